@@ -1,0 +1,92 @@
+//! The `.onn` file: a magic number, a format version, the model, and a checksum of all three.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use zeroize::Zeroizing;
+
+use crate::{Invalid, Model, limits};
+
+const MAGIC: &[u8; 8] = b"\x89ONN\r\n\x1a\n";
+const VERSION: u32 = 1;
+
+/// Why a model file could not be read or written.
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    /// The operating system refused.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The magic number is missing.
+    #[error("not a compiled model; make one with `onn-server compile`")]
+    NotAModel,
+    /// A later release wrote the file.
+    #[error(
+        "the file has format version {0} and this release reads version {VERSION}; upgrade onn"
+    )]
+    Version(u32),
+    /// The checksum or the encoding is wrong.
+    #[error("the file is damaged or cut short; copy or compile it again")]
+    Damaged,
+    /// The file is over [`limits::FILE_BYTES`].
+    #[error("the file is larger than {} bytes", limits::FILE_BYTES)]
+    TooLarge,
+    /// The file decodes to a model that is not safe to run.
+    #[error("the model is not valid: {0}")]
+    Invalid(#[from] Invalid),
+}
+
+impl Model {
+    /// Reads a model file.
+    pub fn load(path: &Path) -> Result<Self, FileError> {
+        let mut file = File::open(path)?;
+        if file.metadata()?.len() > limits::FILE_BYTES {
+            return Err(FileError::TooLarge);
+        }
+        let mut bytes = Zeroizing::new(Vec::new());
+        file.read_to_end(&mut bytes)?;
+        Self::from_bytes(&bytes)
+    }
+
+    /// Replaces `path` atomically, with a file that only its owner can read.
+    pub fn save(&self, path: &Path) -> Result<(), FileError> {
+        let folder = path
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty());
+        let mut file = tempfile::NamedTempFile::new_in(folder.unwrap_or(Path::new(".")))?;
+        file.write_all(&self.to_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(path).map_err(|failure| failure.error)?;
+        Ok(())
+    }
+
+    /// Decodes the contents of a model file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, FileError> {
+        let rest = bytes.strip_prefix(MAGIC).ok_or(FileError::NotAModel)?;
+        let (version, rest) = rest.split_first_chunk().ok_or(FileError::Damaged)?;
+        match u32::from_le_bytes(*version) {
+            VERSION => {}
+            other => return Err(FileError::Version(other)),
+        }
+        let (body, checksum) = rest
+            .split_last_chunk::<{ blake3::OUT_LEN }>()
+            .ok_or(FileError::Damaged)?;
+        if blake3::hash(&bytes[..bytes.len() - checksum.len()]) != *checksum {
+            return Err(FileError::Damaged);
+        }
+        let (plan, weights) = postcard::from_bytes(body).map_err(|_| FileError::Damaged)?;
+        Ok(Self::new(plan, weights)?)
+    }
+
+    /// The contents of a model file.
+    pub fn to_bytes(&self) -> Zeroizing<Vec<u8>> {
+        let header = [MAGIC.as_slice(), &VERSION.to_le_bytes()].concat();
+        let mut bytes = Zeroizing::new(
+            postcard::to_extend(&(self.plan(), self.weights()), header)
+                .expect("a vector takes any model"),
+        );
+        let checksum = blake3::hash(&bytes);
+        bytes.extend_from_slice(checksum.as_bytes());
+        bytes
+    }
+}

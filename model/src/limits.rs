@@ -1,0 +1,30 @@
+//! The limits that every plan keeps to. A client refuses a plan beyond them before any other work.
+
+/// Operations in a plan.
+pub const OPS: usize = 2048;
+/// Terms in one sum.
+pub const TERMS: usize = 256;
+/// Any one side of a tensor or a window, and any stride, dilation or padding.
+pub const SIDE: usize = 1 << 16;
+/// Values in all the tensors of a plan together.
+pub const VALUES: usize = 1 << 26;
+/// Weights in a model.
+pub const WEIGHTS: usize = 1 << 28;
+/// Multiply-adds in a query.
+pub const PRODUCTS: usize = 1 << 36;
+/// Taps of a maximum along its axis.
+pub const MAX_TAPS: usize = 256;
+/// Bits of an activation.
+pub const VALUE_BITS: u32 = 14;
+/// Bits of the input of a table.
+pub const TABLE_BITS: u32 = 10;
+/// Bits of a sum, sign included.
+pub const SUM_BITS: u32 = 31;
+/// `Sum::bits + max(Sum::norm_bits, 10)`, which keeps the noise of `layered` within its modulus.
+pub const NOISE_BITS: u32 = 44;
+/// Classes of a model.
+pub const CLASSES: usize = 1 << 15;
+/// Bytes in the name of a class.
+pub const LABEL_BYTES: usize = 256;
+/// Bytes in a model file.
+pub const FILE_BYTES: u64 = 1 << 31;

@@ -1,0 +1,201 @@
+//! Random models, for checking that back ends agree.
+
+use rand::{Rng, RngExt};
+
+use crate::{
+    Axis, Clamp, Coefficients, Dimension, Filter, Head, Input, Max, Model, Op, Output, Parameters,
+    Plan, Pool, Shape, Sum, Table, Tensor, Term, Weights, Window,
+};
+
+/// A small model that mixes every operation and every kind of geometry.
+pub fn model(rng: &mut impl Rng) -> Model {
+    let shape = Shape::new(
+        if rng.random() { 1 } else { 3 },
+        rng.random_range(3..9),
+        rng.random_range(3..9),
+    );
+    let input = Input {
+        shape,
+        short_side: None,
+        filter: Filter::Bilinear,
+    };
+    let mut tensors = vec![input.tensor()];
+    let (mut ops, mut stages) = (Vec::new(), Vec::new());
+    for _ in 0..rng.random_range(0..5) {
+        let (op, parameters) = match rng.random_range(0..5) {
+            0 => (Op::Max(max(rng, &tensors)), Parameters::Max),
+            1 => table(rng, &tensors),
+            _ => clamp(rng, &tensors),
+        };
+        tensors.push(op.tensor(&tensors));
+        ops.push(op);
+        stages.push(parameters);
+    }
+    let head = [Head::Classes, Head::Classes, Head::YesNo, Head::Findings][rng.random_range(0..4)];
+    let logits = if head == Head::YesNo {
+        1
+    } else {
+        rng.random_range(2..8)
+    };
+    let (mut sum, coefficients) = sum(rng, &tensors, Shape::new(logits, 1, 1));
+    coefficients.fit(&mut sum, &tensors, None);
+    stages.push(Parameters::Sum(coefficients));
+    let labels = (0..head.classes(logits))
+        .map(|class| format!("class {class}"))
+        .collect();
+    let output = Output {
+        fraction_bits: sum.bits as i32 - rng.random_range(2..9),
+        sum,
+        head,
+        labels,
+    };
+    let plan = Plan {
+        input,
+        ops,
+        output,
+        approximate: false,
+    };
+    Model::new(
+        plan,
+        Weights {
+            stages,
+            seed: rng.random(),
+        },
+    )
+    .expect("widths are fitted to the weights")
+}
+
+fn clamp(rng: &mut impl Rng, tensors: &[Tensor]) -> (Op, Parameters) {
+    let shape = Shape::new(
+        rng.random_range(1..7),
+        rng.random_range(1..7),
+        rng.random_range(1..7),
+    );
+    let (mut sum, coefficients) = sum(rng, tensors, shape);
+    coefficients.fit(&mut sum, tensors, None);
+    let bits = rng.random_range(1..9);
+    let shift = sum.bits.saturating_sub(bits + rng.random_range(1..5));
+    coefficients.fit(&mut sum, tensors, Some(shift + bits));
+    (
+        Op::Clamp(Clamp { sum, shift, bits }),
+        Parameters::Sum(coefficients),
+    )
+}
+
+fn table(rng: &mut impl Rng, tensors: &[Tensor]) -> (Op, Parameters) {
+    let table = Table {
+        input: tensors.len() - 1,
+        bits: rng.random_range(1..9),
+    };
+    let entries = (0..=tensors[table.input].largest).map(|_| rng.random_range(0..=1 << table.bits));
+    (Op::Table(table), Parameters::Table(entries.collect()))
+}
+
+fn max(rng: &mut impl Rng, tensors: &[Tensor]) -> Max {
+    let along = [Dimension::Channels, Dimension::Rows, Dimension::Columns][rng.random_range(0..3)];
+    let size = rng.random_range(1..5);
+    let axis = Axis {
+        size,
+        stride: rng.random_range(1..3),
+        dilation: 1,
+        padding: rng.random_range(0..size) as isize,
+    };
+    let mut max = Max {
+        input: tensors.len() - 1,
+        along,
+        axis,
+        length: 0,
+    };
+    max.length = max
+        .extent_and_step(tensors[max.input].shape)
+        .0
+        .div_ceil(axis.stride);
+    max
+}
+
+fn sum(rng: &mut impl Rng, tensors: &[Tensor], shape: Shape) -> (Sum, Coefficients) {
+    let mut terms = vec![term(rng, tensors, tensors.len() - 1, shape.channels, 0)];
+    for _ in 0..rng.random_range(0..3) {
+        let (input, first_output) = (
+            rng.random_range(0..tensors.len()),
+            rng.random_range(0..shape.channels),
+        );
+        terms.push(term(rng, tensors, input, shape.channels, first_output));
+    }
+    let kernels = terms
+        .iter()
+        .map(|term| {
+            (0..term.weights())
+                .map(|_| rng.random_range(-31..=31))
+                .collect()
+        })
+        .collect();
+    let bias = (0..shape.size())
+        .map(|_| rng.random_range(-100..=100))
+        .collect();
+    (
+        Sum {
+            shape,
+            terms,
+            bits: 0,
+            norm_bits: 0,
+        },
+        Coefficients { kernels, bias },
+    )
+}
+
+fn term(
+    rng: &mut impl Rng,
+    tensors: &[Tensor],
+    input: usize,
+    channels: usize,
+    first_output: usize,
+) -> Term {
+    let (outputs, available) = (first_output..channels, tensors[input].shape.channels);
+    let channels = if rng.random() {
+        0
+    } else {
+        rng.random_range(0..available)
+    }..available;
+    let divides = |groups: &usize| {
+        channels.len().is_multiple_of(*groups) && outputs.len().is_multiple_of(*groups)
+    };
+    let groups = (1..=rng.random_range(1..7))
+        .rev()
+        .find(divides)
+        .unwrap_or(1);
+    let pool = rng.random_ratio(1, 4).then(|| Pool {
+        window: window(rng),
+        row_factors: (0..rng.random_range(1..5))
+            .map(|_| rng.random_range(1..3))
+            .collect(),
+        column_factors: (0..rng.random_range(1..5))
+            .map(|_| rng.random_range(1..3))
+            .collect(),
+    });
+    Term {
+        input,
+        channels,
+        pool,
+        window: window(rng),
+        groups,
+        outputs,
+    }
+}
+
+fn window(rng: &mut impl Rng) -> Window {
+    let mut axis = || {
+        let size = rng.random_range(1..4);
+        let padding = rng.random_range(-1..size as i32) as isize;
+        Axis {
+            size,
+            stride: rng.random_range(1..4),
+            dilation: rng.random_range(1..3),
+            padding,
+        }
+    };
+    Window {
+        rows: axis(),
+        columns: axis(),
+    }
+}
