@@ -1,0 +1,71 @@
+//! The blocking message pipe that the protocols run over.
+
+use std::sync::mpsc;
+
+use bytes::Bytes;
+
+/// No message is longer than this many bytes.
+pub const MAX_MESSAGE: usize = 1 << 20;
+
+/// The other party is gone. The transport keeps the reason.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("the connection closed")]
+pub struct Closed;
+
+/// An ordered, reliable pipe of messages to the other party.
+pub trait Channel {
+    /// Sends one message of at most [`MAX_MESSAGE`] bytes. It may block while the pipe is full.
+    fn send(&mut self, message: Vec<u8>) -> Result<(), Closed>;
+
+    /// Waits for the next message.
+    fn receive(&mut self) -> Result<Bytes, Closed>;
+}
+
+impl<C: Channel + ?Sized> Channel for &mut C {
+    fn send(&mut self, message: Vec<u8>) -> Result<(), Closed> {
+        (**self).send(message)
+    }
+
+    fn receive(&mut self) -> Result<Bytes, Closed> {
+        (**self).receive()
+    }
+}
+
+/// The two ends of an unbounded channel within one process, for tests and examples.
+pub fn pair() -> (MemoryChannel, MemoryChannel) {
+    let (to_right, from_left) = mpsc::channel();
+    let (to_left, from_right) = mpsc::channel();
+    let end = |outgoing, incoming| MemoryChannel {
+        outgoing,
+        incoming,
+        bytes_sent: 0,
+    };
+    (end(to_right, from_right), end(to_left, from_left))
+}
+
+/// One end of a [`pair`].
+#[derive(Debug)]
+pub struct MemoryChannel {
+    outgoing: mpsc::Sender<Vec<u8>>,
+    incoming: mpsc::Receiver<Vec<u8>>,
+    bytes_sent: usize,
+}
+
+impl MemoryChannel {
+    /// The total length of the messages that this end has sent.
+    pub fn bytes_sent(&self) -> usize {
+        self.bytes_sent
+    }
+}
+
+impl Channel for MemoryChannel {
+    fn send(&mut self, message: Vec<u8>) -> Result<(), Closed> {
+        assert!(message.len() <= MAX_MESSAGE, "an oversized message");
+        self.bytes_sent += message.len();
+        self.outgoing.send(message).map_err(|_| Closed)
+    }
+
+    fn receive(&mut self) -> Result<Bytes, Closed> {
+        self.incoming.recv().map(Bytes::from).map_err(|_| Closed)
+    }
+}
