@@ -11,6 +11,7 @@ pub mod matrix;
 mod plan;
 pub mod random;
 mod reference;
+pub mod scan;
 mod validate;
 mod weights;
 

@@ -1,0 +1,74 @@
+//! Finding the scans in folders.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::raster;
+
+const EXTENSIONS: [&str; 9] = [
+    "bmp", "dcm", "dicom", "jpeg", "jpg", "png", "tif", "tiff", "webp",
+];
+
+/// Files as they are given, and the scans under each folder, sorted by name.
+///
+/// Whatever is missing or unreadable stays in the list, as does a folder without scans, so that
+/// [`load`](super::load) reports it in its place.
+pub fn find(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let expand = |path: &PathBuf| {
+        let found = if path.is_dir() {
+            scans_under(path)
+        } else {
+            Vec::new()
+        };
+        if found.is_empty() {
+            vec![path.clone()]
+        } else {
+            found
+        }
+    };
+    paths.iter().flat_map(expand).collect()
+}
+
+fn scans_under(folder: &Path) -> Vec<PathBuf> {
+    WalkDir::new(folder)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(|entry| entry.depth() == 0 || !is_housekeeping(entry.path()))
+        .filter_map(|entry| match entry {
+            Ok(entry) => {
+                (entry.file_type().is_file() && is_scan(entry.path())).then(|| entry.into_path())
+            }
+            Err(error) if error.loop_ancestor().is_some() => None,
+            Err(error) => error.path().map(Path::to_owned),
+        })
+        .collect()
+}
+
+/// Hidden files, the litter of archivers, and the index of a DICOM disc.
+fn is_housekeeping(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| {
+        name.as_encoded_bytes().starts_with(b".")
+            || name == "__MACOSX"
+            || name.eq_ignore_ascii_case("DICOMDIR")
+    })
+}
+
+/// A file that is named like a scan counts even if it is broken, so that it is reported.
+fn is_scan(path: &Path) -> bool {
+    let named = path.extension().is_some_and(|extension| {
+        EXTENSIONS
+            .iter()
+            .any(|known| extension.eq_ignore_ascii_case(known))
+    });
+    named || opening(path).map_or(true, |bytes| raster::format(&bytes).is_some())
+}
+
+fn opening(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(256).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

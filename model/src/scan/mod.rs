@@ -1,0 +1,91 @@
+//! Scans: from the file that a scanner wrote to the pixels that a model reads.
+//!
+//! Calibration, the reference and the client all come through here, so they see the same pixels.
+
+mod find;
+mod fit;
+mod raster;
+mod resample;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use crate::Input;
+
+pub use find::find;
+
+/// Bytes in a scan's file.
+pub const MAX_FILE_BYTES: u64 = 1 << 29;
+/// Pixels in a scan.
+pub const MAX_PIXELS: u64 = 1 << 27;
+
+/// Why a scan could not be read. The caller names the file.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The operating system refused.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// [`find`] found nothing in a folder.
+    #[error("the folder holds no scans")]
+    EmptyFolder,
+    /// The content is in no known format.
+    #[error("not a PNG, JPEG, TIFF, BMP, WebP or DICOM image")]
+    UnknownFormat,
+    /// The file is over [`MAX_FILE_BYTES`].
+    #[error("the file is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)]
+    FileTooLarge,
+    /// The image is over [`MAX_PIXELS`].
+    #[error("the image is {0}x{1}, over the limit of {MAX_PIXELS} pixels")]
+    ImageTooLarge(u32, u32),
+    /// The file holds more than one image.
+    #[error("the file holds several frames; export the one that is meant")]
+    SeveralFrames,
+    /// The file is valid, but cannot be read faithfully.
+    #[error("{0}")]
+    Unsupported(String),
+    /// The file breaks the rules of its format.
+    #[error("the image is damaged or cut short ({0})")]
+    Damaged(String),
+}
+
+/// Reads a scan as the 8-bit pixels of `input`, channel by channel and row by row.
+pub fn load(path: &Path, input: &Input) -> Result<Vec<u8>, Error> {
+    if path.is_dir() {
+        path.read_dir()?;
+        return Err(Error::EmptyFolder);
+    }
+    let file = File::open(path)?;
+    if file.metadata()?.len() > MAX_FILE_BYTES {
+        return Err(Error::FileTooLarge);
+    }
+    // A pipe states no length.
+    let mut bytes = Vec::new();
+    file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    decode(&bytes, input)
+}
+
+/// As [`load`], for the contents of a file.
+pub fn decode(bytes: &[u8], input: &Input) -> Result<Vec<u8>, Error> {
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(Error::FileTooLarge);
+    }
+    let format = raster::format(bytes).ok_or(Error::UnknownFormat)?;
+    Ok(fit::fit(&raster::decode(bytes, format)?, input))
+}
+
+/// An upright 8-bit image, grey or RGB, with the samples of each pixel side by side.
+struct Picture {
+    width: usize,
+    height: usize,
+    channels: usize,
+    samples: Vec<u8>,
+}
+
+fn check_size(width: u32, height: u32) -> Result<(), Error> {
+    match u64::from(width) * u64::from(height) {
+        0 => Err(Error::Damaged("it has no pixels".into())),
+        1..=MAX_PIXELS => Ok(()),
+        _ => Err(Error::ImageTooLarge(width, height)),
+    }
+}
