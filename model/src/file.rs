@@ -74,15 +74,19 @@ impl Model {
         if blake3::hash(&bytes[..bytes.len() - checksum.len()]) != *checksum {
             return Err(FileError::Damaged);
         }
-        let (plan, weights) = postcard::from_bytes(body).map_err(|_| FileError::Damaged)?;
-        Ok(Self::new(plan, weights)?)
+        let (plan, weights, report) = postcard::from_bytes(body).map_err(|_| FileError::Damaged)?;
+        let model = Self::new(plan, weights)?;
+        Ok(match report {
+            Some(report) => model.with_report(report)?,
+            None => model,
+        })
     }
 
     /// The contents of a model file.
     pub fn to_bytes(&self) -> Zeroizing<Vec<u8>> {
         let header = [MAGIC.as_slice(), &VERSION.to_le_bytes()].concat();
         let mut bytes = Zeroizing::new(
-            postcard::to_extend(&(self.plan(), self.weights()), header)
+            postcard::to_extend(&(self.plan(), self.weights(), self.report()), header)
                 .expect("a vector takes any model"),
         );
         let checksum = blake3::hash(&bytes);

@@ -6,13 +6,14 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 use zeroize::{Zeroize, ZeroizeOnDrop};
 
-use crate::{Invalid, Plan, Sum, Tensor};
+use crate::{Invalid, Plan, Report, Sum, Tensor};
 
 /// A plan with weights that fit it, so that no sum can overflow on any image.
 #[derive(Clone)]
 pub struct Model {
     plan: Plan,
     weights: Weights,
+    report: Option<Report>,
 }
 
 impl Model {
@@ -20,7 +21,30 @@ impl Model {
     pub fn new(plan: Plan, weights: Weights) -> Result<Self, Invalid> {
         plan.validate()?;
         weights.validate(&plan)?;
-        Ok(Self { plan, weights })
+        Ok(Self {
+            plan,
+            weights,
+            report: None,
+        })
+    }
+
+    /// Attaches the compiler's report.
+    pub fn with_report(self, report: Report) -> Result<Self, Invalid> {
+        if report.stages.len() != self.weights.stages.len() {
+            return Err(Invalid {
+                stage: 0,
+                rule: "the report does not match the plan",
+            });
+        }
+        Ok(Self {
+            report: Some(report),
+            ..self
+        })
+    }
+
+    /// The compiler's report, unless the model was put together some other way.
+    pub fn report(&self) -> Option<&Report> {
+        self.report.as_ref()
     }
 
     /// The public half.
