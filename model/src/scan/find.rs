@@ -6,8 +6,6 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::raster;
-
 const EXTENSIONS: [&str; 9] = [
     "bmp", "dcm", "dicom", "jpeg", "jpg", "png", "tif", "tiff", "webp",
 ];
@@ -64,7 +62,7 @@ fn is_scan(path: &Path) -> bool {
             .iter()
             .any(|known| extension.eq_ignore_ascii_case(known))
     });
-    named || opening(path).map_or(true, |bytes| raster::format(&bytes).is_some())
+    named || opening(path).map_or(true, |bytes| super::reader(&bytes).is_some())
 }
 
 fn opening(path: &Path) -> io::Result<Vec<u8>> {

@@ -2,6 +2,8 @@
 //!
 //! Calibration, the reference and the client all come through here, so they see the same pixels.
 
+mod depth;
+mod dicom;
 mod find;
 mod fit;
 mod raster;
@@ -9,7 +11,10 @@ mod resample;
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::panic;
 use std::path::Path;
+
+use image::ImageFormat;
 
 use crate::Input;
 
@@ -41,8 +46,14 @@ pub enum Error {
     /// The file holds more than one image.
     #[error("the file holds several frames; export the one that is meant")]
     SeveralFrames,
-    /// The file is valid, but cannot be read faithfully.
-    #[error("{0}")]
+    /// A DICOM report, plan or index.
+    #[error("the DICOM file holds no image")]
+    NoImage,
+    /// The picture lies in the alpha channel alone, which models do not read.
+    #[error("the picture is drawn only by transparency; flatten it onto its background")]
+    OnlyAlpha,
+    /// The file is valid, but uses a feature that has no decoder here.
+    #[error("this kind of image is not supported ({0}); export it as PNG")]
     Unsupported(String),
     /// The file breaks the rules of its format.
     #[error("the image is damaged or cut short ({0})")]
@@ -70,8 +81,45 @@ pub fn decode(bytes: &[u8], input: &Input) -> Result<Vec<u8>, Error> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(Error::FileTooLarge);
     }
-    let format = raster::format(bytes).ok_or(Error::UnknownFormat)?;
-    Ok(fit::fit(&raster::decode(bytes, format)?, input))
+    let read = reader(bytes).ok_or(Error::UnknownFormat)?;
+    // Some of the codecs panic on malformed input, and one bad file must not end a batch.
+    let picture = panic::catch_unwind(|| read(bytes))
+        .map_err(|_| Error::damaged("its decoder gave up"))??;
+    Ok(fit::fit(&picture, input))
+}
+
+/// The PNG file that shows `pixels`, as [`load`] returned them for `input`.
+pub fn preview(pixels: &[u8], input: &Input) -> Vec<u8> {
+    raster::encode_png(pixels, input.shape)
+}
+
+type Reader = fn(&[u8]) -> Result<Picture, Error>;
+
+/// The reader for a file that opens with `bytes`.
+fn reader(bytes: &[u8]) -> Option<Reader> {
+    // DICOM comes first, since its preamble may be a TIFF header.
+    if dicom::is_dicom(bytes) {
+        return Some(dicom::read);
+    }
+    match image::guess_format(bytes).ok()? {
+        ImageFormat::Jpeg => Some(raster::read_jpeg),
+        ImageFormat::Png => Some(raster::read_png),
+        ImageFormat::Tiff => Some(raster::read_tiff),
+        // Text can open with "BM" too, but not with the small header length that follows.
+        ImageFormat::Bmp if bytes.get(15..18) == Some(&[0; 3]) => Some(raster::read_bmp),
+        ImageFormat::WebP => Some(raster::read_webp),
+        _ => None,
+    }
+}
+
+impl Error {
+    fn damaged(cause: impl ToString) -> Self {
+        Error::Damaged(cause.to_string())
+    }
+
+    fn unsupported(feature: impl ToString) -> Self {
+        Error::Unsupported(feature.to_string())
+    }
 }
 
 /// An upright 8-bit image, grey or RGB, with the samples of each pixel side by side.
@@ -84,7 +132,7 @@ struct Picture {
 
 fn check_size(width: u32, height: u32) -> Result<(), Error> {
     match u64::from(width) * u64::from(height) {
-        0 => Err(Error::Damaged("it has no pixels".into())),
+        0 => Err(Error::damaged("it has no pixels")),
         1..=MAX_PIXELS => Ok(()),
         _ => Err(Error::ImageTooLarge(width, height)),
     }

@@ -2,46 +2,159 @@
 
 use std::io::Cursor;
 
-use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader};
+use image::codecs::bmp::BmpDecoder;
+use image::codecs::jpeg::JpegDecoder;
+use image::codecs::png::{PngDecoder, PngEncoder};
+use image::codecs::tiff::TiffDecoder;
+use image::codecs::webp::WebPDecoder;
+use image::metadata::Orientation;
+use image::{ColorType, DynamicImage, ImageDecoder, ImageEncoder, ImageError, Limits};
+use tiff::TiffResult;
+use tiff::tags::Tag;
 
-use super::{Error, Picture, check_size};
+use super::{Error, Picture, check_size, depth};
+use crate::Shape;
 
-/// The format that the opening `bytes` of a file announce.
-pub(super) fn format(bytes: &[u8]) -> Option<ImageFormat> {
-    use ImageFormat::{Bmp, Jpeg, Png, Tiff, WebP};
-    image::guess_format(bytes)
-        .ok()
-        .filter(|format| matches!(format, Png | Jpeg | Tiff | Bmp | WebP))
+pub(super) fn read_png(bytes: &[u8]) -> Result<Picture, Error> {
+    let decoder = PngDecoder::with_limits(Cursor::new(bytes), Limits::default())?;
+    if decoder.is_apng()? {
+        return Err(Error::SeveralFrames);
+    }
+    read(decoder)
 }
 
-pub(super) fn decode(bytes: &[u8], format: ImageFormat) -> Result<Picture, Error> {
-    let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder()?;
+pub(super) fn read_jpeg(bytes: &[u8]) -> Result<Picture, Error> {
+    let picture = read(JpegDecoder::new(Cursor::new(bytes))?)?;
+    // The decoder fills the rest of a truncated file with grey.
+    if !jpeg_is_whole(bytes) {
+        return Err(Error::damaged("the JPEG has no end marker"));
+    }
+    Ok(picture)
+}
+
+pub(super) fn read_tiff(bytes: &[u8]) -> Result<Picture, Error> {
+    if has_further_pages(bytes).map_err(Error::damaged)? {
+        return Err(Error::SeveralFrames);
+    }
+    read(TiffDecoder::new(Cursor::new(bytes))?)
+}
+
+pub(super) fn read_bmp(bytes: &[u8]) -> Result<Picture, Error> {
+    read(BmpDecoder::new(Cursor::new(bytes))?)
+}
+
+pub(super) fn read_webp(bytes: &[u8]) -> Result<Picture, Error> {
+    let decoder = WebPDecoder::new(Cursor::new(bytes))?;
+    if decoder.has_animation() {
+        return Err(Error::SeveralFrames);
+    }
+    read(decoder)
+}
+
+/// Steps over segments by their lengths, since a thumbnail within one has an end marker of its own.
+fn jpeg_is_whole(mut bytes: &[u8]) -> bool {
+    loop {
+        let skipped = match *bytes {
+            [] => return false,
+            [0xFF, 0xD9, ..] => return true,
+            [0xFF, 0xC0..=0xCF | 0xDA..=0xFE, high, low, ..] => {
+                2 + usize::from(u16::from_be_bytes([high, low]))
+            }
+            _ => 1,
+        };
+        bytes = bytes.get(skipped..).unwrap_or_default();
+    }
+}
+
+/// Thumbnails and the levels of a pyramid are not pages.
+fn has_further_pages(bytes: &[u8]) -> TiffResult<bool> {
+    const REDUCED_RESOLUTION: u32 = 1;
+    let mut decoder = tiff::decoder::Decoder::new(Cursor::new(bytes))?;
+    while decoder.more_images() {
+        decoder.next_image()?;
+        let kind = decoder.find_tag_unsigned::<u32>(Tag::NewSubfileType)?;
+        if kind.unwrap_or(0) & REDUCED_RESOLUTION == 0 {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn read(mut decoder: impl ImageDecoder) -> Result<Picture, Error> {
     let (width, height) = decoder.dimensions();
     check_size(width, height)?;
+    decoder.set_limits(Limits::default())?;
     let orientation = decoder.orientation()?;
-    let mut image = DynamicImage::from_decoder(decoder)?;
+    picture(DynamicImage::from_decoder(decoder)?, orientation)
+}
+
+/// Turns `image` upright, scales it to 8 bits and drops its alpha channel, as PIL does.
+fn picture(mut image: DynamicImage, orientation: Orientation) -> Result<Picture, Error> {
     image.apply_orientation(orientation);
-    let (width, height) = (image.width() as usize, image.height() as usize);
-    let (channels, samples) = if image.color().has_color() {
-        (3, image.into_rgb8().into_raw())
+    let colour = image.color();
+    let stride = usize::from(colour.channel_count());
+    let samples = if let Some(bytes) = image.as_flat_samples_u8() {
+        without_alpha(bytes.samples, stride)?
+    } else if let Some(words) = image.as_flat_samples_u16() {
+        let words = without_alpha(words.samples, stride)?;
+        let values = words.iter().map(|&word| i32::from(word));
+        let scale = depth::full_scale(values.clone(), 0..=u16::MAX.into());
+        values.map(|value| depth::level(value, &scale)).collect()
     } else {
-        (1, image.into_luma8().into_raw())
+        return Err(Error::unsupported("floating-point pixels"));
     };
     Ok(Picture {
-        width,
-        height,
-        channels,
+        width: image.width() as usize,
+        height: image.height() as usize,
+        channels: if colour.has_color() { 3 } else { 1 },
         samples,
     })
+}
+
+fn without_alpha<T: Copy + PartialEq>(samples: &[T], stride: usize) -> Result<Vec<T>, Error> {
+    if stride % 2 == 1 {
+        return Ok(samples.to_vec());
+    }
+    let (pixels, alpha) = (|| samples.chunks_exact(stride), stride - 1);
+    if pixels().all(|pixel| pixel[..alpha] == samples[..alpha])
+        && pixels().any(|pixel| pixel[alpha] != samples[alpha])
+    {
+        return Err(Error::OnlyAlpha);
+    }
+    Ok(pixels()
+        .flat_map(|pixel| &pixel[..alpha])
+        .copied()
+        .collect())
+}
+
+pub(super) fn encode_png(planes: &[u8], shape: Shape) -> Vec<u8> {
+    let samples: Vec<u8> = (0..shape.area())
+        .flat_map(|pixel| planes[pixel..].iter().step_by(shape.area()))
+        .copied()
+        .collect();
+    let colour = if shape.channels == 1 {
+        ColorType::L8
+    } else {
+        ColorType::Rgb8
+    };
+    let mut file = Vec::new();
+    PngEncoder::new(&mut file)
+        .write_image(
+            &samples,
+            shape.width as u32,
+            shape.height as u32,
+            colour.into(),
+        )
+        .expect("a vector takes any valid shape");
+    file
 }
 
 impl From<ImageError> for Error {
     fn from(error: ImageError) -> Self {
         match error {
-            ImageError::Unsupported(_) | ImageError::Limits(_) => {
-                Error::Unsupported(error.to_string())
-            }
-            _ => Error::Damaged(error.to_string()),
+            ImageError::Unsupported(error) => Error::unsupported(error),
+            ImageError::Limits(error) => Error::unsupported(error),
+            _ => Error::damaged(error),
         }
     }
 }

@@ -1,0 +1,31 @@
+//! Deep pixels, in a file that does not say which of their values to show.
+
+use std::ops::RangeInclusive;
+
+/// The values that span black to white, for `samples` of a type whose range is `declared`.
+///
+/// Detectors of 8 to 12 bits are often stored unscaled in 16, which would show as a black image.
+pub(super) fn full_scale(
+    samples: impl Iterator<Item = i32> + Clone,
+    declared: RangeInclusive<i32>,
+) -> RangeInclusive<i32> {
+    let (floor, ceiling) = (*declared.start(), *declared.end());
+    let low = samples.clone().min().unwrap_or(floor);
+    let high = samples.clone().max().unwrap_or(ceiling);
+    let fits_twelve_bits = ceiling - floor >= 1 << 12 && low.abs().max(high) < 1 << 12;
+    let widened_from_eight = |step| samples.clone().all(|sample| (sample - floor) % step == 0);
+    if !fits_twelve_bits || widened_from_eight(256) || widened_from_eight(257) {
+        return declared;
+    }
+    match (low, high) {
+        (..0, _) => low..=high,
+        (_, ..256) => 0..=255,
+        (_, ..1024) => 0..=1023,
+        _ => 0..=4095,
+    }
+}
+
+/// Which of 256 equal parts of `scale` holds `sample`. It undoes both ways of widening 8 bits.
+pub(super) fn level(sample: i32, scale: &RangeInclusive<i32>) -> u8 {
+    ((sample - scale.start()) * 256 / (scale.end() - scale.start() + 1)).clamp(0, 255) as u8
+}

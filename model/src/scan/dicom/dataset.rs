@@ -1,0 +1,219 @@
+//! Data elements (PS3.5 section 7), borrowed from the file and decoded only when asked for.
+//!
+//! Nothing is allocated on the word of a length field, and nesting is bounded.
+
+use std::collections::BTreeMap;
+
+use super::tag::{self, Tag};
+use crate::scan::Error;
+
+const MAX_NESTING: usize = 64;
+const MAX_ELEMENTS: usize = 1 << 16;
+const UNDEFINED_LENGTH: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+pub struct Encoding {
+    explicit: bool,
+    big_endian: bool,
+}
+
+/// The elements at one level of nesting.
+pub struct Dataset<'a>(BTreeMap<Tag, Element<'a>>);
+
+#[derive(Clone, Copy)]
+pub struct Element<'a> {
+    tag: Tag,
+    representation: [u8; 2],
+    pub value: &'a [u8],
+    /// Whether the value is items that end with a delimiter, as compressed pixels are.
+    pub delimited: bool,
+    /// Of the value.
+    encoding: Encoding,
+}
+
+impl Encoding {
+    const IMPLICIT: Self = Self {
+        explicit: false,
+        big_endian: false,
+    };
+
+    /// Goes by the first element, since writers misstate whether types are explicit.
+    pub fn of(body: &[u8], big_endian: bool) -> Self {
+        let explicit = matches!(body, [_, _, _, _, b'A'..=b'Z', b'A'..=b'Z', ..]);
+        Self {
+            explicit,
+            big_endian,
+        }
+    }
+
+    fn word(self, bytes: [u8; 2]) -> u16 {
+        if self.big_endian {
+            u16::from_be_bytes(bytes)
+        } else {
+            u16::from_le_bytes(bytes)
+        }
+    }
+
+    fn length(self, bytes: [u8; 4]) -> u32 {
+        if self.big_endian {
+            u32::from_be_bytes(bytes)
+        } else {
+            u32::from_le_bytes(bytes)
+        }
+    }
+}
+
+impl<'a> Dataset<'a> {
+    /// Group 2, and the bytes after it.
+    pub fn file_header(mut bytes: &'a [u8]) -> Result<(Self, &'a [u8]), Error> {
+        let encoding = Encoding::of(bytes, false);
+        let mut elements = BTreeMap::new();
+        while bytes.starts_with(&[2, 0]) {
+            let element = Element::take(&mut bytes, encoding, 0)?;
+            elements.insert(element.tag, element);
+        }
+        Ok((Self(elements), bytes))
+    }
+
+    /// Reads as far as the pixel data.
+    pub fn parse(mut bytes: &'a [u8], encoding: Encoding) -> Result<Self, Error> {
+        let mut elements = BTreeMap::new();
+        while !bytes.is_empty() && !elements.contains_key(&tag::PIXEL_DATA) {
+            if elements.len() == MAX_ELEMENTS {
+                return Err(Error::damaged("it has too many tags"));
+            }
+            let element = Element::take(&mut bytes, encoding, 0)?;
+            elements.insert(element.tag, element);
+        }
+        Ok(Self(elements))
+    }
+
+    /// An empty element counts as absent.
+    pub fn get(&self, tag: Tag) -> Option<Element<'a>> {
+        self.0
+            .get(&tag)
+            .copied()
+            .filter(|element| !element.value.is_empty())
+    }
+
+    pub fn word(&self, tag: Tag) -> Option<u16> {
+        self.get(tag)?.words().next()
+    }
+
+    /// The first of the element's values.
+    pub fn text(&self, tag: Tag) -> Option<&'a str> {
+        let first = str::from_utf8(self.get(tag)?.value)
+            .ok()?
+            .split('\\')
+            .next()?;
+        Some(first.trim_matches([' ', '\0'])).filter(|text| !text.is_empty())
+    }
+
+    pub fn number(&self, tag: Tag) -> Result<Option<f64>, Error> {
+        let parse = |text: &str| {
+            let number = text.parse().ok().filter(|number: &f64| number.is_finite());
+            number.ok_or_else(|| {
+                Error::damaged(format!(
+                    "tag ({:04X},{:04X}) is not a number",
+                    tag >> 16,
+                    tag as u16
+                ))
+            })
+        };
+        self.text(tag).map(parse).transpose()
+    }
+
+    /// The first item of a sequence.
+    pub fn item(&self, tag: Tag) -> Result<Option<Self>, Error> {
+        let Some(sequence) = self.get(tag) else {
+            return Ok(None);
+        };
+        let first = sequence.items().next().transpose()?;
+        first
+            .map(|item| Self::parse(item, sequence.encoding))
+            .transpose()
+    }
+}
+
+impl<'a> Element<'a> {
+    pub fn words(self) -> impl Iterator<Item = u16> {
+        self.value
+            .as_chunks()
+            .0
+            .iter()
+            .map(move |&bytes| self.encoding.word(bytes))
+    }
+
+    /// The value as 8-bit samples, which a big-endian file swaps if it stores them as words.
+    pub fn bytes(self) -> Vec<u8> {
+        match &self.representation {
+            b"OW" => self.words().flat_map(u16::to_le_bytes).collect(),
+            _ => self.value.to_vec(),
+        }
+    }
+
+    pub fn items(self) -> impl Iterator<Item = Result<&'a [u8], Error>> {
+        let mut rest = self.value;
+        std::iter::from_fn(move || {
+            (!rest.is_empty()).then(|| Ok(Self::take(&mut rest, self.encoding, 0)?.value))
+        })
+    }
+
+    fn take(bytes: &mut &'a [u8], mut encoding: Encoding, nesting: usize) -> Result<Self, Error> {
+        let group = encoding.word(take(bytes)?);
+        let tag = Tag::from(group) << 16 | Tag::from(encoding.word(take(bytes)?));
+        let typed = encoding.explicit && group != 0xFFFE;
+        let representation = if typed { take(bytes)? } else { [0; 2] };
+        let length = match &representation {
+            _ if !typed => encoding.length(take(bytes)?),
+            [b'O', _] | b"SQ" | b"SV" | b"UC" | b"UN" | b"UR" | b"UT" | b"UV" => {
+                let [_, _, length @ ..] = take::<6>(bytes)?;
+                encoding.length(length)
+            }
+            _ => encoding.word(take(bytes)?).into(),
+        };
+        if &representation == b"UN" {
+            encoding = Encoding::IMPLICIT;
+        }
+        let delimited = length == UNDEFINED_LENGTH;
+        let value = if delimited {
+            take_delimited(bytes, encoding, nesting + 1)?
+        } else {
+            bytes.split_off(..length as usize).ok_or_else(cut_short)?
+        };
+        Ok(Self {
+            tag,
+            representation,
+            value,
+            delimited,
+            encoding,
+        })
+    }
+}
+
+fn take_delimited<'a>(
+    bytes: &mut &'a [u8],
+    encoding: Encoding,
+    nesting: usize,
+) -> Result<&'a [u8], Error> {
+    if nesting > MAX_NESTING {
+        return Err(Error::damaged("its sequences nest too deeply"));
+    }
+    let start = *bytes;
+    loop {
+        let length = start.len() - bytes.len();
+        if let tag::ITEM_END | tag::SEQUENCE_END = Element::take(bytes, encoding, nesting)?.tag {
+            return Ok(&start[..length]);
+        }
+    }
+}
+
+fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N], Error> {
+    let (taken, rest) = bytes.split_first_chunk().ok_or_else(cut_short)?;
+    *bytes = rest;
+    Ok(*taken)
+}
+
+fn cut_short() -> Error {
+    Error::damaged("a DICOM element runs past the end")
+}
