@@ -3,6 +3,9 @@
 use std::sync::mpsc;
 
 use bytes::Bytes;
+use garble_core::Block;
+
+use crate::Error;
 
 /// No message is longer than this many bytes.
 pub const MAX_MESSAGE: usize = 1 << 20;
@@ -29,6 +32,33 @@ impl<C: Channel + ?Sized> Channel for &mut C {
     fn receive(&mut self) -> Result<Bytes, Closed> {
         (**self).receive()
     }
+}
+
+/// A received message of a known number of blocks.
+pub(crate) struct Message(Bytes);
+
+impl Message {
+    /// Waits for the message called `name`, and refuses any length but `blocks`.
+    pub fn receive(
+        channel: &mut dyn Channel,
+        blocks: usize,
+        name: &'static str,
+    ) -> Result<Self, Error> {
+        let bytes = channel.receive()?;
+        if bytes.len() != blocks * size_of::<Block>() {
+            return Err(Error::Malformed(name));
+        }
+        Ok(Self(bytes))
+    }
+
+    pub fn blocks(&self) -> &[Block] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
+/// Sends `blocks` as one message.
+pub(crate) fn send_blocks(channel: &mut dyn Channel, blocks: &[Block]) -> Result<(), Closed> {
+    channel.send(bytemuck::cast_slice(blocks).to_vec())
 }
 
 /// The two ends of an unbounded channel within one process, for tests and examples.

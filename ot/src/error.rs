@@ -14,4 +14,10 @@ pub enum Error {
     /// The other party's messages contradict each other.
     #[error("the other party failed a consistency check of the oblivious transfer")]
     CheckFailed,
+    /// SoftSpokenOT was asked for with a `k` outside 1 to 8.
+    #[error("SoftSpokenOT takes k from 1 to 8, not {0}")]
+    Unsupported(u32),
+    /// A call came after one that failed.
+    #[error("the oblivious transfer has already failed")]
+    Aborted,
 }

@@ -1,0 +1,165 @@
+//! 128 base OTs on Ristretto: the endemic OT of Masny and Rindal (2019), with one sender key for
+//! the batch. Every hash takes the session, the OT's index and the side.
+//!
+//! Roles are the reverse of the extension's: its receiver offers two keys per OT, and its sender
+//! chooses one.
+
+use curve25519_dalek::ristretto::{CompressedRistretto, RistrettoBasepointTable};
+use curve25519_dalek::{RistrettoPoint, Scalar};
+use garble_core::Block;
+use rayon::prelude::*;
+use zeroize::Zeroizing;
+
+use crate::Error;
+use crate::secret::{Secret, bit, swap_if};
+use crate::session::{Purpose, Session};
+
+/// One base OT for each bit of `delta`.
+pub const COUNT: usize = 128;
+/// The offer is one point.
+pub const OFFER_BLOCKS: usize = 2;
+/// The reply is a nonce, then two points per OT.
+pub const REPLY_BLOCKS: usize = 2 + 4 * COUNT;
+
+type Encoded = [Block; 2];
+
+/// The party that learns both keys of each OT.
+pub struct Offerer {
+    secret: Zeroizing<Scalar>,
+    pub offer: Encoded,
+}
+
+impl Offerer {
+    pub fn new() -> Self {
+        let secret = random_scalar();
+        let offer = encode(&RistrettoPoint::mul_base(&secret));
+        Self { secret, offer }
+    }
+
+    /// The keys of side 0 and side 1 of each OT, in turn.
+    pub fn keys(self, reply: &[Block]) -> Result<Secret, Error> {
+        let (nonce, points) = reply.split_at(2);
+        let session = Session::new(&self.offer).then(0, nonce);
+        let points = points.as_chunks::<2>().0;
+        let mut keys = Secret::zeroed(2 * COUNT);
+        keys.par_iter_mut()
+            .enumerate()
+            .try_for_each(|(slot, key)| {
+                let public =
+                    decode(points[slot])? + hash_to_point(&session, slot, points[slot ^ 1]);
+                *key = derive_key(&session, slot, public * *self.secret);
+                Ok::<_, Error>(())
+            })?;
+        Ok(keys)
+    }
+}
+
+/// The party that learns one key of each OT.
+pub struct Chooser {
+    session: Session,
+    offer: RistrettoPoint,
+    choices: Zeroizing<Block>,
+    secrets: Vec<Zeroizing<Scalar>>,
+    pub reply: Vec<Block>,
+}
+
+impl Chooser {
+    /// Chooses, in OT `i`, the side that bit `i` of `choices` names.
+    pub fn new(offer: Encoded, choices: Block) -> Result<Self, Error> {
+        let mut reply = vec![Block::ZERO; REPLY_BLOCKS];
+        let (nonce, pairs) = reply.split_at_mut(2);
+        nonce.copy_from_slice(&Secret::random(2));
+        let session = Session::new(&offer).then(0, nonce);
+        let offer = decode(offer)?;
+        let secrets = pairs
+            .par_chunks_mut(4)
+            .enumerate()
+            .map(|(index, pair)| {
+                let secret = random_scalar();
+                let mut other = encode(&RistrettoPoint::from_uniform_bytes(&random_bytes()));
+                let offset = hash_to_point(&session, slot(choices, index), other);
+                let mut chosen = encode(&(RistrettoPoint::mul_base(&secret) - offset));
+                swap_if(bit(choices, index), &mut chosen, &mut other);
+                pair.copy_from_slice([chosen, other].as_flattened());
+                secret
+            })
+            .collect();
+        Ok(Self {
+            session,
+            offer,
+            choices: Zeroizing::new(choices),
+            secrets,
+            reply,
+        })
+    }
+
+    /// The chosen key of each OT.
+    pub fn keys(&self) -> Secret {
+        let offer = RistrettoBasepointTable::create(&self.offer);
+        let mut keys = Secret::zeroed(COUNT);
+        keys.par_iter_mut().enumerate().for_each(|(index, key)| {
+            let shared = &offer * &*self.secrets[index];
+            *key = derive_key(&self.session, slot(*self.choices, index), shared);
+        });
+        keys
+    }
+}
+
+/// Numbers the chosen side of OT `index` among all sides of all OTs.
+fn slot(choices: Block, index: usize) -> usize {
+    2 * index + bit(choices, index) as usize
+}
+
+fn hash_to_point(session: &Session, slot: usize, other: Encoded) -> RistrettoPoint {
+    let wide = session.hash::<4>(Purpose::BasePoint, slot as u64, &other);
+    RistrettoPoint::from_uniform_bytes(&bytemuck::cast(wide))
+}
+
+fn derive_key(session: &Session, slot: usize, shared: RistrettoPoint) -> Block {
+    let [key] = session.hash(Purpose::BaseKey, slot as u64, &encode(&shared));
+    key
+}
+
+fn random_bytes() -> Zeroizing<[u8; 64]> {
+    Zeroizing::new(rand::random())
+}
+
+fn random_scalar() -> Zeroizing<Scalar> {
+    Zeroizing::new(Scalar::from_bytes_mod_order_wide(&random_bytes()))
+}
+
+fn encode(point: &RistrettoPoint) -> Encoded {
+    bytemuck::cast(point.compress().to_bytes())
+}
+
+fn decode(encoded: Encoded) -> Result<RistrettoPoint, Error> {
+    CompressedRistretto(bytemuck::cast(encoded))
+        .decompress()
+        .ok_or(Error::Malformed("curve point"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn the_chooser_gets_the_chosen_key() {
+        let choices = Block::new(0x0123_4567_89ab_cdef, 0xfedc_ba98_7654_3210);
+        let offerer = Offerer::new();
+        let chooser = Chooser::new(offerer.offer, choices).unwrap();
+        let both = offerer.keys(&chooser.reply).unwrap();
+        for (index, &key) in chooser.keys().iter().enumerate() {
+            assert_eq!(key, both[slot(choices, index)]);
+        }
+    }
+
+    #[test]
+    fn repeating_a_point_repeats_no_key() {
+        let offerer = Offerer::new();
+        let reply = offerer.offer.repeat(REPLY_BLOCKS / 2);
+        let keys = offerer.keys(&reply).unwrap();
+        assert_eq!(keys.iter().collect::<HashSet<_>>().len(), 2 * COUNT);
+    }
+}

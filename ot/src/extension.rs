@@ -1,0 +1,47 @@
+//! The choice of extension, and what each costs on the wire.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, silent, softspoken};
+
+/// How 128 base OTs become millions.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Extension {
+    /// SoftSpokenOT: about `16 / k` bytes and `2^k / k` AES blocks per OT, and no round trip.
+    SoftSpoken {
+        /// The bits of `delta` that share one seed tree, from 1 to 8.
+        k: u32,
+    },
+    /// Ferret: 275 kB to start, then as little as 0.03 bytes per OT, and a round trip per
+    /// iteration of 0.7 to 15 million.
+    Silent,
+}
+
+impl Extension {
+    /// The bytes, both ways, with which a session that is just set up reserves `ots` in one call.
+    pub fn bytes(self, ots: usize) -> usize {
+        match self {
+            Self::SoftSpoken { k } => softspoken::bytes(k.max(1) as usize, ots),
+            Self::Silent => silent::bytes(ots),
+        }
+    }
+
+    /// The `k` of the SoftSpokenOT that this extension is, or starts from.
+    pub(crate) fn k(self) -> Result<usize, Error> {
+        match self {
+            Self::SoftSpoken { k } if (1..=softspoken::MAX_K).contains(&(k as usize)) => {
+                Ok(k as usize)
+            }
+            Self::SoftSpoken { k } => Err(Error::Unsupported(k)),
+            Self::Silent => Ok(silent::BOOTSTRAP_K),
+        }
+    }
+
+    /// Names the extension in the session's hash, so that parties who disagree fail a check.
+    pub(crate) fn code(self) -> u64 {
+        match self {
+            Self::SoftSpoken { k } => k.into(),
+            Self::Silent => 0,
+        }
+    }
+}

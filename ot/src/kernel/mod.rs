@@ -1,0 +1,95 @@
+//! The inner loops. Each is defined by its [`portable`] form, and has a faster twin that is chosen
+//! at run time. All take constant time.
+
+mod portable;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use garble_core::{Block, Permutation};
+
+/// [`Cipher::fold_streams`] works on this many columns at once.
+pub const LANES: usize = 8;
+
+/// AES-128 under a public key, fused with the work on its output.
+pub struct Cipher {
+    permutation: Permutation,
+    #[cfg(target_arch = "x86_64")]
+    vaes: Option<x86::Vaes>,
+}
+
+impl Cipher {
+    pub fn new(key: Block) -> Self {
+        Self {
+            permutation: Permutation::new(key),
+            #[cfg(target_arch = "x86_64")]
+            vaes: x86::Vaes::new(key),
+        }
+    }
+
+    /// Encrypts one block.
+    pub fn encrypt(&self, block: Block) -> Block {
+        let mut blocks = [block];
+        self.permutation.apply(&mut blocks);
+        blocks[0]
+    }
+
+    /// Sets block `i` to the encryption of `first + i`.
+    pub fn stream(&self, first: u64, blocks: &mut [Block]) {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(vaes) = &self.vaes {
+            return vaes.stream(first, blocks);
+        }
+        portable::stream(&self.permutation, first, blocks);
+    }
+
+    /// Expands each of `2^k` seeds to the stream `π(seed ^ column) ^ seed`. Sets `sum` to the XOR
+    /// of all streams, and row `j < k` to the XOR of those whose index has bit `j` set.
+    ///
+    /// `sum` is a multiple of [`LANES`] long, and rows start `stride` blocks apart.
+    pub fn fold_streams(
+        &self,
+        seeds: &[Block],
+        rows: &mut [Block],
+        stride: usize,
+        sum: &mut [Block],
+    ) {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(vaes) = &self.vaes {
+            return vaes.fold_streams(seeds, rows, stride, sum);
+        }
+        portable::fold_streams(&self.permutation, seeds, rows, stride, sum);
+    }
+
+    /// Replaces each node `x` of `left` by `H(x) = π(σ(x)) ^ σ(x)`, puts `x ^ H(x)` in `right`, and
+    /// returns the XOR of the new `left`. The length is a power of two.
+    pub fn split_nodes(&self, left: &mut [Block], right: &mut [Block]) -> Block {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(vaes) = self.vaes.as_ref().filter(|_| left.len() >= x86::BATCH) {
+            return vaes.split_nodes(left, right);
+        }
+        portable::split_nodes(&self.permutation, left, right)
+    }
+}
+
+/// The inner product in GF(2^128), modulo `x^128 + x^7 + x^2 + x + 1`.
+pub fn dot(left: &[Block], right: &[Block]) -> Block {
+    assert_eq!(left.len(), right.len());
+    #[cfg(target_arch = "x86_64")]
+    if let Some(product) = x86::dot(left, right) {
+        return product;
+    }
+    portable::dot(left, right, portable::carryless_product)
+}
+
+/// Transposes 128 rows that start `stride` blocks apart: bit `j` of output `i` is bit `i` of row
+/// `j`. The output is a multiple of 128 long, and rows hold an even number of blocks.
+pub fn transpose(rows: &[Block], stride: usize, output: &mut [Block]) {
+    #[cfg(target_arch = "x86_64")]
+    if x86::transpose(rows, stride, output) {
+        return;
+    }
+    portable::transpose(rows, stride, output);
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,299 @@
+//! The kernels on AVX2, VAES and carry-less multiplication, two blocks to a register.
+
+#![expect(
+    unsafe_code,
+    reason = "calls functions whose instructions were detected at run time; no pointer is used"
+)]
+
+use std::arch::x86_64::*;
+
+use bytemuck::cast;
+use garble_core::Block;
+
+use super::LANES;
+use super::portable::{self, gray, reduce, toggled_bit};
+use crate::softspoken::MAX_K;
+
+/// Eight registers in flight keep two AES units of latency four busy.
+pub const BATCH: usize = 16;
+
+type Batch = [__m256i; BATCH / 2];
+
+/// AES-128 round keys, each in both lanes. One exists only if the processor has VAES and AVX2.
+pub struct Vaes(Box<[__m256i; 11]>);
+
+impl Vaes {
+    pub fn new(key: Block) -> Option<Self> {
+        let detected = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("aes")
+            && is_x86_feature_detected!("vaes");
+        // SAFETY: the features were just detected.
+        detected.then(|| Self(Box::new(unsafe { expand_key(key) })))
+    }
+
+    pub fn stream(&self, first: u64, blocks: &mut [Block]) {
+        // SAFETY: `self` exists.
+        unsafe { stream(&self.0, first, blocks) }
+    }
+
+    pub fn fold_streams(
+        &self,
+        seeds: &[Block],
+        rows: &mut [Block],
+        stride: usize,
+        sum: &mut [Block],
+    ) {
+        // SAFETY: `self` exists.
+        unsafe { fold_streams(&self.0, seeds, rows, stride, sum) }
+    }
+
+    /// The length is a multiple of [`BATCH`].
+    pub fn split_nodes(&self, left: &mut [Block], right: &mut [Block]) -> Block {
+        // SAFETY: `self` exists.
+        unsafe { split_nodes(&self.0, left, right) }
+    }
+}
+
+/// The inner product, if the processor multiplies without carries.
+pub fn dot(left: &[Block], right: &[Block]) -> Option<Block> {
+    if !is_x86_feature_detected!("pclmulqdq") {
+        return None;
+    }
+    let wide = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("vpclmulqdq");
+    let split = if wide { left.len() & !1 } else { 0 };
+    // SAFETY: PCLMULQDQ was just detected.
+    let mut product = unsafe { dot_singles(&left[split..], &right[split..]) };
+    if wide {
+        // SAFETY: so were AVX2 and VPCLMULQDQ.
+        product ^= unsafe { dot_pairs(&left[..split], &right[..split]) };
+    }
+    Some(product)
+}
+
+/// Transposes, if the processor has AVX2, and says whether it did.
+pub fn transpose(rows: &[Block], stride: usize, output: &mut [Block]) -> bool {
+    let detected = is_x86_feature_detected!("avx2");
+    if detected {
+        // SAFETY: the feature was just detected.
+        unsafe { transpose_pairs(rows, stride, output) }
+    }
+    detected
+}
+
+#[target_feature(enable = "avx2,aes")]
+fn expand_key(key: Block) -> [__m256i; 11] {
+    const ROUND_CONSTANTS: [i32; 10] = [1, 2, 4, 8, 16, 32, 64, 128, 0x1b, 0x36];
+    let mut key: __m128i = cast(key);
+    let mut keys = [_mm256_broadcastsi128_si256(key); 11];
+    for (next, constant) in keys[1..].iter_mut().zip(ROUND_CONSTANTS) {
+        // With the rotated last word in every column, ShiftRows does nothing.
+        let rotated = _mm_shuffle_epi8(key, _mm_set1_epi32(0x0c0f_0e0d));
+        let substituted = _mm_aesenclast_si128(rotated, _mm_set1_epi32(constant));
+        key = _mm_xor_si128(key, _mm_slli_si128::<4>(key));
+        key = _mm_xor_si128(key, _mm_slli_si128::<8>(key));
+        key = _mm_xor_si128(key, substituted);
+        *next = _mm256_broadcastsi128_si256(key);
+    }
+    keys
+}
+
+/// Rounds 1 to 9. Callers merge their own XORs into the first and last round keys.
+#[inline]
+#[target_feature(enable = "avx2,vaes")]
+fn middle_rounds(keys: &[__m256i; 11], states: &mut Batch) {
+    for &key in &keys[1..10] {
+        for state in states.iter_mut() {
+            *state = _mm256_aesenc_epi128(*state, key);
+        }
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn xor(a: __m256i, b: __m256i) -> __m256i {
+    _mm256_xor_si256(a, b)
+}
+
+/// The counters `first` and `first + 1`.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn counters(first: u64) -> __m256i {
+    let first = _mm256_set_epi64x(0, first as i64, 0, first as i64);
+    _mm256_add_epi64(first, _mm256_set_epi64x(0, 1, 0, 0))
+}
+
+#[inline]
+fn xor_lanes(pair: __m256i) -> Block {
+    let [low, high]: [Block; 2] = cast(pair);
+    low ^ high
+}
+
+#[target_feature(enable = "avx2,vaes")]
+fn stream(keys: &[__m256i; 11], first: u64, blocks: &mut [Block]) {
+    let mut next = counters(first);
+    for chunk in blocks.chunks_mut(BATCH) {
+        let mut states = [next; BATCH / 2];
+        for state in &mut states {
+            *state = xor(next, keys[0]);
+            next = _mm256_add_epi64(next, _mm256_set_epi64x(0, 2, 0, 2));
+        }
+        middle_rounds(keys, &mut states);
+        for state in &mut states {
+            *state = _mm256_aesenclast_epi128(*state, keys[10]);
+        }
+        let batch: [Block; BATCH] = cast(states);
+        match chunk.first_chunk_mut() {
+            Some(whole) => *whole = batch,
+            None => chunk.copy_from_slice(&batch[..chunk.len()]),
+        }
+    }
+}
+
+/// Takes two seeds at a time, over [`LANES`] columns.
+#[target_feature(enable = "avx2,vaes")]
+fn fold_streams(
+    keys: &[__m256i; 11],
+    seeds: &[Block],
+    rows: &mut [Block],
+    stride: usize,
+    sum: &mut [Block],
+) {
+    const PAIRS: usize = LANES / 2;
+    let k = seeds.len().ilog2() as usize;
+    let zero = [_mm256_setzero_si256(); PAIRS];
+    let mut folded = [zero; MAX_K];
+    for (sum, first) in (sum.as_chunks_mut::<LANES>().0.iter_mut()).zip((0..).step_by(LANES)) {
+        let mut whitened = zero;
+        for (pair, whitened) in whitened.iter_mut().enumerate() {
+            *whitened = xor(counters((first + 2 * pair) as u64), keys[0]);
+        }
+        let mut running = zero;
+        for step in (0..seeds.len()).step_by(2) {
+            let even = _mm256_broadcastsi128_si256(cast(seeds[gray(step)]));
+            let odd = _mm256_broadcastsi128_si256(cast(seeds[gray(step + 1)]));
+            let mut states = [even; BATCH / 2];
+            for pair in 0..PAIRS {
+                states[pair] = xor(whitened[pair], even);
+                states[PAIRS + pair] = xor(whitened[pair], odd);
+            }
+            middle_rounds(keys, &mut states);
+            for (half, seed, bit) in [(0, even, 0), (PAIRS, odd, toggled_bit(step + 1, k))] {
+                let last_key = xor(keys[10], seed);
+                for pair in 0..PAIRS {
+                    let block = _mm256_aesenclast_epi128(states[half + pair], last_key);
+                    running[pair] = xor(running[pair], block);
+                    folded[bit][pair] = xor(folded[bit][pair], running[pair]);
+                }
+            }
+        }
+        *sum = cast(running);
+        for (row, folded) in folded[..k].iter_mut().enumerate() {
+            let blocks: [Block; LANES] = cast(std::mem::replace(folded, zero));
+            rows[row * stride + first..][..LANES].copy_from_slice(&blocks);
+        }
+    }
+}
+
+#[target_feature(enable = "avx2,vaes")]
+fn split_nodes(keys: &[__m256i; 11], left: &mut [Block], right: &mut [Block]) -> Block {
+    let sigma = |x| {
+        let high = _mm256_and_si256(x, _mm256_set_epi64x(-1, 0, -1, 0));
+        xor(_mm256_shuffle_epi32::<0x4e>(x), high)
+    };
+    let mut sum = _mm256_setzero_si256();
+    let (left, right) = (left.as_chunks_mut::<2>().0, right.as_chunks_mut::<2>().0);
+    let batches = left.as_chunks_mut::<{ BATCH / 2 }>().0.iter_mut();
+    for (left, right) in batches.zip(right.as_chunks_mut::<{ BATCH / 2 }>().0) {
+        let mut states = [sum; BATCH / 2];
+        for (state, &parent) in states.iter_mut().zip(left.iter()) {
+            *state = xor(sigma(cast(parent)), keys[0]);
+        }
+        middle_rounds(keys, &mut states);
+        for (pair, state) in states.into_iter().enumerate() {
+            let parent = cast(left[pair]);
+            let child = _mm256_aesenclast_epi128(state, xor(sigma(parent), keys[10]));
+            left[pair] = cast(child);
+            right[pair] = cast(xor(child, parent));
+            sum = xor(sum, child);
+        }
+    }
+    xor_lanes(sum)
+}
+
+#[target_feature(enable = "pclmulqdq")]
+fn dot_singles(left: &[Block], right: &[Block]) -> Block {
+    portable::dot(left, right, |a, b| {
+        let (a, b) = (_mm_cvtsi64_si128(a as i64), _mm_cvtsi64_si128(b as i64));
+        cast(_mm_clmulepi64_si128::<0>(a, b))
+    })
+}
+
+#[target_feature(enable = "avx2,vpclmulqdq")]
+fn dot_pairs(left: &[Block], right: &[Block]) -> Block {
+    let xor_halves = |x| xor(x, _mm256_shuffle_epi32::<0x4e>(x));
+    let [mut low, mut crossed, mut high] = [_mm256_setzero_si256(); 3];
+    for (&a, &b) in left.as_chunks::<2>().0.iter().zip(right.as_chunks::<2>().0) {
+        let (a, b) = (cast(a), cast(b));
+        low = xor(low, _mm256_clmulepi64_epi128::<0x00>(a, b));
+        high = xor(high, _mm256_clmulepi64_epi128::<0x11>(a, b));
+        let product = _mm256_clmulepi64_epi128::<0x00>(xor_halves(a), xor_halves(b));
+        crossed = xor(crossed, product);
+    }
+    let [low, crossed, high] = [low, crossed, high].map(|sum| xor_lanes(sum).into());
+    reduce(low, crossed, high)
+}
+
+/// Transposes two squares at once, one in each lane: first the 8×8 squares of bits, then the
+/// 16×16 squares of bytes.
+#[target_feature(enable = "avx2")]
+fn transpose_pairs(rows: &[Block], stride: usize, output: &mut [Block]) {
+    let mut bytes = [[_mm256_setzero_si256(); 16]; 8];
+    for (pair, squares) in output.as_chunks_mut::<128>().0.chunks_mut(2).enumerate() {
+        for band in 0..16 {
+            let mut bits = [_mm256_setzero_si256(); 8];
+            for (row, bits) in bits.iter_mut().enumerate() {
+                let start = (8 * band + row) * stride + 2 * pair;
+                *bits = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&rows[start..start + 2]));
+            }
+            swap_bits::<4>(&mut bits, 0x0f);
+            swap_bits::<2>(&mut bits, 0x33);
+            swap_bits::<1>(&mut bits, 0x55);
+            for (bytes, bits) in bytes.iter_mut().zip(bits) {
+                bytes[band] = bits;
+            }
+        }
+        for (bit, &bytes) in bytes.iter().enumerate() {
+            let transposed = interleave(interleave(interleave(interleave(bytes))));
+            for (byte, both) in transposed.into_iter().enumerate() {
+                squares[0][8 * byte + bit] = cast(_mm256_castsi256_si128(both));
+                if let Some(second) = squares.get_mut(1) {
+                    second[8 * byte + bit] = cast(_mm256_extracti128_si256::<1>(both));
+                }
+            }
+        }
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn swap_bits<const SIZE: i32>(rows: &mut [__m256i; 8], mask: i8) {
+    let size = SIZE as usize;
+    for top in [0, 1, 2, 3].map(|i| i / size * 2 * size + i % size) {
+        let moved = xor(_mm256_srli_epi64::<SIZE>(rows[top]), rows[top + size]);
+        let moved = _mm256_and_si256(moved, _mm256_set1_epi8(mask));
+        rows[top] = xor(rows[top], _mm256_slli_epi64::<SIZE>(moved));
+        rows[top + size] = xor(rows[top + size], moved);
+    }
+}
+
+/// Rotates the eight bits of (row, byte) by one, so four of these transpose.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn interleave(rows: [__m256i; 16]) -> [__m256i; 16] {
+    let mut mixed = rows;
+    for row in 0..8 {
+        mixed[2 * row] = _mm256_unpacklo_epi8(rows[row], rows[row + 8]);
+        mixed[2 * row + 1] = _mm256_unpackhi_epi8(rows[row], rows[row + 8]);
+    }
+    mixed
+}

@@ -1,0 +1,59 @@
+//! The random oracle: BLAKE3, keyed by a digest of the session so far.
+
+use blake3::Hasher;
+use garble_core::Block;
+use zeroize::Zeroizing;
+
+/// What a hash is for. No two purposes share an input.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Transcript,
+    BasePoint,
+    BaseKey,
+    SeedNode,
+    SeedLeaf,
+    SeedCheck,
+    BatchKey,
+    BatchChallenge,
+    BatchCheck,
+    TreeKeys,
+    TreeChallenge,
+    TreeCheck,
+}
+
+/// A digest of the set-up messages, to which both parties contribute randomness.
+#[derive(Clone, Copy)]
+pub struct Session([u8; 32]);
+
+impl Session {
+    /// The session that opens with the receiver's `greeting`.
+    pub fn new(greeting: &[Block]) -> Self {
+        let context = "onn oblivious transfer, version 1";
+        Self(blake3::derive_key(context, bytemuck::cast_slice(greeting)))
+    }
+
+    /// This session, followed by `message`.
+    pub fn then(self, index: u64, message: &[Block]) -> Self {
+        Self(bytemuck::cast(self.hash::<2>(
+            Purpose::Transcript,
+            index,
+            message,
+        )))
+    }
+
+    /// `N` blocks that depend on the session, `purpose`, `index` and `input`.
+    pub fn hash<const N: usize>(
+        &self,
+        purpose: Purpose,
+        index: u64,
+        input: &[Block],
+    ) -> [Block; N] {
+        let mut hasher = Zeroizing::new(Hasher::new_keyed(&self.0));
+        // With the header last, a long input stays aligned to BLAKE3's parallel chunks.
+        hasher.update(bytemuck::cast_slice(input));
+        hasher.update(bytemuck::bytes_of(&Block::new(index, purpose as u64)));
+        let mut output = [Block::ZERO; N];
+        Zeroizing::new(hasher.finalize_xof()).fill(bytemuck::cast_slice_mut(&mut output));
+        output
+    }
+}
