@@ -67,4 +67,34 @@ impl Hash {
             );
         }
     }
+
+    /// Fills an equal part of `stream` from each seed: block `i` is its seed's hash under `(gate, i)`.
+    pub fn expand(&self, gate: u64, seeds: &[Block], stream: &mut [Block]) {
+        let mut permuted = seeds.to_vec();
+        self.0.apply(&mut permuted);
+        let length = stream.len() / seeds.len();
+        vectorized(
+            #[inline(always)]
+            || {
+                for ((part, &seed), first) in stream
+                    .chunks_exact_mut(length)
+                    .zip(&permuted)
+                    .zip((0..).step_by(length))
+                {
+                    for (block, index) in part.iter_mut().zip(first..) {
+                        *block = seed ^ Block::new(index, gate);
+                    }
+                }
+            },
+        );
+        self.0.apply(stream);
+        vectorized(
+            #[inline(always)]
+            || {
+                for (part, &seed) in stream.chunks_exact_mut(length).zip(&permuted) {
+                    part.iter_mut().for_each(|block| *block ^= seed);
+                }
+            },
+        );
+    }
 }

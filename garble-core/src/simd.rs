@@ -16,12 +16,17 @@ thread_local! {
 /// Only inlined code benefits, so mark the closure and what it calls `#[inline(always)]`.
 #[inline(always)]
 pub fn vectorized<R>(kernel: impl FnOnce() -> R) -> R {
-    let level = if PORTABLE.get() {
+    dispatch!(level(), _ => kernel())
+}
+
+/// The instruction set for kernels on this thread.
+#[inline]
+pub(crate) fn level() -> Level {
+    if PORTABLE.get() {
         Level::baseline()
     } else {
         Level::new()
-    };
-    dispatch!(level, _ => kernel())
+    }
 }
 
 /// Runs `work` with every [`vectorized`] kernel on this thread held to the baseline instructions.

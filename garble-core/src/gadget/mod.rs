@@ -1,0 +1,11 @@
+//! Circuits built from the gates of [`Party`](crate::Party).
+
+mod bundle;
+mod modulus;
+mod number;
+pub(crate) mod one_hot;
+mod table;
+
+pub use bundle::{Accuracy, Bundle};
+pub use number::Number;
+pub use one_hot::OneHot;

@@ -1,0 +1,107 @@
+//! The hashing that garbler and evaluator do alike.
+//!
+//! Every garbler draws its own key, and each gate takes the next number as its tweak, so no tweak
+//! meets two wires.
+
+use crate::digits::{PAD_LIMBS, TILE, Tile, with_field};
+use crate::{Bit, Block, Hash, Prime, Residue};
+
+/// The tweak of one gate.
+#[derive(Clone, Copy)]
+pub(super) struct Gate(u64);
+
+pub(super) struct Hasher {
+    hash: Hash,
+    gates: u64,
+    fractions: Vec<[Tile; PAD_LIMBS]>,
+}
+
+/// For pads `T_j`, one per colour: `Σ T_j` and `Σ j·T_j`, digit by digit and not reduced.
+/// With `p ≤ 29` they stay below 813 and 11,369.
+pub(super) type PadSums = [[Tile; 2]];
+
+impl Hasher {
+    pub fn new(key: Block) -> Self {
+        Self {
+            hash: Hash::new(key),
+            gates: 0,
+            fractions: Vec::new(),
+        }
+    }
+
+    pub fn gate(&mut self) -> Gate {
+        self.gates += 1;
+        Gate(self.gates)
+    }
+
+    /// The hash of each lane's label.
+    pub fn blocks(&self, gate: Gate, mut labels: Vec<Block>) -> Vec<Block> {
+        self.hash.apply(gate.0, &mut labels);
+        labels
+    }
+
+    /// A known wire whose labels are the hashes of those of each of `wires`, under a gate of its own.
+    pub fn known_wires(&mut self, wires: &[Bit]) -> Vec<Bit> {
+        let hash = |wire: &Bit| {
+            assert!(wire.known);
+            let gate = self.gate();
+            let mut labels = self.blocks(gate, wire.labels.clone());
+            super::clear_colours(&mut labels);
+            Bit::from_input_labels(labels)
+        };
+        wires.iter().map(hash).collect()
+    }
+
+    /// `count` words from each lane's label, word by word and then lane by lane.
+    pub fn words(&self, gate: Gate, labels: &[Block], count: usize) -> Vec<u16> {
+        let blocks = self.blocks(gate, labels.repeat(count.div_ceil(8)));
+        let word = |index: usize, block: Block| (u128::from(block) >> (index % 8 * 16)) as u16;
+        (0..count)
+            .flat_map(|index| {
+                blocks[index / 8 * labels.len()..][..labels.len()]
+                    .iter()
+                    .map(move |&block| word(index, block))
+            })
+            .collect()
+    }
+
+    /// A uniform digit vector from each lane's label.
+    pub fn pads(&self, gate: Gate, labels: &[Block], prime: Prime) -> Residue {
+        let limbs = self.words(gate, labels, PAD_LIMBS);
+        let mut pads = Residue::zero(prime, prime.digits(), labels.len());
+        with_field!(prime, field => {
+            for first in (0..labels.len()).step_by(TILE) {
+                let lanes = TILE.min(labels.len() - first);
+                let mut fraction = [[0; TILE]; PAD_LIMBS];
+                for (limb, row) in fraction.iter_mut().zip(limbs.chunks_exact(labels.len())) {
+                    limb[..lanes].copy_from_slice(&row[first..first + lanes]);
+                }
+                field.draw(&mut fraction, #[inline(always)] |digit, values| field.store(values, pads.at_mut(digit, first)));
+            }
+        });
+        pads
+    }
+
+    /// Draws a fresh tile of pads from each of `seeds`, one seed per colour, and sums them.
+    pub fn sum_pads(&mut self, seeds: &[Block], prime: Prime, sums: &mut PadSums) {
+        let gate = self.gate();
+        if self.fractions.len() < seeds.len() {
+            self.fractions.resize(seeds.len(), [[0; TILE]; PAD_LIMBS]);
+        }
+        let fractions = &mut self.fractions[..seeds.len()];
+        self.hash
+            .expand(gate.0, seeds, bytemuck::cast_slice_mut(fractions));
+        sums.fill([[0; TILE]; 2]);
+        with_field!(prime, field => {
+            // From the last colour down, adding the running sum counts pad `j` exactly `j` times.
+            for fraction in fractions.iter_mut().rev() {
+                field.draw(fraction, #[inline(always)] |digit, pad| {
+                    let [plain, weighted] = &mut sums[digit];
+                    let before = field.load(plain);
+                    field.store(field.load(weighted) + before, weighted);
+                    field.store(before + pad, plain);
+                });
+            }
+        });
+    }
+}
