@@ -2,7 +2,6 @@
 
 use blake3::Hasher;
 use garble_core::Block;
-use zeroize::Zeroizing;
 
 /// What a hash is for. No two purposes share an input.
 #[derive(Clone, Copy)]
@@ -48,12 +47,12 @@ impl Session {
         index: u64,
         input: &[Block],
     ) -> [Block; N] {
-        let mut hasher = Zeroizing::new(Hasher::new_keyed(&self.0));
+        let mut hasher = Hasher::new_keyed(&self.0);
         // With the header last, a long input stays aligned to BLAKE3's parallel chunks.
         hasher.update(bytemuck::cast_slice(input));
         hasher.update(bytemuck::bytes_of(&Block::new(index, purpose as u64)));
         let mut output = [Block::ZERO; N];
-        Zeroizing::new(hasher.finalize_xof()).fill(bytemuck::cast_slice_mut(&mut output));
+        hasher.finalize_xof().fill(bytemuck::cast_slice_mut(&mut output));
         output
     }
 }
