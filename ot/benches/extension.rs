@@ -84,7 +84,7 @@ fn silent(criterion: &mut Criterion) {
             );
         });
     }
-    let (mut session, count) = (Session::new(Extension::Silent), 15_000_000);
+    let (mut session, count) = (Session::new(Extension::Silent), 12_000_000);
     group.throughput(Throughput::Elements(count as u64));
     group.bench_function(BenchmarkId::new("later", count), |b| {
         b.iter(|| session.transfer_together(count));

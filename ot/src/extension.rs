@@ -12,8 +12,8 @@ pub enum Extension {
         /// The bits of `delta` that share one seed tree, from 1 to 8.
         k: u32,
     },
-    /// Ferret: 275 kB to start, then as little as 0.03 bytes per OT, and a round trip per
-    /// iteration of 0.7 to 15 million.
+    /// Ferret: 276 kB to start, then as little as 0.05 bytes per OT, and a round trip per
+    /// iteration of 0.7 to 6 million.
     Silent,
 }
 

@@ -29,6 +29,7 @@ mod channel;
 mod error;
 mod extension;
 mod kernel;
+mod pages;
 mod party;
 mod pool;
 mod secret;

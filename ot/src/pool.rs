@@ -33,7 +33,7 @@ impl Pool {
             return std::mem::replace(&mut self.blocks, left).into_first(count);
         }
         let taken = &mut self.blocks[self.next..][..count];
-        let copy = taken.to_vec();
+        let copy = Secret::copy_of(taken).into_first(count);
         wipe(taken);
         self.next += count;
         copy

@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use garble_core::Block;
 use garble_core::simd::vectorized;
 
-use crate::Error;
+use crate::{Error, pages};
 
 /// Blocks that are wiped when dropped, at the speed of `memset`.
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub struct Secret(Vec<Block>);
 
 impl Secret {
     pub fn zeroed(len: usize) -> Self {
-        Self(bytemuck::zeroed_vec(len))
+        Self(pages::zeroed(len))
     }
 
     pub fn random(len: usize) -> Self {
@@ -23,7 +23,9 @@ impl Secret {
     }
 
     pub fn copy_of(blocks: &[Block]) -> Self {
-        Self(blocks.to_vec())
+        let mut copy = Self::zeroed(blocks.len());
+        copy.copy_from_slice(blocks);
+        copy
     }
 
     /// Hands over the first `len` blocks without a copy, and wipes the rest.

@@ -52,7 +52,9 @@ impl Session {
         hasher.update(bytemuck::cast_slice(input));
         hasher.update(bytemuck::bytes_of(&Block::new(index, purpose as u64)));
         let mut output = [Block::ZERO; N];
-        hasher.finalize_xof().fill(bytemuck::cast_slice_mut(&mut output));
+        hasher
+            .finalize_xof()
+            .fill(bytemuck::cast_slice_mut(&mut output));
         output
     }
 }

@@ -1,6 +1,8 @@
 //! The inner loops. Each is defined by its [`portable`] form, and has a faster twin that is chosen
 //! at run time. All take constant time.
 
+#[cfg(target_arch = "aarch64")]
+mod arm;
 mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86;
@@ -11,35 +13,35 @@ use garble_core::{Block, Permutation};
 pub const LANES: usize = 8;
 
 /// AES-128 under a public key, fused with the work on its output.
-pub struct Cipher {
-    permutation: Permutation,
+pub enum Cipher {
+    Portable(Box<Permutation>),
     #[cfg(target_arch = "x86_64")]
-    vaes: Option<x86::Vaes>,
+    Vaes(x86::Vaes),
 }
 
 impl Cipher {
     pub fn new(key: Block) -> Self {
-        Self {
-            permutation: Permutation::new(key),
-            #[cfg(target_arch = "x86_64")]
-            vaes: x86::Vaes::new(key),
+        #[cfg(target_arch = "x86_64")]
+        if let Some(vaes) = x86::Vaes::new(key) {
+            return Self::Vaes(vaes);
         }
+        Self::Portable(Box::new(Permutation::new(key)))
     }
 
-    /// Encrypts one block.
-    pub fn encrypt(&self, block: Block) -> Block {
-        let mut blocks = [block];
-        self.permutation.apply(&mut blocks);
+    /// The encryption of `counter`.
+    pub fn block_at(&self, counter: usize) -> Block {
+        let mut blocks = [Block::ZERO];
+        self.stream(counter as u64, &mut blocks);
         blocks[0]
     }
 
     /// Sets block `i` to the encryption of `first + i`.
     pub fn stream(&self, first: u64, blocks: &mut [Block]) {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(vaes) = &self.vaes {
-            return vaes.stream(first, blocks);
+        match self {
+            Self::Portable(permutation) => portable::stream(permutation, first, blocks),
+            #[cfg(target_arch = "x86_64")]
+            Self::Vaes(vaes) => vaes.stream(first, blocks),
         }
-        portable::stream(&self.permutation, first, blocks);
     }
 
     /// Expands each of `2^k` seeds to the stream `π(seed ^ column) ^ seed`. Sets `sum` to the XOR
@@ -53,21 +55,23 @@ impl Cipher {
         stride: usize,
         sum: &mut [Block],
     ) {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(vaes) = &self.vaes {
-            return vaes.fold_streams(seeds, rows, stride, sum);
+        match self {
+            Self::Portable(permutation) => {
+                portable::fold_streams(permutation, seeds, rows, stride, sum)
+            }
+            #[cfg(target_arch = "x86_64")]
+            Self::Vaes(vaes) => vaes.fold_streams(seeds, rows, stride, sum),
         }
-        portable::fold_streams(&self.permutation, seeds, rows, stride, sum);
     }
 
     /// Replaces each node `x` of `left` by `H(x) = π(σ(x)) ^ σ(x)`, puts `x ^ H(x)` in `right`, and
     /// returns the XOR of the new `left`. The length is a power of two.
     pub fn split_nodes(&self, left: &mut [Block], right: &mut [Block]) -> Block {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(vaes) = self.vaes.as_ref().filter(|_| left.len() >= x86::BATCH) {
-            return vaes.split_nodes(left, right);
+        match self {
+            Self::Portable(permutation) => portable::split_nodes(permutation, left, right),
+            #[cfg(target_arch = "x86_64")]
+            Self::Vaes(vaes) => vaes.split_nodes(left, right),
         }
-        portable::split_nodes(&self.permutation, left, right)
     }
 }
 
@@ -76,6 +80,10 @@ pub fn dot(left: &[Block], right: &[Block]) -> Block {
     assert_eq!(left.len(), right.len());
     #[cfg(target_arch = "x86_64")]
     if let Some(product) = x86::dot(left, right) {
+        return product;
+    }
+    #[cfg(target_arch = "aarch64")]
+    if let Some(product) = arm::dot(left, right) {
         return product;
     }
     portable::dot(left, right, portable::carryless_product)

@@ -14,12 +14,16 @@ fn blocks(seed: u64, len: usize) -> Vec<Block> {
 }
 
 fn both_ciphers() -> [Cipher; 2] {
-    let portable = Cipher {
-        permutation: Permutation::new(KEY),
-        #[cfg(target_arch = "x86_64")]
-        vaes: None,
-    };
-    [Cipher::new(KEY), portable]
+    [
+        Cipher::new(KEY),
+        Cipher::Portable(Box::new(Permutation::new(KEY))),
+    ]
+}
+
+fn encrypt(block: Block) -> Block {
+    let mut blocks = [block];
+    Permutation::new(KEY).apply(&mut blocks);
+    blocks[0]
 }
 
 #[test]
@@ -30,7 +34,7 @@ fn a_stream_is_counter_mode() {
             let mut stream = vec![Block::ZERO; len];
             cipher.stream(first, &mut stream);
             for (block, counter) in stream.into_iter().zip(first..) {
-                assert_eq!(block, cipher.encrypt(Block::new(counter, 0)));
+                assert_eq!(block, encrypt(Block::new(counter, 0)));
             }
         }
     }
@@ -45,7 +49,7 @@ fn each_row_sums_the_streams_with_its_bit() {
             let (mut rows, mut total) = (blocks(2, k * stride), blocks(3, width));
             cipher.fold_streams(&seeds, &mut rows, stride, &mut total);
             for column in 0..width {
-                let stream = |&seed| cipher.encrypt(seed ^ Block::new(column as u64, 0)) ^ seed;
+                let stream = |&seed| encrypt(seed ^ Block::new(column as u64, 0)) ^ seed;
                 let streams: Vec<_> = seeds.iter().map(stream).collect();
                 assert_eq!(total[column], sum(&streams));
                 for row in 0..k {
@@ -66,7 +70,7 @@ fn a_node_splits_into_its_hash_and_the_rest() {
             assert_eq!(cipher.split_nodes(&mut left, &mut right), sum(&left));
             for (i, parent) in parents.into_iter().enumerate() {
                 let sigma = Block::new(parent.high(), parent.high() ^ parent.low());
-                assert_eq!(left[i], cipher.encrypt(sigma) ^ sigma);
+                assert_eq!(left[i], encrypt(sigma) ^ sigma);
                 assert_eq!(right[i], left[i] ^ parent);
             }
         }

@@ -12,10 +12,11 @@ use garble_core::Block;
 
 use super::LANES;
 use super::portable::{self, gray, reduce, toggled_bit};
+use crate::secret::sum;
 use crate::softspoken::MAX_K;
 
 /// Eight registers in flight keep two AES units of latency four busy.
-pub const BATCH: usize = 16;
+const BATCH: usize = 16;
 
 type Batch = [__m256i; BATCH / 2];
 
@@ -47,8 +48,16 @@ impl Vaes {
         unsafe { fold_streams(&self.0, seeds, rows, stride, sum) }
     }
 
-    /// The length is a multiple of [`BATCH`].
     pub fn split_nodes(&self, left: &mut [Block], right: &mut [Block]) -> Block {
+        let len = left.len();
+        if len < BATCH {
+            let [mut padded_left, mut padded_right] = [[Block::ZERO; BATCH]; 2];
+            padded_left[..len].copy_from_slice(left);
+            self.split_nodes(&mut padded_left, &mut padded_right);
+            left.copy_from_slice(&padded_left[..len]);
+            right.copy_from_slice(&padded_right[..len]);
+            return sum(left);
+        }
         // SAFETY: `self` exists.
         unsafe { split_nodes(&self.0, left, right) }
     }

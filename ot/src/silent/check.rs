@@ -30,7 +30,7 @@ pub fn challenge(
     // Encrypting a position gives its coefficient with no secret index.
     let mut at_noise = Secret::zeroed(forest.parameters.trees);
     for (coefficient, &position) in at_noise.iter_mut().zip(forest.positions()) {
-        *coefficient = challenge.by_leaf.encrypt(Block::new(position as u64, 0));
+        *coefficient = challenge.by_leaf.block_at(position);
     }
     let choices = (mask.iter().rev()).fold(0, |bits, ot| bits << 1 | u128::from(ot.colour()));
     let masked_phi = dot(&challenge.by_tree, &at_noise) ^ Block::from(choices);

@@ -105,7 +105,7 @@ impl Forest {
     /// Shows `visit` the XOR of each level's left children.
     fn grow_with(&self, tree: usize, nodes: &mut [Block], mut visit: impl FnMut(usize, Block)) {
         let depth = self.parameters.depth;
-        let cipher = Cipher::new(self.keys.encrypt(Block::new(tree as u64, 0)));
+        let cipher = Cipher::new(self.keys.block_at(tree));
         (nodes[0], nodes[1]) = match &self.trees {
             Trees::Whole { roots, delta } => (roots[tree], roots[tree] ^ **delta),
             Trees::Punctured { left_sums, .. } => {
@@ -129,5 +129,34 @@ impl Forest {
                 xor_at(right, parent, error);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+    use crate::silent::parameters::LADDER;
+
+    #[test]
+    fn each_tree_has_one_noisy_leaf_at_a_spread_of_positions() {
+        let parameters = LADDER[0];
+        let delta = Secret::random(1)[0].with_colour(1);
+        let chosen = Secret::random(parameters.trees * parameters.depth);
+        let zeros = Vec::from_iter(chosen.iter().map(|&t| t ^ delta.times(t.colour())));
+        let (mut left, mut right) = crate::pair();
+        let whole = Forest::plant(parameters, Block::ONE, delta, &zeros, &mut left).unwrap();
+        let punctured = Forest::receive(parameters, Block::ONE, &chosen, &mut right).unwrap();
+
+        let [mut expected, mut leaves] = [(); 2].map(|()| vec![Block::ZERO; parameters.leaves()]);
+        for (tree, &position) in punctured.positions().iter().enumerate() {
+            whole.grow(tree, &mut expected);
+            expected[position] ^= delta;
+            punctured.grow(tree, &mut leaves);
+            assert_eq!(leaves, expected);
+        }
+        // 850 draws from 1024 give 578 distinct values, give or take 10.
+        assert!(HashSet::<&usize>::from_iter(punctured.positions()).len() > 480);
     }
 }

@@ -70,23 +70,12 @@ impl<'a> Batch<'a> {
 
     /// The receiver's side. Returns its message.
     pub fn prove(mut self) -> Vec<u8> {
-        let seeds = &self.extender.seeds;
-        let blocks = message_blocks(seeds.k, self.width - 1);
+        let blocks = message_blocks(self.extender.seeds.k, self.width - 1);
         let mut message = vec![0; blocks * size_of::<Block>()];
         let (corrections, proof) =
             bytemuck::cast_slice_mut(&mut message).split_at_mut(blocks - PROOF_BLOCKS);
-
-        self.expand(0);
-        self.choices.copy_from_slice(self.sum);
-        for (correction, group) in corrections.chunks_mut(self.width).zip(1..) {
-            self.expand(group);
-            correction.copy_from_slice(&self.sum[..self.width]);
-            xor_if(1, correction, self.choices);
-        }
-
-        let challenge = self.challenge(corrections);
-        proof[0] = dot(&challenge, &self.choices[..self.width]);
-        proof[1..].copy_from_slice(&self.digest(&challenge, |_| Block::ZERO));
+        self.correct(corrections);
+        proof.copy_from_slice(&self.proof(corrections));
 
         // The lowest bit of `delta` is a public 1, so row 0 is free to carry the choices.
         self.rows[..self.choices.len()].copy_from_slice(self.choices);
@@ -119,6 +108,23 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
+    /// The choices are the first group's sum. Each correction turns another group's sum into them.
+    fn correct(&mut self, corrections: &mut [Block]) {
+        self.expand(0);
+        self.choices.copy_from_slice(self.sum);
+        for (correction, group) in corrections.chunks_mut(self.width).zip(1..) {
+            self.expand(group);
+            correction.copy_from_slice(&self.sum[..self.width]);
+            xor_if(1, correction, self.choices);
+        }
+    }
+
+    fn proof(&self, corrections: &[Block]) -> [Block; PROOF_BLOCKS] {
+        let challenge = self.challenge(corrections);
+        let [low, high] = self.digest(&challenge, |_| Block::ZERO);
+        [dot(&challenge, &self.choices[..self.width]), low, high]
+    }
+
     /// Fills the rows of `group`, and `sum`.
     fn expand(&mut self, group: usize) {
         let seeds = &self.extender.seeds;
@@ -145,5 +151,41 @@ impl<'a> Batch<'a> {
         }
         let session = &self.extender.session;
         session.hash(Purpose::BatchCheck, self.index, &hashes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::session::Session;
+
+    /// The receiver flips one choice in the second group only, and proves that as best it can.
+    fn cheat_against(delta: Block) -> Result<(), Error> {
+        let (mut left, mut right) = crate::pair();
+        let session = Session::new(&[]);
+        let keys = Secret::random(2 * ROWS);
+        let chosen = (0..ROWS).map(|row| keys[2 * row + 1 - bit(delta, row) as usize]);
+        let receiver = Extender::receiver(session, 4, &keys, &mut right)?;
+        let sender = Extender::sender(session, 4, delta, &Vec::from_iter(chosen), &mut left)?;
+
+        let mut ots = [Block::ZERO; 2 * COLUMN];
+        let message = receiver.with_batch(0, &mut ots, |mut batch| {
+            let mut corrections = vec![Block::ZERO; message_blocks(4, 2) - PROOF_BLOCKS];
+            batch.correct(&mut corrections);
+            corrections[1] ^= Block::ONE;
+            [&corrections[..], &batch.proof(&corrections)].concat()
+        });
+        sender.with_batch(0, &mut ots, |batch| batch.verify(delta, &message))
+    }
+
+    #[test]
+    fn a_cheat_passes_only_by_guessing_the_whole_group() {
+        for group in 0..16 {
+            let result = cheat_against(Block::new(0xabcd_0007 | group << 4, 0x1234));
+            match group {
+                0 => assert!(result.is_ok()),
+                _ => assert!(matches!(result, Err(Error::CheckFailed))),
+            }
+        }
     }
 }
