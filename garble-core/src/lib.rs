@@ -42,11 +42,14 @@
 //! | [`Bundle`] | an integer, in residues | sums, public multiples | sign, ReLU, its bits |
 //! | [`Number`] | an integer, in bits | rescaling | sums, max, argmax, secret tables |
 //!
+//! The [`chain`] module garbles activations on additive shares instead, with labels of a few bits.
+//!
 //! Privacy assumes that AES under a public key is an ideal permutation, and that the hash built on
 //! it is circular correlation robust for mixed moduli. No one has audited this code.
 
 mod bit;
 mod block;
+pub mod chain;
 mod digits;
 mod gadget;
 mod hash;
