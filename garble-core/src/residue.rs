@@ -54,6 +54,24 @@ impl Residue {
         part
     }
 
+    /// The lanes of all the `parts` in turn. There must be at least one, and they must share a prime.
+    pub fn concat<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        let model = parts.clone().next().expect("there is a part");
+        let (mut whole, mut first) = (
+            Self::zero(
+                model.prime,
+                model.length,
+                parts.clone().map(Self::lanes).sum(),
+            ),
+            0,
+        );
+        for part in parts {
+            whole.add_lanes(first, part, 0..part.lanes);
+            first += part.lanes;
+        }
+        whole
+    }
+
     /// Adds the `lanes` of `other` to as many of these, from lane `first` on.
     pub fn add_lanes(&mut self, first: usize, other: &Self, lanes: Range<usize>) {
         self.add_scaled_lanes(first, other, lanes, None);

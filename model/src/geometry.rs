@@ -115,6 +115,12 @@ impl Pool {
         )
     }
 
+    /// The most that pooling can multiply a value by.
+    pub fn gain(&self) -> u64 {
+        let largest = |factors: &[u8]| u64::from(factors.iter().copied().max().unwrap_or(0));
+        self.window.taps() as u64 * largest(&self.row_factors) * largest(&self.column_factors)
+    }
+
     /// Pools whole channels of `input`'s height and width, modulo 2^32.
     pub fn apply(&self, input: Shape, values: &[u32]) -> Vec<u32> {
         let Window { rows, columns } = self.window;

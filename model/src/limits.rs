@@ -14,6 +14,8 @@ pub const WEIGHTS: usize = 1 << 28;
 pub const PRODUCTS: usize = 1 << 36;
 /// Taps of a maximum along its axis.
 pub const MAX_TAPS: usize = 256;
+/// The most that pooling can multiply a value by.
+pub const POOL_GAIN: u64 = 1 << 24;
 /// Bits of an activation.
 pub const VALUE_BITS: u32 = 14;
 /// Bits of the input of a table.

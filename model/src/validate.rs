@@ -216,6 +216,10 @@ impl Checker {
         check_window(term.window)?;
         if let Some(pool) = &term.pool {
             check_window(pool.window)?;
+            require(
+                pool.gain() <= limits::POOL_GAIN,
+                "a pooling window is too large",
+            )?;
             self.shape(term.source_shape(input))?;
             self.work(pool.window.taps(), term.source_shape(input).size())?;
         }

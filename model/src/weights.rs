@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 use zeroize::{Zeroize, ZeroizeOnDrop};
 
-use crate::{Invalid, Plan, Report, Sum, Tensor};
+use crate::{Invalid, Plan, Pool, Report, Sum, Tensor};
 
 /// A plan with weights that fit it, so that no sum can overflow on any image.
 #[derive(Clone)]
@@ -118,13 +118,7 @@ impl Coefficients {
     pub fn bounds(&self, sum: &Sum, tensors: &[Tensor]) -> RangeInclusive<i128> {
         let mut reach = vec![(0i128, 0i128); sum.shape.channels];
         for (term, kernel) in sum.terms.iter().zip(&self.kernels) {
-            let gain = term.pool.as_ref().map_or(1, |pool| {
-                let largest =
-                    |factors: &[u8]| i128::from(factors.iter().copied().max().unwrap_or(0));
-                pool.window.taps() as i128
-                    * largest(&pool.row_factors)
-                    * largest(&pool.column_factors)
-            });
+            let gain = i128::from(term.pool.as_ref().map_or(1, Pool::gain));
             let largest = i128::from(tensors[term.input].largest) * gain;
             for (row, (low, high)) in kernel
                 .chunks_exact(term.fan_in())

@@ -246,7 +246,8 @@ impl Activation {
         Ok((results, corrections))
     }
 
-    fn rows_length(&self, lanes: usize) -> usize {
+    /// The length of what [`Activation::garble`] writes for so many activations.
+    pub fn rows_length(&self, lanes: usize) -> usize {
         size_of::<Block>() + lanes * self.bytes()
     }
 

@@ -43,6 +43,11 @@ impl<'a> Evaluator<'a> {
             .ok_or(WrongLength)
     }
 
+    /// What follows the tables, unless the gates ran past the end.
+    pub fn rest(self) -> Result<&'a [u8], WrongLength> {
+        self.tables.ok_or(WrongLength)
+    }
+
     fn bytes(&mut self, count: usize) -> Option<&'a [u8]> {
         let (bytes, rest) = self.tables.take()?.split_at_checked(count)?;
         self.tables = Some(rest);

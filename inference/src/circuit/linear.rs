@@ -1,0 +1,219 @@
+//! A linear stage on CRT residues. Sums are free, and so are public weights; a private weight costs
+//! one ciphertext per prime.
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use garble_core::{Basis, Bundle, Number, OneHot, Party, Residue};
+use onn_model::{Shape, Term};
+
+use super::LANES;
+use super::fan_out::{self, FanOut};
+use super::side::Side;
+use crate::Error;
+use crate::pipeline::part;
+
+/// Private multiplications in one piece: about 250 kB of tables.
+const PRODUCTS: usize = 2048;
+
+/// The weights of a term, as one party has them.
+#[derive(Clone, Copy)]
+pub enum Kernel<'a> {
+    /// Only the garbler has them.
+    Private(Option<&'a [i32]>),
+    Public(&'a [i32]),
+}
+
+/// A run of inputs, in the form that their weights need: one entry per prime.
+pub enum Factors {
+    OneHot(Vec<OneHot>),
+    Residues(Bundle),
+}
+
+impl Factors {
+    pub fn from_number(
+        party: &mut impl Party,
+        number: &Number,
+        basis: Basis,
+        public: bool,
+    ) -> Self {
+        if number.is_known() && !public {
+            Self::OneHot(OneHot::of_known(party, number, basis))
+        } else {
+            let bundle = number.to_bundle(party, basis);
+            Self::from_bundle(party, bundle, public)
+        }
+    }
+
+    pub fn from_bundle(party: &mut impl Party, bundle: Bundle, public: bool) -> Self {
+        if public {
+            Self::Residues(bundle)
+        } else {
+            Self::OneHot(
+                bundle
+                    .residues()
+                    .iter()
+                    .map(|residue| OneHot::new(party, residue))
+                    .collect(),
+            )
+        }
+    }
+
+    fn times(&self, party: &mut impl Party, prime: usize, lane: usize, weights: &[u16]) -> Residue {
+        match self {
+            Self::OneHot(wires) => party.times_secrets(&wires[prime], lane, weights),
+            Self::Residues(bundle) => bundle.residues()[prime].times_public(lane, weights),
+        }
+    }
+}
+
+/// The sums of one stage so far, by position and then channel. Each thread adds to a part of its own.
+pub struct Totals {
+    basis: Basis,
+    shape: Shape,
+    parts: Mutex<Vec<Bundle>>,
+}
+
+impl Totals {
+    pub fn new(basis: Basis, shape: Shape) -> Self {
+        Self {
+            basis,
+            shape,
+            parts: Mutex::default(),
+        }
+    }
+
+    /// Adds the convolution of one term with its `input` tensor, whose shape is `shape`.
+    pub fn add_term(
+        &self,
+        side: &mut impl Side,
+        term: &Term,
+        kernel: Kernel,
+        input: &Number,
+        shape: Shape,
+    ) -> Result<(), Error> {
+        let (public, kernel) = match kernel {
+            Kernel::Private(kernel) => (false, kernel),
+            Kernel::Public(kernel) => (true, Some(kernel)),
+        };
+        let factors = self.factors(side, term, input, shape, public)?;
+        let source = term.source_shape(shape);
+        let (fan_out, products) = (
+            FanOut::new(term, source, self.shape),
+            fan_out::products(term, source, self.shape),
+        );
+        let size = (PRODUCTS * if public { 8 } else { 1 } * source.size() / products.max(1)).max(1);
+        side.run(source.size().div_ceil(size), |party, piece| {
+            let parts = || self.parts.lock().unwrap_or_else(PoisonError::into_inner);
+            let spare = parts().pop();
+            let mut totals =
+                spare.unwrap_or_else(|| Bundle::zero(party, self.basis, self.shape.size()));
+            let inputs: Vec<_> = part(piece, size, source.size())
+                .map(|input| (input, fan_out.of(input, kernel)))
+                .collect();
+            for (prime, totals) in totals.residues_mut().iter_mut().enumerate() {
+                let reduce = totals.prime().reducer();
+                for (input, (runs, weights)) in &inputs {
+                    let weights: Vec<u16> = weights
+                        .iter()
+                        .map(|&weight| reduce(weight.into()))
+                        .collect();
+                    let (products, mut first) = (
+                        factors[input / LANES].times(party, prime, input % LANES, &weights),
+                        0,
+                    );
+                    for run in runs {
+                        totals.add_lanes(run.start, &products, first..first + run.len());
+                        first += run.len();
+                    }
+                }
+            }
+            parts().push(totals);
+        })?;
+        Ok(())
+    }
+
+    /// The inputs of a term, [`LANES`] at a time.
+    fn factors(
+        &self,
+        side: &mut impl Side,
+        term: &Term,
+        input: &Number,
+        shape: Shape,
+        public: bool,
+    ) -> Result<Vec<Factors>, Error> {
+        let (first, count) = (
+            term.channels.start * shape.area(),
+            term.channels.len() * shape.area(),
+        );
+        let lanes = |piece| input.gather(part(piece, LANES, count).map(|lane| first + lane));
+        let Some(pool) = &term.pool else {
+            return side.run(count.div_ceil(LANES), |party, piece| {
+                Factors::from_number(party, &lanes(piece), self.basis, public)
+            });
+        };
+        let bundles = side.run(count.div_ceil(LANES), |party, piece| {
+            lanes(piece).to_bundle(party, self.basis)
+        })?;
+        let pooled_count = term.source_shape(shape).size();
+        let pooled = (0..bundles[0].residues().len()).map(|prime| {
+            Residue::concat(bundles.iter().map(|bundle| &bundle.residues()[prime]))
+                .map_lanes(pooled_count, |digits| pool.apply(shape, digits))
+        });
+        let pooled = [Bundle::new(pooled.collect())];
+        side.run(pooled_count.div_ceil(LANES), |party, piece| {
+            Factors::from_bundle(
+                party,
+                sum_of_lanes(&pooled, part(piece, LANES, pooled_count)),
+                public,
+            )
+        })
+    }
+
+    /// Adds the bias, and applies `finish` to every sum. The result lies channel by channel.
+    pub fn finish<S: Side>(
+        self,
+        side: &mut S,
+        bias: Option<&[i32]>,
+        finish: impl Fn(&mut S::Party<'_>, &Bundle) -> Number + Sync,
+    ) -> Result<Number, Error> {
+        let (shape, parts) = (
+            self.shape,
+            self.parts
+                .into_inner()
+                .unwrap_or_else(PoisonError::into_inner),
+        );
+        let results = side.run(shape.size().div_ceil(LANES), |party, piece| {
+            let lanes = part(piece, LANES, shape.size());
+            let bias_at = |lane: usize| {
+                bias.map_or(0, |bias| {
+                    bias[lane % shape.channels * shape.area() + lane / shape.channels].into()
+                })
+            };
+            let mut sums = sum_of_lanes(&parts, lanes.clone());
+            sums.add_secret(party, &lanes.map(bias_at).collect::<Vec<_>>());
+            finish(party, &sums)
+        })?;
+        Ok(super::concat(results).gather(
+            (0..shape.size())
+                .map(|index| index % shape.area() * shape.channels + index / shape.area()),
+        ))
+    }
+}
+
+fn sum_of_lanes(bundles: &[Bundle], lanes: Range<usize>) -> Bundle {
+    let mut sum = Bundle::new(
+        bundles[0]
+            .residues()
+            .iter()
+            .map(|residue| residue.slice(lanes.clone()))
+            .collect(),
+    );
+    for bundle in &bundles[1..] {
+        sum.residues_mut()
+            .iter_mut()
+            .zip(bundle.residues())
+            .for_each(|(sum, residue)| sum.add_lanes(0, residue, lanes.clone()));
+    }
+    sum
+}

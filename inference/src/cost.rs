@@ -1,0 +1,35 @@
+//! What a query costs under each protocol, from the plan alone.
+
+use onn_model::{Plan, Reveal};
+
+use crate::{Error, Protocol, circuit, layered};
+
+/// The cost of one query, without the transport's framing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cost {
+    /// Bytes in both directions, the oblivious transfers included.
+    pub bytes: u64,
+    /// The same for each operation, and last for the output.
+    pub stage_bytes: Vec<u64>,
+    /// Round trips, once the session is open.
+    pub round_trips: usize,
+    /// Bytes that a client fetches once per model.
+    pub hint_bytes: u64,
+    /// About the bytes of memory that a party needs for a batch of any size.
+    pub memory: u64,
+    /// About the further bytes of memory for each image of a batch.
+    pub memory_per_image: u64,
+}
+
+/// The cost of a valid `plan` under `protocol`, unless it is too large for that protocol to count.
+pub fn cost(
+    plan: &Plan,
+    protocol: Protocol,
+    reveal: Reveal,
+    public_weights: bool,
+) -> Result<Cost, Error> {
+    Ok(match protocol {
+        Protocol::Circuit => circuit::choose(plan, reveal, public_weights).1,
+        Protocol::Layered => layered::Schedule::new(plan)?.cost(plan, reveal),
+    })
+}

@@ -1,0 +1,77 @@
+//! The ways in which a session can fail. None depends on a secret.
+
+use onn_ot::Closed;
+
+/// Why a model cannot be served, or why a session ended.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The channel closed.
+    #[error(transparent)]
+    Closed(#[from] Closed),
+    /// Oblivious transfer failed.
+    #[error(transparent)]
+    Transfer(onn_ot::Error),
+    /// The named message had the wrong length or encoding.
+    #[error("the other party sent a malformed {0}")]
+    Malformed(&'static str),
+    /// The server's plan breaks a rule.
+    #[error("the server's model is refused: {0}")]
+    Plan(#[from] onn_model::Invalid),
+    /// The model cannot run with these options.
+    #[error("{0}")]
+    Unsupported(&'static str),
+    /// `circuit` was forced on a model that is too large for it.
+    #[error(
+        "the circuit protocol would send {megabytes} MB a query for this model, over the limit of {limit} MB; use --protocol layered"
+    )]
+    CircuitTooLarge {
+        /// The size of one query.
+        megabytes: u64,
+        /// The most that is allowed.
+        limit: u64,
+    },
+    /// A request held no images, or too many.
+    #[error("a batch holds 1 to {limit} images, not {images}")]
+    Batch {
+        /// The images in the request.
+        images: usize,
+        /// The most that are allowed.
+        limit: usize,
+    },
+    /// An image has not the size of the model's input.
+    #[error("an image has {found} values where the model takes {expected}")]
+    ImageSize {
+        /// The values in the image.
+        found: usize,
+        /// The values in the model's input.
+        expected: usize,
+    },
+    /// The hint is missing, or is not the one that the server announced.
+    #[error("the model's hint is missing or does not match its digest")]
+    Hint,
+    /// The session was used after an error.
+    #[error("the session has already failed")]
+    Aborted,
+}
+
+impl From<onn_ot::Error> for Error {
+    fn from(error: onn_ot::Error) -> Self {
+        match error {
+            onn_ot::Error::Closed(closed) => Self::Closed(closed),
+            other => Self::Transfer(other),
+        }
+    }
+}
+
+impl From<garble_core::WrongLength> for Error {
+    fn from(_: garble_core::WrongLength) -> Self {
+        Self::Malformed("part of a garbled circuit")
+    }
+}
+
+/// The circuit gave a class that the model does not have, so the server did not follow the protocol.
+///
+/// Whether this happens can depend on the image. Report it locally, and never retry because of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the server's reply does not decode to an answer")]
+pub struct Undecodable;

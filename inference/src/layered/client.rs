@@ -1,0 +1,185 @@
+//! The client's half of a batch. What it sends has the same sizes whatever it receives.
+
+use garble_core::chain::Activation;
+use onn_model::{Plan, Reveal, Sum};
+use onn_ot::{Channel, Receiver};
+
+use super::linear_client::ClientStage;
+use super::network::{self, Role};
+use super::schedule::Schedule;
+use super::{Demands, HINT_HEADER, Setup, ending};
+use crate::garbled::answer::Outputs;
+use crate::garbled::inputs;
+use crate::pipeline::{self, part};
+use crate::{Error, wire};
+
+/// What the client prepares once for a model.
+pub struct Client {
+    stages: Vec<Option<ClientStage>>,
+    ending_length: usize,
+}
+
+impl Client {
+    pub fn new(
+        plan: &Plan,
+        schedule: &Schedule,
+        reveal: Reveal,
+        setup: &Setup,
+        hint: &[u8],
+    ) -> Result<Self, Error> {
+        let intact =
+            hint.len() == schedule.hint_length() && blake3::hash(hint) == setup.hint_digest;
+        let mut rest = hint
+            .strip_prefix(&HINT_HEADER)
+            .filter(|_| intact)
+            .ok_or(Error::Hint)?;
+        let stages = schedule.stages.iter().map(|stage| {
+            let stage = stage.as_ref()?;
+            Some(ClientStage::new(
+                stage,
+                &setup.public_seed,
+                rest.split_off(..stage.channels * stage.hint_length())?,
+            ))
+        });
+        Ok(Self {
+            stages: stages.collect(),
+            ending_length: ending::bytes(&plan.output, reveal),
+        })
+    }
+
+    /// Runs a batch, given the client's shares of its images.
+    pub fn query(
+        &self,
+        plan: &Plan,
+        schedule: &Schedule,
+        reveal: Reveal,
+        channel: &mut impl Channel,
+        ot: &mut Receiver,
+        shares: Vec<u32>,
+    ) -> Result<Vec<Outputs>, Error> {
+        let images = shares.len() / plan.input.shape.size();
+        let demands = Demands::new(schedule, images);
+        ot.prefetch(demands.ahead(), channel)?;
+        let logits = network::run(
+            &mut Batch {
+                client: self,
+                schedule,
+                channel,
+                ot,
+                demands,
+            },
+            plan,
+            schedule,
+            shares,
+        )?;
+
+        let logits: Vec<&[u32]> = logits.chunks_exact(plan.output.sum.shape.size()).collect();
+        ot.reserve(images * schedule.answer_transfers, channel)?;
+        let mut keys: Vec<_> = (0..images)
+            .map(|_| ot.take(schedule.answer_transfers))
+            .collect();
+        logits
+            .iter()
+            .zip(&keys)
+            .try_for_each(|(shares, keys)| wire::send(channel, inputs::choose(shares, keys)))?;
+        let mut outputs = Vec::new();
+        pipeline::run(
+            channel,
+            images,
+            |channel, image| {
+                Ok((
+                    wire::receive_exact(channel, self.ending_length, "answer")?,
+                    std::mem::take(&mut keys[image]),
+                ))
+            },
+            |image, (message, keys)| {
+                ending::evaluate(logits[image], keys, message, &plan.output, reveal)
+            },
+            |_, image| {
+                outputs.push(image);
+                Ok(())
+            },
+        )?;
+        Ok(outputs)
+    }
+}
+
+struct Batch<'a, C> {
+    client: &'a Client,
+    schedule: &'a Schedule,
+    channel: &'a mut C,
+    ot: &'a mut Receiver,
+    demands: Demands,
+}
+
+impl<C: Channel> Role for Batch<'_, C> {
+    fn linear(
+        &mut self,
+        index: usize,
+        _: &Sum,
+        sources: Vec<Vec<Vec<u32>>>,
+    ) -> Result<Vec<u32>, Error> {
+        let (Some(stage), Some(hint)) = (&self.schedule.stages[index], &self.client.stages[index])
+        else {
+            unreachable!("every sum has a stage")
+        };
+        // Every upload leaves first, so that the server works while the client takes its own shares.
+        let (mut secrets, mut shares) = (Vec::new(), Vec::new());
+        let upload = |image: usize, ()| Ok(hint.upload(stage, &sources[image]));
+        pipeline::run(
+            self.channel,
+            sources.len(),
+            |_, _| Ok(()),
+            upload,
+            |channel, (upload, secret)| {
+                secrets.push(secret);
+                wire::send(channel, upload)
+            },
+        )?;
+        pipeline::run(
+            &mut (),
+            secrets.len(),
+            |_, _| Ok(()),
+            |image, ()| Ok(hint.share(&secrets[image])),
+            |_, image| {
+                shares.extend(image.into_iter().map(|share| stage.top_bits(share)));
+                Ok(())
+            },
+        )?;
+        Ok(shares)
+    }
+
+    fn activate(
+        &mut self,
+        _: usize,
+        activation: &Activation,
+        shares: &[u32],
+    ) -> Result<Vec<u32>, Error> {
+        let (size, mut keys) = (super::piece_size(activation), Vec::new());
+        self.ot.reserve(self.demands.next(), self.channel)?;
+        for shares in shares.chunks(size) {
+            let taken = self.ot.take(shares.len() * activation.transfers());
+            wire::send(self.channel, activation.choose(shares, &taken))?;
+            keys.push(taken);
+        }
+        self.ot.prefetch(self.demands.ahead(), self.channel)?;
+        let mut results = Vec::with_capacity(shares.len());
+        pipeline::run(
+            self.channel,
+            keys.len(),
+            |channel, piece| {
+                let rows =
+                    wire::receive(channel, activation.rows_length(size), "garbled activation")?;
+                Ok((rows, std::mem::take(&mut keys[piece])))
+            },
+            |piece, (rows, keys)| {
+                Ok(activation.evaluate(&shares[part(piece, size, shares.len())], &keys, &rows)?)
+            },
+            |channel, (piece, corrections)| {
+                results.extend(piece);
+                wire::send(channel, corrections)
+            },
+        )?;
+        Ok(results)
+    }
+}

@@ -1,0 +1,84 @@
+//! The `layered` protocol: additive shares between stages, a ring-LWE hint for the linear ones, and
+//! garbled carry chains for the activations. Its cost follows the activations alone.
+//!
+//! A round trip carries, from the client: corrections for the last activation, its encrypted share,
+//! and its masked share of the sums. The server replies with the garbled activation.
+
+mod client;
+mod correlate;
+mod ending;
+mod layout;
+mod linear_client;
+mod linear_server;
+mod network;
+mod ring;
+mod sample;
+mod schedule;
+mod server;
+mod stage;
+#[cfg(test)]
+mod tests;
+
+use garble_core::chain::Activation;
+use onn_ot::Extension;
+use serde::{Deserialize, Serialize};
+
+pub use self::client::Client;
+pub use self::schedule::Schedule;
+pub use self::server::Server;
+
+/// Changes whenever the same model would give another hint.
+const HINT_VERSION: u8 = 1;
+const HINT_HEADER: [u8; 8] = [b'o', b'n', b'n', b'h', b'i', b'n', b't', HINT_VERSION];
+
+/// The most activations in one round trip, which bounds the transfers that a party holds.
+const ROUND: usize = 1 << 19;
+
+/// About the bytes of rows that one thread garbles at a time.
+const PIECE: usize = 1 << 17;
+
+/// Multiply-adds below which handing work to another thread costs more than it saves.
+const GRAIN: usize = 1 << 19;
+
+/// What the client must be told beyond the plan.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Setup {
+    /// The client expands the polynomials `a_i` from this itself.
+    public_seed: [u8; 32],
+    pub hint_digest: [u8; 32],
+}
+
+/// Activations in one piece: whole tiles, and few enough that their keys stay in the cache.
+fn piece_size(activation: &Activation) -> usize {
+    (PIECE / activation.bytes())
+        .next_multiple_of(64)
+        .clamp(64, 2048)
+}
+
+/// The transfers that the remaining round trips of a batch need.
+struct Demands {
+    rounds: std::vec::IntoIter<usize>,
+    silent: bool,
+}
+
+impl Demands {
+    fn new(schedule: &Schedule, images: usize) -> Self {
+        Self {
+            rounds: schedule.demands(images).into_iter(),
+            silent: schedule.extension() == Extension::Silent,
+        }
+    }
+
+    fn next(&mut self) -> usize {
+        self.rounds.next().unwrap_or(0)
+    }
+
+    /// How far extension should run ahead. The silent one only sizes its iterations by this.
+    fn ahead(&self) -> usize {
+        self.rounds
+            .as_slice()
+            .iter()
+            .take(if self.silent { usize::MAX } else { 1 })
+            .sum()
+    }
+}

@@ -1,0 +1,86 @@
+//! The distributions of ring-LWE, drawn in constant time from a keyed stream.
+
+use garble_core::simd::vectorized;
+use zeroize::Zeroizing;
+
+/// An error is the difference of two counts of so many coin flips: variance 10.5, deviation 3.24.
+pub const ERROR_FLIPS: u32 = 21;
+
+/// The BLAKE3 output stream for a key and a purpose.
+pub struct Sampler(blake3::OutputReader);
+
+impl Sampler {
+    pub fn new(key: &[u8; 32], stage: usize, index: usize) -> Self {
+        let purpose = [stage as u64, index as u64];
+        Self(
+            blake3::Hasher::new_keyed(key)
+                .update(bytemuck::bytes_of(&purpose))
+                .finalize_xof(),
+        )
+    }
+
+    /// A stream that is never repeated.
+    pub fn fresh() -> Self {
+        Self::new(&Zeroizing::new(rand::random()), 0, 0)
+    }
+
+    pub fn uniform(&mut self, count: usize) -> Vec<u64> {
+        let mut words = vec![0; count];
+        self.0.fill(bytemuck::cast_slice_mut(&mut words));
+        words
+    }
+
+    /// Each of −1, 0 and 1 with probability a third, to within 2^-64.
+    pub fn ternary(&mut self, count: usize) -> Zeroizing<Vec<i8>> {
+        let words = Zeroizing::new(self.uniform(count));
+        Zeroizing::new(
+            words
+                .iter()
+                .map(|&word| ((u128::from(word) * 3) >> 64) as i8 - 1)
+                .collect(),
+        )
+    }
+
+    /// Adds an error to each of `values`.
+    pub fn add_errors(&mut self, values: &mut [u64]) {
+        let words = Zeroizing::new(self.uniform(values.len()));
+        vectorized(
+            #[inline(always)]
+            || {
+                for (value, word) in values.iter_mut().zip(words.iter()) {
+                    let heads = (word >> (64 - 2 * ERROR_FLIPS)).count_ones();
+                    *value = value
+                        .wrapping_add(heads.into())
+                        .wrapping_sub(ERROR_FLIPS.into());
+                }
+            },
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_and_errors_have_their_stated_distributions() {
+        const COUNT: usize = 1 << 18;
+        let mut sampler = Sampler::new(&[7; 32], 0, 0);
+        let secret = sampler.ternary(COUNT);
+        for value in -1..=1 {
+            let share =
+                secret.iter().filter(|&&other| other == value).count() as f64 / COUNT as f64;
+            assert!((share - 1.0 / 3.0).abs() < 0.005);
+        }
+        let mut errors = vec![0; COUNT];
+        sampler.add_errors(&mut errors);
+        let moment = |power| {
+            errors
+                .iter()
+                .map(|&error| (error as i64 as f64).powi(power))
+                .sum::<f64>()
+                / COUNT as f64
+        };
+        assert!(moment(1).abs() < 0.03 && (moment(2) - 10.5).abs() < 0.15);
+    }
+}

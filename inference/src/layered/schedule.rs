@@ -1,0 +1,213 @@
+//! The public course of a query: the ring of each tensor, the activations in order, and their cost.
+
+use garble_core::Block;
+use garble_core::chain::Activation;
+use onn_model::{Op, Plan, Reveal, Tensor};
+use onn_ot::Extension;
+
+use super::stage::{COEFFICIENTS, Stage};
+use super::{HINT_HEADER, ROUND, ending};
+use crate::{Cost, Error};
+
+/// A maximum over so many values is taken in a narrow ring and widened afterwards. That saves about
+/// a megabyte, which is worth the round trip that it adds.
+const NARROW_FROM: usize = 1 << 16;
+
+/// From so many transfers a query, the silent extension repays its set-up.
+const SILENT_FROM: usize = 1 << 20;
+
+/// One activation, applied to so many values of each image.
+pub struct Step {
+    pub activation: Activation,
+    pub values: usize,
+}
+
+pub struct Schedule {
+    pub tensors: Vec<Tensor>,
+    /// The linear stage of each operation that has one, and last the output's.
+    pub stages: Vec<Option<Stage>>,
+    /// The steps of each operation. A maximum has one per level of its tournament, and may have one
+    /// more that widens the result.
+    pub steps: Vec<Vec<Step>>,
+    /// Transfers for the answer of one image.
+    pub answer_transfers: usize,
+}
+
+impl Schedule {
+    /// The schedule of a valid plan.
+    pub fn new(plan: &Plan) -> Result<Self, Error> {
+        let tensors = plan.tensors();
+        let mut stages: Vec<Option<Stage>> = (0..=plan.ops.len()).map(|_| None).collect();
+        let (mut uploaded, mut hinted) = (0, 0);
+        for (index, sum) in plan.sums() {
+            let stage = Stage::new(index, sum, &tensors)?;
+            uploaded += stage.layout.polynomials() * stage.layout.degree;
+            hinted += stage.channels * stage.layout.degree;
+            if uploaded.max(hinted) > COEFFICIENTS {
+                return Err(Error::Unsupported(
+                    "the model is too large for the layered protocol: its hint or a query would pass 2^27 coefficients",
+                ));
+            }
+            stages[index] = Some(stage);
+        }
+        let answer_transfers = ending::transfers(&plan.output);
+        Ok(Self {
+            steps: steps(plan, &tensors),
+            tensors,
+            stages,
+            answer_transfers,
+        })
+    }
+
+    pub fn stages(&self) -> impl Iterator<Item = &Stage> {
+        self.stages.iter().flatten()
+    }
+
+    pub fn hint_length(&self) -> usize {
+        HINT_HEADER.len()
+            + self
+                .stages()
+                .map(|stage| stage.channels * stage.hint_length())
+                .sum::<usize>()
+    }
+
+    /// The transfers that each round trip of a batch takes.
+    pub fn demands(&self, images: usize) -> Vec<usize> {
+        let rounds = self.steps.iter().flatten().flat_map(|step| {
+            let lanes = step.values * images;
+            (0..lanes)
+                .step_by(ROUND)
+                .map(move |first| ROUND.min(lanes - first) * step.activation.transfers())
+        });
+        rounds.chain([self.answer_transfers * images]).collect()
+    }
+
+    pub fn extension(&self) -> Extension {
+        if self.demands(1).iter().sum::<usize>() >= SILENT_FROM {
+            Extension::Silent
+        } else {
+            Extension::SoftSpoken { k: 8 }
+        }
+    }
+
+    pub fn cost(&self, plan: &Plan, reveal: Reveal) -> Cost {
+        let (demands, extension) = (self.demands(1), self.extension());
+        let transfers: usize = demands.iter().sum();
+        // A silent extension is counted at its rate over many queries.
+        let extension_bytes = match extension {
+            Extension::Silent => extension.bytes(transfers * 16) / 16,
+            _ => demands.iter().map(|&count| extension.bytes(count)).sum(),
+        };
+        let per_transfer = extension_bytes as f64 / transfers as f64 + 0.125;
+        let step_bytes = |step: &Step| {
+            step.values as f64
+                * (step.activation.bytes() as f64
+                    + step.activation.transfers() as f64 * per_transfer)
+        };
+        let answer_bytes = ending::bytes(&plan.output, reveal) as f64
+            + self.answer_transfers as f64 * per_transfer;
+        let activations = self
+            .steps
+            .iter()
+            .map(|steps| steps.iter().map(step_bytes).sum())
+            .chain([answer_bytes]);
+        let uploads = self
+            .stages
+            .iter()
+            .map(|stage| stage.as_ref().map_or(0, Stage::upload_length));
+        let stage_bytes: Vec<u64> = activations
+            .zip(uploads)
+            .map(|(activation, upload)| activation as u64 + upload as u64)
+            .collect();
+        // The transfers of two rounds, and a stage's polynomials and sums in 64-bit words.
+        let words = self
+            .stages()
+            .map(|stage| 2 * stage.layout.degree + 3 * stage.layout.used)
+            .max()
+            .unwrap_or(0)
+            + 3 * self
+                .tensors
+                .iter()
+                .map(|tensor| tensor.shape.size())
+                .max()
+                .unwrap_or(0);
+        let keys = demands
+            .iter()
+            .max()
+            .map_or(0, |most| 2 * most * size_of::<Block>());
+        Cost {
+            bytes: stage_bytes.iter().sum(),
+            stage_bytes,
+            round_trips: demands.len(),
+            hint_bytes: self.hint_length() as u64,
+            memory: 0,
+            memory_per_image: (keys + 8 * words) as u64,
+        }
+    }
+}
+
+/// Works back from the output, since a tensor's shares must be as wide as any reader needs.
+fn steps(plan: &Plan, tensors: &[Tensor]) -> Vec<Vec<Step>> {
+    let mut rings = vec![1; tensors.len()];
+    for (_, sum) in plan.sums() {
+        sum.terms
+            .iter()
+            .for_each(|term| rings[term.input] = sum.bits.max(rings[term.input]));
+    }
+    let mut all = Vec::new();
+    for (index, op) in plan.ops.iter().enumerate().rev() {
+        let (ring, values, mut steps) = (
+            rings[index + 1],
+            tensors[index + 1].shape.size(),
+            Vec::new(),
+        );
+        let mut needs = |input: usize, bits: u32| rings[input] = bits.max(rings[input]);
+        match op {
+            Op::Clamp(clamp) => {
+                // The guard bit is one more low bit.
+                let top = clamp.sum.bits - clamp.shift - clamp.bits;
+                steps.push(Step {
+                    activation: Activation::clamp(clamp.shift + 1, clamp.bits, top, ring),
+                    values,
+                });
+            }
+            Op::Table(table) => {
+                let width = tensors[table.input].width();
+                needs(table.input, width);
+                steps.push(Step {
+                    activation: Activation::table(width, ring),
+                    values,
+                });
+            }
+            Op::Max(max) => {
+                let (width, narrow) = (
+                    tensors[max.input].width(),
+                    tensors[max.input].shape.size() >= NARROW_FROM,
+                );
+                let inner = if narrow {
+                    width + 1
+                } else {
+                    ring.max(width + 1)
+                };
+                needs(max.input, inner);
+                let mut rivals = max.axis.size;
+                while rivals > 1 {
+                    steps.push(Step {
+                        activation: Activation::relu(width, inner),
+                        values: rivals / 2 * values,
+                    });
+                    rivals = rivals.div_ceil(2);
+                }
+                if inner < ring {
+                    steps.push(Step {
+                        activation: Activation::relu(width, ring),
+                        values,
+                    });
+                }
+            }
+        }
+        all.push(steps);
+    }
+    all.reverse();
+    all
+}

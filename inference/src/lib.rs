@@ -1,0 +1,38 @@
+//! Private inference between a server that holds a model and a client that holds an image.
+//!
+//! Both protocols are synchronous code over a [`Channel`] of byte messages, and give the same bits
+//! as [`onn_model::Model::evaluate`]. `docs/circuit.md` and `docs/layered.md` describe them.
+//!
+//! ```
+//! use onn_inference::{ClientSession, Options, ServerSession, Service, pair};
+//!
+//! let model = onn_model::random::model(&mut rand::rng());
+//! let image = vec![128; model.plan().input.shape.size()];
+//! let expected = model.plan().output.answer(&model.evaluate(&image), Default::default());
+//!
+//! let service = Service::new(model, Options::default())?.into();
+//! let (left, right) = pair();
+//! std::thread::spawn(move || ServerSession::accept(service, left)?.serve_all());
+//!
+//! let mut client = ClientSession::open(right)?;
+//! assert_eq!(client.classify(&[&image])?, [Ok(expected)]);
+//! # Ok::<(), onn_inference::Error>(())
+//! ```
+
+mod circuit;
+mod cost;
+mod error;
+mod garbled;
+mod layered;
+mod offer;
+mod pipeline;
+mod service;
+mod session;
+mod wire;
+
+pub use cost::{Cost, cost};
+pub use error::{Error, Undecodable};
+pub use offer::{Offer, Protocol};
+pub use onn_ot::{Channel, Closed, MAX_MESSAGE, pair};
+pub use service::{Options, Service};
+pub use session::{CIRCUITS_AHEAD, ClientSession, Request, ServerSession};

@@ -1,0 +1,179 @@
+//! The client's end of a session.
+
+use std::collections::VecDeque;
+
+use onn_model::Answer;
+use onn_ot::{Channel, Receiver};
+
+use super::{Ask, CIRCUITS_AHEAD, guarded};
+use crate::circuit::{Fetched, Network};
+use crate::garbled::answer::Outputs;
+use crate::offer::Scheme;
+use crate::{Error, Offer, Undecodable, layered, wire};
+
+/// A session with one model of one server.
+pub struct ClientSession<C> {
+    offer: Offer,
+    channel: C,
+    ot: Receiver,
+    ahead: VecDeque<Fetched>,
+    layered: Option<layered::Client>,
+    failed: bool,
+}
+
+impl<C: Channel> ClientSession<C> {
+    /// Gets and checks the offer, and runs the base transfers, in one round trip.
+    ///
+    /// The channel must take what the client sends without waiting for the client to read.
+    pub fn open(mut channel: C) -> Result<Self, Error> {
+        let greeting = Receiver::greet(&mut channel)?;
+        let offer = Offer::from_bytes(&wire::receive(&mut channel, Offer::LIMIT, "offer")?)?;
+        let ot = greeting.finish(offer.extension(), &mut channel)?;
+        Ok(Self {
+            offer,
+            channel,
+            ot,
+            ahead: VecDeque::new(),
+            layered: None,
+            failed: false,
+        })
+    }
+
+    /// The server's terms.
+    pub fn offer(&self) -> &Offer {
+        &self.offer
+    }
+
+    /// The channel.
+    pub fn channel(&self) -> &C {
+        &self.channel
+    }
+
+    /// The channel.
+    pub fn channel_mut(&mut self) -> &mut C {
+        &mut self.channel
+    }
+
+    /// Takes the hint that [`Offer::hint_digest`] names. A wrong one leaves the session usable.
+    pub fn load_hint(&mut self, hint: &[u8]) -> Result<(), Error> {
+        let Scheme::Layered(setup, schedule) = &self.offer.scheme else {
+            return Err(Error::Hint);
+        };
+        self.layered = Some(layered::Client::new(
+            self.offer.plan(),
+            schedule,
+            self.offer.reveal(),
+            setup,
+            hint,
+        )?);
+        Ok(())
+    }
+
+    /// The circuits that have been fetched ahead and not yet used.
+    pub fn circuits_ahead(&self) -> usize {
+        self.ahead.len()
+    }
+
+    /// Fetches a garbled circuit into memory, so that a later query moves little more than its input.
+    ///
+    /// It does nothing, and returns false, under `layered` or with [`CIRCUITS_AHEAD`] in hand.
+    pub fn fetch_ahead(&mut self) -> Result<bool, Error> {
+        if !matches!(self.offer.scheme, Scheme::Circuit(_)) || self.ahead.len() == CIRCUITS_AHEAD {
+            return Ok(false);
+        }
+        guarded(&mut self.failed, || {
+            ask(&mut self.channel, Ask::FetchAhead)?;
+            self.ahead
+                .push_back(Network::fetch(&mut self.channel, self.offer.cost())?);
+            Ok(true)
+        })
+    }
+
+    /// Classifies one batch of images, each as the pixels of the plan's input.
+    pub fn classify(
+        &mut self,
+        images: &[&[u8]],
+    ) -> Result<Vec<Result<Answer, Undecodable>>, Error> {
+        let Scheme::Circuit(setup) = &self.offer.scheme else {
+            let shares: Vec<Vec<u32>> = images
+                .iter()
+                .map(|image| image.iter().map(|&pixel| pixel.into()).collect())
+                .collect();
+            return self.classify_shared(&shares.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        };
+        let request = self.request(images)?;
+        let network = Network {
+            plan: self.offer.plan(),
+            reveal: self.offer.reveal(),
+            setup,
+            secrets: &[],
+        };
+        let outputs = guarded(&mut self.failed, || {
+            ask(&mut self.channel, request)?;
+            network.query(
+                &mut self.channel,
+                &mut self.ot,
+                &mut self.ahead,
+                self.offer.cost(),
+                images,
+            )
+        })?;
+        Ok(self.decode(&outputs))
+    }
+
+    /// The client's side of [`ServerSession::serve_shared`](crate::ServerSession::serve_shared).
+    pub fn classify_shared(
+        &mut self,
+        shares: &[&[u32]],
+    ) -> Result<Vec<Result<Answer, Undecodable>>, Error> {
+        let Scheme::Layered(_, schedule) = &self.offer.scheme else {
+            return Err(Error::Unsupported(
+                "a shared input needs the layered protocol",
+            ));
+        };
+        let (request, client) = (
+            self.request(shares)?,
+            self.layered.as_ref().ok_or(Error::Hint)?,
+        );
+        let outputs = guarded(&mut self.failed, || {
+            ask(&mut self.channel, request)?;
+            client.query(
+                self.offer.plan(),
+                schedule,
+                self.offer.reveal(),
+                &mut self.channel,
+                &mut self.ot,
+                shares.concat(),
+            )
+        })?;
+        Ok(self.decode(&outputs))
+    }
+
+    fn request<T>(&self, images: &[&[T]]) -> Result<Ask, Error> {
+        self.offer.check_batch(images.len())?;
+        let expected = self.offer.plan().input.shape.size();
+        match images.iter().find(|image| image.len() != expected) {
+            Some(image) => Err(Error::ImageSize {
+                found: image.len(),
+                expected,
+            }),
+            None => Ok(Ask::Classify {
+                images: images.len() as u32,
+            }),
+        }
+    }
+
+    fn decode(&self, outputs: &[Outputs]) -> Vec<Result<Answer, Undecodable>> {
+        outputs
+            .iter()
+            .map(|outputs| outputs.decode(&self.offer.plan().output, self.offer.reveal()))
+            .collect()
+    }
+}
+
+fn ask(channel: &mut impl Channel, ask: Ask) -> Result<(), Error> {
+    wire::send(
+        channel,
+        postcard::to_stdvec(&ask).expect("a vector takes any request"),
+    )
+}

@@ -1,0 +1,139 @@
+//! The server's end of a session.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use onn_ot::{Channel, Sender};
+
+use super::{Ask, CIRCUITS_AHEAD, guarded};
+use crate::circuit::{Garbled, Network};
+use crate::offer::Scheme;
+use crate::{Error, Service, wire};
+
+/// What a client has asked for, within the offer's limits. Nothing of it is done until it is served.
+#[derive(Debug)]
+pub struct Request(Ask);
+
+impl Request {
+    /// The answers that it would give, which is what a budget should be charged first.
+    /// It is 0 for a circuit that is fetched ahead.
+    pub fn images(&self) -> usize {
+        match self.0 {
+            Ask::Classify { images } => images as usize,
+            Ask::FetchAhead => 0,
+        }
+    }
+}
+
+/// One client's session with one model.
+pub struct ServerSession<C> {
+    service: Arc<Service>,
+    channel: C,
+    ot: Sender,
+    ahead: VecDeque<Garbled>,
+    failed: bool,
+}
+
+impl<C: Channel> ServerSession<C> {
+    /// Sends the offer, and runs the base transfers.
+    pub fn accept(service: Arc<Service>, mut channel: C) -> Result<Self, Error> {
+        wire::send(&mut channel, service.encoded_offer.clone())?;
+        let ot = Sender::greet(&mut channel)?.finish(service.offer().extension(), &mut channel)?;
+        Ok(Self {
+            service,
+            channel,
+            ot,
+            ahead: VecDeque::new(),
+            failed: false,
+        })
+    }
+
+    /// The channel.
+    pub fn channel_mut(&mut self) -> &mut C {
+        &mut self.channel
+    }
+
+    /// Waits for a request. There is none once the client has left.
+    pub fn next_request(&mut self) -> Result<Option<Request>, Error> {
+        guarded(&mut self.failed, || {
+            let Ok(message) = self.channel.receive() else {
+                return Ok(None);
+            };
+            let offer = self.service.offer();
+            match postcard::take_from_bytes(&message) {
+                Ok((ask @ Ask::Classify { images }, [])) => offer
+                    .check_batch(images as usize)
+                    .map(|()| Some(Request(ask))),
+                Ok((Ask::FetchAhead, []))
+                    if matches!(offer.scheme, Scheme::Circuit(_))
+                        && self.ahead.len() < CIRCUITS_AHEAD =>
+                {
+                    Ok(Some(Request(Ask::FetchAhead)))
+                }
+                _ => Err(Error::Malformed("request")),
+            }
+        })
+    }
+
+    /// Does what `request` asks.
+    pub fn serve(&mut self, request: Request) -> Result<(), Error> {
+        let shares = vec![0; request.images() * self.service.offer().plan().input.shape.size()];
+        self.serve_with(request, shares)
+    }
+
+    /// Answers `request` for inputs that the two parties hold in shares, which needs `layered`.
+    ///
+    /// The client's shares and these add up, modulo 2^32, to values from 0 to 255.
+    pub fn serve_shared(&mut self, request: Request, shares: &[u32]) -> Result<(), Error> {
+        let expected = request.images() * self.service.offer().plan().input.shape.size();
+        match (&self.service.layered, shares.len()) {
+            (None, _) => Err(Error::Unsupported(
+                "a shared input needs the layered protocol",
+            )),
+            (_, found) if found != expected => Err(Error::ImageSize { found, expected }),
+            _ => self.serve_with(request, shares.to_vec()),
+        }
+    }
+
+    /// Serves every request until the client leaves.
+    pub fn serve_all(&mut self) -> Result<(), Error> {
+        while let Some(request) = self.next_request()? {
+            self.serve(request)?;
+        }
+        Ok(())
+    }
+
+    fn serve_with(&mut self, request: Request, shares: Vec<u32>) -> Result<(), Error> {
+        let (model, offer, channel) =
+            (&self.service.model, self.service.offer(), &mut self.channel);
+        guarded(&mut self.failed, || {
+            match (&offer.scheme, &self.service.layered) {
+                (Scheme::Circuit(setup), _) => {
+                    let network = Network {
+                        plan: offer.plan(),
+                        reveal: offer.reveal(),
+                        setup,
+                        secrets: &model.weights().stages,
+                    };
+                    match request.0 {
+                        Ask::Classify { .. } => {
+                            network.serve(channel, &mut self.ot, &mut self.ahead, request.images())
+                        }
+                        Ask::FetchAhead => network
+                            .send_ahead(channel)
+                            .map(|circuit| self.ahead.push_back(circuit)),
+                    }
+                }
+                (Scheme::Layered(_, schedule), Some(server)) => server.serve(
+                    model,
+                    schedule,
+                    offer.reveal(),
+                    channel,
+                    &mut self.ot,
+                    shares,
+                ),
+                (Scheme::Layered(..), None) => unreachable!("a layered service has its hint"),
+            }
+        })
+    }
+}

@@ -1,0 +1,120 @@
+//! Payloads of any length over a channel of bounded messages, and packed integers within them.
+
+use bytes::Bytes;
+use onn_ot::{Channel, MAX_MESSAGE};
+
+use crate::Error;
+
+/// Sends `payload` in pieces. The first piece that is not full ends it.
+pub fn send(channel: &mut impl Channel, payload: Vec<u8>) -> Result<(), Error> {
+    if payload.len() < MAX_MESSAGE {
+        return Ok(channel.send(payload)?);
+    }
+    for start in (0..=payload.len()).step_by(MAX_MESSAGE) {
+        channel.send(payload[start..payload.len().min(start + MAX_MESSAGE)].to_vec())?;
+    }
+    Ok(())
+}
+
+/// Receives what [`send`] sent, unless it is longer than `limit`.
+pub fn receive(
+    channel: &mut impl Channel,
+    limit: usize,
+    what: &'static str,
+) -> Result<Bytes, Error> {
+    let mut earlier = Vec::new();
+    loop {
+        let piece = channel.receive()?;
+        if earlier.len() + piece.len() > limit {
+            return Err(Error::Malformed(what));
+        }
+        if piece.len() < MAX_MESSAGE && earlier.is_empty() {
+            return Ok(piece);
+        }
+        earlier.extend_from_slice(&piece);
+        if piece.len() < MAX_MESSAGE {
+            return Ok(earlier.into());
+        }
+    }
+}
+
+/// Receives a payload whose length is known.
+pub fn receive_exact(
+    channel: &mut impl Channel,
+    length: usize,
+    what: &'static str,
+) -> Result<Bytes, Error> {
+    Some(receive(channel, length, what)?)
+        .filter(|payload| payload.len() == length)
+        .ok_or(Error::Malformed(what))
+}
+
+/// The bytes that [`pack`] writes.
+pub fn packed_length(count: usize, bits: u32) -> usize {
+    (count * bits as usize).div_ceil(8)
+}
+
+/// Appends the low `bits ≤ 56` bits of each value, lowest first, and fills the last byte with zeros.
+pub fn pack(values: impl IntoIterator<Item = u64>, bits: u32, bytes: &mut Vec<u8>) {
+    let (mut unwritten, mut count) = (0u128, 0);
+    for value in values {
+        unwritten |= u128::from(value & ((1 << bits) - 1)) << count;
+        count += bits;
+        if count >= 64 {
+            bytes.extend_from_slice(&(unwritten as u64).to_le_bytes());
+            (unwritten, count) = (unwritten >> 64, count - 64);
+        }
+    }
+    bytes.extend_from_slice(&unwritten.to_le_bytes()[..count.div_ceil(8) as usize]);
+}
+
+/// The values that [`pack`] wrote, and then zeros without end.
+pub fn unpack(bytes: &[u8], bits: u32) -> impl Iterator<Item = u64> {
+    (0..).step_by(bits as usize).map(move |position: usize| {
+        let rest = bytes.get(position / 8..).unwrap_or_default();
+        let word = match rest.first_chunk() {
+            Some(&word) => u64::from_le_bytes(word),
+            None => rest
+                .iter()
+                .rev()
+                .fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        };
+        word >> (position % 8) & ((1 << bits) - 1)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn payloads_of_every_size_arrive_whole_up_to_the_limit() {
+        let (mut left, mut right) = onn_ot::pair();
+        for length in [0, 1, MAX_MESSAGE - 1, MAX_MESSAGE, 2 * MAX_MESSAGE + 1] {
+            let payload: Vec<u8> = (0..length).map(|index| (index % 251) as u8).collect();
+            send(&mut left, payload.clone()).unwrap();
+            assert_eq!(
+                receive_exact(&mut right, length, "payload").unwrap(),
+                payload
+            );
+        }
+        send(&mut left, vec![0; 9]).unwrap();
+        assert!(matches!(
+            receive(&mut right, 8, "payload"),
+            Err(Error::Malformed("payload"))
+        ));
+    }
+
+    #[test]
+    fn unpacking_undoes_packing() {
+        for bits in 1..=56 {
+            let values: Vec<u64> = (1..20u64)
+                .map(|index| index.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - bits))
+                .collect();
+            let mut bytes = Vec::new();
+            pack(values.iter().copied(), bits, &mut bytes);
+            assert_eq!(bytes.len(), packed_length(values.len(), bits));
+            assert!(unpack(&bytes, bits).take(values.len()).eq(values));
+        }
+    }
+}

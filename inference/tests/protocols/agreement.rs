@@ -1,0 +1,278 @@
+//! The reference, `circuit` and `layered` give the same bits.
+
+use onn_inference::{CIRCUITS_AHEAD, Protocol};
+use onn_model::{
+    Axis, Clamp, Coefficients, Dimension, Filter, Head, Input, Max, Model, Op, Output, Parameters,
+    Plan, Reveal, Shape, Sum, Term, Weights, Window, random,
+};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+
+use crate::harness::{PROTOCOLS, classify, connect, reference, service, traffic};
+
+/// All black, all white, black and white at random, and noise.
+fn images(rng: &mut StdRng, model: &Model) -> Vec<Vec<u8>> {
+    let size = model.plan().input.shape.size();
+    let extremes = (0..size)
+        .map(|_| if rng.random() { 255 } else { 0 })
+        .collect();
+    vec![
+        vec![0; size],
+        vec![255; size],
+        extremes,
+        (0..size).map(|_| rng.random()).collect(),
+    ]
+}
+
+#[track_caller]
+fn agree(model: &Model, images: &[Vec<u8>], reveal: Reveal) {
+    for (protocol, public) in [
+        (Protocol::Circuit, false),
+        (Protocol::Circuit, true),
+        (Protocol::Layered, false),
+    ] {
+        let answers = classify(
+            &mut connect(&service(model, protocol, reveal, public)),
+            images,
+        );
+        assert_eq!(
+            answers,
+            reference(model, images, reveal),
+            "{protocol}, {reveal}, public {public}: {model:?}"
+        );
+    }
+}
+
+#[test]
+fn on_random_networks() {
+    for seed in 0..60 {
+        let mut rng = StdRng::seed_from_u64(seed);
+        let model = random::model(&mut rng);
+        agree(&model, &images(&mut rng, &model), Reveal::Scores);
+    }
+}
+
+#[test]
+fn on_every_form_of_answer() {
+    for seed in 100..116 {
+        let mut rng = StdRng::seed_from_u64(seed);
+        let model = random::model(&mut rng);
+        let everything = Reveal::Top(model.plan().output.labels.len() as u8);
+        for reveal in [
+            Reveal::Label,
+            Reveal::Confidence,
+            Reveal::Top(1),
+            everything,
+        ] {
+            if model.plan().output.check(reveal).is_ok() {
+                agree(&model, &images(&mut rng, &model), reveal);
+            }
+        }
+    }
+}
+
+fn dense(
+    input: usize,
+    shape: Shape,
+    outputs: usize,
+    bits: u32,
+    kernel: Vec<i32>,
+    bias: Vec<i32>,
+) -> (Sum, Parameters) {
+    let window = Window::dense(shape.height, shape.width);
+    let term = Term {
+        input,
+        channels: 0..shape.channels,
+        pool: None,
+        window,
+        groups: 1,
+        outputs: 0..outputs,
+    };
+    let mut sum = Sum {
+        shape: Shape::new(outputs, 1, 1),
+        terms: vec![term],
+        bits,
+        norm_bits: 0,
+    };
+    let coefficients = Coefficients {
+        kernels: vec![kernel],
+        bias,
+    };
+    sum.norm_bits = coefficients.norm_bits(&sum);
+    (sum, Parameters::Sum(coefficients))
+}
+
+fn assemble(shape: Shape, ops: Vec<Op>, sum: Sum, stages: Vec<Parameters>) -> Model {
+    let output = Output {
+        labels: vec![String::new(); sum.shape.size()],
+        sum,
+        fraction_bits: 0,
+        head: Head::Classes,
+    };
+    let plan = Plan {
+        input: Input {
+            shape,
+            short_side: None,
+            filter: Filter::Bilinear,
+        },
+        ops,
+        output,
+        approximate: false,
+    };
+    Model::new(
+        plan,
+        Weights {
+            stages,
+            seed: rand::random(),
+        },
+    )
+    .unwrap()
+}
+
+/// The worst-case images drive one sum to the top of its range and another to the bottom.
+#[test]
+fn at_both_ends_of_every_sum() {
+    let shape = Shape::new(1, 1, 2);
+    for bits in [12, 17, 22, 26, 31] {
+        let (end, shift) = (1i64 << (bits - 1), bits - 8);
+        let biases = |reach: i64, low: i64| vec![(end - 1 - reach) as i32, (low + reach) as i32];
+        let (sum, first) = dense(
+            0,
+            shape,
+            2,
+            bits,
+            vec![1, -2, -1, 2],
+            biases(255, (1 << (shift + 4)) - end),
+        );
+        let (last, second) = dense(
+            1,
+            sum.shape,
+            2,
+            bits,
+            vec![3, -1, -3, 1],
+            biases(3 * 16, -end),
+        );
+        let model = assemble(
+            shape,
+            vec![Op::Clamp(Clamp {
+                sum,
+                shift,
+                bits: 4,
+            })],
+            last,
+            vec![first, second],
+        );
+        assert_eq!(model.evaluate(&[255, 0]), [(end - 1) as i32, -end as i32]);
+        agree(&model, &vec![vec![255, 0]; 8], Reveal::Scores);
+    }
+}
+
+/// Large enough for a narrow maximum, a ring above the least degree and the silent extension.
+#[test]
+fn on_a_large_image() {
+    let (mut rng, shape) = (StdRng::seed_from_u64(1), Shape::new(1, 300, 301));
+    let term = Term {
+        input: 0,
+        channels: 0..1,
+        pool: None,
+        window: Window::dense(2, 2),
+        groups: 1,
+        outputs: 0..1,
+    };
+    let sum = Sum {
+        shape: Shape::new(1, 299, 300),
+        terms: vec![term],
+        bits: 14,
+        norm_bits: 3,
+    };
+    let first = Coefficients {
+        kernels: vec![vec![3, -4, 2, 1]],
+        bias: vec![5; sum.shape.size()],
+    };
+    let max = Max {
+        input: 1,
+        along: Dimension::Rows,
+        axis: Axis {
+            size: 3,
+            stride: 9,
+            dilation: 1,
+            padding: 1,
+        },
+        length: 34,
+    };
+    let pooled = max.shape(sum.shape);
+    let (last, second) = dense(
+        2,
+        pooled,
+        2,
+        22,
+        (0..2 * pooled.size())
+            .map(|_| rng.random_range(-3..=3))
+            .collect(),
+        vec![0; 2],
+    );
+    let ops = vec![
+        Op::Clamp(Clamp {
+            sum,
+            shift: 4,
+            bits: 6,
+        }),
+        Op::Max(max),
+    ];
+    let model = assemble(
+        shape,
+        ops,
+        last,
+        vec![Parameters::Sum(first), Parameters::Max, second],
+    );
+    let (images, mut client) = (
+        images(&mut rng, &model),
+        connect(&service(&model, Protocol::Layered, Reveal::Scores, false)),
+    );
+    for batch in [&images[..1], &images[1..]] {
+        assert_eq!(
+            classify(&mut client, batch),
+            reference(&model, batch, Reveal::Scores)
+        );
+    }
+}
+
+#[test]
+fn the_counted_cost_is_what_crosses_the_channel() {
+    for seed in 0..10 {
+        let model = random::model(&mut StdRng::seed_from_u64(seed));
+        for protocol in PROTOCOLS {
+            let service = service(&model, protocol, Reveal::Label, false);
+            let mut client = connect(&service);
+            classify(&mut client, &[vec![9; model.plan().input.shape.size()]]);
+            let (counted, measured) =
+                (service.offer().cost().bytes as f64, traffic(&client) as f64);
+            assert!(
+                (counted / measured - 1.0).abs() < 0.05,
+                "{protocol}: counted {counted}, measured {measured}"
+            );
+        }
+    }
+}
+
+#[test]
+fn circuits_fetched_ahead_answer_once_each() {
+    let mut rng = StdRng::seed_from_u64(3);
+    let model = random::model(&mut rng);
+    let (images, mut client) = (
+        images(&mut rng, &model),
+        connect(&service(&model, Protocol::Circuit, Reveal::Scores, false)),
+    );
+    while client.fetch_ahead().unwrap() {}
+    assert_eq!(client.circuits_ahead(), CIRCUITS_AHEAD);
+    let fetched = traffic(&client);
+    assert_eq!(
+        classify(&mut client, &images[..1]),
+        reference(&model, &images[..1], Reveal::Scores)
+    );
+    assert!(traffic(&client) - fetched < 4000 + 300 * images[0].len());
+    assert_eq!(
+        classify(&mut client, &images),
+        reference(&model, &images, Reveal::Scores)
+    );
+    assert_eq!(client.circuits_ahead(), 0);
+}

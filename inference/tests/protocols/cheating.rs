@@ -1,0 +1,160 @@
+//! What a party sees, and what happens when the other does not follow the protocol.
+
+use std::collections::HashSet;
+
+use onn_inference::{Channel, Error, Offer, Protocol, ServerSession, pair};
+use onn_model::{Model, Op, Plan, Reveal, random};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+
+use crate::harness::{PROTOCOLS, classify, connect, service};
+
+/// A model with at least two clamps.
+fn model() -> Model {
+    let deep = |model: &Model| {
+        model
+            .plan()
+            .ops
+            .iter()
+            .filter(|op| matches!(op, Op::Clamp(_)))
+            .count()
+            >= 2
+    };
+    (0..)
+        .map(|seed| random::model(&mut StdRng::seed_from_u64(seed)))
+        .find(deep)
+        .unwrap()
+}
+
+fn image(model: &Model, pixel: u8) -> Vec<u8> {
+    vec![pixel; model.plan().input.shape.size()]
+}
+
+#[test]
+fn two_runs_on_one_image_share_no_label() {
+    let model = model();
+    for protocol in PROTOCOLS {
+        let mut client = connect(&service(&model, protocol, Reveal::Label, false));
+        classify(&mut client, &[image(&model, 7), image(&model, 7)]);
+        classify(&mut client, &[image(&model, 7)]);
+        let blocks: Vec<&[u8]> = client
+            .channel()
+            .received
+            .iter()
+            .flat_map(|message| message.chunks_exact(16))
+            .collect();
+        assert!(blocks.len() > 500);
+        assert_eq!(blocks.iter().collect::<HashSet<_>>().len(), blocks.len());
+    }
+}
+
+#[test]
+fn the_client_sends_the_same_sizes_to_a_server_that_sends_garbage() {
+    let model = model();
+    for protocol in PROTOCOLS {
+        let service = service(&model, protocol, Reveal::Label, false);
+        let mut honest = connect(&service);
+        classify(&mut honest, &[image(&model, 0)]);
+        for (seed, pixel) in [(1, 0), (2, 255)] {
+            let (mut client, mut rng) = (connect(&service), StdRng::seed_from_u64(seed));
+            client.channel_mut().alter = Box::new(move |message| rng.fill(message.as_mut_slice()));
+            assert_eq!(client.classify(&[&image(&model, pixel)]).unwrap().len(), 1);
+            assert_eq!(client.channel().sent, honest.channel().sent);
+        }
+    }
+}
+
+#[test]
+fn any_message_of_the_wrong_length_ends_the_session() {
+    let model = model();
+    for protocol in PROTOCOLS {
+        let service = service(&model, protocol, Reveal::Label, false);
+        let mut honest = connect(&service);
+        classify(&mut honest, &[image(&model, 0)]);
+        for (target, longer) in (0..honest.channel().received.len())
+            .flat_map(|target| [(target, false), (target, true)])
+        {
+            let (mut client, mut index) = (connect(&service), 0..);
+            client.channel_mut().alter = Box::new(move |message| {
+                if index.next() == Some(target) {
+                    message.resize(
+                        if longer {
+                            message.len() + 1
+                        } else {
+                            message.len() - 1
+                        },
+                        0,
+                    );
+                }
+            });
+            assert!(matches!(
+                client.classify(&[&image(&model, 0)]),
+                Err(Error::Malformed(_))
+            ));
+            assert!(matches!(
+                client.classify(&[&image(&model, 0)]),
+                Err(Error::Aborted)
+            ));
+        }
+    }
+}
+
+#[test]
+fn a_hostile_offer_is_refused() {
+    let model = model();
+    let (mut ours, theirs) = pair();
+    let served = service(&model, Protocol::Layered, Reveal::Label, false);
+    std::thread::spawn(move || ServerSession::accept(served, theirs).map(drop));
+    let honest = ours.receive().unwrap();
+    let (plan, rest) = postcard::take_from_bytes::<Plan>(&honest).unwrap();
+    let offer = |change: &dyn Fn(&mut Plan)| {
+        let mut plan = plan.clone();
+        change(&mut plan);
+        Offer::from_bytes(&[&postcard::to_stdvec(&plan).unwrap(), rest].concat())
+    };
+    assert!(offer(&|_| {}).is_ok());
+    // Either of the first two would need a modulus too large for the ring to be secure.
+    assert!(matches!(
+        offer(&|plan| plan.output.sum.bits = 45),
+        Err(Error::Plan(_))
+    ));
+    assert!(matches!(
+        offer(&|plan| plan.output.sum.norm_bits = 43),
+        Err(Error::Plan(_))
+    ));
+    assert!(matches!(
+        offer(&|plan| plan.input.shape.height = usize::MAX),
+        Err(Error::Plan(_))
+    ));
+    assert!(matches!(
+        offer(&|plan| plan.output.sum.terms[0].input = 99),
+        Err(Error::Plan(_))
+    ));
+    assert!(matches!(
+        offer(&|plan| plan.output.sum.terms[0].groups = 0),
+        Err(Error::Plan(_))
+    ));
+    assert!(matches!(
+        offer(&|plan| plan.output.labels[0] = "\x1b[2J".into()),
+        Err(Error::Plan(_))
+    ));
+    let sprawling = |plan: &mut Plan| {
+        let rows = &mut plan.output.sum.terms[0].window.rows;
+        (rows.size, rows.stride, rows.dilation) = (64, 1, 60_000);
+    };
+    assert!(matches!(offer(&sprawling), Err(Error::Unsupported(_))));
+}
+
+#[test]
+fn a_wrong_hint_or_batch_is_refused_and_the_session_goes_on() {
+    let model = model();
+    let service = service(&model, Protocol::Layered, Reveal::Label, false);
+    let (mut client, mut hint) = (connect(&service), service.hint().unwrap().to_vec());
+    hint[100] ^= 1;
+    assert!(matches!(client.load_hint(&hint), Err(Error::Hint)));
+    assert!(matches!(client.classify(&[]), Err(Error::Batch { .. })));
+    assert!(matches!(
+        client.classify(&[&[0]]),
+        Err(Error::ImageSize { .. })
+    ));
+    assert_eq!(classify(&mut client, &[image(&model, 1)]).len(), 1);
+}

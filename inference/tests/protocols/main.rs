@@ -1,0 +1,5 @@
+//! Both protocols, run for real between two threads.
+
+mod agreement;
+mod cheating;
+mod harness;
