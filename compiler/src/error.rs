@@ -1,0 +1,89 @@
+//! Why a model could not be compiled.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+/// Why a model could not be compiled.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A file or folder is missing or damaged, or does not suit the model.
+    #[error("{}: {reason}", path.display())]
+    File {
+        /// The file or folder.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// The options do not suit the model, or the model as a whole is not an image classifier.
+    #[error("{0}")]
+    Model(String),
+    /// Some nodes cannot be compiled.
+    #[error("{}", list(.0))]
+    Unsupported(Vec<Unsupported>),
+    /// No widths keep the float model's answers often enough.
+    #[error(
+        "the integer model would agree with the float model on about {:.1}% of images, and the target is {:.1}%; \
+         most of the error arises in stage {stage} ({node:?}). Add calibration images, or lower --agreement",
+        reached * 100.0,
+        target * 100.0
+    )]
+    Agreement {
+        /// The best share of agreement.
+        reached: f64,
+        /// The share that was asked for.
+        target: f64,
+        /// The stage that adds the most error.
+        stage: usize,
+        /// Its ONNX node.
+        node: String,
+    },
+}
+
+/// A node that cannot be compiled.
+#[derive(Debug)]
+pub struct Unsupported {
+    /// Its name, or that of its output.
+    pub node: String,
+    /// Its operator.
+    pub operator: String,
+    /// What stands in the way.
+    pub reason: String,
+}
+
+impl fmt::Display for Unsupported {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} (node {:?}): {}",
+            self.operator.escape_debug(),
+            self.node,
+            self.reason
+        )
+    }
+}
+
+fn list(nodes: &[Unsupported]) -> String {
+    match nodes {
+        [node] => format!("cannot compile {node}"),
+        _ => nodes.iter().fold(
+            format!("cannot compile {} nodes:", nodes.len()),
+            |text, node| format!("{text}\n  {node}"),
+        ),
+    }
+}
+
+impl Error {
+    pub(crate) fn file(path: &Path, reason: impl fmt::Display) -> Self {
+        Self::File {
+            path: path.into(),
+            reason: reason.to_string(),
+        }
+    }
+}
+
+/// A result whose failure is a reason, to which the caller adds the node or file.
+pub(crate) type Outcome<T> = Result<T, String>;
+
+pub(crate) fn require(holds: bool, reason: impl Into<String>) -> Outcome<()> {
+    if holds { Ok(()) } else { Err(reason.into()) }
+}

@@ -1,0 +1,235 @@
+//! Functions of one value, as expression trees.
+
+use std::ops::{Add, Div, Mul, Sub};
+use std::sync::Arc;
+
+use super::Polyline;
+
+/// Values that are evaluated at a time, so that the intermediate ones stay in the cache.
+const CHUNK: usize = 2048;
+
+/// A function of one value.
+#[derive(Clone)]
+pub struct Curve {
+    form: Arc<Form>,
+    /// Operations in the tree, shared ones counted each time.
+    size: usize,
+}
+
+enum Form {
+    Argument,
+    Constant(f32),
+    Unary {
+        function: fn(f32) -> f32,
+        rising: bool,
+        inner: Curve,
+    },
+    Binary(Binary, Curve, Curve),
+    Select([Curve; 3]),
+}
+
+/// An operation on two values. Comparisons give 0 or 1.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Max,
+    Min,
+    Pow,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    Equal,
+}
+
+impl Binary {
+    #[inline]
+    pub fn apply(self, a: f32, b: f32) -> f32 {
+        match self {
+            Self::Add => a + b,
+            Self::Sub => a - b,
+            Self::Mul => a * b,
+            Self::Div => a / b,
+            Self::Max => a.max(b),
+            Self::Min => a.min(b),
+            Self::Pow => a.powf(b),
+            Self::Less => (a < b).into(),
+            Self::LessOrEqual => (a <= b).into(),
+            Self::Greater => (a > b).into(),
+            Self::GreaterOrEqual => (a >= b).into(),
+            Self::Equal => (a == b).into(),
+        }
+    }
+}
+
+impl Curve {
+    fn new(form: Form) -> Self {
+        let below = match &form {
+            Form::Argument | Form::Constant(_) => 0,
+            Form::Unary { inner, .. } => inner.size,
+            Form::Binary(_, left, right) => left.size + right.size,
+            Form::Select(parts) => parts.iter().map(Self::size).sum(),
+        };
+        Self {
+            form: Arc::new(form),
+            size: below + 1,
+        }
+    }
+
+    /// The identity.
+    pub fn argument() -> Self {
+        Self::new(Form::Argument)
+    }
+
+    /// `function` of this curve.
+    pub fn then(self, function: fn(f32) -> f32) -> Self {
+        Self::new(Form::Unary {
+            function,
+            rising: false,
+            inner: self,
+        })
+    }
+
+    /// As [`Curve::then`], for a function that never falls.
+    pub fn then_rising(self, function: fn(f32) -> f32) -> Self {
+        Self::new(Form::Unary {
+            function,
+            rising: true,
+            inner: self,
+        })
+    }
+
+    pub fn combine(self, operation: Binary, other: impl Into<Self>) -> Self {
+        Self::new(Form::Binary(operation, self, other.into()))
+    }
+
+    pub fn max(self, other: impl Into<Self>) -> Self {
+        self.combine(Binary::Max, other)
+    }
+
+    pub fn min(self, other: impl Into<Self>) -> Self {
+        self.combine(Binary::Min, other)
+    }
+
+    /// `yes` where this curve is not zero, and `no` elsewhere.
+    pub fn select(self, yes: Self, no: Self) -> Self {
+        Self::new(Form::Select([self, yes, no]))
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Whether both are clones of one curve.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.form, &other.form)
+    }
+
+    pub fn at(&self, argument: f32) -> f32 {
+        self.evaluate(&[argument])[0]
+    }
+
+    pub fn map(&self, arguments: &[f32]) -> Vec<f32> {
+        arguments
+            .chunks(CHUNK)
+            .flat_map(|chunk| self.evaluate(chunk))
+            .collect()
+    }
+
+    fn evaluate(&self, arguments: &[f32]) -> Vec<f32> {
+        match &*self.form {
+            Form::Argument => arguments.to_vec(),
+            Form::Constant(value) => vec![*value; arguments.len()],
+            Form::Unary {
+                function, inner, ..
+            } => inner
+                .evaluate(arguments)
+                .into_iter()
+                .map(function)
+                .collect(),
+            Form::Binary(operation, left, right) => {
+                let pairs = left
+                    .evaluate(arguments)
+                    .into_iter()
+                    .zip(right.evaluate(arguments));
+                pairs.map(|(a, b)| operation.apply(a, b)).collect()
+            }
+            Form::Select(parts) => {
+                let [test, yes, no] = parts.each_ref().map(|part| part.evaluate(arguments));
+                (0..test.len())
+                    .map(|at| if test[at] == 0.0 { no[at] } else { yes[at] })
+                    .collect()
+            }
+        }
+    }
+
+    /// The same function as straight pieces, if it is exactly that.
+    pub fn polyline(&self) -> Option<Polyline> {
+        match &*self.form {
+            Form::Argument => Some(Polyline::straight(1.0, 0.0)),
+            Form::Constant(value) => Some(Polyline::straight(0.0, (*value).into())),
+            Form::Binary(operation, left, right) => {
+                left.polyline()?.combine(*operation, &right.polyline()?)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the function is known never to fall.
+    pub fn is_rising(&self) -> bool {
+        match &*self.form {
+            Form::Unary { rising, inner, .. } => *rising && inner.is_rising(),
+            _ => self
+                .polyline()
+                .is_some_and(|line| line.ramps().iter().all(|ramp| ramp.slope > 0.0)),
+        }
+    }
+
+    /// Splits off the outer steps that only scale and shift: `self = scale · core + offset`.
+    pub fn core(&self) -> (Self, f32, f32) {
+        if let Form::Binary(operation, left, right) = &*self.form {
+            let step = match (operation, &*left.form, &*right.form) {
+                (Binary::Add, _, &Form::Constant(c)) => Some((left, 1.0, c)),
+                (Binary::Sub, _, &Form::Constant(c)) => Some((left, 1.0, -c)),
+                (Binary::Mul, _, &Form::Constant(c)) => Some((left, c, 0.0)),
+                (Binary::Div, _, &Form::Constant(c)) => Some((left, 1.0 / c, 0.0)),
+                (Binary::Add, &Form::Constant(c), _) => Some((right, 1.0, c)),
+                (Binary::Sub, &Form::Constant(c), _) => Some((right, -1.0, c)),
+                (Binary::Mul, &Form::Constant(c), _) => Some((right, c, 0.0)),
+                _ => None,
+            };
+            if let Some((inner, outer_scale, outer_offset)) = step {
+                let (core, scale, offset) = inner.core();
+                return (
+                    core,
+                    outer_scale * scale,
+                    outer_scale * offset + outer_offset,
+                );
+            }
+        }
+        (self.clone(), 1.0, 0.0)
+    }
+}
+
+impl From<f32> for Curve {
+    fn from(value: f32) -> Self {
+        Self::new(Form::Constant(value))
+    }
+}
+
+macro_rules! arithmetic {
+    ($($operation:ident $method:ident),*) => {$(
+        impl<T: Into<Curve>> $operation<T> for Curve {
+            type Output = Self;
+
+            fn $method(self, other: T) -> Self {
+                self.combine(Binary::$operation, other)
+            }
+        }
+    )*};
+}
+
+arithmetic!(Add add, Sub sub, Mul mul, Div div);

@@ -1,0 +1,155 @@
+//! The float network: the operations of a plan, with real weights and no rounding.
+
+mod convolution;
+mod curve;
+mod matrix;
+mod polyline;
+mod rewrite;
+mod run;
+
+use onn_model::{Head, Max, Shape};
+
+pub use convolution::{Convolution, pooled};
+pub use curve::{Binary, Curve};
+pub use matrix::{Matrix, add_scaled, dot};
+pub use polyline::Polyline;
+pub use run::{Trace, maximum};
+
+/// Tensor 0 holds pixels from 0 to 255, and tensor `i + 1` is the result of `layers[i]`. The last
+/// layer is an unbounded clamp, and gives the logits.
+#[derive(Clone)]
+pub struct Network {
+    pub input: Shape,
+    pub layers: Vec<Layer>,
+    pub head: Head,
+}
+
+#[derive(Clone)]
+pub struct Layer {
+    /// The ONNX node that it ends in.
+    pub name: String,
+    pub shape: Shape,
+    pub step: Step,
+}
+
+#[derive(Clone)]
+pub enum Step {
+    /// A linear stage, cut off at each channel's bounds.
+    Clamp(Linear, Vec<Interval>),
+    Max(Max),
+    /// A function of the given tensor, which is an unbounded clamp that nothing else reads.
+    Table(usize, Curve),
+}
+
+#[derive(Clone)]
+pub struct Linear {
+    pub convolutions: Vec<Convolution>,
+    /// One for each value of the result.
+    pub bias: Vec<f32>,
+}
+
+/// The reals from `low` to `high`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Interval {
+    pub low: f32,
+    pub high: f32,
+}
+
+impl Interval {
+    pub const ALL: Self = Self::new(f32::NEG_INFINITY, f32::INFINITY);
+    pub const EMPTY: Self = Self::new(f32::INFINITY, f32::NEG_INFINITY);
+
+    pub const fn new(low: f32, high: f32) -> Self {
+        Self { low, high }
+    }
+
+    /// The least interval that holds `values`.
+    pub fn around(values: &[f32]) -> Self {
+        values.iter().fold(Self::EMPTY, |hull, &value| {
+            hull.join(Self::new(value, value))
+        })
+    }
+
+    pub fn join(self, other: Self) -> Self {
+        Self::new(self.low.min(other.low), self.high.max(other.high))
+    }
+
+    pub fn width(self) -> f32 {
+        self.high - self.low
+    }
+
+    pub fn clamp(self, value: f32) -> f32 {
+        value.max(self.low).min(self.high)
+    }
+
+    pub fn surrounds(self, value: f32) -> bool {
+        self.low < value && value < self.high
+    }
+
+    /// This interval, grown to at least `width` as evenly as `bounds` allow.
+    pub fn widened(self, width: f32, bounds: Self) -> Self {
+        if width <= self.width() {
+            return self;
+        }
+        let low = (self.low - (width - self.width()) / 2.0)
+            .min(bounds.high - width)
+            .max(bounds.low);
+        Self::new(low, (low + width).min(bounds.high))
+    }
+}
+
+impl Step {
+    /// The tensors that this step reads.
+    pub fn inputs(&self) -> Vec<usize> {
+        let mut inputs = match self {
+            Step::Clamp(linear, _) => linear
+                .convolutions
+                .iter()
+                .map(|convolution| convolution.term.input)
+                .collect(),
+            Step::Max(Max { input, .. }) | Step::Table(input, _) => vec![*input],
+        };
+        inputs.sort_unstable();
+        inputs.dedup();
+        inputs
+    }
+}
+
+impl Network {
+    pub fn shape(&self, tensor: usize) -> Shape {
+        tensor
+            .checked_sub(1)
+            .map_or(self.input, |layer| self.layers[layer].shape)
+    }
+
+    pub fn logits(&self) -> usize {
+        self.shape(self.layers.len()).size()
+    }
+
+    /// For each tensor, the layers that read it.
+    pub fn readers(&self) -> Vec<Vec<usize>> {
+        let mut readers = vec![Vec::new(); self.layers.len() + 1];
+        for (index, layer) in self.layers.iter().enumerate() {
+            layer
+                .step
+                .inputs()
+                .into_iter()
+                .for_each(|input| readers[input].push(index));
+        }
+        readers
+    }
+}
+
+impl Layer {
+    /// Multiply-adds for one image.
+    pub fn products(&self) -> usize {
+        match &self.step {
+            Step::Clamp(linear, _) => linear
+                .convolutions
+                .iter()
+                .map(|convolution| convolution.weights.len() * self.shape.area())
+                .sum(),
+            _ => 0,
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Changes to a network that make it cheaper to run privately.
+
+use onn_model::{Window, limits};
+
+use super::{Convolution, Interval, Layer, Linear, Network, Polyline, Step};
+
+impl Network {
+    /// Removes needless layers, and builds piecewise-linear activations from clamps.
+    pub fn simplify(&mut self) {
+        self.prune();
+        for index in 0..self.layers.len() - 1 {
+            self.hoist(index);
+        }
+        self.prune();
+        for index in 0..self.layers.len() {
+            if let Step::Table(_, curve) = &self.layers[index].step
+                && let Some(line) = curve.polyline()
+                && self.can_split(index, line.ramps().len())
+            {
+                self.split(index, &line);
+            }
+        }
+        self.prune();
+    }
+
+    /// Drops the layers that the logits do not depend on.
+    pub fn prune(&mut self) {
+        let mut used = vec![false; self.layers.len() + 1];
+        (used[0], used[self.layers.len()]) = (true, true);
+        for (index, layer) in self.layers.iter().enumerate().rev() {
+            if used[index + 1] {
+                layer
+                    .step
+                    .inputs()
+                    .into_iter()
+                    .for_each(|input| used[input] = true);
+            }
+        }
+        let mut keep = used[1..].iter();
+        self.layers.retain(|_| keep.next() == Some(&true));
+        self.redirect(|tensor| used[..tensor].iter().filter(|&&used| used).count());
+    }
+
+    fn redirect(&mut self, to: impl Fn(usize) -> usize) {
+        for layer in &mut self.layers {
+            match &mut layer.step {
+                Step::Clamp(linear, _) => linear
+                    .convolutions
+                    .iter_mut()
+                    .for_each(|convolution| convolution.term.input = to(convolution.term.input)),
+                Step::Max(onn_model::Max { input, .. }) | Step::Table(input, _) => {
+                    *input = to(*input)
+                }
+            }
+        }
+    }
+
+    /// Moves a bare clamp that follows maxima into the unbounded clamp before them, as in
+    /// convolution, max-pool, ReLU.
+    fn hoist(&mut self, index: usize) {
+        let Layer {
+            step: Step::Clamp(linear, bounds),
+            shape,
+            ..
+        } = &self.layers[index]
+        else {
+            return;
+        };
+        let [Convolution { term, weights }] = &linear.convolutions[..] else {
+            return;
+        };
+        let (input, bound) = (term.input, bounds[0]);
+        let is_bare = *shape == self.shape(input)
+            && (term.groups, term.window, &term.pool)
+                == (shape.channels, Window::dense(1, 1), &None)
+            && weights.iter().all(|&weight| weight == 1.0)
+            && linear.bias.iter().all(|&bias| bias == 0.0);
+        if !is_bare || bound == Interval::ALL {
+            return;
+        }
+        let readers = self.readers();
+        let mut tensor = input;
+        while tensor > 0 && readers[tensor].len() == 1 {
+            match &mut self.layers[tensor - 1].step {
+                Step::Max(max) => tensor = max.input,
+                Step::Clamp(_, bounds) if bounds[0] == Interval::ALL => {
+                    bounds.fill(bound);
+                    return self
+                        .redirect(|tensor| if tensor == index + 1 { input } else { tensor });
+                }
+                _ => return,
+            }
+        }
+    }
+
+    /// Whether the table at `index` could be the sum of so many clamps.
+    pub fn can_split(&self, index: usize, ramps: usize) -> bool {
+        let has_room = |layer: usize| match &self.layers[layer].step {
+            Step::Clamp(linear, _) => linear.convolutions.len() * ramps <= limits::TERMS,
+            _ => false,
+        };
+        let argument = self.layers[index].step.inputs()[0] - 1;
+        (1..=limits::SIDE).contains(&(self.layers[index].shape.channels * ramps))
+            && has_room(argument)
+            && self.readers()[index + 1].iter().copied().all(has_room)
+    }
+
+    /// Replaces the table at `index` by `line`: its argument's stage gets one block of channels for
+    /// each ramp, and its readers sum the blocks. The table is left for [`Network::prune`].
+    pub fn split(&mut self, index: usize, line: &Polyline) {
+        let (shape, ramps) = (self.layers[index].shape, line.ramps());
+        let argument = self.layers[index].step.inputs()[0];
+        let moved = |range: &std::ops::Range<usize>, block| {
+            range.start + block * shape.channels..range.end + block * shape.channels
+        };
+        let stage = &mut self.layers[argument - 1];
+        stage.shape.channels *= ramps.len();
+        if let Step::Clamp(linear, bounds) = &mut stage.step {
+            *bounds = ramps
+                .iter()
+                .flat_map(|ramp| vec![ramp.bounds; shape.channels])
+                .collect();
+            linear.bias = linear.bias.repeat(ramps.len());
+            let originals = std::mem::take(&mut linear.convolutions);
+            for block in 0..ramps.len() {
+                linear
+                    .convolutions
+                    .extend(originals.iter().cloned().map(|mut copy| {
+                        copy.term.outputs = moved(&copy.term.outputs, block);
+                        copy
+                    }));
+            }
+        }
+        let offsets = vec![line.offset(); shape.size()];
+        for reader in &mut self.layers[index + 1..] {
+            let Step::Clamp(Linear { convolutions, bias }, _) = &mut reader.step else {
+                continue;
+            };
+            let originals: Vec<_> = convolutions
+                .extract_if(.., |convolution| convolution.term.input == index + 1)
+                .collect();
+            for original in originals {
+                original.add_to(shape, &offsets, reader.shape, bias);
+                for (block, ramp) in ramps.iter().enumerate() {
+                    let mut copy = original.clone();
+                    (copy.term.input, copy.term.channels) =
+                        (argument, moved(&copy.term.channels, block));
+                    copy.weights
+                        .iter_mut()
+                        .for_each(|weight| *weight *= ramp.slope);
+                    convolutions.push(copy);
+                }
+            }
+        }
+    }
+}

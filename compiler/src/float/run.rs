@@ -1,0 +1,171 @@
+//! Runs the float network forwards, and its gradient backwards.
+
+use onn_model::{Max, Shape};
+
+use super::{Curve, Linear, Network, Step};
+
+/// Everything that one image makes.
+pub struct Trace {
+    /// Each tensor.
+    pub values: Vec<Vec<f32>>,
+    /// For each layer that is a clamp, its linear stage.
+    pub sums: Vec<Vec<f32>>,
+}
+
+impl Trace {
+    pub fn logits(&self) -> &[f32] {
+        &self.values[self.sums.len()]
+    }
+}
+
+impl Linear {
+    /// The result, of shape `output`, given a way to `read` each tensor.
+    pub fn apply<V: AsRef<[f32]>>(
+        &self,
+        network: &Network,
+        output: Shape,
+        read: impl Fn(usize) -> V,
+    ) -> Vec<f32> {
+        let mut totals = self.bias.clone();
+        for convolution in &self.convolutions {
+            let input = convolution.term.input;
+            convolution.add_to(
+                network.shape(input),
+                read(input).as_ref(),
+                output,
+                &mut totals,
+            );
+        }
+        totals
+    }
+}
+
+impl Network {
+    pub fn run(&self, pixels: &[u8]) -> Trace {
+        let mut values: Vec<Vec<f32>> = vec![pixels.iter().map(|&pixel| pixel.into()).collect()];
+        let mut sums = vec![Vec::new(); self.layers.len()];
+        for (layer, sums) in self.layers.iter().zip(&mut sums) {
+            values.push(match &layer.step {
+                Step::Clamp(linear, bounds) => {
+                    *sums = linear.apply(self, layer.shape, |tensor| &values[tensor]);
+                    let mut clamped = sums.clone();
+                    for (plane, bounds) in clamped.chunks_mut(layer.shape.area()).zip(bounds) {
+                        plane
+                            .iter_mut()
+                            .for_each(|value| *value = bounds.clamp(*value));
+                    }
+                    clamped
+                }
+                Step::Max(max) => maximum(max, self.shape(max.input), &values[max.input]),
+                Step::Table(input, curve) => curve.map(&values[*input]),
+            });
+        }
+        Trace { values, sums }
+    }
+
+    /// For each layer and channel, the squared gradient of `direction · logits`, summed over the
+    /// values that are not cut off. Independent errors of variance 1 there add that much variance.
+    pub fn gains(&self, trace: &Trace, direction: Vec<f32>) -> Vec<Vec<f32>> {
+        let mut gradients: Vec<_> = trace.values[..self.layers.len()]
+            .iter()
+            .map(|values| vec![0.0; values.len()])
+            .collect();
+        gradients.push(direction);
+        let mut gains = Vec::new();
+        for (index, layer) in self.layers.iter().enumerate().rev() {
+            let mut gradient = std::mem::take(&mut gradients[index + 1]);
+            let area = layer.shape.area();
+            match &layer.step {
+                Step::Clamp(linear, bounds) => {
+                    for ((plane, sums), bounds) in gradient
+                        .chunks_mut(area)
+                        .zip(trace.sums[index].chunks(area))
+                        .zip(bounds)
+                    {
+                        plane
+                            .iter_mut()
+                            .zip(sums)
+                            .for_each(|(slope, &sum)| *slope *= f32::from(bounds.surrounds(sum)));
+                    }
+                    for convolution in linear
+                        .convolutions
+                        .iter()
+                        .filter(|convolution| convolution.term.input > 0)
+                    {
+                        let input = convolution.term.input;
+                        convolution.propagate(
+                            layer.shape,
+                            &gradient,
+                            self.shape(input),
+                            &mut gradients[input],
+                        );
+                    }
+                }
+                Step::Max(max) => {
+                    for (winner, slope) in
+                        winners(max, self.shape(max.input), &trace.values[max.input])
+                            .into_iter()
+                            .zip(&gradient)
+                    {
+                        gradients[max.input][winner] += slope;
+                    }
+                }
+                Step::Table(input, curve) => {
+                    gradients[*input] =
+                        slopes(curve, &trace.values[*input], &trace.values[index + 1]);
+                    gradients[*input]
+                        .iter_mut()
+                        .zip(&gradient)
+                        .for_each(|(inner, outer)| *inner *= outer);
+                }
+            }
+            gains.push(
+                gradient
+                    .chunks(area)
+                    .map(|plane| super::dot(plane, plane))
+                    .collect(),
+            );
+        }
+        gains.reverse();
+        gains
+    }
+}
+
+pub fn maximum<T: Copy + PartialOrd>(max: &Max, input: Shape, values: &[T]) -> Vec<T> {
+    winners(max, input, values)
+        .into_iter()
+        .map(|winner| values[winner])
+        .collect()
+}
+
+/// For each output, the index of its largest input.
+fn winners<T: PartialOrd>(max: &Max, input: Shape, values: &[T]) -> Vec<usize> {
+    let mut winners = max.sources(input, 0);
+    for tap in 1..max.axis.size {
+        for (winner, rival) in winners.iter_mut().zip(max.sources(input, tap)) {
+            *winner = if values[rival] > values[*winner] {
+                rival
+            } else {
+                *winner
+            };
+        }
+    }
+    winners
+}
+
+/// Difference quotients, over a step long enough to notice a jump.
+fn slopes(curve: &Curve, arguments: &[f32], results: &[f32]) -> Vec<f32> {
+    let step = (super::Interval::around(arguments).width() / 256.0).max(1e-6);
+    let ahead = curve.map(
+        &arguments
+            .iter()
+            .map(|argument| argument + step)
+            .collect::<Vec<_>>(),
+    );
+    let quotient = |(ahead, here): (&f32, &f32)| {
+        Some((ahead - here) / step)
+            .filter(|slope| slope.is_finite())
+            .unwrap_or(0.0)
+    };
+    ahead.iter().zip(results).map(quotient).collect()
+}

@@ -1,0 +1,534 @@
+//! Grows the float network. Linear work stays pending, as a map, until an activation needs it.
+
+use std::collections::{HashMap, HashSet};
+
+use onn_model::{Axis, Dimension, Max, Pool, Shape, Window, limits};
+
+use super::affine::{Affine, Chain, Kernel, Part, Row};
+use super::cell::{Cell, Cells, Layout, selections};
+use crate::array::{GROWTH, volume};
+use crate::error::{Outcome, require};
+use crate::float::{Curve, Interval, Layer, Step, dot, pooled};
+
+/// A sum that would recompute more convolutions than this reads their results from a clamp instead.
+const MIXING_PARTS: usize = 3;
+/// The same for parts of any kind.
+const PARTS: usize = limits::TERMS / 2;
+const IRREGULAR: &str =
+    "its input is rearranged, or scaled by position, in a way that no convolution can express";
+
+pub struct Builder {
+    pub layers: Vec<Layer>,
+    /// What cells refer to.
+    maps: Vec<Affine>,
+    /// The maps that some stage computes already.
+    computed: HashSet<usize>,
+    /// For each map that is the result of a table: the map of its argument, and its curve.
+    pub tables: HashMap<usize, (usize, Curve)>,
+    /// The name that new layers take.
+    pub name: String,
+    /// Values and weights in all maps so far.
+    size: usize,
+}
+
+/// Checks a shape before anything of its size is allocated.
+pub fn checked_shape(channels: usize, height: usize, width: usize) -> Outcome<Shape> {
+    let dims = [channels, height, width];
+    require(
+        dims.iter().all(|side| (1..=limits::SIDE).contains(side)),
+        format!(
+            "a tensor of shape {dims:?} is empty or has a side over {}",
+            limits::SIDE
+        ),
+    )?;
+    volume(&dims, GROWTH).map(|_| Shape::new(channels, height, width))
+}
+
+impl Builder {
+    /// Map 0 is the image.
+    pub fn new(input: Shape) -> Self {
+        Self {
+            layers: Vec::new(),
+            maps: vec![Affine::identity(0, input)],
+            computed: HashSet::new(),
+            tables: HashMap::new(),
+            name: String::new(),
+            size: 0,
+        }
+    }
+
+    /// Makes `affine` available to cells.
+    pub fn map(&mut self, affine: Affine) -> Outcome<usize> {
+        self.size += affine.shape.size()
+            + affine
+                .parts
+                .iter()
+                .map(|part| part.kernel.weights())
+                .sum::<usize>();
+        require(
+            self.size <= 2 * limits::WEIGHTS,
+            "the model has too many weights and activations",
+        )?;
+        self.maps.push(affine);
+        Ok(self.maps.len() - 1)
+    }
+
+    pub fn cells(&mut self, affine: Affine, layout: &Layout) -> Outcome<Cells> {
+        Ok(layout.cells(self.map(affine)?))
+    }
+
+    /// Adds a layer, and returns its tensor.
+    fn layer(&mut self, shape: Shape, step: Step) -> Outcome<usize> {
+        require(
+            self.layers.len() < 2 * limits::OPS,
+            "the model has too many stages",
+        )?;
+        self.layers.push(Layer {
+            name: self.name.clone(),
+            shape,
+            step,
+        });
+        Ok(self.layers.len())
+    }
+
+    /// Adds a clamp, and returns its tensor.
+    pub fn clamp(&mut self, affine: Affine, bounds: Interval) -> Outcome<usize> {
+        let shape = affine.shape;
+        require(
+            !affine.parts.is_empty(),
+            "its input does not depend on the image",
+        )?;
+        self.layer(
+            shape,
+            Step::Clamp(affine.into_linear(), vec![bounds; shape.channels]),
+        )
+    }
+
+    /// The same values, read from a tensor of their own.
+    fn settled(&mut self, affine: Affine) -> Outcome<Affine> {
+        let shape = affine.shape;
+        Ok(Affine::identity(self.clamp(affine, Interval::ALL)?, shape))
+    }
+
+    fn settle(&mut self, map: usize) -> Outcome<()> {
+        self.maps[map] = self.settled(self.maps[map].clone())?;
+        Ok(())
+    }
+
+    /// Settles each map under `planes` that does real work.
+    fn settle_under(&mut self, planes: &[Cell]) -> Outcome<()> {
+        for map in maps_under(planes) {
+            if self.maps[map].mixing_parts() > 0 || self.maps[map].parts.len() > 1 {
+                self.settle(map)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `kernel` applied to a map, which is settled first if the two do not fold.
+    fn read(&mut self, map: usize, kernel: &Kernel, shape: Shape) -> Outcome<Affine> {
+        if let Some(folded) = self.maps[map].then(kernel, shape) {
+            return Ok(folded);
+        }
+        self.settle(map)?;
+        self.maps[map]
+            .then(kernel, shape)
+            .ok_or_else(|| "the layer is too large".into())
+    }
+
+    /// The map that `planes` spell out.
+    pub fn lower(&mut self, planes: &[Cell], shape: Shape) -> Outcome<Affine> {
+        let selections = selections(planes, shape, |map| self.maps[map].shape).ok_or(IRREGULAR)?;
+        let maps = || selections.iter().map(|(map, _)| map);
+        let repeated: usize = maps()
+            .filter(|map| self.computed.contains(map))
+            .map(|&map| self.maps[map].mixing_parts())
+            .sum();
+        if repeated > MIXING_PARTS
+            || maps().map(|&map| self.maps[map].parts.len()).sum::<usize>() > PARTS
+        {
+            self.settle_under(planes)?;
+        }
+        self.computed.extend(maps());
+        let mut sum = Affine {
+            shape,
+            parts: Vec::new(),
+            bias: planes.iter().map(|cell| cell.offset).collect(),
+        };
+        for (map, kernel) in &selections {
+            sum.add(self.read(*map, kernel, shape)?);
+        }
+        Ok(sum)
+    }
+
+    /// A layout that suits all `operands`, which have one shape.
+    pub fn layout(&self, operands: &[&Cells]) -> Outcome<Layout> {
+        let shape_of = |map: usize| self.maps[map].shape;
+        let dims = operands[0].dims();
+        let suits = |layout: &Layout| {
+            operands
+                .iter()
+                .all(|cells| selections(&layout.arrange(cells), layout.shape, shape_of).is_some())
+        };
+        let mut shapes = Vec::new();
+        if let [.., a, b, c] = *dims {
+            let outer: usize = dims[..dims.len() - 3].iter().product();
+            shapes.push((checked_shape(outer * a, b, c), true));
+            shapes.push((checked_shape(c, outer * a, b), false));
+        }
+        shapes.push((checked_shape(operands[0].data().len(), 1, 1), true));
+        let guesses = shapes.into_iter().filter_map(|(shape, first)| {
+            Some(if first {
+                Layout::channels_first(shape.ok()?, dims)
+            } else {
+                Layout::channels_last(shape.ok()?, dims)
+            })
+        });
+        let inherited = operands
+            .iter()
+            .filter_map(|cells| Layout::inherited(cells, shape_of));
+        inherited
+            .chain(guesses)
+            .find(suits)
+            .ok_or_else(|| IRREGULAR.into())
+    }
+
+    /// Tries `attempt` on `planes` as they are, then with the maps under them settled, and last on
+    /// a tensor that holds exactly them.
+    fn on_planes<T>(
+        &mut self,
+        planes: &[Cell],
+        shape: Shape,
+        attempt: impl Fn(&Self, &Affine) -> Option<T>,
+    ) -> Outcome<T> {
+        let pending = self.lower(planes, shape)?;
+        if let Some(result) = attempt(self, &pending) {
+            return Ok(result);
+        }
+        self.settle_under(planes)?;
+        let selected = self.lower(planes, shape)?;
+        if let Some(result) = attempt(self, &selected) {
+            return Ok(result);
+        }
+        let own = self.settled(selected)?;
+        attempt(self, &own).ok_or_else(|| "the layer is too large".into())
+    }
+
+    pub fn convolve(
+        &mut self,
+        planes: &[Cell],
+        input: Shape,
+        kernel: &Kernel,
+        output: Shape,
+    ) -> Outcome<Affine> {
+        require(
+            kernel.weights().saturating_mul(output.area()) <= limits::PRODUCTS,
+            "it needs too many multiplications",
+        )?;
+        self.on_planes(planes, input, |_, inner| inner.then(kernel, output))
+    }
+
+    /// A dense layer on `cells` in any arrangement, with a row of `weights` for each output.
+    pub fn dense(&mut self, cells: &[Cell], weights: &[f32]) -> Outcome<Affine> {
+        require(!cells.is_empty(), "its input is empty")?;
+        let shape = checked_shape(weights.len() / cells.len(), 1, 1)?;
+        let offsets: Vec<f32> = cells.iter().map(|cell| cell.offset).collect();
+        let mut sum = Affine {
+            shape,
+            parts: Vec::new(),
+            bias: weights
+                .chunks(cells.len())
+                .map(|row| dot(row, &offsets))
+                .collect(),
+        };
+        for map in maps_under(cells) {
+            let source = self.maps[map].shape;
+            volume(&[shape.channels, source.size()], limits::WEIGHTS)?;
+            let scatter = |row: &[f32]| {
+                let mut weights = vec![0.0; source.size()];
+                for (cell, weight) in cells.iter().zip(row) {
+                    if let Some((_, index)) = cell.place().filter(|&(from, _)| from == map) {
+                        weights[index] += weight * cell.scale;
+                    }
+                }
+                Row { first: 0, weights }
+            };
+            let kernel = Kernel {
+                window: Window::dense(source.height, source.width),
+                rows: weights.chunks(cells.len()).map(scatter).collect(),
+            };
+            sum.add(self.read(map, &kernel, shape)?);
+        }
+        Ok(sum)
+    }
+
+    pub fn sum_pool(&mut self, planes: &[Cell], input: Shape, pool: &Pool) -> Outcome<Affine> {
+        let shape = pool.shape(input);
+        require(
+            pool.window.taps().saturating_mul(shape.size()) <= 1 << 32,
+            "the pool is too large",
+        )?;
+        self.on_planes(planes, input, |_, inner| {
+            let is_pointwise = |part: &Part| {
+                part.pool.is_none()
+                    && part.kernel.window == Window::dense(1, 1)
+                    && (part.source.height, part.source.width) == (input.height, input.width)
+            };
+            if inner.parts.iter().all(is_pointwise) {
+                let parts = inner.parts.iter().map(|part| Part {
+                    pool: Some(pool.clone()),
+                    source: pool.shape(part.source),
+                    ..part.clone()
+                });
+                return Some(Affine {
+                    shape,
+                    parts: parts.collect(),
+                    bias: pooled(pool, input, &inner.bias),
+                });
+            }
+            let is_even = pool
+                .row_factors
+                .iter()
+                .chain(&pool.column_factors)
+                .all(|&factor| factor == 1);
+            (is_even && pool.window.taps() * input.channels <= GROWTH)
+                .then(|| inner.then(&Kernel::depthwise(pool.window, input.channels, 1.0), shape))?
+        })
+    }
+
+    pub fn max_pool(
+        &mut self,
+        planes: &[Cell],
+        input: Shape,
+        window: Window,
+        output: Shape,
+    ) -> Outcome<Affine> {
+        let pending = self.lower(planes, input)?;
+        let (inner, window) = match self.passes_maximum(&pending, window, output) {
+            Some(window) => (pending, window),
+            None => (self.settled(pending)?, window),
+        };
+        let Part {
+            mut tensor,
+            mut source,
+            kernel,
+            ..
+        } = inner.parts[0].clone();
+        for (along, axis, length) in [
+            (Dimension::Columns, window.columns, output.width),
+            (Dimension::Rows, window.rows, output.height),
+        ] {
+            let max = Max {
+                input: tensor,
+                along,
+                axis,
+                length,
+            };
+            let extent = if along == Dimension::Rows {
+                source.height
+            } else {
+                source.width
+            };
+            require(
+                axis.size <= limits::MAX_TAPS,
+                format!(
+                    "a maximum may span at most {} values along an axis",
+                    limits::MAX_TAPS
+                ),
+            )?;
+            require(
+                always_reads(axis, length, extent),
+                "a window covers padding alone",
+            )?;
+            if axis.size > 1 || axis.padding != 0 || length != extent {
+                source = max.shape(source);
+                tensor = self.layer(source, Step::Max(max))?;
+            }
+        }
+        let bias = inner
+            .bias
+            .chunks(input.area())
+            .flat_map(|plane| vec![plane[0]; output.area()])
+            .collect();
+        let kernel = Kernel {
+            window: Window::dense(1, 1),
+            ..kernel
+        };
+        Ok(Affine {
+            shape: output,
+            parts: vec![Part {
+                tensor,
+                pool: None,
+                source,
+                kernel,
+            }],
+            bias,
+        })
+    }
+
+    /// The window to take straight from the tensor under `inner`, if `inner` keeps its order.
+    fn passes_maximum(&self, inner: &Affine, window: Window, output: Shape) -> Option<Window> {
+        let [
+            Part {
+                tensor,
+                pool: None,
+                source,
+                kernel,
+            },
+        ] = &inner.parts[..]
+        else {
+            return None;
+        };
+        let keeps_order = kernel.is_selection()
+            && kernel
+                .rows
+                .iter()
+                .flat_map(|row| &row.weights)
+                .all(|&weight| weight >= 0.0)
+            && inner
+                .bias
+                .chunks(inner.shape.area())
+                .all(|plane| plane.iter().all(|&bias| bias == plane[0]));
+        let is_whole = kernel.window == Window::dense(1, 1)
+            && (source.height, source.width) == (inner.shape.height, inner.shape.width);
+        // Explicit zero padding never wins against values that are not negative.
+        let chain = |outer, own, extents: [usize; 3]| {
+            Some(Chain::new(outer, own, extents)?.axis)
+                .filter(|&axis| always_reads(axis, extents[0], extents[2]))
+        };
+        (keeps_order && (is_whole || self.is_never_negative(*tensor))).then_some(Window {
+            rows: chain(
+                window.rows,
+                kernel.window.rows,
+                [output.height, inner.shape.height, source.height],
+            )?,
+            columns: chain(
+                window.columns,
+                kernel.window.columns,
+                [output.width, inner.shape.width, source.width],
+            )?,
+        })
+    }
+
+    /// The elementwise sum of tensors of one shape.
+    pub fn sum(&mut self, operands: &[Cells]) -> Outcome<Cells> {
+        let layout = self.layout(&operands.iter().collect::<Vec<_>>())?;
+        let mut sum = Affine::zero(layout.shape);
+        for cells in operands {
+            sum.add(self.lower(&layout.arrange(cells), layout.shape)?);
+        }
+        self.cells(sum, &layout)
+    }
+
+    /// The elementwise maximum of tensors of one shape, which are stacked as blocks of channels.
+    pub fn maximum(&mut self, operands: &[Cells]) -> Outcome<Cells> {
+        let layout = self.layout(&operands.iter().collect::<Vec<_>>())?;
+        let Shape {
+            channels,
+            height,
+            width,
+        } = layout.shape;
+        let stacked = checked_shape(channels * operands.len(), height, width)?;
+        let planes: Vec<Cell> = operands
+            .iter()
+            .flat_map(|cells| layout.arrange(cells))
+            .collect();
+        let affine = self.lower(&planes, stacked)?;
+        let input = self.clamp(affine, Interval::ALL)?;
+        let axis = Axis {
+            dilation: channels,
+            ..Axis::dense(operands.len())
+        };
+        let tensor = self.layer(
+            layout.shape,
+            Step::Max(Max {
+                input,
+                along: Dimension::Channels,
+                axis,
+                length: channels,
+            }),
+        )?;
+        self.cells(Affine::identity(tensor, layout.shape), &layout)
+    }
+
+    /// `curve` of each of `cells`.
+    pub fn activate(&mut self, cells: &Cells, curve: &Curve) -> Outcome<Cells> {
+        let ramp = curve.polyline().and_then(|line| match line.ramps()[..] {
+            [ramp] => Some((ramp, line.offset())),
+            _ => None,
+        });
+        if let Some((ramp, offset)) = ramp
+            && (ramp.bounds == Interval::ALL
+                || (ramp.bounds.low <= 0.0
+                    && ramp.bounds.high == f32::INFINITY
+                    && self.are_never_negative(cells)))
+        {
+            return Ok(cells.map(|cell| cell.scaled(ramp.slope, offset)));
+        }
+        let layout = self.layout(&[cells])?;
+        let argument = self.lower(&layout.arrange(cells), layout.shape)?;
+        if let Some((ramp, offset)) = ramp {
+            let tensor = self.clamp(argument, ramp.bounds)?;
+            return Ok(self
+                .cells(Affine::identity(tensor, layout.shape), &layout)?
+                .map(|cell| cell.scaled(ramp.slope, offset)));
+        }
+        let clamped = self.clamp(argument.clone(), Interval::ALL)?;
+        let tensor = self.layer(layout.shape, Step::Table(clamped, curve.clone()))?;
+        let (argument, result) = (
+            self.map(argument)?,
+            self.map(Affine::identity(tensor, layout.shape))?,
+        );
+        self.tables.insert(result, (argument, curve.clone()));
+        Ok(layout.cells(result))
+    }
+
+    /// Values that depend on the image in no particular way, to stand in for a refused node's.
+    pub fn placeholder(&mut self, cells: &Cells) -> Outcome<Cells> {
+        let layout = self.layout(&[cells])?;
+        let tensor = self.layer(layout.shape, Step::Table(0, Curve::argument()))?;
+        self.cells(Affine::identity(tensor, layout.shape), &layout)
+    }
+
+    pub fn are_never_negative(&self, cells: &Cells) -> bool {
+        let holds = |map: usize| {
+            let Affine { parts, bias, .. } = &self.maps[map];
+            let weights = parts
+                .iter()
+                .flat_map(|part| &part.kernel.rows)
+                .flat_map(|row| &row.weights);
+            weights.chain(bias).all(|&value| value >= 0.0)
+                && parts.iter().all(|part| self.is_never_negative(part.tensor))
+        };
+        cells
+            .data()
+            .iter()
+            .all(|cell| cell.scale >= 0.0 && cell.offset >= 0.0)
+            && maps_under(cells.data()).into_iter().all(holds)
+    }
+
+    fn is_never_negative(&self, mut tensor: usize) -> bool {
+        while let Some(layer) = tensor.checked_sub(1) {
+            match &self.layers[layer].step {
+                Step::Clamp(_, bounds) => return bounds[0].low >= 0.0,
+                Step::Max(max) => tensor = max.input,
+                Step::Table(..) => return false,
+            }
+        }
+        true
+    }
+}
+
+fn maps_under(cells: &[Cell]) -> Vec<usize> {
+    let mut maps: Vec<usize> = Vec::new();
+    for (map, _) in cells.iter().filter_map(|cell| cell.place()) {
+        if maps.last() != Some(&map) && !maps.contains(&map) {
+            maps.push(map);
+        }
+    }
+    maps
+}
+
+fn always_reads(axis: Axis, length: usize, extent: usize) -> bool {
+    (0..length).all(|output| (0..axis.size).any(|tap| axis.source(output, tap, extent).is_some()))
+}

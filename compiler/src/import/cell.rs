@@ -1,0 +1,184 @@
+//! Tensors that depend on the image, element by element.
+//!
+//! Each element is a [`Cell`]: a multiple of one value of some linear map, plus a constant. Moving,
+//! padding, scaling and shifting only rewrite cells. The next convolution or activation recognises
+//! the pattern that they form, so NHWC, slices and batch norm cost nothing.
+
+use onn_model::{Axis, Shape, Window, limits};
+
+use super::affine::{Kernel, Row};
+use crate::array::Array;
+
+pub type Cells = Array<Cell>;
+
+/// `scale · source + offset`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cell {
+    /// The map and the index in its result. A constant has none.
+    pub source: Option<(u32, u32)>,
+    pub scale: f32,
+    pub offset: f32,
+}
+
+impl Cell {
+    pub fn constant(offset: f32) -> Self {
+        Self {
+            offset,
+            ..Self::default()
+        }
+    }
+
+    pub fn scaled(self, scale: f32, offset: f32) -> Self {
+        Self {
+            scale: self.scale * scale,
+            offset: self.offset * scale + offset,
+            ..self
+        }
+    }
+
+    pub fn place(self) -> Option<(usize, usize)> {
+        self.source
+            .map(|(map, index)| (map as usize, index as usize))
+    }
+}
+
+/// How the elements of an ONNX tensor lie in planes.
+pub struct Layout {
+    pub shape: Shape,
+    /// For each element, its index in the planes.
+    pub order: Array<u32>,
+}
+
+impl Layout {
+    /// The elements as they come.
+    pub fn channels_first(shape: Shape, dims: &[usize]) -> Self {
+        Self::new(shape, dims, |element| element)
+    }
+
+    pub fn channels_last(shape: Shape, dims: &[usize]) -> Self {
+        Self::new(shape, dims, |element| {
+            element % shape.channels * shape.area() + element / shape.channels
+        })
+    }
+
+    fn new(shape: Shape, dims: &[usize], index: impl Fn(usize) -> usize) -> Self {
+        let order = Array::new(
+            dims.to_vec(),
+            (0..shape.size())
+                .map(|element| index(element) as u32)
+                .collect(),
+        );
+        Self {
+            shape,
+            order: order.expect("the shape was made from the dimensions"),
+        }
+    }
+
+    /// The layout of the map whose result `cells` are, if they are all of one and no more.
+    pub fn inherited(cells: &Cells, shape_of: impl Fn(usize) -> Shape) -> Option<Self> {
+        let (map, _) = cells.data().first()?.place()?;
+        let shape = shape_of(map);
+        let mut seen = vec![false; shape.size()];
+        let mut is_new = |cell: &Cell| {
+            cell.place().is_some_and(|(from, index)| {
+                from == map && !std::mem::replace(&mut seen[index], true)
+            })
+        };
+        (cells.data().len() == shape.size() && cells.data().iter().all(&mut is_new)).then(|| Self {
+            shape,
+            order: cells.map(|cell| cell.source.map_or(0, |(_, index)| index)),
+        })
+    }
+
+    /// Puts the elements of a tensor in planes.
+    pub fn arrange(&self, cells: &Cells) -> Vec<Cell> {
+        let mut planes = vec![Cell::default(); self.shape.size()];
+        self.order
+            .data()
+            .iter()
+            .zip(cells.data())
+            .for_each(|(&index, &cell)| planes[index as usize] = cell);
+        planes
+    }
+
+    /// The result of `map`, as an ONNX tensor.
+    pub fn cells(&self, map: usize) -> Cells {
+        self.order.map(|index| Cell {
+            source: Some((map as u32, index)),
+            scale: 1.0,
+            offset: 0.0,
+        })
+    }
+}
+
+/// The maps that `planes` read, each with a one-tap kernel. `None` unless every plane is a padded,
+/// cropped or strided multiple of one plane of a map.
+pub fn selections(
+    planes: &[Cell],
+    shape: Shape,
+    shape_of: impl Fn(usize) -> Shape,
+) -> Option<Vec<(usize, Kernel)>> {
+    let mut found: Vec<(usize, Kernel)> = Vec::new();
+    for (channel, plane) in planes.chunks(shape.area()).enumerate() {
+        let Some((start, (map, index))) = plane
+            .iter()
+            .enumerate()
+            .find_map(|(at, cell)| Some((at, cell.place()?)))
+        else {
+            continue;
+        };
+        let (source, scale) = (shape_of(map), plane[start].scale);
+        let coordinates =
+            |index: usize| [index % source.area() / source.width, index % source.width];
+        let axis = |side: usize, at: usize, length: usize, step: usize| {
+            let position = coordinates(index)[side];
+            let next = (at + 1 < length)
+                .then(|| plane[start + step].place())
+                .flatten();
+            let stride = next.map_or(1, |(_, next)| {
+                coordinates(next)[side].saturating_sub(position).max(1)
+            });
+            Axis {
+                stride,
+                padding: (at * stride) as isize - position as isize,
+                ..Axis::dense(1)
+            }
+        };
+        let window = Window {
+            rows: axis(0, start / shape.width, shape.height, shape.width),
+            columns: axis(1, start % shape.width, shape.width, 1),
+        };
+        let first = index / source.area();
+        for (y, line) in plane.chunks(shape.width).enumerate() {
+            let row = window.rows.source(y, 0, source.height);
+            for (x, cell) in line.iter().enumerate() {
+                let expected =
+                    row.zip(window.columns.source(x, 0, source.width))
+                        .map(|(row, column)| {
+                            (map, (first * source.height + row) * source.width + column)
+                        });
+                if cell.place() != expected || (expected.is_some() && cell.scale != scale) {
+                    return None;
+                }
+            }
+        }
+        let known = found
+            .iter()
+            .position(|(other, kernel)| (*other, kernel.window) == (map, window));
+        let at = known.or_else(|| {
+            found.push((
+                map,
+                Kernel {
+                    window,
+                    rows: vec![Row::default(); shape.channels],
+                },
+            ));
+            (found.len() <= limits::TERMS).then(|| found.len() - 1)
+        })?;
+        found[at].1.rows[channel] = Row {
+            first,
+            weights: vec![scale],
+        };
+    }
+    Some(found)
+}

@@ -1,0 +1,194 @@
+//! The model's input: its size, the order of its pixels, and their scale.
+
+use onn_model::Shape;
+
+use super::builder::checked_shape;
+use super::cell::{Cells, Layout};
+use crate::error::{Outcome, require};
+use crate::onnx::{Kind, Onnx};
+use crate::options::{ChannelOrder, Options};
+
+/// One way to read the model's input as an image.
+pub struct Image {
+    pub name: String,
+    /// The batch size that the model was exported with.
+    pub batch: usize,
+    pub shape: Shape,
+    pub cells: Cells,
+}
+
+/// Every way that suits the declared shape and the options: one, or two that differ in channel order.
+pub fn readings(onnx: &Onnx, options: &Options) -> Outcome<Vec<Image>> {
+    let graph = &onnx.graph;
+    let stored: std::collections::HashSet<&str> = graph
+        .initializer
+        .iter()
+        .map(|tensor| &*tensor.name)
+        .collect();
+    let inputs: Vec<_> = graph
+        .input
+        .iter()
+        .filter(|input| !stored.contains(&*input.name))
+        .collect();
+    let [input] = inputs[..] else {
+        return Err(format!(
+            "the model has {} inputs, and a classifier has one: the image",
+            inputs.len()
+        ));
+    };
+    let declared = input
+        .r#type
+        .as_ref()
+        .and_then(|kind| kind.tensor_type.as_ref())
+        .ok_or("the model's input is not a tensor")?;
+    let extents = declared.shape.iter().flat_map(|shape| &shape.dim);
+    let dims: Vec<Option<usize>> = extents
+        .map(|dim| {
+            usize::try_from(dim.dim_value)
+                .ok()
+                .filter(|&extent| extent > 0)
+        })
+        .collect();
+    let described = dims
+        .iter()
+        .map(|extent| extent.map_or("?".into(), |extent| extent.to_string()))
+        .collect::<Vec<_>>()
+        .join(" × ");
+
+    let size = options.size.or(options.crop.map(|side| [side; 2]));
+    let open = size.or(options.resize.map(|side| [side; 2]));
+    let plane = |height: Option<usize>, width: Option<usize>| {
+        Some([
+            height.or(open.map(|size| size[0]))?,
+            width.or(open.map(|size| size[1]))?,
+        ])
+    };
+    let flat = |count: usize| {
+        [1, 3].map(|channels| {
+            (
+                Some(channels),
+                Some(size.unwrap_or([(count / channels).isqrt(); 2])).filter(|[height, width]| {
+                    height.saturating_mul(*width).saturating_mul(channels) == count
+                }),
+            )
+        })
+    };
+    let (first, last) = (ChannelOrder::First, ChannelOrder::Last);
+    // Each candidate: the axes before the image, the channel order, the channels, the plane.
+    let candidates = match dims[..] {
+        [_, a, b, c] => vec![(1, first, a, plane(b, c)), (1, last, c, plane(a, b))],
+        [Some(3), b, c] => vec![(0, first, Some(3), plane(b, c))],
+        [a @ Some(2..), b, c @ Some(1 | 3)] => vec![(0, last, c, plane(a, b))],
+        [_, b, c] => vec![(1, first, Some(1), plane(b, c))],
+        [_, Some(count)] | [Some(count)] => {
+            let [grey, colour] = flat(count);
+            let before = dims.len() - 1;
+            vec![
+                (before, first, grey.0, grey.1),
+                (before, first, colour.0, colour.1),
+                (before, last, colour.0, colour.1),
+            ]
+        }
+        _ => Vec::new(),
+    };
+    let mut candidates: Vec<_> = candidates
+        .into_iter()
+        .filter(|&(_, order, channels, _)| {
+            channels == Some(1)
+                || (channels == Some(3) && options.channels.is_none_or(|wanted| wanted == order))
+        })
+        .collect();
+    require(
+        !candidates.is_empty(),
+        format!("the model's input has shape [{described}], which is not a grey or RGB image"),
+    )?;
+    candidates.retain(|candidate| candidate.3.is_some());
+    require(
+        !candidates.is_empty(),
+        format!(
+            "the model's input has shape [{described}]; give the image's size with --size HEIGHTxWIDTH"
+        ),
+    )?;
+
+    let mut images = Vec::new();
+    for (before, order, channels, [height, width]) in candidates
+        .into_iter()
+        .filter_map(|(before, order, channels, plane)| Some((before, order, channels?, plane?)))
+    {
+        require(
+            size.is_none_or(|size| size == [height, width]),
+            format!(
+                "the model takes images of {height} × {width}, which --crop or --size contradicts"
+            ),
+        )?;
+        let shape = checked_shape(channels, height, width)?;
+        let image = match (dims.len() - before, order) {
+            (1, _) => vec![shape.size()],
+            (2, _) => vec![height, width],
+            (_, ChannelOrder::First) => vec![channels, height, width],
+            (_, ChannelOrder::Last) => vec![height, width, channels],
+        };
+        let arranged = if order == first {
+            Layout::channels_first
+        } else {
+            Layout::channels_last
+        };
+        let layout = arranged(shape, &[vec![1; before], image].concat());
+        images.push(Image {
+            name: input.name.clone(),
+            batch: dims[0].filter(|_| before > 0).unwrap_or(1),
+            shape,
+            cells: normalised(&layout, Kind(declared.elem_type), options)?,
+        });
+    }
+    Ok(images)
+}
+
+/// What the model is fed, in terms of the 8-bit pixels.
+fn normalised(layout: &Layout, kind: Kind, options: &Options) -> Outcome<Cells> {
+    let shape = layout.shape;
+    let per_channel = |flag: &str, given: &[f32], default: f32| match given.len() {
+        0 | 1 => Ok(vec![
+            given.first().copied().unwrap_or(default);
+            shape.channels
+        ]),
+        count if count == shape.channels => Ok(given.to_vec()),
+        count => Err(format!(
+            "{flag} has {count} values, and the model's input has {} channel(s)",
+            shape.channels
+        )),
+    };
+    require(
+        kind.is_float() || kind == Kind::UINT8 || kind == Kind::INT32 || kind == Kind::INT64,
+        "the model's input must hold floats or whole pixels from 0 to 255",
+    )?;
+    let means = per_channel("--mean", &options.mean, 0.0)?;
+    let deviations = per_channel(
+        "--std",
+        &options.std,
+        if kind.is_float() { 1.0 } else { 1.0 / 255.0 },
+    )?;
+    require(
+        means.iter().all(|mean| mean.is_finite()),
+        "--mean must be finite",
+    )?;
+    require(
+        deviations
+            .iter()
+            .all(|&deviation| deviation.is_normal() && deviation > 0.0),
+        "--std must be above zero",
+    )?;
+    Ok(layout.order.map(|index| {
+        let (channel, place) = (index as usize / shape.area(), index as usize % shape.area());
+        let source = if options.bgr {
+            shape.channels - 1 - channel
+        } else {
+            channel
+        };
+        super::cell::Cell {
+            source: Some((0, (source * shape.area() + place) as u32)),
+            scale: 1.0 / (255.0 * deviations[channel]),
+            offset: -means[channel] / deviations[channel],
+        }
+    }))
+}

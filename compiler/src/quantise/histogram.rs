@@ -1,0 +1,162 @@
+//! Where the values of a channel lie, and the range that its grid should cover.
+
+use onn_model::limits;
+
+use crate::float::{Curve, Interval};
+
+pub const BINS: usize = 128;
+/// Values that are cut off tend to be the telling ones, and come in patches, so their error counts
+/// this many times more than that of rounding.
+const CUTTING_WEIGHT: f64 = 4.0;
+
+/// The extremes and the first two moments of some values.
+#[derive(Clone, Copy)]
+pub struct Moments {
+    hull: Interval,
+    count: f64,
+    sum: f64,
+    squares: f64,
+}
+
+impl Moments {
+    pub const NONE: Self = Self {
+        hull: Interval::EMPTY,
+        count: 0.0,
+        sum: 0.0,
+        squares: 0.0,
+    };
+
+    pub fn of(values: &[f32]) -> Self {
+        let (sum, squares) = values.iter().fold((0.0, 0.0), |(sum, squares), &value| {
+            (sum + f64::from(value), squares + f64::from(value).powi(2))
+        });
+        Self {
+            hull: Interval::around(values),
+            count: values.len() as f64,
+            sum,
+            squares,
+        }
+    }
+
+    pub fn join(self, other: Self) -> Self {
+        Self {
+            hull: self.hull.join(other.hull),
+            count: self.count + other.count,
+            sum: self.sum + other.sum,
+            squares: self.squares + other.squares,
+        }
+    }
+
+    pub fn are_finite(self) -> bool {
+        self.squares < 1e60
+    }
+
+    /// What unseen images may give once cut off at `bounds`. A channel that never woke in
+    /// calibration still gets room in proportion to how its sum varies.
+    pub fn reach(self, bounds: Interval, curve: &Curve) -> Interval {
+        let mean = self.sum / self.count;
+        let (mean, deviation) = (
+            mean as f32,
+            (self.squares / self.count - mean * mean).max(0.0).sqrt() as f32,
+        );
+        let headroom = 0.1 * self.hull.width() + 0.5 * deviation;
+        let least = (2.0 * deviation).max(1e-3 * mean.abs()).max(1e-12);
+        let side = |seen: f32, further: f32| {
+            bounds.clamp(if curve.at(further).is_finite() {
+                further
+            } else {
+                seen
+            })
+        };
+        let Interval { low, high } = self.hull;
+        Interval::new(
+            side(low, (low - headroom).min(mean - 4.0 * deviation)),
+            side(high, (high + headroom).max(mean + 4.0 * deviation)),
+        )
+        .widened(least, bounds)
+    }
+}
+
+/// Counts of the values within a reach.
+#[derive(Clone)]
+pub struct Histogram {
+    pub reach: Interval,
+    pub counts: [f64; BINS],
+}
+
+impl Histogram {
+    /// It starts with one value at each end, which stands for the images that calibration lacks.
+    pub fn new(reach: Interval) -> Self {
+        Self {
+            reach,
+            counts: std::array::from_fn(|bin| f64::from(bin == 0 || bin == BINS - 1)),
+        }
+    }
+
+    pub fn add(&mut self, values: &[f32]) {
+        let scale = BINS as f32 / self.reach.width();
+        for &value in values.iter().filter(|&&value| self.reach.surrounds(value)) {
+            self.counts[(((value - self.reach.low) * scale) as usize).min(BINS - 1)] += 1.0;
+        }
+    }
+
+    /// The value at a position that is counted in bins.
+    pub fn at(&self, position: f32) -> f32 {
+        if position >= BINS as f32 {
+            self.reach.high
+        } else {
+            self.reach.low + self.reach.width() * position / BINS as f32
+        }
+    }
+
+    /// For each number of bits, the range that gives `curve` of the values its least error from
+    /// rounding and cutting off together. A side that lies at one of the `bounds` stays there.
+    pub fn ranges(&self, bounds: Interval, curve: &Curve) -> Vec<Interval> {
+        let halves: Vec<f32> = (0..=2 * BINS)
+            .map(|half| self.at(half as f32 / 2.0))
+            .collect();
+        let results = curve.map(&halves);
+        let squared = |bin: usize, from: usize, to: usize| {
+            self.counts[bin] * f64::from(results[from] - results[to]).powi(2)
+        };
+        let cut = |edge: usize, bins: std::ops::Range<usize>| {
+            CUTTING_WEIGHT
+                * bins
+                    .map(|bin| squared(bin, 2 * bin + 1, 2 * edge))
+                    .sum::<f64>()
+        };
+        let lows: Vec<f64> = (0..if self.reach.low == bounds.low {
+            1
+        } else {
+            BINS
+        })
+            .map(|edge| cut(edge, 0..edge))
+            .collect();
+        let highs: Vec<f64> = (0..if self.reach.high == bounds.high {
+            1
+        } else {
+            BINS
+        })
+            .map(|back| cut(BINS - back, BINS - back..BINS))
+            .collect();
+        let rounding_per_bin = (0..BINS)
+            .map(|bin| squared(bin, 2 * bin, 2 * bin + 2))
+            .sum::<f64>()
+            / 12.0;
+        (0..=limits::VALUE_BITS)
+            .map(|bits| {
+                let rounding = rounding_per_bin / f64::from(1 << (2 * bits));
+                let trim = |cuts: &[f64], other: usize| {
+                    let error = |bins: &usize| {
+                        cuts[*bins] + rounding * ((BINS - other - bins) as f64).powi(2)
+                    };
+                    (0..cuts.len().min(BINS - other))
+                        .min_by(|a, b| error(a).total_cmp(&error(b)))
+                        .unwrap_or(0)
+                };
+                let low = trim(&lows, trim(&highs, trim(&lows, 0)));
+                Interval::new(halves[2 * low], halves[2 * (BINS - trim(&highs, low))])
+            })
+            .collect()
+    }
+}

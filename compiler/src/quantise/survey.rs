@@ -1,0 +1,248 @@
+//! Runs the float network on the calibration images, and keeps what quantising needs to know.
+
+use onn_model::{Dimension, Max};
+use rayon::prelude::*;
+
+use super::histogram::{Histogram, Moments};
+use super::rounding::{Covariance, Rounder};
+use super::{Sample, margins};
+use crate::float::{Convolution, Curve, Interval, Network, Step, Trace, add_scaled};
+use crate::{Error, Progress};
+
+/// Images whose traces are held at once. It is fixed so that no result depends on the processor count.
+const BATCH: usize = 4;
+
+pub struct Survey {
+    /// The float logits of each image.
+    pub logits: Vec<Vec<f32>>,
+    /// One for each layer.
+    pub stages: Vec<Stage>,
+}
+
+/// What is known of one layer. All but `gains` are empty unless it is a clamp.
+#[derive(Default)]
+pub struct Stage {
+    /// For each channel, the variance that errors of variance 1 in it add to the closest margin.
+    pub gains: Vec<f32>,
+    /// The mean of each sum.
+    pub mean: Vec<f32>,
+    /// One for each channel, or one for all where they must share a grid.
+    pub histograms: Vec<Histogram>,
+    /// For each histogram, the best range for each number of bits.
+    pub ranges: Vec<Vec<Interval>>,
+    /// One for each convolution.
+    pub rounders: Vec<Rounder>,
+}
+
+impl Survey {
+    pub fn new(network: &Network, sample: Sample, progress: Progress) -> Result<Self, Error> {
+        let (layers, readers) = (&network.layers, network.readers());
+        let reader = |index: usize| {
+            readers[index + 1]
+                .first()
+                .map(|&reader| &layers[reader].step)
+        };
+        let curve = |index| {
+            if let Some(Step::Table(_, curve)) = reader(index) {
+                curve.clone()
+            } else {
+                Curve::argument()
+            }
+        };
+        let band_size = |index: usize| match reader(index) {
+            Some(
+                Step::Table(..)
+                | Step::Max(Max {
+                    along: Dimension::Channels,
+                    ..
+                }),
+            ) => layers[index].shape.size(),
+            _ => layers[index].shape.area(),
+        };
+        let mut stages: Vec<Stage> = layers
+            .iter()
+            .map(|layer| Stage {
+                gains: vec![0.0; layer.shape.channels],
+                ..Stage::default()
+            })
+            .collect();
+        let mut moments = vec![Vec::new(); layers.len()];
+        let mut means: Vec<_> = (0..=layers.len())
+            .map(|tensor| vec![0.0; network.shape(tensor).size()])
+            .collect();
+        let (mut logits, total) = (Vec::new(), sample.images.len());
+        let share = |number: usize| {
+            if number < sample.fitted {
+                1.0 / sample.fitted as f32
+            } else {
+                0.0
+            }
+        };
+
+        for (first, batch) in (0..).step_by(BATCH).zip(sample.images.chunks(BATCH)) {
+            let traces: Vec<Trace> = batch.par_iter().map(|pixels| network.run(pixels)).collect();
+            for (number, trace) in (first..).zip(&traces) {
+                means
+                    .iter_mut()
+                    .zip(&trace.values)
+                    .for_each(|(mean, values)| add_scaled(mean, share(number), values));
+                logits.push(trace.logits().to_vec());
+            }
+            (&mut stages, &mut moments)
+                .into_par_iter()
+                .enumerate()
+                .for_each(|(index, (stage, moments))| {
+                    for (number, sums) in
+                        (first..).zip(traces.iter().map(|trace| &trace.sums[index]))
+                    {
+                        stage.mean.resize(sums.len(), 0.0);
+                        add_scaled(&mut stage.mean, share(number), sums);
+                        moments.resize(sums.len() / band_size(index), Moments::NONE);
+                        moments
+                            .iter_mut()
+                            .zip(sums.chunks(band_size(index)))
+                            .for_each(|(all, band)| *all = all.join(Moments::of(band)));
+                    }
+                });
+            progress(
+                "measuring ranges",
+                (first + batch.len()) as u64,
+                total as u64,
+            );
+        }
+
+        for (index, (stage, moments)) in stages.iter_mut().zip(moments).enumerate() {
+            if !moments.iter().all(|moments| moments.are_finite()) {
+                return Err(Error::Model(format!(
+                    "the float model overflows or is undefined by node {:?}; check --mean and --std",
+                    layers[index].name
+                )));
+            }
+            if let Step::Clamp(_, bounds) = &layers[index].step {
+                stage.histograms = moments
+                    .iter()
+                    .zip(bounds)
+                    .map(|(moments, &bounds)| Histogram::new(moments.reach(bounds, &curve(index))))
+                    .collect();
+            }
+        }
+
+        let mut covariances: Vec<Vec<Covariance>> = layers
+            .iter()
+            .map(|layer| {
+                convolutions(&layer.step)
+                    .iter()
+                    .map(Covariance::new)
+                    .collect()
+            })
+            .collect();
+        for (first, batch) in (0..).step_by(BATCH).zip(sample.images.chunks(BATCH)) {
+            let examine = |pixels: &Vec<u8>| {
+                let mut trace = network.run(pixels);
+                let gains = network.gains(&trace, margins::direction(network.head, trace.logits()));
+                trace
+                    .values
+                    .iter_mut()
+                    .zip(&means)
+                    .for_each(|(values, mean)| add_scaled(values, -1.0, mean));
+                (trace, gains)
+            };
+            let results: Vec<_> = batch.par_iter().map(examine).collect();
+            (&mut stages, &mut covariances)
+                .into_par_iter()
+                .enumerate()
+                .for_each(|(index, (stage, covariances))| {
+                    for (number, (centred, gains)) in (first..).zip(&results) {
+                        add_scaled(&mut stage.gains, 1.0 / total as f32, &gains[index]);
+                        stage
+                            .histograms
+                            .iter_mut()
+                            .zip(centred.sums[index].chunks(band_size(index)))
+                            .for_each(|(histogram, band)| histogram.add(band));
+                        for (covariance, convolution) in covariances
+                            .iter_mut()
+                            .zip(convolutions(&layers[index].step))
+                            .filter(|_| number < sample.fitted)
+                        {
+                            let input = convolution.term.input;
+                            covariance.add(
+                                convolution,
+                                network.shape(input),
+                                &centred.values[input],
+                                layers[index].shape,
+                                number,
+                            );
+                        }
+                    }
+                });
+            progress(
+                "measuring sensitivity",
+                (first + batch.len()) as u64,
+                total as u64,
+            );
+        }
+
+        let widths = widths(network, &stages);
+        (&mut stages, covariances)
+            .into_par_iter()
+            .enumerate()
+            .for_each(|(index, (stage, covariances))| {
+                if let Step::Clamp(linear, bounds) = &layers[index].step {
+                    let curve = curve(index);
+                    stage.ranges = stage
+                        .histograms
+                        .iter()
+                        .zip(bounds)
+                        .map(|(histogram, &bounds)| histogram.ranges(bounds, &curve))
+                        .collect();
+                    let factor = |(covariance, convolution): (Covariance, &Convolution)| {
+                        covariance.factor(convolution, &widths[convolution.term.input])
+                    };
+                    stage.rounders = covariances
+                        .into_iter()
+                        .zip(&linear.convolutions)
+                        .map(factor)
+                        .collect();
+                }
+            });
+        Ok(Self { logits, stages })
+    }
+}
+
+fn convolutions(step: &Step) -> &[Convolution] {
+    if let Step::Clamp(linear, _) = step {
+        &linear.convolutions
+    } else {
+        &[]
+    }
+}
+
+/// For each tensor and channel, the width of the range that its values can reach.
+fn widths(network: &Network, stages: &[Stage]) -> Vec<Vec<f32>> {
+    let mut widths = vec![vec![f32::from(u8::MAX); network.input.channels]];
+    for (layer, stage) in network.layers.iter().zip(stages) {
+        let distinct = match &layer.step {
+            Step::Clamp(..) => stage
+                .histograms
+                .iter()
+                .map(|histogram| histogram.reach.width())
+                .collect(),
+            Step::Max(max) => widths[max.input].clone(),
+            Step::Table(input, curve) => {
+                let histogram = &stages[input - 1].histograms[0];
+                let edges: Vec<f32> = (0..=histogram.counts.len())
+                    .map(|edge| histogram.at(edge as f32))
+                    .collect();
+                vec![Interval::around(&curve.map(&edges)).width()]
+            }
+        };
+        widths.push(
+            distinct
+                .into_iter()
+                .cycle()
+                .take(layer.shape.channels)
+                .collect(),
+        );
+    }
+    widths
+}
