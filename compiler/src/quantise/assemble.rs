@@ -210,7 +210,7 @@ impl Assembly<'_> {
     /// Rounds a stage, and again with more slack if its worst case then needs another bit.
     fn round(&self, index: usize, linear: &Linear) -> Result<Rounded, Error> {
         let mut rounded = self.round_with(index, linear, SLACK)?;
-        for slack in [1.15, 1.4] {
+        for slack in [1.15, 1.4, 2.1] {
             if rounded.sum.bits > rounded.choice.sum_bits {
                 rounded = self.round_with(index, linear, slack)?;
             }

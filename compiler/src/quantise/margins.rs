@@ -66,6 +66,11 @@ impl Margins {
         errors.sum::<f64>() / (logits.len() * self.contests[0].len()) as f64
     }
 
+    /// The mean absolute error that changes this `share` of answers.
+    pub fn bearable(&self, share: f64) -> f64 {
+        2.0 * share / self.density
+    }
+
     /// The share of answers that a mean absolute `error` changes.
     pub fn changed(&self, error: f64) -> f64 {
         (self.density * error / 2.0).min(1.0)

@@ -12,15 +12,13 @@ mod widths;
 pub use assemble::Candidate;
 use margins::Margins;
 pub use margins::answer;
+use prices::Price;
 use survey::Survey;
 use widths::Chooser;
 
 use crate::float::Network;
 use crate::{Error, Progress};
 
-/// The search aims to change this part of the answers that the target allows, and so leaves the
-/// rest for chance and for images unlike those of calibration.
-const AIM: f64 = 0.15;
 /// Models that are built and measured, at most.
 const ATTEMPTS: usize = 5;
 
@@ -57,10 +55,10 @@ pub fn quantise(
     let search = Search {
         sample,
         margins,
-        aim: AIM * (1.0 - target),
+        aim: caution(network) * (1.0 - target),
         progress,
     };
-    let prices = prices::prices(network);
+    let prices = search.prices(network, &survey)?;
     let chooser = Chooser {
         network,
         survey: &survey,
@@ -68,10 +66,8 @@ pub fn quantise(
         rate: 0.0,
     };
     if let Some(straight) = segments::straightened(search.tuned(chooser, 1.0)?)? {
-        let (survey, prices) = (
-            Survey::new(&straight, sample, progress)?,
-            prices::prices(&straight),
-        );
+        let survey = Survey::new(&straight, sample, progress)?;
+        let prices = search.prices(&straight, &survey)?;
         // The pieces' own error stays whatever the widths, so tables may yet be needed.
         let result = search.run(Chooser {
             network: &straight,
@@ -84,6 +80,13 @@ pub fn quantise(
         }
     }
     search.run(chooser)
+}
+
+/// The part of the changed answers that the target allows which the search aims for. The rest is
+/// left for chance and for images unlike those of calibration, and more is left where bits are cheap.
+fn caution(network: &Network) -> f64 {
+    let activations: usize = network.layers.iter().map(|layer| layer.shape.size()).sum();
+    (0.01 * (activations as f64).powf(0.23)).clamp(0.1, 0.3)
 }
 
 struct Search<'a> {
@@ -101,11 +104,27 @@ impl Search<'_> {
             .changed((variances.sum::<f64>() * std::f64::consts::FRAC_2_PI).sqrt())
     }
 
+    /// A rate of about the right size: the whole cost, for the variance that the aim allows.
+    fn usual_rate(&self, prices: &[Price]) -> f64 {
+        let error = self.margins.bearable(self.aim);
+        prices.iter().map(|price| price.whole).sum::<f64>() / (error * error)
+    }
+
+    fn prices(&self, network: &Network, survey: &Survey) -> Result<Vec<Price>, Error> {
+        let prices = prices::prices(network);
+        Chooser {
+            network,
+            survey,
+            prices: &prices,
+            rate: self.usual_rate(&prices),
+        }
+        .crowded_prices()
+    }
+
     /// `chooser` at the least rate that meets the aim, if errors are `correction` times as predicted.
     fn tuned<'a>(&self, chooser: Chooser<'a>, correction: f64) -> Result<Chooser<'a>, Error> {
-        let bytes: f64 = chooser.prices.iter().map(|price| price.whole).sum();
         let at = |exponent: f64| Chooser {
-            rate: bytes * (self.margins.changed(1e-9) * 1e9 / self.aim).powi(2) * exponent.exp2(),
+            rate: self.usual_rate(chooser.prices) * exponent.exp2(),
             ..chooser
         };
         let (mut low, mut high) = (-16.0, 16.0);

@@ -28,6 +28,9 @@ pub struct Price {
     pub value_bit: f64,
     /// One entry of the table that reads it, if one does.
     pub entry: f64,
+    /// A sum has only so many bits for values and weights together. With `n` bits in this layer's
+    /// values, its readers' weights add a variance of at least this times `4^n`.
+    pub crowding: f64,
 }
 
 pub fn prices(network: &Network) -> Vec<Price> {

@@ -56,6 +56,20 @@ pub struct Choice {
     pub sum_bits: u32,
     /// What rounding here adds to the variance of the closest margin.
     pub variance: f64,
+    /// What the weights would add to it if the sum were as wide as a plan allows.
+    least_of_weights: f64,
+}
+
+impl Choice {
+    fn without_sum(grid: Grid, variance: f64) -> Self {
+        Self {
+            grid,
+            shift: 0,
+            sum_bits: 0,
+            variance,
+            least_of_weights: 0.0,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -90,6 +104,28 @@ impl Chooser<'_> {
         Ok(choices)
     }
 
+    /// The prices with their `crowding`, which takes a round of choices to learn.
+    pub fn crowded_prices(self) -> Result<Vec<Price>, Error> {
+        let (choices, mut prices) = (self.all()?, self.prices.to_vec());
+        for (index, layer) in self.network.layers.iter().enumerate().rev() {
+            for source in layer
+                .step
+                .inputs()
+                .into_iter()
+                .filter_map(|input| input.checked_sub(1))
+            {
+                prices[source].crowding += match layer.step {
+                    Step::Max(_) => prices[index].crowding,
+                    _ => {
+                        choices[index].least_of_weights
+                            / f64::from(choices[source].grid.largest).powi(2)
+                    }
+                };
+            }
+        }
+        Ok(prices)
+    }
+
     /// The choice for one layer, given the `grids` of the tensors before it.
     pub fn choose(self, index: usize, grids: &[Grid], slack: f32) -> Result<Choice, Error> {
         let (layer, stage) = (&self.network.layers[index], &self.survey.stages[index]);
@@ -97,12 +133,7 @@ impl Chooser<'_> {
             Step::Max(max) => {
                 let mut grid = grids[max.input].clone();
                 grid.ranges.truncate(layer.shape.channels);
-                Some(Choice {
-                    grid,
-                    shift: 0,
-                    sum_bits: 0,
-                    variance: 0.0,
-                })
+                Some(Choice::without_sum(grid, 0.0))
             }
             Step::Table(input, curve) => self.table(index, &grids[*input].tabulate(curve)),
             Step::Clamp(linear, _) if index + 1 == self.network.layers.len() => {
@@ -121,6 +152,13 @@ impl Chooser<'_> {
         })
     }
 
+    fn cost_of_values(self, index: usize, bits: u32) -> f64 {
+        let (price, levels) = (self.prices[index], f64::from(1 << bits));
+        price.value_bit * f64::from(bits)
+            + price.entry * levels
+            + self.rate * price.crowding * levels * levels
+    }
+
     fn table(self, index: usize, entries: &[f32]) -> Option<Choice> {
         let range = Interval::around(entries);
         let range = range.widened(1e-3 * range.high.abs().max(1e-6), Interval::ALL);
@@ -130,9 +168,7 @@ impl Chooser<'_> {
                 * (f64::from(range.width()) / f64::from(1 << bits)).powi(2)
                 / 12.0
         };
-        let total = |&bits: &u32| {
-            self.prices[index].value_bit * f64::from(bits) + self.rate * variance(bits)
-        };
+        let total = |&bits: &u32| self.cost_of_values(index, bits) + self.rate * variance(bits);
         let bits = (2..=limits::VALUE_BITS).min_by(|a, b| total(a).total_cmp(&total(b)))?;
         let grid = Grid {
             ranges: vec![range; gains.len()],
@@ -141,12 +177,7 @@ impl Chooser<'_> {
         entries
             .iter()
             .all(|entry| entry.is_finite())
-            .then(|| Choice {
-                grid,
-                shift: 0,
-                sum_bits: 0,
-                variance: variance(bits),
-            })
+            .then(|| Choice::without_sum(grid, variance(bits)))
     }
 
     fn logits(self, index: usize, loads: &[Load], slack: f32) -> Option<Choice> {
@@ -215,9 +246,7 @@ impl Chooser<'_> {
                         1..=28,
                     )
                 {
-                    let total = total
-                        + price.value_bit * f64::from(bits)
-                        + price.entry * f64::from(1 << bits);
+                    let total = total + self.cost_of_values(index, bits);
                     if best.as_ref().is_none_or(|(least, _)| total < *least) {
                         best = Some((total, choice));
                     }
@@ -251,12 +280,13 @@ impl Chooser<'_> {
             of_weights += WEIGHT_ERROR_FACTOR * gain * unit_squared * f64::from(load.variance);
             squares = squares.max(f64::from(load.squares) / unit_squared);
         }
-        let norm_bits = (squares.log2() / 2.0).ceil().clamp(-64.0, 64.0) as i32;
-        // Both limits are kept by one bit, which rounding may yet take.
+        // Rounding makes the weights a little longer.
+        let norm_bits = (squares.log2() / 2.0 + 0.1).ceil().clamp(-64.0, 64.0) as i32;
         let fits = |&shift: &i32| {
-            (2..limits::SUM_BITS as i32).contains(&(upper_bits + shift))
-                && upper_bits + shift + (norm_bits + shift).max(10) < limits::NOISE_BITS as i32 - 1
+            (2..=limits::SUM_BITS as i32).contains(&(upper_bits + shift))
+                && upper_bits + shift + (norm_bits + shift).max(10) <= limits::NOISE_BITS as i32
         };
+        let least_of_weights = of_weights * f64::from(-2 * shifts.clone().rfind(fits)?).exp2();
         let variance = |shift: i32| of_values + of_weights * f64::from(-2 * shift).exp2();
         let total = |shift: i32| {
             self.prices[index].sum_bit * f64::from(upper_bits + shift) + self.rate * variance(shift)
@@ -271,6 +301,7 @@ impl Chooser<'_> {
                 shift,
                 sum_bits: (upper_bits + shift) as u32,
                 variance: variance(shift),
+                least_of_weights,
             },
         ))
     }
