@@ -1,0 +1,8 @@
+//! The model owner's program.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    onn_server::cli::main()
+}
