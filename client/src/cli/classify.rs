@@ -1,6 +1,7 @@
 //! Classifying a list of files, batch by batch.
 
 use std::fmt::Display;
+use std::mem;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -27,11 +28,8 @@ pub(super) fn run(
         size.get().min(offer.batch_limit())
     });
     let mut progress = Progress::new(scans.len());
-    let opening = Cost {
-        time: opening_time,
-        usage: session.usage(),
-    };
-    let (mut set_up, mut query_time, mut answered) = (Some(opening), Duration::ZERO, 0);
+    let mut total = Cost::default();
+    let (mut unbilled_time, mut answered) = (opening_time, 0);
 
     for files in scans.chunks(batch_size) {
         let (files, images) = load(files, session.input(), &mut progress);
@@ -40,18 +38,27 @@ pub(super) fn run(
         }
         let (started, before) = (Instant::now(), session.usage());
         let answers = session.classify(&images)?;
+        let after = session.usage();
         let batch = Cost {
             time: started.elapsed(),
-            usage: session.usage() - before,
+            usage: after - before,
         };
-        query_time += batch.time;
+        // The set-up, or whatever crossed the socket between batches, falls to the first image.
+        let mut earlier = Cost {
+            time: mem::take(&mut unbilled_time),
+            usage: before - total.usage,
+        };
+        total = Cost {
+            time: total.time + earlier.time + batch.time,
+            usage: after,
+        };
 
         let offer = session.offer();
         for (index, (file, answer)) in files.iter().zip(answers).enumerate() {
             let share = batch.share(
                 index,
                 files.len(),
-                set_up.take().unwrap_or_default(),
+                mem::take(&mut earlier),
                 offer.protocol(),
             );
             match answer {
@@ -70,10 +77,6 @@ pub(super) fn run(
     }
     progress.bar.finish_and_clear();
     if !arguments.json && answered > 0 {
-        let total = Cost {
-            time: opening_time + query_time,
-            usage: session.usage(),
-        };
         note(format_args!(
             "{answered} of {} answered in {total}",
             scans.len()
