@@ -92,7 +92,7 @@ pub fn printable(text: impl Display) -> String {
 
 /// A progress bar that shows only on a terminal. `counter` is an `indicatif` template.
 pub fn progress_bar(counter: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template(&format!("{{msg}} [{{bar:30}}] {counter}"))
+    let style = ProgressStyle::with_template(&format!("{{msg}} [{{wide_bar}}] {counter}"))
         .expect("a valid template");
     ProgressBar::no_length()
         .with_style(style.progress_chars("=> "))
