@@ -59,7 +59,7 @@ pub(crate) struct Field<S: Simd> {
 /// Runs `$body` with `$field` bound to the [`Field`] of `$prime`, on the best instruction set.
 macro_rules! with_field {
     ($prime:expr, $field:ident => $body:expr) => {
-        fearless_simd::dispatch!($crate::simd::level(), simd => {
+        $crate::simd::with_simd!(simd => {
             let $field = $crate::digits::Field::new(simd, $prime);
             $body
         })

@@ -57,6 +57,8 @@ mod party;
 mod prime;
 mod residue;
 pub mod simd;
+#[cfg(target_arch = "x86_64")]
+pub mod vaes;
 
 pub use bit::Bit;
 pub use block::Block;

@@ -9,32 +9,24 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 use garble_core::Block;
+use garble_core::vaes::{BATCH, RoundKeys, middle_rounds};
 
 use super::LANES;
 use super::portable::{self, gray, reduce, toggled_bit};
 use crate::secret::sum;
 use crate::softspoken::MAX_K;
 
-/// Eight registers in flight keep two AES units of latency four busy.
-const BATCH: usize = 16;
-
-type Batch = [__m256i; BATCH / 2];
-
-/// AES-128 round keys, each in both lanes. One exists only if the processor has VAES and AVX2.
-pub struct Vaes(Box<[__m256i; 11]>);
+/// The kernels under one AES key. One exists only if the processor has VAES and AVX2.
+pub struct Vaes(Box<RoundKeys>);
 
 impl Vaes {
     pub fn new(key: Block) -> Option<Self> {
-        let detected = is_x86_feature_detected!("avx2")
-            && is_x86_feature_detected!("aes")
-            && is_x86_feature_detected!("vaes");
-        // SAFETY: the features were just detected.
-        detected.then(|| Self(Box::new(unsafe { expand_key(key) })))
+        RoundKeys::new(key).map(|keys| Self(keys.into()))
     }
 
     pub fn stream(&self, first: u64, blocks: &mut [Block]) {
         // SAFETY: `self` exists.
-        unsafe { stream(&self.0, first, blocks) }
+        unsafe { stream(self.0.get(), first, blocks) }
     }
 
     pub fn fold_streams(
@@ -45,7 +37,7 @@ impl Vaes {
         sum: &mut [Block],
     ) {
         // SAFETY: `self` exists.
-        unsafe { fold_streams(&self.0, seeds, rows, stride, sum) }
+        unsafe { fold_streams(self.0.get(), seeds, rows, stride, sum) }
     }
 
     pub fn split_nodes(&self, left: &mut [Block], right: &mut [Block]) -> Block {
@@ -59,7 +51,7 @@ impl Vaes {
             return sum(left);
         }
         // SAFETY: `self` exists.
-        unsafe { split_nodes(&self.0, left, right) }
+        unsafe { split_nodes(self.0.get(), left, right) }
     }
 }
 
@@ -87,34 +79,6 @@ pub fn transpose(rows: &[Block], stride: usize, output: &mut [Block]) -> bool {
         unsafe { transpose_pairs(rows, stride, output) }
     }
     detected
-}
-
-#[target_feature(enable = "avx2,aes")]
-fn expand_key(key: Block) -> [__m256i; 11] {
-    const ROUND_CONSTANTS: [i32; 10] = [1, 2, 4, 8, 16, 32, 64, 128, 0x1b, 0x36];
-    let mut key: __m128i = cast(key);
-    let mut keys = [_mm256_broadcastsi128_si256(key); 11];
-    for (next, constant) in keys[1..].iter_mut().zip(ROUND_CONSTANTS) {
-        // With the rotated last word in every column, ShiftRows does nothing.
-        let rotated = _mm_shuffle_epi8(key, _mm_set1_epi32(0x0c0f_0e0d));
-        let substituted = _mm_aesenclast_si128(rotated, _mm_set1_epi32(constant));
-        key = _mm_xor_si128(key, _mm_slli_si128::<4>(key));
-        key = _mm_xor_si128(key, _mm_slli_si128::<8>(key));
-        key = _mm_xor_si128(key, substituted);
-        *next = _mm256_broadcastsi128_si256(key);
-    }
-    keys
-}
-
-/// Rounds 1 to 9. Callers merge their own XORs into the first and last round keys.
-#[inline]
-#[target_feature(enable = "avx2,vaes")]
-fn middle_rounds(keys: &[__m256i; 11], states: &mut Batch) {
-    for &key in &keys[1..10] {
-        for state in states.iter_mut() {
-            *state = _mm256_aesenc_epi128(*state, key);
-        }
-    }
 }
 
 #[inline]
