@@ -12,8 +12,8 @@ pub enum Extension {
         /// The bits of `delta` that share one seed tree, from 1 to 8.
         k: u32,
     },
-    /// Ferret: 276 kB to start, then as little as 0.05 bytes per OT, and a round trip per
-    /// iteration of 0.7 to 6 million.
+    /// Ferret: 0.5 MB to start, then as little as 0.09 bytes per OT, and a round trip per
+    /// iteration of 1 to 7 million.
     Silent,
 }
 

@@ -156,7 +156,7 @@ mod tests {
             punctured.grow(tree, &mut leaves);
             assert_eq!(leaves, expected);
         }
-        // 850 draws from 1024 give 578 distinct values, give or take 10.
+        // 2400 draws from 512 miss 5 values, give or take 2.
         assert!(HashSet::<&usize>::from_iter(punctured.positions()).len() > 480);
     }
 }

@@ -1,6 +1,6 @@
 //! Ferret (Yang, Weng, Lan, Zhang and Wang, 2020) with regular noise.
 //!
-//! An iteration spends some OTs to make 12 to 22 times as many, whose choices are LPN samples.
+//! An iteration spends some OTs to make 14 to 26 times as many, whose choices are LPN samples.
 //! SoftSpokenOT feeds the first iteration, and each feeds the next. Which instance runs when depends
 //! on public counts alone, so the parties agree on it without a message.
 

@@ -13,13 +13,13 @@ pub struct Parameters {
     pub dimension: usize,
 }
 
-/// `ferret_b10` to `ferret_b12` of emp-ot (`emp-ot/tuning.h`, v1.0.0-alpha.1), which are at the
-/// edge of 128 bits: more trees would make an instance weaker. `ferret_b13` would halve the bytes,
-/// but its 8 MB secret falls out of cache.
+/// The three smallest sets of emp-ot's "LPN security parameters", which put every attack that it
+/// counts at 141 bits or more. More trees or deeper ones would make an instance weaker. Its larger
+/// sets would halve the bytes, but their secrets fall out of cache.
 pub const LADDER: [Parameters; 3] = [
-    Parameters::new(850, 10, 1 << 16),
-    Parameters::new(1170, 11, 1 << 17),
-    Parameters::new(1520, 12, 1 << 18),
+    Parameters::new(2400, 9, 1 << 16),
+    Parameters::new(2800, 10, 1 << 17),
+    Parameters::new(3800, 11, 1 << 18),
 ];
 
 impl Parameters {
