@@ -231,13 +231,25 @@ impl<S: Simd> Field<S> {
 #[cfg(target_arch = "x86_64")]
 fearless_simd::kernel!(
     #[inline(always)]
+    #[expect(
+        unsafe_code,
+        reason = "the optimiser widens the intrinsic to 32-bit lanes, which is three times slower"
+    )]
     fn high_product_avx2(avx2: Avx2, left: Tile, right: Tile) -> Tile {
-        use std::arch::x86_64::{__m256i, _mm256_mulhi_epu16};
-        let [left, right]: [[__m256i; 2]; 2] = bytemuck::cast([left, right]);
-        bytemuck::cast([
-            _mm256_mulhi_epu16(left[0], right[0]),
-            _mm256_mulhi_epu16(left[1], right[1]),
-        ])
+        let [mut left, right]: [[std::arch::x86_64::__m256i; 2]; 2] = bytemuck::cast([left, right]);
+        for (left, right) in left.iter_mut().zip(right) {
+            // SAFETY: the token proves AVX2, and the instruction touches only its operands.
+            unsafe {
+                std::arch::asm!(
+                    "vpmulhuw {product}, {left}, {right}",
+                    product = lateout(ymm_reg) *left,
+                    left = in(ymm_reg) *left,
+                    right = in(ymm_reg) right,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+        }
+        bytemuck::cast(left)
     }
 );
 

@@ -35,4 +35,4 @@ pub use error::{Error, Undecodable};
 pub use offer::{Offer, Protocol};
 pub use onn_ot::{Channel, Closed, MAX_MESSAGE, pair};
 pub use service::{Options, Service};
-pub use session::{CIRCUITS_AHEAD, ClientSession, Request, ServerSession};
+pub use session::{CIRCUITS_AHEAD, ClientSession, Replies, Request, ServerSession};

@@ -15,6 +15,9 @@ const BATCH_MEMORY_LIMIT: u64 = 512 << 20;
 const BATCH_MEMORY_DEFAULT: u64 = 128 << 20;
 const BATCH_IMAGES: u64 = 256;
 
+/// The most memory that a single query may need.
+const QUERY_MEMORY_LIMIT: u64 = 4 << 30;
+
 /// The way in which a model is run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
@@ -68,7 +71,7 @@ pub struct Offer {
 
 impl Offer {
     /// The most bytes in an encoded offer. Only public weights come near it.
-    pub(crate) const LIMIT: usize = 1 << 26;
+    pub(crate) const LIMIT: usize = 1 << 24;
 
     pub(crate) fn encode(plan: &Plan, reveal: Reveal, setup: &Setup) -> Vec<u8> {
         postcard::to_stdvec(&(plan, reveal, setup)).expect("a vector takes any offer")
@@ -93,6 +96,11 @@ impl Offer {
                 )
             }
         };
+        if cost.memory + cost.memory_per_image > QUERY_MEMORY_LIMIT {
+            return Err(Error::Unsupported(
+                "one query of this model would need more than 4 GiB of memory",
+            ));
+        }
         Ok(Self {
             plan,
             reveal,

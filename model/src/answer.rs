@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Output;
+use crate::{Output, limits};
 
 /// How logits become classes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,6 +109,9 @@ impl Output {
             ),
             Reveal::Top(count) if !(1..=self.labels.len()).contains(&count.into()) => {
                 Err("top:K asks for more classes than the model has")
+            }
+            Reveal::Top(count) if usize::from(count) * self.labels.len() > limits::RANKED => {
+                Err("top:K times the number of classes is over 262,144; ask for fewer")
             }
             _ => Ok(()),
         }

@@ -8,6 +8,10 @@ pub const TERMS: usize = 256;
 pub const SIDE: usize = 1 << 16;
 /// Values in all the tensors of a plan together.
 pub const VALUES: usize = 1 << 26;
+/// Values that the terms of a plan read, each counted once per term and pooling tap.
+pub const READS: usize = 1 << 27;
+/// Taps along the axes of all terms, each counted once per output along its axis.
+pub const AXIS_TAPS: usize = 1 << 24;
 /// Weights in a model.
 pub const WEIGHTS: usize = 1 << 28;
 /// Multiply-adds in a query.
@@ -26,6 +30,8 @@ pub const SUM_BITS: u32 = 31;
 pub const NOISE_BITS: u32 = 44;
 /// Classes of a model.
 pub const CLASSES: usize = 1 << 15;
+/// Classes times the `K` of `top:K`.
+pub const RANKED: usize = 1 << 18;
 /// Bytes in the name of a class.
 pub const LABEL_BYTES: usize = 256;
 /// Bytes in a model file.

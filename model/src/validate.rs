@@ -24,6 +24,11 @@ fn require(holds: bool, rule: &'static str) -> Checked {
     if holds { Ok(()) } else { Err(rule) }
 }
 
+fn charge(total: &mut usize, amount: usize, limit: usize, rule: &'static str) -> Checked {
+    *total = total.saturating_add(amount);
+    require(*total <= limit, rule)
+}
+
 fn at(stage: usize) -> impl Fn(&'static str) -> Invalid {
     move |rule| Invalid { stage, rule }
 }
@@ -35,6 +40,8 @@ impl Plan {
         let mut checker = Checker {
             tensors: vec![self.input.tensor()],
             values: 0,
+            reads: 0,
+            axis_taps: 0,
             weights: 0,
             products: 0,
         };
@@ -106,6 +113,8 @@ fn check_window(window: Window) -> Checked {
 struct Checker {
     tensors: Vec<Tensor>,
     values: usize,
+    reads: usize,
+    axis_taps: usize,
     weights: usize,
     products: usize,
 }
@@ -125,15 +134,11 @@ impl Checker {
                 .all(is_side),
             "a shape is out of range",
         )?;
-        self.values += shape.size();
-        require(self.values <= limits::VALUES, "too many activations")
-    }
-
-    fn work(&mut self, taps: usize, places: usize) -> Checked {
-        self.products = self.products.saturating_add(taps.saturating_mul(places));
-        require(
-            self.products <= limits::PRODUCTS,
-            "too many multiplications",
+        charge(
+            &mut self.values,
+            shape.size(),
+            limits::VALUES,
+            "too many activations",
         )
     }
 
@@ -214,6 +219,15 @@ impl Checker {
             "a term's channels do not fit",
         )?;
         check_window(term.window)?;
+        let Window { rows, columns } = term.window;
+        let axis_taps = rows.size * output.height + columns.size * output.width;
+        charge(
+            &mut self.axis_taps,
+            axis_taps,
+            limits::AXIS_TAPS,
+            "the windows are too large",
+        )?;
+        let mut reads = term.channels.len() * input.area();
         if let Some(pool) = &term.pool {
             check_window(pool.window)?;
             require(
@@ -221,12 +235,27 @@ impl Checker {
                 "a pooling window is too large",
             )?;
             self.shape(term.source_shape(input))?;
-            self.work(pool.window.taps(), term.source_shape(input).size())?;
+            reads += pool.window.taps() * term.source_shape(input).size();
         }
+        charge(
+            &mut self.reads,
+            reads,
+            limits::READS,
+            "too many values are read",
+        )?;
         let weights = term.fan_in().saturating_mul(term.outputs.len());
-        self.weights = self.weights.saturating_add(weights);
-        require(self.weights <= limits::WEIGHTS, "too many weights")?;
-        self.work(weights, output.area())
+        charge(
+            &mut self.weights,
+            weights,
+            limits::WEIGHTS,
+            "too many weights",
+        )?;
+        charge(
+            &mut self.products,
+            weights * output.area(),
+            limits::PRODUCTS,
+            "too many multiplications",
+        )
     }
 }
 

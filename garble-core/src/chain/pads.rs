@@ -2,6 +2,8 @@
 //!
 //! A [`Pad`] only moves forward, and is the only way to the hash of a key, so no bit is used twice.
 
+use zeroize::Zeroize;
+
 use super::words::{BitReader, LANES, Words};
 use crate::{Block, Hash};
 
@@ -113,6 +115,13 @@ impl<const SIDES: usize> Pads<SIDES> {
                 pads[digit | 1 << place] = pads[digit | 1 << place] ^ sides[SIDES - 1];
             }
         }
+    }
+}
+
+/// The garbler's two keys of a transfer differ by the `Δ` of the whole session.
+impl Drop for Pad {
+    fn drop(&mut self) {
+        self.keys.zeroize();
     }
 }
 

@@ -79,7 +79,7 @@ pub fn count(
         + inputs::chosen_length(transfers)
         + inputs::sealed_length(transfers)) as u64;
     let memory_per_image = (transfers * size_of::<Block>()) as u64;
-    // Labels of the tensors, one-hot inputs, and a set of partial sums per thread.
+    // Labels of the tensors, one-hot inputs, and a few sets of partial sums.
     let largest = tensors
         .iter()
         .map(|tensor| tensor.shape.size())
@@ -89,7 +89,7 @@ pub fn count(
         .iter()
         .map(|tensor| tensor.shape.size() * tensor.width() as usize * size_of::<Block>())
         .sum();
-    let memory = (labels + largest * 1024 * (2 + rayon::current_num_threads())) as u64;
+    let memory = (labels + largest * 1024 * 4) as u64;
     (
         bases,
         Cost {

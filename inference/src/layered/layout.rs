@@ -27,9 +27,9 @@ impl Phases {
     fn new(axis: Axis, outputs: usize) -> Self {
         let (mut planes, mut taps) = (Vec::<Phase>::new(), Vec::new());
         // Positions repeat their phase with this period.
-        let period = (1..=axis.stride)
+        let period = (1..axis.size)
             .find(|taps| (taps * axis.dilation).is_multiple_of(axis.stride))
-            .unwrap_or(1);
+            .unwrap_or(axis.size);
         for tap in 0..axis.size {
             if tap < period {
                 planes.push(Phase {

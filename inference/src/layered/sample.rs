@@ -7,15 +7,17 @@ use zeroize::Zeroizing;
 pub const ERROR_FLIPS: u32 = 21;
 
 /// The BLAKE3 output stream for a key and a purpose.
-pub struct Sampler(blake3::OutputReader);
+pub struct Sampler(Zeroizing<blake3::OutputReader>);
 
 impl Sampler {
     pub fn new(key: &[u8; 32], stage: usize, index: usize) -> Self {
         let purpose = [stage as u64, index as u64];
+        let mut hasher = Zeroizing::new(blake3::Hasher::new_keyed(key));
         Self(
-            blake3::Hasher::new_keyed(key)
+            hasher
                 .update(bytemuck::bytes_of(&purpose))
-                .finalize_xof(),
+                .finalize_xof()
+                .into(),
         )
     }
 

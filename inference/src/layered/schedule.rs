@@ -2,7 +2,7 @@
 
 use garble_core::Block;
 use garble_core::chain::Activation;
-use onn_model::{Op, Plan, Reveal, Tensor};
+use onn_model::{Op, Plan, Reveal, Sum, Tensor};
 use onn_ot::Extension;
 
 use super::stage::{COEFFICIENTS, Stage};
@@ -119,29 +119,38 @@ impl Schedule {
             .zip(uploads)
             .map(|(activation, upload)| activation as u64 + upload as u64)
             .collect();
-        // The transfers of two rounds, and a stage's polynomials and sums in 64-bit words.
-        let words = self
-            .stages()
-            .map(|stage| 2 * stage.layout.degree + 3 * stage.layout.used)
-            .max()
-            .unwrap_or(0)
-            + 3 * self
-                .tensors
-                .iter()
-                .map(|tensor| tensor.shape.size())
-                .max()
-                .unwrap_or(0);
+        // The transfers of two rounds, the widest linear stage in 64-bit words, and every share.
         let keys = demands
             .iter()
             .max()
             .map_or(0, |most| 2 * most * size_of::<Block>());
+        let linear = |((_, sum), stage): ((usize, &Sum), &Stage)| {
+            let sources = sum
+                .terms
+                .iter()
+                .map(|term| term.source_shape(self.tensors[term.input].shape).size());
+            4 * sources.sum::<usize>()
+                + 8 * (4 * stage.layout.degree + 2 * stage.layout.used + 3 * sum.shape.size())
+        };
+        let linear = plan
+            .sums()
+            .zip(self.stages())
+            .map(linear)
+            .max()
+            .unwrap_or(0);
+        let shares = self
+            .tensors
+            .iter()
+            .map(|tensor| tensor.shape.size())
+            .chain(self.steps.iter().flatten().map(|step| 2 * step.values));
+        let shares = 4 * shares.sum::<usize>();
         Cost {
             bytes: stage_bytes.iter().sum(),
             stage_bytes,
             round_trips: demands.len(),
             hint_bytes: self.hint_length() as u64,
             memory: 0,
-            memory_per_image: (keys + 8 * words) as u64,
+            memory_per_image: (keys + linear + shares) as u64 + answer_bytes as u64,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use onn_model::Answer;
+use onn_model::{Answer, Plan, Reveal};
 use onn_ot::{Channel, Receiver};
 
 use super::{Ask, CIRCUITS_AHEAD, guarded};
@@ -94,12 +94,21 @@ impl<C: Channel> ClientSession<C> {
         &mut self,
         images: &[&[u8]],
     ) -> Result<Vec<Result<Answer, Undecodable>>, Error> {
+        Ok(self.query(images)?.open(self.offer.plan()))
+    }
+
+    /// The same, with the answers left unread.
+    ///
+    /// A server that cheats can make an answer depend on a pixel, and can time the next request. To
+    /// give it nothing to time, open the replies and act on them on a thread that this one never
+    /// waits for.
+    pub fn query(&mut self, images: &[&[u8]]) -> Result<Replies, Error> {
         let Scheme::Circuit(setup) = &self.offer.scheme else {
             let shares: Vec<Vec<u32>> = images
                 .iter()
                 .map(|image| image.iter().map(|&pixel| pixel.into()).collect())
                 .collect();
-            return self.classify_shared(&shares.iter().map(Vec::as_slice).collect::<Vec<_>>());
+            return self.query_shared(&shares.iter().map(Vec::as_slice).collect::<Vec<_>>());
         };
         let request = self.request(images)?;
         let network = Network {
@@ -118,14 +127,14 @@ impl<C: Channel> ClientSession<C> {
                 images,
             )
         })?;
-        Ok(self.decode(&outputs))
+        Ok(Replies {
+            outputs,
+            reveal: self.offer.reveal(),
+        })
     }
 
     /// The client's side of [`ServerSession::serve_shared`](crate::ServerSession::serve_shared).
-    pub fn classify_shared(
-        &mut self,
-        shares: &[&[u32]],
-    ) -> Result<Vec<Result<Answer, Undecodable>>, Error> {
+    pub fn query_shared(&mut self, shares: &[&[u32]]) -> Result<Replies, Error> {
         let Scheme::Layered(_, schedule) = &self.offer.scheme else {
             return Err(Error::Unsupported(
                 "a shared input needs the layered protocol",
@@ -146,7 +155,10 @@ impl<C: Channel> ClientSession<C> {
                 shares.concat(),
             )
         })?;
-        Ok(self.decode(&outputs))
+        Ok(Replies {
+            outputs,
+            reveal: self.offer.reveal(),
+        })
     }
 
     fn request<T>(&self, images: &[&[T]]) -> Result<Ask, Error> {
@@ -162,11 +174,20 @@ impl<C: Channel> ClientSession<C> {
             }),
         }
     }
+}
 
-    fn decode(&self, outputs: &[Outputs]) -> Vec<Result<Answer, Undecodable>> {
-        outputs
+/// The answers of a batch, not yet decoded.
+pub struct Replies {
+    outputs: Vec<Outputs>,
+    reveal: Reveal,
+}
+
+impl Replies {
+    /// Decodes them by the `plan` of their session's offer.
+    pub fn open(&self, plan: &Plan) -> Vec<Result<Answer, Undecodable>> {
+        self.outputs
             .iter()
-            .map(|outputs| outputs.decode(&self.offer.plan().output, self.offer.reveal()))
+            .map(|outputs| outputs.decode(&plan.output, self.reveal))
             .collect()
     }
 }

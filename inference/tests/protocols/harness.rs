@@ -11,12 +11,14 @@ use onn_ot::MemoryChannel;
 
 pub const PROTOCOLS: [Protocol; 2] = [Protocol::Circuit, Protocol::Layered];
 
+/// Alters each message before the client sees it.
+type Alteration = Box<dyn FnMut(&mut Vec<u8>)>;
+
 pub struct Tap {
     channel: MemoryChannel,
     pub sent: Vec<usize>,
     pub received: Vec<Bytes>,
-    /// Alters each message before the client sees it.
-    pub alter: Box<dyn FnMut(&mut Vec<u8>)>,
+    pub alter: Alteration,
 }
 
 impl Channel for Tap {
