@@ -9,10 +9,16 @@ pub const BINS: usize = 128;
 /// this many times more than that of rounding.
 const CUTTING_WEIGHT: f64 = 4.0;
 
-/// The extremes and the first two moments of some values.
+/// How far past the calibration's extremes a range reaches, in usual gaps between the two most
+/// extreme images. With an exponential tail, one in `e^this` of the images that pass them passes that too.
+const GAPS: f32 = 4.0;
+
+/// The extremes and the first two moments of the values of some images.
 #[derive(Clone, Copy)]
 pub struct Moments {
     hull: Interval,
+    /// The extremes without the most extreme image on each side.
+    runners_up: Interval,
     count: f64,
     sum: f64,
     squares: f64,
@@ -21,29 +27,24 @@ pub struct Moments {
 impl Moments {
     pub const NONE: Self = Self {
         hull: Interval::EMPTY,
+        runners_up: Interval::EMPTY,
         count: 0.0,
         sum: 0.0,
         squares: 0.0,
     };
 
-    pub fn of(values: &[f32]) -> Self {
-        let (sum, squares) = values.iter().fold((0.0, 0.0), |(sum, squares), &value| {
-            (sum + f64::from(value), squares + f64::from(value).powi(2))
-        });
-        Self {
-            hull: Interval::around(values),
-            count: values.len() as f64,
-            sum,
-            squares,
-        }
-    }
-
-    pub fn join(self, other: Self) -> Self {
-        Self {
-            hull: self.hull.join(other.hull),
-            count: self.count + other.count,
-            sum: self.sum + other.sum,
-            squares: self.squares + other.squares,
+    /// Takes in one image.
+    pub fn add(&mut self, values: &[f32]) {
+        let own = Interval::around(values);
+        self.runners_up = self.runners_up.join(Interval::new(
+            own.low.max(self.hull.low),
+            own.high.min(self.hull.high),
+        ));
+        self.hull = self.hull.join(own);
+        self.count += values.len() as f64;
+        for value in values.iter().copied().map(f64::from) {
+            self.sum += value;
+            self.squares += value * value;
         }
     }
 
@@ -51,30 +52,52 @@ impl Moments {
         self.squares < 1e60
     }
 
-    /// What unseen images may give once cut off at `bounds`. A channel that never woke in
-    /// calibration still gets room in proportion to how its sum varies.
-    pub fn reach(self, bounds: Interval, curve: &Curve) -> Interval {
-        let mean = self.sum / self.count;
-        let (mean, deviation) = (
-            mean as f32,
-            (self.squares / self.count - mean * mean).max(0.0).sqrt() as f32,
-        );
-        let headroom = 0.1 * self.hull.width() + 0.5 * deviation;
-        let least = (2.0 * deviation).max(1e-3 * mean.abs()).max(1e-12);
-        let side = |seen: f32, further: f32| {
+    fn mean(self) -> f32 {
+        (self.sum / self.count) as f32
+    }
+
+    /// The gaps behind the lowest and the highest image, as parts of their distance from the mean.
+    fn gaps(self) -> [f32; 2] {
+        let gap = |extreme: f32, next: f32| {
+            if extreme == next {
+                0.0
+            } else {
+                ((extreme - next) / (extreme - self.mean())).abs().min(1.0)
+            }
+        };
+        [
+            gap(self.hull.low, self.runners_up.low),
+            gap(self.hull.high, self.runners_up.high),
+        ]
+    }
+}
+
+/// For each of a layer's `bands`, what unseen images may give once cut off at its `bounds`.
+///
+/// One gap says little, so the layer's are averaged. A channel that never woke in calibration still
+/// gets room in proportion to how its sum varies.
+pub fn reaches(bands: &[Moments], bounds: &[Interval], curve: &Curve) -> Vec<Interval> {
+    let usual_gaps = [0, 1]
+        .map(|side| bands.iter().map(|band| band.gaps()[side]).sum::<f32>() / bands.len() as f32);
+    let reach = |(band, &bounds): (&Moments, &Interval)| {
+        let mean = band.mean();
+        let deviation = (band.squares / band.count - (band.sum / band.count).powi(2))
+            .max(0.0)
+            .sqrt() as f32;
+        let side = |side: usize, seen: f32| {
+            let distance = (seen - mean).abs().max(3.0 * deviation)
+                * (1.1 + (GAPS * usual_gaps[side]).max(band.gaps()[side]));
+            let further = mean + [-distance, distance][side];
             bounds.clamp(if curve.at(further).is_finite() {
                 further
             } else {
                 seen
             })
         };
-        let Interval { low, high } = self.hull;
-        Interval::new(
-            side(low, (low - headroom).min(mean - 4.0 * deviation)),
-            side(high, (high + headroom).max(mean + 4.0 * deviation)),
-        )
-        .widened(least, bounds)
-    }
+        let least = (2.0 * deviation).max(1e-3 * mean.abs()).max(1e-12);
+        Interval::new(side(0, band.hull.low), side(1, band.hull.high)).widened(least, bounds)
+    };
+    bands.iter().zip(bounds).map(reach).collect()
 }
 
 /// Counts of the values within a reach.

@@ -3,7 +3,7 @@
 use onn_model::{Dimension, Max};
 use rayon::prelude::*;
 
-use super::histogram::{Histogram, Moments};
+use super::histogram::{Histogram, Moments, reaches};
 use super::rounding::{Covariance, Rounder};
 use super::{Sample, margins};
 use crate::float::{Convolution, Curve, Interval, Network, Step, Trace, add_scaled};
@@ -101,7 +101,7 @@ impl Survey {
                         moments
                             .iter_mut()
                             .zip(sums.chunks(band_size(index)))
-                            .for_each(|(all, band)| *all = all.join(Moments::of(band)));
+                            .for_each(|(all, band)| all.add(band));
                     }
                 });
             progress(
@@ -119,10 +119,9 @@ impl Survey {
                 )));
             }
             if let Step::Clamp(_, bounds) = &layers[index].step {
-                stage.histograms = moments
-                    .iter()
-                    .zip(bounds)
-                    .map(|(moments, &bounds)| Histogram::new(moments.reach(bounds, &curve(index))))
+                stage.histograms = reaches(&moments, bounds, &curve(index))
+                    .into_iter()
+                    .map(Histogram::new)
                     .collect();
             }
         }
