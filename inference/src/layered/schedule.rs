@@ -13,8 +13,8 @@ use crate::{Cost, Error};
 /// a megabyte, which is worth the round trip that it adds.
 const NARROW_FROM: usize = 1 << 16;
 
-/// From so many transfers a query, the silent extension repays its set-up.
-const SILENT_FROM: usize = 1 << 20;
+/// Against `k = 8`, this takes three fifths of the AES work for a fifth more bytes.
+const SOFTSPOKEN: Extension = Extension::SoftSpoken { k: 7 };
 
 /// One activation, applied to so many values of each image.
 pub struct Step {
@@ -82,12 +82,12 @@ impl Schedule {
         rounds.chain([self.answer_transfers * images]).collect()
     }
 
+    /// The silent extension, if a single query repays its set-up.
     pub fn extension(&self) -> Extension {
-        if self.demands(1).iter().sum::<usize>() >= SILENT_FROM {
-            Extension::Silent
-        } else {
-            Extension::SoftSpoken { k: 8 }
-        }
+        let transfers = self.demands(1).iter().sum();
+        std::cmp::min_by_key(SOFTSPOKEN, Extension::Silent, |extension| {
+            extension.bytes(transfers)
+        })
     }
 
     pub fn cost(&self, plan: &Plan, reveal: Reveal) -> Cost {
