@@ -45,6 +45,9 @@ pub struct Options {
     /// Feed the model blue, green, red; --mean and --std are then in that order
     #[arg(long)]
     pub bgr: bool,
+    /// The output that holds the scores, for a model with several
+    #[arg(long, value_name = "NAME")]
+    pub output_name: Option<String>,
     /// Read the outputs as one choice among classes, or as independent findings [default: findings after a sigmoid]
     #[arg(long, value_parser = PossibleValuesParser::new(["classes", "findings"])
         .map(|name| if name == "findings" { Head::Findings } else { Head::Classes }))]

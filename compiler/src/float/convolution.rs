@@ -182,6 +182,12 @@ pub fn pooled(pool: &Pool, input: Shape, values: &[f32]) -> Vec<f32> {
     totals
 }
 
+/// The most that a pool can multiply a value by, as a plan's widths reckon it.
+pub fn pool_gain(pool: &Pool) -> f32 {
+    let largest = |factors: &[u8]| f32::from(factors.iter().copied().max().unwrap_or(0));
+    pool.window.taps() as f32 * largest(&pool.row_factors) * largest(&pool.column_factors)
+}
+
 /// Visits each tap of a pool with its index in the result, its index in the input and its factor.
 fn pool_taps(pool: &Pool, input: Shape, channels: usize, mut visit: impl FnMut(usize, usize, f32)) {
     let (rows, columns) = (pool.window.rows, pool.window.columns);
@@ -227,4 +233,62 @@ fn tiles(output: Shape) -> impl Iterator<Item = Range<usize>> {
     (0..output.height)
         .step_by(rows)
         .map(move |first| first..output.height.min(first + rows))
+}
+
+#[cfg(test)]
+mod tests {
+    use onn_model::Window;
+
+    use super::*;
+    use crate::float::dot;
+
+    #[test]
+    fn propagating_is_the_transpose() {
+        let waves = |count: usize, rate: f32| {
+            (0..count)
+                .map(|at| (at as f32 * rate).sin())
+                .collect::<Vec<_>>()
+        };
+        let axis = Axis {
+            size: 3,
+            stride: 2,
+            dilation: 2,
+            padding: 2,
+        };
+        let pool = Pool {
+            window: Window::dense(2, 2),
+            row_factors: vec![1, 1, 1, 1, 2],
+            column_factors: vec![1; 6],
+        };
+        for (pool, groups, output) in [
+            (None, 2, Shape::new(5, 3, 4)),
+            (Some(pool), 1, Shape::new(5, 3, 3)),
+            (None, 4, Shape::new(5, 1, 1)),
+        ] {
+            let term = Term {
+                input: 0,
+                channels: 1..5,
+                pool,
+                window: Window {
+                    rows: axis,
+                    columns: axis,
+                },
+                groups,
+                outputs: 1..5,
+            };
+            let (input, convolution) = (
+                Shape::new(6, 5, 7),
+                Convolution {
+                    weights: waves(term.weights(), 0.7),
+                    term,
+                },
+            );
+            let (x, y) = (waves(input.size(), 1.3), waves(output.size(), 2.9));
+            let (mut forwards, mut backwards) = (vec![0.0; y.len()], vec![0.0; x.len()]);
+            convolution.add_to(input, &x, output, &mut forwards);
+            convolution.propagate(output, &y, input, &mut backwards);
+            assert!(dot(&forwards, &forwards) > 0.1);
+            assert!((dot(&forwards, &y) - dot(&backwards, &x)).abs() < 1e-3);
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 mod convolution;
 mod curve;
+mod interval;
 mod matrix;
 mod polyline;
 mod rewrite;
@@ -9,8 +10,9 @@ mod run;
 
 use onn_model::{Head, Max, Shape};
 
-pub use convolution::{Convolution, pooled};
+pub use convolution::{Convolution, pool_gain, pooled};
 pub use curve::{Binary, Curve};
+pub use interval::Interval;
 pub use matrix::{Matrix, add_scaled, dot};
 pub use polyline::Polyline;
 pub use run::{Trace, maximum};
@@ -46,56 +48,6 @@ pub struct Linear {
     pub convolutions: Vec<Convolution>,
     /// One for each value of the result.
     pub bias: Vec<f32>,
-}
-
-/// The reals from `low` to `high`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Interval {
-    pub low: f32,
-    pub high: f32,
-}
-
-impl Interval {
-    pub const ALL: Self = Self::new(f32::NEG_INFINITY, f32::INFINITY);
-    pub const EMPTY: Self = Self::new(f32::INFINITY, f32::NEG_INFINITY);
-
-    pub const fn new(low: f32, high: f32) -> Self {
-        Self { low, high }
-    }
-
-    /// The least interval that holds `values`.
-    pub fn around(values: &[f32]) -> Self {
-        values.iter().fold(Self::EMPTY, |hull, &value| {
-            hull.join(Self::new(value, value))
-        })
-    }
-
-    pub fn join(self, other: Self) -> Self {
-        Self::new(self.low.min(other.low), self.high.max(other.high))
-    }
-
-    pub fn width(self) -> f32 {
-        self.high - self.low
-    }
-
-    pub fn clamp(self, value: f32) -> f32 {
-        value.max(self.low).min(self.high)
-    }
-
-    pub fn surrounds(self, value: f32) -> bool {
-        self.low < value && value < self.high
-    }
-
-    /// This interval, grown to at least `width` as evenly as `bounds` allow.
-    pub fn widened(self, width: f32, bounds: Self) -> Self {
-        if width <= self.width() {
-            return self;
-        }
-        let low = (self.low - (width - self.width()) / 2.0)
-            .min(bounds.high - width)
-            .max(bounds.low);
-        Self::new(low, (low + width).min(bounds.high))
-    }
 }
 
 impl Step {

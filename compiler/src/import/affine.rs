@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use onn_model::{Axis, Pool, Shape, Term, Window, limits};
 
-use crate::float::{Convolution, Linear, add_scaled};
+use crate::float::{Convolution, Interval, Linear, add_scaled, pool_gain};
 
 /// A kernel with more runs of channels than this becomes one dense term.
 const TERMS_PER_KERNEL: usize = 16;
@@ -111,6 +111,40 @@ impl Affine {
             }
         }
         Some(result)
+    }
+
+    /// For each channel, an interval that holds its values, given the `bounds` of each tensor.
+    pub fn hulls(&self, bounds: impl Fn(usize) -> Interval) -> Vec<Interval> {
+        let mut hulls: Vec<_> = self
+            .bias
+            .chunks(self.shape.area())
+            .map(Interval::around)
+            .collect();
+        for Part {
+            tensor,
+            pool,
+            source,
+            kernel,
+        } in &self.parts
+        {
+            let is_unpadded = pool.is_none()
+                && kernel.window == Window::dense(1, 1)
+                && source.height >= self.shape.height
+                && source.width >= self.shape.width;
+            let own = bounds(*tensor) * pool.as_ref().map_or(1.0, pool_gain);
+            let read = if is_unpadded {
+                own
+            } else {
+                own.join(Interval::point(0.0))
+            };
+            for (hull, row) in hulls.iter_mut().zip(&kernel.rows) {
+                *hull = row
+                    .weights
+                    .iter()
+                    .fold(*hull, |hull, &weight| hull + read * weight);
+            }
+        }
+        hulls
     }
 
     pub fn into_linear(self) -> Linear {

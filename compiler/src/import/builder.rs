@@ -27,7 +27,7 @@ pub struct Builder {
     pub tables: HashMap<usize, (usize, Curve)>,
     /// The name that new layers take.
     pub name: String,
-    /// Values and weights in all maps so far.
+    /// Values and weights in all maps and layers so far.
     size: usize,
 }
 
@@ -57,8 +57,7 @@ impl Builder {
         }
     }
 
-    /// Makes `affine` available to cells.
-    pub fn map(&mut self, affine: Affine) -> Outcome<usize> {
+    fn count(&mut self, affine: &Affine) -> Outcome<()> {
         self.size += affine.shape.size()
             + affine
                 .parts
@@ -66,9 +65,14 @@ impl Builder {
                 .map(|part| part.kernel.weights())
                 .sum::<usize>();
         require(
-            self.size <= 2 * limits::WEIGHTS,
+            self.size <= 3 * limits::WEIGHTS,
             "the model has too many weights and activations",
-        )?;
+        )
+    }
+
+    /// Makes `affine` available to cells.
+    fn map(&mut self, affine: Affine) -> Outcome<usize> {
+        self.count(&affine)?;
         self.maps.push(affine);
         Ok(self.maps.len() - 1)
     }
@@ -98,6 +102,7 @@ impl Builder {
             !affine.parts.is_empty(),
             "its input does not depend on the image",
         )?;
+        self.count(&affine)?;
         self.layer(
             shape,
             Step::Clamp(affine.into_linear(), vec![bounds; shape.channels]),
@@ -241,9 +246,16 @@ impl Builder {
                 .map(|row| dot(row, &offsets))
                 .collect(),
         };
-        for map in maps_under(cells) {
+        let maps = maps_under(cells);
+        volume(
+            &[
+                shape.channels,
+                maps.iter().map(|&map| self.maps[map].shape.size()).sum(),
+            ],
+            limits::WEIGHTS,
+        )?;
+        for map in maps {
             let source = self.maps[map].shape;
-            volume(&[shape.channels, source.size()], limits::WEIGHTS)?;
             let scatter = |row: &[f32]| {
                 let mut weights = vec![0.0; source.size()];
                 for (cell, weight) in cells.iter().zip(row) {
@@ -396,7 +408,7 @@ impl Builder {
             Some(Chain::new(outer, own, extents)?.axis)
                 .filter(|&axis| always_reads(axis, extents[0], extents[2]))
         };
-        (keeps_order && (is_whole || self.is_never_negative(*tensor))).then_some(Window {
+        (keeps_order && (is_whole || self.bounds(*tensor).low >= 0.0)).then_some(Window {
             rows: chain(
                 window.rows,
                 kernel.window.rows,
@@ -458,10 +470,7 @@ impl Builder {
             _ => None,
         });
         if let Some((ramp, offset)) = ramp
-            && (ramp.bounds == Interval::ALL
-                || (ramp.bounds.low <= 0.0
-                    && ramp.bounds.high == f32::INFINITY
-                    && self.are_never_negative(cells)))
+            && ramp.bounds.holds(self.hull(cells))
         {
             return Ok(cells.map(|cell| cell.scaled(ramp.slope, offset)));
         }
@@ -490,32 +499,29 @@ impl Builder {
         self.cells(Affine::identity(tensor, layout.shape), &layout)
     }
 
-    pub fn are_never_negative(&self, cells: &Cells) -> bool {
-        let holds = |map: usize| {
-            let Affine { parts, bias, .. } = &self.maps[map];
-            let weights = parts
-                .iter()
-                .flat_map(|part| &part.kernel.rows)
-                .flat_map(|row| &row.weights);
-            weights.chain(bias).all(|&value| value >= 0.0)
-                && parts.iter().all(|part| self.is_never_negative(part.tensor))
-        };
-        cells
-            .data()
-            .iter()
-            .all(|cell| cell.scale >= 0.0 && cell.offset >= 0.0)
-            && maps_under(cells.data()).into_iter().all(holds)
+    /// An interval that holds `cells` for every image.
+    pub fn hull(&self, cells: &Cells) -> Interval {
+        let hulls: HashMap<usize, Vec<Interval>> = maps_under(cells.data())
+            .into_iter()
+            .map(|map| (map, self.maps[map].hulls(|tensor| self.bounds(tensor))))
+            .collect();
+        cells.data().iter().fold(Interval::EMPTY, |hull, cell| {
+            let source = cell.place().map_or(Interval::point(0.0), |(map, index)| {
+                hulls[&map][index / self.maps[map].shape.area()]
+            });
+            hull.join(source * cell.scale + Interval::point(cell.offset))
+        })
     }
 
-    fn is_never_negative(&self, mut tensor: usize) -> bool {
+    fn bounds(&self, mut tensor: usize) -> Interval {
         while let Some(layer) = tensor.checked_sub(1) {
             match &self.layers[layer].step {
-                Step::Clamp(_, bounds) => return bounds[0].low >= 0.0,
+                Step::Clamp(_, bounds) => return bounds[0],
                 Step::Max(max) => tensor = max.input,
-                Step::Table(..) => return false,
+                Step::Table(..) => return Interval::ALL,
             }
         }
-        true
+        Interval::PIXELS
     }
 }
 

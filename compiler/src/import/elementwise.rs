@@ -7,7 +7,7 @@ use super::cell::Cell;
 use super::value::{Value, Variable};
 use crate::array::{Array, common_dims};
 use crate::error::{Outcome, require};
-use crate::float::{Binary, Curve};
+use crate::float::{Binary, Curve, Interval};
 use crate::onnx::Kind;
 
 /// A curve that has grown past this many operations becomes a layer before it grows further.
@@ -64,6 +64,8 @@ pub fn function(operator: &str) -> Option<Function> {
             |call, x| Ok(x.clone() * x.combine(Binary::Greater, call.float("alpha", 1.0)))
         }
         "Erf" => |_, x| Ok(x.then_rising(libm::erff)),
+        // Not an ONNX operator, but tf2onnx writes it for GELU.
+        "Erfc" => |_, x| Ok(x.then(libm::erfcf)),
         "Exp" => |_, x| Ok(x.then_rising(f32::exp)),
         "Log" => |_, x| Ok(x.then(f32::ln)),
         "Sqrt" => |_, x| Ok(x.then(f32::sqrt)),
@@ -378,8 +380,7 @@ fn grid(call: &Call) -> Outcome<[Value; 2]> {
     ])
 }
 
-/// Constants are quantised exactly. Activations are not rounded, since the compiler chooses its own
-/// grid, and they saturate only where quantisers use that in place of a ReLU.
+/// Constants are quantised exactly. Activations saturate, but are left for the compiler to round.
 pub fn quantize(call: &mut Call) -> Outcome<Value> {
     let (input, [scale, zero]) = (call.input(0)?, grid(call)?);
     let kind = match (call.optional(2), call.int("output_dtype", 0)) {
@@ -399,13 +400,16 @@ pub fn quantize(call: &mut Call) -> Outcome<Value> {
         *values = values.map(f32::round_ties_even);
     }
     let levels = combined(call, Binary::Add, &steps, &zero)?;
-    let saturates = match (&input, &zero) {
-        (Value::Variable(variable), Value::Constant(zero, _)) => {
-            let is_positive = variable.curve.polyline().is_none()
-                || (variable.curve.is_rising()
-                    && variable.curve.at(0.0) >= 0.0
-                    && call.builder.are_never_negative(variable.argument()));
-            uniform(zero) == Some(least) && !is_positive
+    let saturates = match &levels {
+        Value::Variable(variable) if variable.curve.is_rising() => {
+            // Finite ends, since a level piece has no value at infinity.
+            let hull = call.builder.hull(variable.argument());
+            let reached = Interval::around(
+                &variable
+                    .curve
+                    .map(&[hull.low.max(-1e30), hull.high.min(1e30)]),
+            );
+            !Interval::new(least - 1.0, most + 1.0).holds(reached)
         }
         _ => true,
     };

@@ -12,8 +12,41 @@ use super::value::{Decision, Value};
 use crate::array::Array;
 use crate::error::{Outcome, require};
 use crate::float::Curve;
+use crate::onnx::proto;
 
-pub const NOT_LAST: &str = "it is supported only at the end of the model";
+const OUTPUTS: usize = 64;
+
+/// The output to compile: the one that is `wanted`, or the first if all tell of the same logits.
+pub fn output<'a>(graph: &'a proto::Graph, wanted: Option<&str>) -> Outcome<&'a str> {
+    let names: Vec<&str> = graph.output.iter().map(|output| &*output.name).collect();
+    let origin = |mut name: &'a str| {
+        for (index, node) in graph.node.iter().enumerate().rev() {
+            if node.output.iter().any(|output| output == name) {
+                match node
+                    .input
+                    .get(usize::from(node.op_type == "ArrayFeatureExtractor"))
+                {
+                    Some(input) if keeps_decision(&node.op_type) => name = input,
+                    _ => return Some(index),
+                }
+            }
+        }
+        None
+    };
+    require(
+        (1..=OUTPUTS).contains(&names.len()),
+        format!("the model has {} outputs", names.len()),
+    )?;
+    let chosen = match wanted {
+        Some(wanted) => names.iter().find(|&&name| name == wanted),
+        None => names
+            .first()
+            .filter(|first| names.iter().all(|name| origin(name) == origin(first))),
+    };
+    chosen.copied().ok_or_else(|| {
+        format!("the model's outputs are {names:?}; choose the scores with --output-name")
+    })
+}
 
 /// Whether an operator leaves the winner of a softmax or an argmax as it is.
 pub fn keeps_decision(operator: &str) -> bool {
@@ -25,6 +58,7 @@ pub fn keeps_decision(operator: &str) -> bool {
             | "Dropout"
             | "Reshape"
             | "Flatten"
+            | "Transpose"
             | "Squeeze"
             | "Unsqueeze"
             | "Log"

@@ -8,7 +8,7 @@ use super::call::Call;
 use super::cell::{Cells, Layout};
 use super::elementwise::combined;
 use super::value::{Value, Variable};
-use crate::array::Array;
+use crate::array::{Array, GROWTH};
 use crate::error::{Outcome, require};
 use crate::float::Binary;
 use crate::onnx::Kind;
@@ -85,7 +85,10 @@ impl Sliding {
             if slack > 0 && (length - 1) * stride >= before + extent {
                 length -= 1;
             }
-            require(span.max(before) <= limits::SIDE, "the window is too large")?;
+            require(
+                span.max(before) <= limits::SIDE && length * sizes[index] <= GROWTH,
+                "the window is too large",
+            )?;
             *slot = (
                 Axis {
                     size: sizes[index],
@@ -191,7 +194,12 @@ pub fn project(call: &mut Call, cells: &Cells, matrix: &Array<f32>) -> Outcome<C
         return call.builder.cells(affine, &layout);
     }
     // On a tensor with its channels last, this is a 1 × 1 convolution.
-    let width = outer[outer.len() - 1].max(1);
+    let planes = call.builder.layout(&[cells])?.shape;
+    let width = if planes.area() == places {
+        planes.width
+    } else {
+        outer[outer.len() - 1].max(1)
+    };
     let (input, output) = (
         checked_shape(inputs, places / width, width)?,
         checked_shape(outputs, places / width, width)?,

@@ -59,7 +59,10 @@ fn operator(domain: &str, name: &str) -> Option<Operator> {
         "Range" => constants::range,
         "Softmax" | "LogSoftmax" | "ArgMax" => head::decide,
         "LinearClassifier" => return Some(Operator::Many(head::linear_classifier)),
-        "Normalizer" | "ArrayFeatureExtractor" => |_| Err(head::NOT_LAST.into()),
+        "Normalizer" | "ArrayFeatureExtractor" => {
+            |_| Err("it is supported only after a Softmax or an ArgMax".into())
+        }
+        "If" => |_| Err("its condition depends on the image".into()),
         _ => {
             return elementwise::function(name)
                 .map(Operator::Function)

@@ -183,3 +183,34 @@ impl Histogram {
             .collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reach_of(images: impl Iterator<Item = f32>) -> Interval {
+        let mut moments = Moments::NONE;
+        images.for_each(|value| moments.add(&[value]));
+        reaches(
+            &[moments],
+            &[Interval::new(0.0, f32::INFINITY)],
+            &Curve::argument(),
+        )[0]
+    }
+
+    #[test]
+    fn a_dead_channel_has_room_to_wake() {
+        let reach = reach_of((0..20).map(|step| -100.0 + step as f32));
+        assert!(reach.low == 0.0 && reach.high > 10.0, "{reach:?}");
+    }
+
+    #[test]
+    fn a_heavy_tail_gets_more_headroom_than_a_light_one() {
+        let [light, heavy] =
+            [1, 16].map(|power| reach_of((0..=20).map(|step| (step as f32 / 20.0).powi(power))));
+        assert!(
+            1.0 < light.high && light.high < 2.0 && heavy.high > 3.0,
+            "{light:?} {heavy:?}"
+        );
+    }
+}

@@ -164,7 +164,7 @@ impl Search<'_> {
             }) {
                 best = Some((candidate, changed, chooser.rate));
             }
-            if (0.8 * self.aim..=self.aim).contains(&changed) {
+            if (0.7 * self.aim..=self.aim).contains(&changed) {
                 break;
             }
         }

@@ -6,7 +6,7 @@ use onn_model::limits;
 use super::prices::Price;
 use super::survey::{Stage, Survey};
 use crate::Error;
-use crate::float::{Curve, Interval, Linear, Network, Step};
+use crate::float::{Curve, Interval, Linear, Network, Step, pool_gain};
 
 /// Room for the worst case to grow when the weights are rounded.
 pub const SLACK: f32 = 1.04;
@@ -24,7 +24,7 @@ pub struct Grid {
 impl Grid {
     pub fn pixels(network: &Network) -> Self {
         Self {
-            ranges: vec![Interval::new(0.0, u8::MAX.into()); network.input.channels],
+            ranges: vec![Interval::PIXELS; network.input.channels],
             largest: u8::MAX.into(),
         }
     }
@@ -319,11 +319,7 @@ fn loads(linear: &Linear, stage: &Stage, grids: &[Grid]) -> Vec<Load> {
     for (convolution, rounder) in linear.convolutions.iter().zip(&stage.rounders) {
         let term = &convolution.term;
         let (grid, units) = (&grids[term.input], grids[term.input].units());
-        let gain = term.pool.as_ref().map_or(1.0, |pool| {
-            pool.window.taps() as f32
-                * f32::from(pool.row_factors[pool.row_factors.len() / 2])
-                * f32::from(pool.column_factors[pool.column_factors.len() / 2])
-        });
+        let gain = term.pool.as_ref().map_or(1.0, pool_gain);
         for (output, first, weights) in convolution.rows() {
             let load = &mut loads[output];
             for (channel, taps) in (first..).zip(weights.chunks(term.window.taps())) {

@@ -1,0 +1,136 @@
+//! What cannot be compiled gets a message that names the cause.
+
+use std::fs;
+use std::path::Path;
+
+use onn_compiler::{Error, FloatModel, compile};
+use rand::prelude::*;
+use rand::rngs::ChaCha8Rng;
+use tempfile::TempDir;
+
+use crate::{export, folder_of, options};
+
+fn refusal(model: &Path, images: &Path, flags: &str) -> String {
+    compile(model, images, &options(flags), &|_, _, _| {})
+        .unwrap_err()
+        .to_string()
+}
+
+#[test]
+fn every_unsupported_node_is_listed() {
+    let Err(Error::Unsupported(nodes)) =
+        FloatModel::load(&export("unsupported.onnx"), &options(""))
+    else {
+        panic!("the model was not refused for its nodes");
+    };
+    let operators: Vec<_> = nodes.iter().map(|node| &*node.operator).collect();
+    assert_eq!(
+        operators,
+        [
+            "Mul",
+            "InstanceNormalization",
+            "Mul",
+            "Resize",
+            "ConvTranspose"
+        ]
+    );
+    assert!(nodes.iter().all(|node| node.node.ends_with(&node.operator)));
+}
+
+#[test]
+fn options_that_do_not_suit_the_model() {
+    let images = folder_of(20);
+    for (name, flags, cause) in [
+        ("vgg-dynamo.onnx", "--mean 0.5,0.5", "--mean has 2 values"),
+        ("vgg-dynamo.onnx", "--std 0", "--std must be above zero"),
+        ("vgg-dynamo.onnx", "--resize 20 --crop 18", "16 × 16"),
+        ("vgg-dynamo.onnx", "--resize 12", "--resize must lie"),
+        ("vgg-dynamo.onnx", "--agreement 100%", "below 100%"),
+        (
+            "vgg-dynamo.onnx",
+            "--agreement 99.99999%",
+            "error arises in stage",
+        ),
+        ("sklearn-colour.onnx", "", "--channels"),
+        ("open.onnx", "", "--size"),
+        (
+            "sklearn-mlp.onnx",
+            "--output-name other",
+            "output_probability",
+        ),
+        ("drawings.png", "", "not an ONNX model"),
+    ] {
+        let message = refusal(&export(name), images.path(), flags);
+        assert!(message.contains(cause), "{flags}: {message}");
+    }
+}
+
+#[test]
+fn calibration_folders_that_will_not_do() {
+    let model = export("vgg-dynamo.onnx");
+    assert!(refusal(&model, folder_of(0).path(), "").contains("this folder has 0"));
+    assert!(refusal(&model, folder_of(9).path(), "").contains("at least 10 images"));
+    let images = folder_of(20);
+    fs::write(images.path().join("cut.png"), b"\x89PNG\r\n\x1a\n").unwrap();
+    assert!(refusal(&model, images.path(), "").contains("cut.png"));
+}
+
+#[test]
+fn external_weights_stay_within_the_models_folder() {
+    let (folder, name) = (TempDir::new().unwrap(), b"external.onnx.data");
+    let model = folder.path().join("model/model.onnx");
+    fs::create_dir(folder.path().join("model")).unwrap();
+    let mut bytes = fs::read(export("external.onnx")).unwrap();
+    let weights = fs::read(export("external.onnx.data")).unwrap();
+    let cause = |bytes: &[u8]| {
+        fs::write(&model, bytes).unwrap();
+        FloatModel::load(&model, &options(""))
+            .err()
+            .unwrap()
+            .to_string()
+    };
+    assert!(cause(&bytes).contains("external.onnx.data"));
+    fs::write(
+        folder.path().join("model/external.onnx.data"),
+        &weights[..100],
+    )
+    .unwrap();
+    assert!(cause(&bytes).contains("cut short"));
+
+    fs::write(folder.path().join("ernal.onnx.data"), &weights).unwrap();
+    while let Some(at) = bytes.windows(name.len()).position(|window| window == name) {
+        bytes[at..at + 3].copy_from_slice(b"../");
+    }
+    assert!(cause(&bytes).contains("within the model's folder"));
+}
+
+#[test]
+fn damaged_files_never_panic() {
+    let (images, folder, mut rng) = (
+        folder_of(10),
+        TempDir::new().unwrap(),
+        ChaCha8Rng::seed_from_u64(0),
+    );
+    let (path, mut refused) = (folder.path().join("damaged.onnx"), 0);
+    let names = [
+        "geometry-script",
+        "straight-dynamo",
+        "keras-branching",
+        "qdq-unsigned",
+        "sklearn-binary",
+    ];
+    for name in names {
+        let original = fs::read(export(&format!("{name}.onnx"))).unwrap();
+        // Small bytes are mostly extents, attributes and types, where damage still parses.
+        let places: Vec<usize> = (0..original.len()).filter(|&at| original[at] < 8).collect();
+        for _ in 0..40 {
+            let mut bytes = original.clone();
+            bytes[*places.choose(&mut rng).unwrap()] =
+                *[0, 1, 2, 3, 5, 127, 255].choose(&mut rng).unwrap();
+            fs::write(&path, bytes).unwrap();
+            refused +=
+                usize::from(compile(&path, images.path(), &options(""), &|_, _, _| {}).is_err());
+        }
+    }
+    assert!(refused > 40, "only {refused} were refused");
+}
