@@ -50,14 +50,15 @@ enum ProtocolChoice {
 
 impl Serve {
     pub(super) fn run(&self) -> Result<()> {
-        // First, so that a bad address does not cost a compilation.
-        let server = Server::bind(&self.listen)?;
+        // A bad address should not cost a compilation, and an open port should mean a ready server.
+        drop(Server::bind(&self.listen)?);
         tracing_subscriber::fmt()
             .with_writer(io::stderr)
             .with_target(false)
             .log_internal_errors(false)
             .init();
         let catalog = self.catalog()?;
+        let server = Server::bind(&self.listen)?;
         // A server has no need of a reader.
         _ = catalog
             .entries()
