@@ -61,6 +61,10 @@ def write_rasters() -> None:
     image = Image.fromarray(GREY.astype(np.uint8))
     for mode in ["L", "LA", "P", "RGB", "RGBA"]:
         image.convert(mode).save(SAME / f"{mode}.png")
+    for mode in ["CMYK", "F", "I", "LA", "P", "YCbCr"]:
+        image.convert(mode).save(SAME / f"{mode}.tif")
+    image.save(SAME / "big.tif", big_tiff=True)
+    Image.fromarray((GREY / 255).astype(np.float32)).save(SAME / "unit-float.tif")
     image.save(SAME / "grey.bmp")
     image.save(SAME / "lossless.webp", lossless=True)
     image.save(SAME / "lzw.tif", compression="tiff_lzw")
@@ -74,6 +78,7 @@ def write_rasters() -> None:
 
     for name in ["frames.tif", "frames.png", "frames.webp"]:
         image.save(REFUSED / name, save_all=True, append_images=[image.rotate(180)])
+    Image.fromarray((GREY / 7).astype(np.float32)).save(REFUSED / "any-range.tif")
     ink = Image.new("RGBA", image.size)
     ink.putalpha(image)
     ink.save(REFUSED / "ink.png")

@@ -96,6 +96,10 @@ fn a_preview_holds_exactly_the_pixels() {
 
 #[test]
 fn ambiguous_files_are_refused() {
+    assert!(matches!(
+        scan::load(&path("refused/any-range.tif"), &GREY),
+        Err(Error::Unsupported(_))
+    ));
     for extension in ["dcm", "png", "tif", "webp"] {
         let result = scan::load(&path(&format!("refused/frames.{extension}")), &GREY);
         assert!(matches!(result, Err(Error::SeveralFrames)), "{extension}");

@@ -2,6 +2,15 @@
 
 use std::ops::RangeInclusive;
 
+/// `samples` of a type whose range is `declared`, in 8 bits.
+pub(super) fn levels(
+    samples: impl Iterator<Item = i32> + Clone,
+    declared: RangeInclusive<i32>,
+) -> Vec<u8> {
+    let scale = full_scale(samples.clone(), declared);
+    samples.map(|sample| level(sample, &scale)).collect()
+}
+
 /// The values that span black to white, for `samples` of a type whose range is `declared`.
 ///
 /// Detectors of 8 to 12 bits are often stored unscaled in 16, which would show as a black image.

@@ -1,6 +1,7 @@
 //! Colour conversion, scaling and cropping, as `Image.convert`, `Resize` and `CenterCrop` do them.
 
 use super::Picture;
+use super::colour::luma;
 use super::resample::{Kernel, resample};
 use crate::Input;
 
@@ -55,10 +56,4 @@ fn centre(length: usize, kept: usize) -> impl Iterator<Item = Option<usize>> {
             .checked_add_signed(start)
             .filter(|&position| position < length)
     })
-}
-
-/// ITU-R 601 luma in 16-bit fixed point.
-fn luma(colour: &[u8; 3]) -> u8 {
-    let [red, green, blue] = colour.map(u32::from);
-    ((19595 * red + 38470 * green + 7471 * blue + (1 << 15)) >> 16) as u8
 }

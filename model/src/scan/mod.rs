@@ -2,12 +2,14 @@
 //!
 //! Calibration, the reference and the client all come through here, so they see the same pixels.
 
+mod colour;
 mod depth;
 mod dicom;
 mod find;
 mod fit;
 mod raster;
 mod resample;
+mod tiff;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -101,10 +103,12 @@ fn reader(bytes: &[u8]) -> Option<Reader> {
     if dicom::is_dicom(bytes) {
         return Some(dicom::read);
     }
+    if tiff::is_tiff(bytes) {
+        return Some(tiff::read);
+    }
     match image::guess_format(bytes).ok()? {
         ImageFormat::Jpeg => Some(raster::read_jpeg),
         ImageFormat::Png => Some(raster::read_png),
-        ImageFormat::Tiff => Some(raster::read_tiff),
         // Text can open with "BM" too, but not with the small header length that follows.
         ImageFormat::Bmp if bytes.get(15..18) == Some(&[0; 3]) => Some(raster::read_bmp),
         ImageFormat::WebP => Some(raster::read_webp),

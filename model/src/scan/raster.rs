@@ -1,17 +1,15 @@
-//! PNG, JPEG, TIFF, BMP and WebP.
+//! PNG, JPEG, BMP and WebP.
 
 use std::io::Cursor;
 
 use image::codecs::bmp::BmpDecoder;
 use image::codecs::jpeg::JpegDecoder;
 use image::codecs::png::{PngDecoder, PngEncoder};
-use image::codecs::tiff::TiffDecoder;
 use image::codecs::webp::WebPDecoder;
 use image::metadata::Orientation;
 use image::{ColorType, DynamicImage, ImageDecoder, ImageEncoder, ImageError, Limits};
-use tiff::TiffResult;
-use tiff::tags::Tag;
 
+use super::colour::interleave;
 use super::{Error, Picture, check_size, depth};
 use crate::Shape;
 
@@ -30,13 +28,6 @@ pub(super) fn read_jpeg(bytes: &[u8]) -> Result<Picture, Error> {
         return Err(Error::damaged("the JPEG has no end marker"));
     }
     Ok(picture)
-}
-
-pub(super) fn read_tiff(bytes: &[u8]) -> Result<Picture, Error> {
-    if has_further_pages(bytes).map_err(Error::damaged)? {
-        return Err(Error::SeveralFrames);
-    }
-    read(TiffDecoder::new(Cursor::new(bytes))?)
 }
 
 pub(super) fn read_bmp(bytes: &[u8]) -> Result<Picture, Error> {
@@ -66,20 +57,6 @@ fn jpeg_is_whole(mut bytes: &[u8]) -> bool {
     }
 }
 
-/// Thumbnails and the levels of a pyramid are not pages.
-fn has_further_pages(bytes: &[u8]) -> TiffResult<bool> {
-    const REDUCED_RESOLUTION: u32 = 1;
-    let mut decoder = tiff::decoder::Decoder::new(Cursor::new(bytes))?;
-    while decoder.more_images() {
-        decoder.next_image()?;
-        let kind = decoder.find_tag_unsigned::<u32>(Tag::NewSubfileType)?;
-        if kind.unwrap_or(0) & REDUCED_RESOLUTION == 0 {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
 fn read(mut decoder: impl ImageDecoder) -> Result<Picture, Error> {
     let (width, height) = decoder.dimensions();
     check_size(width, height)?;
@@ -89,7 +66,7 @@ fn read(mut decoder: impl ImageDecoder) -> Result<Picture, Error> {
 }
 
 /// Turns `image` upright, scales it to 8 bits and drops its alpha channel, as PIL does.
-fn picture(mut image: DynamicImage, orientation: Orientation) -> Result<Picture, Error> {
+pub(super) fn picture(mut image: DynamicImage, orientation: Orientation) -> Result<Picture, Error> {
     image.apply_orientation(orientation);
     let colour = image.color();
     let stride = usize::from(colour.channel_count());
@@ -97,9 +74,7 @@ fn picture(mut image: DynamicImage, orientation: Orientation) -> Result<Picture,
         without_alpha(bytes.samples, stride)?
     } else if let Some(words) = image.as_flat_samples_u16() {
         let words = without_alpha(words.samples, stride)?;
-        let values = words.iter().map(|&word| i32::from(word));
-        let scale = depth::full_scale(values.clone(), 0..=u16::MAX.into());
-        values.map(|value| depth::level(value, &scale)).collect()
+        depth::levels(words.iter().map(|&word| word.into()), 0..=0xFFFF)
     } else {
         return Err(Error::unsupported("floating-point pixels"));
     };
@@ -128,10 +103,7 @@ fn without_alpha<T: Copy + PartialEq>(samples: &[T], stride: usize) -> Result<Ve
 }
 
 pub(super) fn encode_png(planes: &[u8], shape: Shape) -> Vec<u8> {
-    let samples: Vec<u8> = (0..shape.area())
-        .flat_map(|pixel| planes[pixel..].iter().step_by(shape.area()))
-        .copied()
-        .collect();
+    let samples = interleave(planes, shape.channels);
     let colour = if shape.channels == 1 {
         ColorType::L8
     } else {

@@ -6,6 +6,7 @@ use jpeg_decoder::{CodingProcess, ColorTransform};
 use super::dataset::{Dataset, Element};
 use super::{Layout, tag};
 use crate::scan::Error;
+use crate::scan::colour::interleave;
 
 pub const IMPLICIT: &str = "1.2.840.10008.1.2";
 pub const DEFLATED: &str = "1.2.840.10008.1.2.1.99";
@@ -66,7 +67,7 @@ fn native(pixels: Element, layout: &Layout, planar: bool) -> Vec<u16> {
     }
     samples.truncate(layout.samples());
     if planar && samples.len() == layout.samples() {
-        return interleave(&samples.chunks(layout.area()).collect::<Vec<_>>());
+        return interleave(&samples, layout.channels);
     }
     samples
 }
@@ -85,7 +86,7 @@ fn run_lengths(stream: &[u8], layout: &Layout) -> Option<Vec<u16>> {
             *sample = *sample << 8 | u16::from(byte);
         }
     }
-    Some(interleave(&planes))
+    Some(interleave(&planes.concat(), layout.channels))
 }
 
 fn unpack_bits(mut packed: &[u8], length: usize) -> Option<Vec<u8>> {
@@ -171,23 +172,13 @@ fn jpeg_2000(stream: &[u8], layout: &Layout) -> Result<Vec<u16>, Error> {
     let stored = |sample: &f32| ((sample.round() as i32).clamp(0, range - 1) - lift) as u16;
     let mut context = DecoderContext::default();
     let decoded = image.decode(&mut context).map_err(Error::damaged)?;
-    let planes: Vec<Vec<u16>> = decoded
+    let planes: Vec<u16> = decoded
         .components()
         .iter()
-        .map(|plane| plane.samples().iter().map(stored).collect())
+        .flat_map(|plane| plane.samples())
+        .map(stored)
         .collect();
-    Ok(interleave(&planes))
-}
-
-fn interleave(planes: &[impl AsRef<[u16]>]) -> Vec<u16> {
-    let area = planes
-        .iter()
-        .map(|plane| plane.as_ref().len())
-        .min()
-        .unwrap_or(0);
-    (0..area)
-        .flat_map(|pixel| planes.iter().map(move |plane| plane.as_ref()[pixel]))
-        .collect()
+    Ok(interleave(&planes, layout.channels))
 }
 
 fn wrong_size() -> Error {

@@ -6,6 +6,7 @@ use super::Layout;
 use super::codec::Frame;
 use super::dataset::Dataset;
 use super::tag::{self, Tag};
+use crate::scan::colour::ybr_to_rgb;
 use crate::scan::{Error, Picture, depth};
 
 pub fn render(dataset: &Dataset, layout: &Layout, frame: Frame) -> Result<Picture, Error> {
@@ -18,7 +19,7 @@ pub fn render(dataset: &Dataset, layout: &Layout, frame: Frame) -> Result<Pictur
                 .map(|value| depth::level(value, &layout.range()))
                 .collect();
             if frame.is_ybr {
-                samples.as_chunks_mut().0.iter_mut().for_each(ybr_to_rgb);
+                samples = samples.as_chunks().0.iter().flat_map(ybr_to_rgb).collect();
             }
             (3, samples)
         }
@@ -130,17 +131,6 @@ fn palette(
     Ok(values
         .flat_map(|value| luts.each_ref().map(|lut| lut.level(value)))
         .collect())
-}
-
-fn ybr_to_rgb(pixel: &mut [u8; 3]) {
-    let [luma, blue, red] = pixel.map(f32::from);
-    let (blue, red) = (blue - 128.0, red - 128.0);
-    let offsets = [
-        1.402 * red,
-        -0.344_136 * blue - 0.714_136 * red,
-        1.772 * blue,
-    ];
-    *pixel = offsets.map(|offset| (luma + offset).round() as u8);
 }
 
 struct Window<'a> {
