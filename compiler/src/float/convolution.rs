@@ -246,7 +246,7 @@ mod tests {
     fn propagating_is_the_transpose() {
         let waves = |count: usize, rate: f32| {
             (0..count)
-                .map(|at| (at as f32 * rate).sin())
+                .map(|at| ((at * at) as f32 * rate).sin())
                 .collect::<Vec<_>>()
         };
         let axis = Axis {
