@@ -7,7 +7,7 @@ use crate::Error;
 
 /// For each job in order: `fetch` its input, `work` on it in the thread pool, and `deliver` the
 /// result. Only a few jobs are under way at a time, which bounds memory.
-pub fn run<C, I: Send, O: Send>(
+pub fn run<C: ?Sized, I: Send, O: Send>(
     context: &mut C,
     jobs: usize,
     mut fetch: impl FnMut(&mut C, usize) -> Result<I, Error>,

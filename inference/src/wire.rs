@@ -6,7 +6,7 @@ use onn_ot::{Channel, MAX_MESSAGE};
 use crate::Error;
 
 /// Sends `payload` in pieces. The first piece that is not full ends it.
-pub fn send(channel: &mut impl Channel, payload: Vec<u8>) -> Result<(), Error> {
+pub fn send(channel: &mut dyn Channel, payload: Vec<u8>) -> Result<(), Error> {
     if payload.len() < MAX_MESSAGE {
         return Ok(channel.send(payload)?);
     }
@@ -18,7 +18,7 @@ pub fn send(channel: &mut impl Channel, payload: Vec<u8>) -> Result<(), Error> {
 
 /// Receives what [`send`] sent, unless it is longer than `limit`.
 pub fn receive(
-    channel: &mut impl Channel,
+    channel: &mut dyn Channel,
     limit: usize,
     what: &'static str,
 ) -> Result<Bytes, Error> {
@@ -40,7 +40,7 @@ pub fn receive(
 
 /// Receives a payload whose length is known.
 pub fn receive_exact(
-    channel: &mut impl Channel,
+    channel: &mut dyn Channel,
     length: usize,
     what: &'static str,
 ) -> Result<Bytes, Error> {

@@ -18,7 +18,7 @@ pub struct Greeting(Offerer);
 
 impl Receiver {
     /// Sends the first message, and reads nothing.
-    pub fn greet(channel: &mut impl Channel) -> Result<Greeting, Error> {
+    pub fn greet(channel: &mut dyn Channel) -> Result<Greeting, Error> {
         let offerer = Offerer::new();
         send_blocks(channel, &offerer.offer)?;
         Ok(Greeting(offerer))
@@ -28,12 +28,12 @@ impl Receiver {
     ///
     /// [`Extension::Silent`] also sizes its next iterations for `count`, so name a whole query's
     /// OTs here even if they are reserved in steps.
-    pub fn prefetch(&mut self, count: usize, channel: &mut impl Channel) -> Result<(), Error> {
+    pub fn prefetch(&mut self, count: usize, channel: &mut dyn Channel) -> Result<(), Error> {
         self.0.prefetch(count, channel)
     }
 
     /// Makes at least `count` checked OTs ready to take. After an error, none are.
-    pub fn reserve(&mut self, count: usize, channel: &mut impl Channel) -> Result<(), Error> {
+    pub fn reserve(&mut self, count: usize, channel: &mut dyn Channel) -> Result<(), Error> {
         self.0.reserve(count, channel)
     }
 
@@ -54,7 +54,7 @@ impl Greeting {
     pub fn finish(
         self,
         extension: Extension,
-        channel: &mut impl Channel,
+        channel: &mut dyn Channel,
     ) -> Result<Receiver, Error> {
         let k = extension.k()?;
         let reply = Message::receive(channel, base::REPLY_BLOCKS, "base OT reply")?;
@@ -80,7 +80,7 @@ pub struct SenderGreeting {
 
 impl Sender {
     /// Reads the receiver's first message, and replies.
-    pub fn greet(channel: &mut impl Channel) -> Result<SenderGreeting, Error> {
+    pub fn greet(channel: &mut dyn Channel) -> Result<SenderGreeting, Error> {
         let offer = Message::receive(channel, base::OFFER_BLOCKS, "base OT offer")?;
         let offer = [offer.blocks()[0], offer.blocks()[1]];
         let delta = Zeroizing::new(Block::random(&mut rand::rng()).with_colour(1));
@@ -100,12 +100,12 @@ impl Sender {
     }
 
     /// Reads and checks what [`Receiver::prefetch`] sent.
-    pub fn prefetch(&mut self, count: usize, channel: &mut impl Channel) -> Result<(), Error> {
+    pub fn prefetch(&mut self, count: usize, channel: &mut dyn Channel) -> Result<(), Error> {
         self.supply.prefetch(count, channel)
     }
 
     /// Mirrors [`Receiver::reserve`].
-    pub fn reserve(&mut self, count: usize, channel: &mut impl Channel) -> Result<(), Error> {
+    pub fn reserve(&mut self, count: usize, channel: &mut dyn Channel) -> Result<(), Error> {
         self.supply.reserve(count, channel)
     }
 
@@ -121,7 +121,7 @@ impl Sender {
 
 impl SenderGreeting {
     /// Reads and checks the last message of the set-up.
-    pub fn finish(self, extension: Extension, channel: &mut impl Channel) -> Result<Sender, Error> {
+    pub fn finish(self, extension: Extension, channel: &mut dyn Channel) -> Result<Sender, Error> {
         let k = extension.k()?;
         let session = self.session.then(extension.code(), &self.chooser.reply);
         let extender = Extender::sender(session, k, *self.delta, &self.chooser.keys(), channel)?;

@@ -125,7 +125,7 @@ impl Network<'_> {
         }
     }
 
-    fn garble(self, channel: &mut impl Channel, circuit: &mut Garbled) -> Result<(), Error> {
+    fn garble(self, channel: &mut dyn Channel, circuit: &mut Garbled) -> Result<(), Error> {
         circuit.decoding = self.run(
             &mut Garbling {
                 offsets: &circuit.offsets,
@@ -137,7 +137,7 @@ impl Network<'_> {
     }
 
     /// Sends the tables of a new circuit. An empty payload ends them.
-    pub fn send_ahead(self, channel: &mut impl Channel) -> Result<Garbled, Error> {
+    pub fn send_ahead(self, channel: &mut dyn Channel) -> Result<Garbled, Error> {
         let mut circuit = self.fresh();
         self.garble(channel, &mut circuit)?;
         wire::send(channel, Vec::new())?;
@@ -145,7 +145,7 @@ impl Network<'_> {
     }
 
     /// Receives what [`Network::send_ahead`] sent.
-    pub fn fetch(channel: &mut impl Channel, cost: &Cost) -> Result<Fetched, Error> {
+    pub fn fetch(channel: &mut dyn Channel, cost: &Cost) -> Result<Fetched, Error> {
         let (mut pieces, mut room) = (VecDeque::new(), table_limit(cost));
         loop {
             match wire::receive(channel, room, "garbled circuit")? {
@@ -161,7 +161,7 @@ impl Network<'_> {
     /// Answers a batch, with the circuits that went `ahead` first.
     pub fn serve(
         self,
-        channel: &mut impl Channel,
+        channel: &mut dyn Channel,
         ot: &mut Sender,
         ahead: &mut VecDeque<Garbled>,
         images: usize,
@@ -193,7 +193,7 @@ impl Network<'_> {
     /// The client's side of [`Network::serve`].
     pub fn query(
         self,
-        channel: &mut impl Channel,
+        channel: &mut dyn Channel,
         ot: &mut Receiver,
         ahead: &mut VecDeque<Fetched>,
         cost: &Cost,

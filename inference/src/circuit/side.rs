@@ -19,12 +19,12 @@ pub trait Side {
 }
 
 /// Garbles each piece and sends its tables.
-pub struct Garbling<'a, C> {
+pub struct Garbling<'a> {
     pub offsets: &'a Offsets,
-    pub channel: &'a mut C,
+    pub channel: &'a mut dyn Channel,
 }
 
-impl<C: Channel> Side for Garbling<'_, C> {
+impl Side for Garbling<'_> {
     type Party<'a> = Garbler<'a>;
 
     fn run<T: Send>(

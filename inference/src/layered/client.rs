@@ -53,7 +53,7 @@ impl Client {
         plan: &Plan,
         schedule: &Schedule,
         reveal: Reveal,
-        channel: &mut impl Channel,
+        channel: &mut dyn Channel,
         ot: &mut Receiver,
         shares: Vec<u32>,
     ) -> Result<Vec<Outputs>, Error> {
@@ -104,15 +104,15 @@ impl Client {
     }
 }
 
-struct Batch<'a, C> {
+struct Batch<'a> {
     client: &'a Client,
     schedule: &'a Schedule,
-    channel: &'a mut C,
+    channel: &'a mut dyn Channel,
     ot: &'a mut Receiver,
     demands: Demands,
 }
 
-impl<C: Channel> Role for Batch<'_, C> {
+impl Role for Batch<'_> {
     fn linear(
         &mut self,
         index: usize,

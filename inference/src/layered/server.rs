@@ -49,7 +49,7 @@ impl Server {
         model: &Model,
         schedule: &Schedule,
         reveal: Reveal,
-        channel: &mut impl Channel,
+        channel: &mut dyn Channel,
         ot: &mut Sender,
         shares: Vec<u32>,
     ) -> Result<(), Error> {
@@ -96,21 +96,21 @@ impl Server {
                     reveal,
                 ))
             },
-            wire::send,
+            |channel, message| wire::send(channel, message),
         )
     }
 }
 
-struct Batch<'a, C> {
+struct Batch<'a> {
     server: &'a Server,
     model: &'a Model,
     schedule: &'a Schedule,
-    channel: &'a mut C,
+    channel: &'a mut dyn Channel,
     ot: &'a mut Sender,
     demands: Demands,
 }
 
-impl<C: Channel> Role for Batch<'_, C> {
+impl Role for Batch<'_> {
     fn linear(
         &mut self,
         index: usize,

@@ -192,7 +192,7 @@ impl Replies {
     }
 }
 
-fn ask(channel: &mut impl Channel, ask: Ask) -> Result<(), Error> {
+fn ask(channel: &mut dyn Channel, ask: Ask) -> Result<(), Error> {
     wire::send(
         channel,
         postcard::to_stdvec(&ask).expect("a vector takes any request"),
