@@ -1,8 +1,11 @@
 //! The gRPC contract of `onn` (see `onn.proto`), and the transport settings that both sides share.
 
+mod credentials;
+
 use bytes::Bytes;
 use tonic::Status;
 
+pub use credentials::{ALPN, Credentials, CredentialsError, crypto_provider};
 pub use generated::frame::Body;
 pub use generated::inference_client::InferenceClient;
 pub use generated::inference_server::{Inference, InferenceServer};
@@ -12,6 +15,9 @@ pub use generated::{Frame, HintChunk, HintRequest, ModelInfo, ModelList, ModelsR
 mod generated {
     tonic::include_proto!("onn.v1");
 }
+
+/// The contract as an encoded `FileDescriptorSet`, for gRPC reflection.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/onn.bin"));
 
 /// The version of the payloads. Any change to a protocol's messages raises it.
 pub const VERSION: u32 = 1;

@@ -41,6 +41,8 @@ impl Catalog {
             classes: offer.plan().output.labels.len() as u32,
             bytes_per_query: cost.bytes,
             hint_bytes: cost.hint_bytes,
+            batch_limit: offer.batch_limit() as u32,
+            queries_left: None,
         };
         self.entries.push(Entry {
             info,
