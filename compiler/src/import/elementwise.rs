@@ -1,86 +1,16 @@
 //! Operators that work element by element.
 
-use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
-
-use super::call::{Call, axis, uniform};
+use super::call::{Call, uniform};
 use super::cell::Cell;
+use super::functions::{Function, leaky};
 use super::value::{Value, Variable};
 use crate::array::{Array, common_dims};
 use crate::error::{Outcome, require};
-use crate::float::{Binary, Curve, Interval};
+use crate::float::{Binary, Curve};
 use crate::onnx::Kind;
 
 /// A curve that has grown past this many operations becomes a layer before it grows further.
 const CURVE_SIZE: usize = 200;
-
-/// What a one-input operator does to a curve, given the node's attributes.
-pub type Function = fn(&Call, Curve) -> Outcome<Curve>;
-
-pub fn function(operator: &str) -> Option<Function> {
-    Some(match operator {
-        "Relu" => |_, x| Ok(x.max(0.0)),
-        "LeakyRelu" => |call, x| Ok(leaky(x, call.float("alpha", 0.01))),
-        "Clip" => |call, x| {
-            // Exporters write the largest float for a side that is open.
-            let bound = |name, index| {
-                Ok::<_, String>(
-                    call.scalar(name, index)?
-                        .filter(|bound| bound.abs() < f32::MAX),
-                )
-            };
-            let x = bound("min", 1)?.into_iter().fold(x, Curve::max);
-            Ok(bound("max", 2)?.into_iter().fold(x, Curve::min))
-        },
-        "Neg" => |_, x| Ok(x * -1.0),
-        "Abs" => |_, x| Ok(leaky(x, -1.0)),
-        "HardSigmoid" => |call, x| {
-            Ok(hard_sigmoid(
-                x,
-                call.float("alpha", 0.2),
-                call.float("beta", 0.5),
-            ))
-        },
-        "HardSwish" => |_, x| Ok(x.clone() * hard_sigmoid(x, 1.0 / 6.0, 0.5)),
-        "Sigmoid" => |_, x| Ok(x.then_rising(sigmoid)),
-        "Swish" => |call, x| Ok(x.clone() * (x * call.float("alpha", 1.0)).then(sigmoid)),
-        "Tanh" => |_, x| Ok(x.then_rising(f32::tanh)),
-        "Softplus" => |_, x| Ok(x.then_rising(softplus)),
-        "Softsign" => |_, x| Ok(x.then_rising(|x| x / (1.0 + x.abs()))),
-        "Mish" => |_, x| Ok(x.then(|x| x * softplus(x).tanh())),
-        "Gelu" => |call, x| {
-            Ok(x.then(match call.text("approximate", "none") {
-                "tanh" => {
-                    |x| x / 2.0 * (1.0 + (FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh())
-                }
-                _ => |x| x / 2.0 * (1.0 + libm::erff(x * FRAC_1_SQRT_2)),
-            }))
-        },
-        "Elu" => |call, x| Ok(elu(x, call.float("alpha", 1.0))),
-        "Selu" => {
-            |call, x| Ok(elu(x, call.float("alpha", 1.673_263_2)) * call.float("gamma", 1.050_701))
-        }
-        "Celu" => |call, x| Ok(elu(x / call.float("alpha", 1.0), 1.0) * call.float("alpha", 1.0)),
-        "ThresholdedRelu" => {
-            |call, x| Ok(x.clone() * x.combine(Binary::Greater, call.float("alpha", 1.0)))
-        }
-        "Erf" => |_, x| Ok(x.then_rising(libm::erff)),
-        // Not an ONNX operator, but tf2onnx writes it for GELU.
-        "Erfc" => |_, x| Ok(x.then(libm::erfcf)),
-        "Exp" => |_, x| Ok(x.then_rising(f32::exp)),
-        "Log" => |_, x| Ok(x.then(f32::ln)),
-        "Sqrt" => |_, x| Ok(x.then(f32::sqrt)),
-        "Reciprocal" => |_, x| Ok(x.then(f32::recip)),
-        "Sin" => |_, x| Ok(x.then(f32::sin)),
-        "Cos" => |_, x| Ok(x.then(f32::cos)),
-        "Atan" => |_, x| Ok(x.then_rising(f32::atan)),
-        "Floor" => |_, x| Ok(x.then(f32::floor)),
-        "Ceil" => |_, x| Ok(x.then(f32::ceil)),
-        "Round" => |_, x| Ok(x.then(f32::round_ties_even)),
-        "Sign" => |_, x| Ok(x.then(|x| if x == 0.0 { x } else { x.signum() })),
-        "Not" => |_, x| Ok(x.combine(Binary::Equal, 0.0)),
-        _ => return None,
-    })
-}
 
 pub fn operation(operator: &str) -> Option<Binary> {
     Some(match operator {
@@ -100,28 +30,8 @@ pub fn operation(operator: &str) -> Option<Binary> {
     })
 }
 
-pub fn sigmoid(x: f32) -> f32 {
-    1.0 / (1.0 + (-x).exp())
-}
-
-fn softplus(x: f32) -> f32 {
-    x.max(0.0) + (-x.abs()).exp().ln_1p()
-}
-
-fn hard_sigmoid(x: Curve, slope: f32, offset: f32) -> Curve {
-    (x * slope + offset).max(0.0).min(1.0)
-}
-
-fn leaky(x: Curve, slope: f32) -> Curve {
-    x.clone().max(0.0) + x.min(0.0) * slope
-}
-
-fn elu(x: Curve, alpha: f32) -> Curve {
-    x.clone().max(0.0) + x.min(0.0).then(f32::exp_m1) * alpha
-}
-
 /// A function of one value, applied to any value.
-fn applied(
+pub fn applied(
     call: &mut Call,
     value: &Value,
     function: impl FnOnce(&Call, Curve) -> Outcome<Curve>,
@@ -321,7 +231,7 @@ pub fn dropout(call: &mut Call) -> Outcome<Value> {
 }
 
 /// A list, shaped to run along one axis of a tensor of `rank` axes.
-fn along(values: &Array<f32>, axis: usize, rank: usize) -> Outcome<Value> {
+pub fn along(values: &Array<f32>, axis: usize, rank: usize) -> Outcome<Value> {
     let mut dims = vec![1; rank.saturating_sub(axis + values.dims().len().max(1))];
     dims.splice(..0, values.dims().iter().copied());
     Ok(Value::Constant(values.reshape(dims)?, Kind::FLOAT))
@@ -361,67 +271,4 @@ pub fn scaler(call: &mut Call) -> Outcome<Value> {
         }
     }
     Ok(value)
-}
-
-/// The scale and the zero point of a quantising node, shaped to suit its input.
-fn grid(call: &Call) -> Outcome<[Value; 2]> {
-    require(
-        call.int("block_size", 0) == 0,
-        "blocked quantisation is not supported",
-    )?;
-    let rank = call.input(0)?.dims().len();
-    let shaped = |values: Array<f32>| match uniform(&values) {
-        Some(value) => Ok(Value::Constant(Array::scalar(value), Kind::FLOAT)),
-        None => along(&values, axis(call.int("axis", 1), rank)?, rank),
-    };
-    Ok([
-        shaped(call.constant(1)?)?,
-        shaped(call.optional_constant(2)?.unwrap_or(Array::scalar(0.0)))?,
-    ])
-}
-
-/// Constants are quantised exactly. Activations saturate, but are left for the compiler to round.
-pub fn quantize(call: &mut Call) -> Outcome<Value> {
-    let (input, [scale, zero]) = (call.input(0)?, grid(call)?);
-    let kind = match (call.optional(2), call.int("output_dtype", 0)) {
-        (Some(Value::Constant(_, kind)), _) => *kind,
-        (_, 0) => Kind::UINT8,
-        (_, given) => Kind(given as i32),
-    };
-    let (least, most) = match kind {
-        Kind::UINT8 => (0.0, 255.0),
-        Kind::INT8 => (-128.0, 127.0),
-        Kind::UINT16 => (0.0, 65535.0),
-        Kind::INT16 => (-32768.0, 32767.0),
-        _ => return Err("only 8-bit and 16-bit integers are supported".into()),
-    };
-    let mut steps = combined(call, Binary::Div, &input, &scale)?;
-    if let Value::Constant(values, _) = &mut steps {
-        *values = values.map(f32::round_ties_even);
-    }
-    let levels = combined(call, Binary::Add, &steps, &zero)?;
-    let saturates = match &levels {
-        Value::Variable(variable) if variable.curve.is_rising() => {
-            // Finite ends, since a level piece has no value at infinity.
-            let hull = call.builder.hull(variable.argument());
-            let reached = Interval::around(
-                &variable
-                    .curve
-                    .map(&[hull.low.max(-1e30), hull.high.min(1e30)]),
-            );
-            !Interval::new(least - 1.0, most + 1.0).holds(reached)
-        }
-        _ => true,
-    };
-    if saturates {
-        applied(call, &levels, |_, x| Ok(x.max(least).min(most)))
-    } else {
-        Ok(levels)
-    }
-}
-
-pub fn dequantize(call: &mut Call) -> Outcome<Value> {
-    let [scale, zero] = grid(call)?;
-    let centred = combined(call, Binary::Sub, &call.input(0)?, &zero)?;
-    combined(call, Binary::Mul, &scale, &centred)
 }

@@ -6,7 +6,7 @@ use super::affine::Affine;
 use super::builder::{Builder, checked_shape};
 use super::call::{Call, axis};
 use super::cell::Cell;
-use super::elementwise::sigmoid;
+use super::functions::sigmoid;
 use super::layers::project;
 use super::value::{Decision, Value};
 use crate::array::Array;

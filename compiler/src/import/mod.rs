@@ -6,12 +6,14 @@ mod call;
 mod cell;
 mod constants;
 mod elementwise;
+mod functions;
 mod graph;
 mod head;
 mod input;
 mod layers;
 mod movement;
 mod operators;
+mod qdq;
 mod reduce;
 mod value;
 

@@ -2,13 +2,13 @@
 
 use super::call::Call;
 use super::value::{Decision, Value};
-use super::{constants, elementwise, head, layers, movement, reduce};
+use super::{constants, elementwise, functions, head, layers, movement, qdq, reduce};
 use crate::error::Outcome;
 use crate::float::Binary;
 use crate::onnx::is_standard;
 
 enum Operator {
-    Function(elementwise::Function),
+    Function(functions::Function),
     Binary(Binary),
     One(fn(&mut Call) -> Outcome<Value>),
     Many(fn(&mut Call) -> Outcome<Vec<Value>>),
@@ -36,8 +36,8 @@ fn operator(domain: &str, name: &str) -> Option<Operator> {
         "Mod" => elementwise::modulo,
         "Cast" | "CastLike" => elementwise::cast,
         "Dropout" => elementwise::dropout,
-        "QuantizeLinear" => elementwise::quantize,
-        "DequantizeLinear" => elementwise::dequantize,
+        "QuantizeLinear" => qdq::quantize,
+        "DequantizeLinear" => qdq::dequantize,
         "Scaler" => elementwise::scaler,
         "Identity" | "ZipMap" => movement::identity,
         "Reshape" => movement::reshape,
@@ -64,7 +64,7 @@ fn operator(domain: &str, name: &str) -> Option<Operator> {
         }
         "If" => |_| Err("its condition depends on the image".into()),
         _ => {
-            return elementwise::function(name)
+            return functions::function(name)
                 .map(Operator::Function)
                 .or(elementwise::operation(name).map(Operator::Binary));
         }

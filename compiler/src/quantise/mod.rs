@@ -159,6 +159,7 @@ impl Search<'_> {
                     .max(self.margins.error(fitted, &logits[fitted..])),
             );
             correction = changed / self.predicted(candidate.variances.iter().copied());
+
             if best.as_ref().is_none_or(|&(_, least, rate)| {
                 (changed.max(self.aim), chooser.rate) < (least.max(self.aim), rate)
             }) {
