@@ -6,7 +6,7 @@ use onn_ot::{Channel, MAX_MESSAGE};
 use crate::Error;
 
 /// Sends `payload` in pieces. The first piece that is not full ends it.
-pub fn send(channel: &mut dyn Channel, payload: Vec<u8>) -> Result<(), Error> {
+pub fn send(channel: &mut (impl Channel + ?Sized), payload: Vec<u8>) -> Result<(), Error> {
     if payload.len() < MAX_MESSAGE {
         return Ok(channel.send(payload)?);
     }

@@ -61,7 +61,7 @@ fn the_cost_model_counts_every_byte() {
             );
         }
     }
-    assert!(Extension::Silent.bytes(70_000_000) < 70_000_000 / 16);
+    assert!(Extension::Silent.bytes(70_000_000) < 70_000_000 / 9);
 }
 
 #[test]

@@ -96,7 +96,7 @@ impl Server {
                     reveal,
                 ))
             },
-            |channel, message| wire::send(channel, message),
+            wire::send,
         )
     }
 }

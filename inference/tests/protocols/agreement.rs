@@ -246,8 +246,10 @@ fn the_counted_cost_is_what_crosses_the_channel() {
             classify(&mut client, &[vec![9; model.plan().input.shape.size()]]);
             let (counted, measured) =
                 (service.offer().cost().bytes as f64, traffic(&client) as f64);
+            // Transfers are made 128 at a time, and a round can live on what the last left over.
+            let slack = 300.0 * service.offer().cost().round_trips as f64;
             assert!(
-                (counted / measured - 1.0).abs() < 0.05,
+                (counted - measured).abs() < 0.02 * measured + slack,
                 "{protocol}: counted {counted}, measured {measured}"
             );
         }
