@@ -1,37 +1,132 @@
 //! The models that a server offers.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
+use onn_console::printable;
 use onn_inference::Service;
 use onn_proto::ModelInfo;
 
+use crate::limits::Limits;
+use crate::lock;
+use crate::refusal::Refusal;
+
+const MB: u64 = 1 << 20;
+const DEFAULT_MEMORY_LIMIT: u64 = 512 * MB;
+
 /// Named models. The first is the default.
-#[derive(Default)]
-pub struct Catalog {
-    entries: Vec<Entry>,
+pub(crate) struct Catalog {
+    entries: Mutex<Vec<Arc<Entry>>>,
+    /// Models that have been replaced. Their hints are served while a session still uses them.
+    retired: Mutex<Vec<Weak<Entry>>>,
+    memory_limit: u64,
+    max_batch: usize,
 }
 
-/// One model of a [`Catalog`]. A session keeps its own clone.
-#[derive(Clone)]
-pub struct Entry {
-    /// What clients are told about it.
-    pub info: ModelInfo,
-    /// The model, ready to serve.
-    pub service: Arc<Service>,
+/// One model. A session keeps the entry that it opened with.
+pub(crate) struct Entry {
+    pub(crate) info: ModelInfo,
+    pub(crate) service: Arc<Service>,
+    replaced: AtomicBool,
 }
 
 impl Catalog {
-    /// Offers `service` under `name`. Clients show the `notice`, if any, beside its answers.
-    pub fn add(&mut self, name: &str, notice: &str, service: Service) -> Result<()> {
-        ensure!(!name.is_empty(), "a model's name is empty");
+    pub(crate) fn new(entries: Vec<Entry>, limits: &Limits) -> Result<Self> {
+        let largest = entries.iter().map(|entry| entry.memory(1)).max();
+        let catalog = Self {
+            entries: Mutex::default(),
+            retired: Mutex::default(),
+            memory_limit: limits.memory_limit.map_or_else(
+                || DEFAULT_MEMORY_LIMIT.max(2 * largest.unwrap_or_default()),
+                |megabytes| megabytes as u64 * MB,
+            ),
+            max_batch: limits.max_batch,
+        };
+        for entry in entries {
+            let name = &entry.info.name;
+            ensure!(!name.is_empty(), "a model's name is empty");
+            ensure!(
+                catalog.find(name).is_err(),
+                "two models are named {name:?}; rename one with --model NAME=FILE"
+            );
+            catalog.put(entry)?;
+        }
+        Ok(catalog)
+    }
+
+    /// Offers `entry`, in place of any model of its name.
+    pub(crate) fn put(&self, mut entry: Entry) -> Result<()> {
+        // No request may take more than half of the memory, so that no client can hold it all.
+        let fits = |&images: &usize| 2 * entry.memory(images) <= self.memory_limit;
         ensure!(
-            self.find(name).is_none(),
-            "two models are named {name:?}; rename one with --model NAME=FILE"
+            fits(&1),
+            "{}: its queries need a --memory-limit of {} or more",
+            printable(&entry.info.name),
+            (2 * entry.memory(1)).div_ceil(MB)
         );
+        let most = entry.service.offer().batch_limit().min(self.max_batch);
+        entry.info.batch_limit = (1..=most).take_while(fits).count() as u32;
+
+        let mut entries = lock(&self.entries);
+        let Some(old) = entries
+            .iter_mut()
+            .find(|old| old.info.name == entry.info.name)
+        else {
+            entries.push(Arc::new(entry));
+            return Ok(());
+        };
+        let mut retired = lock(&self.retired);
+        retired.retain(|entry| entry.strong_count() > 0);
+        retired.push(Arc::downgrade(old));
+        old.replaced.store(true, Relaxed);
+        *old = Arc::new(entry);
+        Ok(())
+    }
+
+    /// Bytes of working memory for all requests together.
+    pub(crate) fn memory_limit(&self) -> u64 {
+        self.memory_limit
+    }
+
+    /// Every model, the default first.
+    pub(crate) fn entries(&self) -> Vec<Arc<Entry>> {
+        lock(&self.entries).clone()
+    }
+
+    /// The model of this name, or the default for an empty name.
+    pub(crate) fn find(&self, name: &str) -> Result<Arc<Entry>, Refusal> {
+        let entries = lock(&self.entries);
+        let names = || entries.iter().map(|entry| entry.info.name.as_str());
+        match names().position(|own| name.is_empty() || own == name) {
+            Some(index) => Ok(entries[index].clone()),
+            None => Err(Refusal::NoModel {
+                name: name.into(),
+                choices: names().collect::<Vec<_>>().join(", "),
+            }),
+        }
+    }
+
+    pub(crate) fn hint(&self, digest: &[u8]) -> Option<Bytes> {
+        let mut entries = self.entries();
+        entries.extend(lock(&self.retired).iter().filter_map(Weak::upgrade));
+        let mut services = entries.iter().map(|entry| &entry.service);
+        services
+            .find(|service| {
+                service
+                    .offer()
+                    .hint_digest()
+                    .is_some_and(|own| own == digest)
+            })?
+            .hint()
+    }
+}
+
+impl Entry {
+    /// Clients show the `notice`, if any, beside the answers.
+    pub(crate) fn new(name: &str, notice: &str, service: Service) -> Self {
         let offer = service.offer();
-        let cost = offer.cost();
         let info = ModelInfo {
             name: name.into(),
             notice: notice.into(),
@@ -39,38 +134,24 @@ impl Catalog {
             reveal: offer.reveal().to_string(),
             input: onn_console::describe_input(&offer.plan().input),
             classes: offer.plan().output.labels.len() as u32,
-            bytes_per_query: cost.bytes,
-            hint_bytes: cost.hint_bytes,
-            batch_limit: offer.batch_limit() as u32,
-            queries_left: None,
+            bytes_per_query: offer.cost().bytes,
+            hint_bytes: offer.cost().hint_bytes,
+            ..ModelInfo::default()
         };
-        self.entries.push(Entry {
+        Self {
             info,
             service: Arc::new(service),
-        });
-        Ok(())
+            replaced: AtomicBool::new(false),
+        }
     }
 
-    /// Every model, the default first.
-    pub fn entries(&self) -> &[Entry] {
-        &self.entries
+    /// About the bytes of memory that a request needs.
+    pub(crate) fn memory(&self, images: usize) -> u64 {
+        let cost = self.service.offer().cost();
+        cost.memory + images as u64 * cost.memory_per_image
     }
 
-    /// The model of this name, or the default for an empty name.
-    pub fn find(&self, name: &str) -> Option<&Entry> {
-        self.entries
-            .iter()
-            .find(|entry| name.is_empty() || entry.info.name == name)
-    }
-
-    pub(crate) fn hint(&self, digest: &[u8]) -> Option<Bytes> {
-        let matches = |entry: &&Entry| {
-            entry
-                .service
-                .offer()
-                .hint_digest()
-                .is_some_and(|own| own == digest)
-        };
-        self.entries.iter().find(matches)?.service.hint()
+    pub(crate) fn is_replaced(&self) -> bool {
+        self.replaced.load(Relaxed)
     }
 }

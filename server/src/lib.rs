@@ -1,13 +1,58 @@
-//! The model owner's side of `onn`: a [`Catalog`] of models, served over gRPC by a [`Server`].
+//! The model owner's side of `onn`. [`cli::main`] is the whole program.
 //!
-//! The network runs on an async runtime, and each session's protocol on a thread of its own.
+//! | Module | Job |
+//! | --- | --- |
+//! | `net` | connections, gRPC and the drain, on an async runtime |
+//! | `access` | certificates, and who may call |
+//! | `ledger` | budgets and revocations, in SQLite or Redis |
+//! | `session` | one client's protocol, on a thread of its own, within the `limits` |
 
+mod access;
 mod catalog;
-mod channel;
 pub mod cli;
-mod rpc;
-mod server;
+mod ledger;
+mod limits;
+mod metrics;
+mod net;
+mod refusal;
 mod session;
 
-pub use catalog::{Catalog, Entry};
-pub use server::Server;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::watch;
+
+/// What every connection and session of a server shares.
+struct Shared {
+    catalog: catalog::Catalog,
+    gate: access::Gate,
+    limits: limits::Limits,
+    memory: session::Memory,
+    sessions: limits::Slots,
+    connections: limits::Slots,
+    metrics: metrics::Metrics,
+    draining: watch::Sender<bool>,
+}
+
+impl Shared {
+    fn new(catalog: catalog::Catalog, gate: access::Gate, limits: limits::Limits) -> Self {
+        Self {
+            memory: session::Memory::new(catalog.memory_limit()),
+            sessions: limits::Slots::new(limits.max_sessions),
+            connections: limits::Slots::new(limits.max_sessions * limits::CONNECTIONS_PER_SESSION),
+            metrics: metrics::Metrics::new(),
+            draining: watch::Sender::new(false),
+            catalog,
+            gate,
+            limits,
+        }
+    }
+
+    fn is_draining(&self) -> bool {
+        *self.draining.borrow()
+    }
+}
+
+/// A panic in one session must not stop the others.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -70,8 +70,8 @@ fn the_server_refuses_to_start_wrongly() {
         site.owner(&format!("--listen 127.0.0.1:0 {arguments}"))
             .fails_with(words);
     }
-    site.owner("--listen 0.0.0.0:0 --model missing.onn")
-        .fails_with("only loopback");
+    site.owner("--listen 0.0.0.0:0 --tls optional --model missing.onn")
+        .fails_with("loopback addresses only");
     let running = site.serve("--model random.onn");
     site.owner(&format!("--listen {}", running.address))
         .fails_with("cannot listen");

@@ -118,7 +118,8 @@ impl Site {
         command
             .args(arguments.split_whitespace())
             .current_dir(&self.0)
-            .env("ONN_CACHE_DIR", self.path("cache"));
+            .env("ONN_CACHE_DIR", self.path("cache"))
+            .env("ONN_STATE_DIR", self.path("state"));
         command
     }
 }

@@ -1,9 +1,14 @@
 //! The `onn-server` command line.
 
+mod clients;
 mod compile;
 mod compile_cache;
 mod embedded;
 mod evaluate;
+mod health;
+mod invite;
+mod logs;
+mod models;
 mod report;
 mod serve;
 
@@ -11,7 +16,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::builder::BoolishValueParser;
+use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use onn_console::{print, printable};
 use onn_model::Model;
 
@@ -38,11 +44,27 @@ enum Command {
         #[arg(value_name = "MODEL.onn")]
         model: PathBuf,
     },
+    /// Give a client a budget, and write the one file that it needs
+    Invite(invite::Invite),
+    /// Shut a client out, at once and for good
+    Revoke(clients::Revoke),
+    /// Change how many queries a client may make in all
+    Budget(clients::Budget),
+    /// List the clients and what they have used
+    Clients(clients::List),
+    /// Make the server's key, which replicas must share
+    Init(invite::Init),
+    /// Exit with status 0 if a running server takes queries
+    Health(health::Health),
 }
 
 /// Runs the program on the process's arguments.
 pub fn main() -> ExitCode {
-    onn_console::exit(run(Arguments::parse()))
+    let matches = Arguments::command()
+        .mut_args(with_environment)
+        .get_matches();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    onn_console::exit(run(arguments))
 }
 
 fn run(arguments: Arguments) -> Result<ExitCode> {
@@ -51,8 +73,26 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Some(Command::Compile(compile)) => compile.run()?,
         Some(Command::Evaluate(evaluate)) => return evaluate.run(),
         Some(Command::Inspect { model }) => print(report::Report(&load(&model)?))?,
+        Some(Command::Invite(invite)) => invite.run()?,
+        Some(Command::Revoke(revoke)) => revoke.run()?,
+        Some(Command::Budget(budget)) => budget.run()?,
+        Some(Command::Clients(list)) => list.run()?,
+        Some(Command::Init(init)) => init.run()?,
+        Some(Command::Health(health)) => health.run()?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Lets `--some-option` come from `ONN_SOME_OPTION`.
+fn with_environment(option: Arg) -> Arg {
+    let Some(long) = option.get_long().filter(|_| option.get_env().is_none()) else {
+        return option;
+    };
+    let variable = format!("ONN_{}", long.replace('-', "_").to_uppercase());
+    match option.get_action() {
+        ArgAction::SetTrue => option.env(variable).value_parser(BoolishValueParser::new()),
+        _ => option.env(variable),
+    }
 }
 
 /// A compiled model's file, or else the embedded model of that name.

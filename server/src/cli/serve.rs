@@ -1,176 +1,175 @@
 //! Serving, which is what the program does without a subcommand.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use indicatif::DecimalBytes;
-use onn_console::{CacheOption, describe_reveal, print, printable};
-use onn_inference::{Protocol, Service};
-use onn_model::{Model, Reveal};
+use onn_console::{print, printable};
 
-use super::{compile_cache, embedded};
-use crate::{Catalog, Entry, Server};
+use super::logs::Logs;
+use super::models::{Models, Source, describe};
+use crate::Shared;
+use crate::access::{Anonymous, Gate, State, TlsOptions};
+use crate::catalog::Catalog;
+use crate::limits::Limits;
+use crate::net::Server;
+
+const LOOK_AT_FILES_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(super) struct Serve {
-    /// A compiled model, an .onnx file or an embedded model's name; repeat it for several, the
-    /// default first [default: digits and chest-xray]
-    #[arg(long = "model", value_name = "[NAME=]FILE")]
-    models: Vec<PathBuf>,
-    /// The loopback address to listen on
-    #[arg(long, default_value = onn_proto::DEFAULT_ADDRESS, value_name = "HOST:PORT")]
-    listen: String,
-    /// The protocol; auto takes circuit, the stronger, unless a query would be too large
-    #[arg(long, value_enum, default_value_t = ProtocolChoice::Auto)]
-    protocol: ProtocolChoice,
-    /// What a client learns: label, confidence, top:K or scores [default: label]
-    #[arg(long, value_name = "FORM")]
-    reveal: Option<Reveal>,
-    /// Give the weights to every client, for much smaller circuits
-    #[arg(long)]
-    public_weights: bool,
     #[command(flatten)]
-    cache: CacheOption,
-    /// A folder of typical images, with which the model is compiled at start-up
-    #[arg(long, value_name = "DIR", help_heading = COMPILING)]
-    calibration: Option<PathBuf>,
-    #[command(flatten, next_help_heading = COMPILING)]
-    compiler: onn_compiler::Options,
+    models: Models,
+    #[command(flatten)]
+    network: Network,
+    #[command(flatten)]
+    state: State,
+    #[command(flatten)]
+    limits: Limits,
+    #[command(flatten)]
+    logs: Logs,
 }
 
-const COMPILING: &str = "Options for an .onnx model";
+#[derive(clap::Args)]
+#[command(next_help_heading = "Network")]
+struct Network {
+    /// The address to listen on; any but loopback serves invited clients only
+    #[arg(long, default_value = onn_proto::DEFAULT_ADDRESS, value_name = "HOST:PORT")]
+    listen: String,
+    /// Whether clients on loopback need credentials
+    #[arg(long, value_enum, default_value_t = TlsChoice::Auto)]
+    tls: TlsChoice,
+    #[command(flatten)]
+    certificates: TlsOptions,
+    /// Serve /metrics and /healthz here, over plain HTTP
+    #[arg(long, value_name = "HOST:PORT")]
+    metrics: Option<String>,
+}
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum ProtocolChoice {
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum TlsChoice {
+    /// Once a client has been invited, unless every model is an embedded one
     Auto,
-    Circuit,
-    Layered,
+    /// Always, as behind a proxy or a tunnel
+    Required,
+    /// Never; those without have no budget
+    Optional,
 }
 
 impl Serve {
-    pub(super) fn run(&self) -> Result<()> {
-        // A bad address should not cost a compilation, and an open port should mean a ready server.
-        drop(Server::bind(&self.listen)?);
-        tracing_subscriber::fmt()
-            .with_writer(io::stderr)
-            .with_target(false)
-            .log_internal_errors(false)
-            .init();
-        let catalog = self.catalog()?;
-        let server = Server::bind(&self.listen)?;
+    pub(super) fn run(self) -> Result<()> {
+        // A bad option should not cost a compilation, and an open port should mean a ready server.
+        let address = self.network.bind()?.grpc.local_addr()?;
+        self.logs.start();
+        let mut sources = self.models.sources()?;
+        let gate = Gate::new(
+            self.anonymous(address, &sources)?,
+            self.state.clone(),
+            self.network.certificates.clone(),
+            self.limits.max_client_sessions,
+        )?;
+        let entries = sources.iter_mut().map(|source| self.models.load(source));
+        let catalog = Catalog::new(entries.collect::<Result<_>>()?, &self.limits)?;
+        let shared = Arc::new(Shared::new(catalog, gate, self.limits));
+
+        let server = self.network.bind()?;
+        let address = server.grpc.local_addr()?;
+        ensure!(
+            address.ip().is_loopback() || !shared.gate.is_open(),
+            "--listen no longer names a loopback address"
+        );
+        if self.state.has_authority() {
+            self.state.remember_address(&public_form(address));
+        }
+        let banner = banner(&shared, &server)?;
+        let (hangups, orders) = mpsc::channel();
+        let watched = shared.clone();
+        thread::spawn(move || watch_files(&self.models, sources, &watched, &orders));
         // A server has no need of a reader.
-        _ = catalog
-            .entries()
-            .iter()
-            .try_for_each(|entry| print(describe(entry)));
-        _ = print(format_args!("listening on {}", server.address()?));
-        server.run(catalog)
+        server.run(shared, || _ = print(banner), || _ = hangups.send(()))
     }
 
-    fn catalog(&self) -> Result<Catalog> {
-        let defaults = embedded::MODELS
-            .each_ref()
-            .map(|model| PathBuf::from(model.name));
-        let arguments = if self.models.is_empty() {
-            &defaults[..]
-        } else {
-            &self.models
-        };
-        let sources: Vec<_> = arguments
-            .iter()
-            .map(|argument| name_and_path(argument))
-            .collect();
-        let uncompiled = sources.iter().filter(|(_, path)| is_onnx(path)).count();
-        ensure!(
-            uncompiled <= 1,
-            "only one .onnx model can be compiled at start-up; use `onn-server compile` for each"
-        );
-        ensure!(
-            uncompiled == 1 || self.calibration.is_none(),
-            "--calibration applies to an .onnx model, and no --model is one"
-        );
-        let mut catalog = Catalog::default();
-        for (name, path) in sources {
-            let embedded = embedded::named(path);
-            let options = onn_inference::Options {
-                protocol: match self.protocol {
-                    ProtocolChoice::Auto => None,
-                    ProtocolChoice::Circuit => Some(Protocol::Circuit),
-                    ProtocolChoice::Layered => Some(Protocol::Layered),
-                },
-                reveal: self
-                    .reveal
-                    .or(embedded.map(|model| model.reveal))
-                    .unwrap_or_default(),
-                public_weights: self.public_weights,
-            };
-            let service =
-                Service::new(self.model(path)?, options).with_context(|| printable(&name))?;
-            catalog.add(&name, embedded.map_or("", |model| model.notice), service)?;
-        }
-        Ok(catalog)
-    }
-
-    fn model(&self, path: &Path) -> Result<Model> {
-        match &self.calibration {
-            _ if !is_onnx(path) => super::load(path),
-            Some(calibration) => {
-                compile_cache::compile(path, calibration, &self.compiler, self.cache.folder())
+    fn anonymous(&self, address: SocketAddr, sources: &[Source]) -> Result<Anonymous> {
+        let is_local = address.ip().is_loopback();
+        let is_set_up = self.state.is_shared() || self.network.certificates.is_supplied();
+        Ok(match self.network.tls {
+            TlsChoice::Optional if is_local => Anonymous::Always,
+            TlsChoice::Optional => bail!("--tls optional is for loopback addresses only"),
+            TlsChoice::Auto if is_local && !is_set_up => {
+                // The embedded weights are public, so there is nothing for a budget to protect.
+                if sources.iter().all(Source::is_embedded) {
+                    Anonymous::Always
+                } else {
+                    Anonymous::UntilInvited
+                }
             }
-            None => bail!(
-                "{}: an .onnx model needs --calibration DIR, a folder of typical images",
-                printable(path.display())
-            ),
-        }
+            TlsChoice::Auto | TlsChoice::Required => Anonymous::Never,
+        })
     }
 }
 
-/// Splits `NAME=FILE`. Without a name, the file's stem is the name.
-fn name_and_path(argument: &Path) -> (String, &Path) {
-    let named = argument.to_str().and_then(|text| text.split_once('='));
-    match named.filter(|_| !argument.exists()) {
-        Some((name, path)) => (name.into(), Path::new(path)),
-        None => (
-            argument
-                .file_stem()
-                .unwrap_or_default()
-                .display()
-                .to_string(),
-            argument,
-        ),
+impl Network {
+    fn bind(&self) -> Result<Server> {
+        let bind = |address: &str| {
+            TcpListener::bind(address)
+                .with_context(|| format!("cannot listen on {}", printable(address)))
+        };
+        Ok(Server {
+            grpc: bind(&self.listen)?,
+            metrics: self.metrics.as_deref().map(bind).transpose()?,
+        })
     }
 }
 
-fn is_onnx(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
-}
-
-fn describe(Entry { info, service }: &Entry) -> String {
-    let offer = service.offer();
-    let reveal = describe_reveal(&offer.plan().output, offer.reveal());
-    let mut lines = vec![
+/// An address as another machine would write it.
+fn public_form(address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
         format!(
-            "{}: {}, {} classes, {reveal}",
-            printable(&info.name),
-            info.input,
-            info.classes
-        ),
-        format!("{} protocol: {}", info.protocol, service.reason()),
-    ];
-    if let Some(digest) = offer.hint_digest() {
+            "{}:{}",
+            gethostname::gethostname().display(),
+            address.port()
+        )
+    } else {
+        address.to_string()
+    }
+}
+
+fn banner(shared: &Shared, server: &Server) -> Result<String> {
+    let entries = shared.catalog.entries();
+    let mut lines: Vec<_> = entries.iter().map(|entry| describe(entry)).collect();
+    lines.push(if shared.gate.is_open() {
+        "open to every program on this machine, with no budget".into()
+    } else {
+        "open to invited clients only, by mutual TLS; see `onn-server invite --help`".into()
+    });
+    if let Some(metrics) = &server.metrics {
         lines.push(format!(
-            "hint {:.16}: {}, once for each client",
-            blake3::Hash::from(digest).to_hex(),
-            DecimalBytes(info.hint_bytes)
+            "metrics on http://{}/metrics",
+            metrics.local_addr()?
         ));
     }
-    if offer.public_weights() {
-        lines.push("the weights are public: every client receives them".into());
+    lines.push(format!("listening on {}", server.grpc.local_addr()?));
+    Ok(lines.join("\n"))
+}
+
+/// Replaces a model when its file changes. An order replaces them all, and the certificates.
+fn watch_files(models: &Models, mut sources: Vec<Source>, shared: &Shared, orders: &Receiver<()>) {
+    loop {
+        let is_ordered = match orders.recv_timeout(LOOK_AT_FILES_EVERY) {
+            Ok(()) => true,
+            Err(RecvTimeoutError::Timeout) => false,
+            Err(RecvTimeoutError::Disconnected) => return,
+        };
+        if is_ordered && let Err(error) = shared.gate.renew() {
+            tracing::error!(reason = format!("{error:#}"), "kept the old certificates");
+        }
+        for source in &mut sources {
+            if source.has_changed() || is_ordered && !source.is_embedded() {
+                models.replace(source, &shared.catalog);
+            }
+        }
     }
-    if !info.notice.is_empty() {
-        lines.push(info.notice.clone());
-    }
-    lines.join("\n  ")
 }

@@ -1,0 +1,98 @@
+//! One client, across all its connections.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::ledger::{self, Account, Ledger};
+use crate::limits::{Allowance, CONNECTIONS_PER_SESSION, Slots};
+use crate::refusal::Refusal;
+
+/// An invited client, or one connection to an open loopback server.
+pub(crate) struct Caller {
+    pub(crate) name: String,
+    pub(crate) sessions: Slots,
+    pub(crate) connections: Slots,
+    /// Sessions opened and hints fetched.
+    pub(crate) unpaid_calls: Allowance,
+    /// Circuits garbled ahead.
+    pub(crate) unpaid_circuits: Allowance,
+    invitation: Option<(String, Arc<dyn Ledger>)>,
+    dismissal: OnceLock<Refusal>,
+}
+
+impl Caller {
+    /// Without an `invitation`, which is a certificate and its ledger, there is no budget.
+    pub(super) fn new(
+        name: &str,
+        invitation: Option<(String, Arc<dyn Ledger>)>,
+        max_sessions: usize,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            sessions: Slots::new(max_sessions),
+            connections: Slots::new(max_sessions * CONNECTIONS_PER_SESSION),
+            unpaid_calls: Allowance::new(128.0, 5.0),
+            unpaid_circuits: Allowance::new(32.0, 0.1),
+            invitation,
+            dismissal: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn is_invited(&self) -> bool {
+        self.invitation.is_some()
+    }
+
+    /// Fails once the client is known to have lost its invitation. It does not ask the ledger.
+    pub(crate) fn check(&self) -> Result<(), Refusal> {
+        self.dismissal.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// The client's account, if it has a budget. This and the methods below block.
+    pub(crate) fn account(&self) -> Result<Option<Account>, Refusal> {
+        let Some((certificate, ledger)) = &self.invitation else {
+            return Ok(None);
+        };
+        let account = standing(ledger.account(certificate)?);
+        account
+            .map(Some)
+            .inspect_err(|refusal| _ = self.dismissal.set(refusal.clone()))
+    }
+
+    /// Checks that the budget could pay for `images`, and spends nothing.
+    pub(crate) fn afford(&self, images: usize) -> Result<(), Refusal> {
+        match self.account()? {
+            Some(account) if account.left() == 0 => Err(Refusal::Spent(account.budget)),
+            Some(account) if account.left() < images as u64 => Err(Refusal::OverBudget {
+                left: account.left(),
+                needed: images as u64,
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Once this returns `Ok`, the charge survives any crash.
+    pub(crate) fn charge(&self, images: usize) -> Result<(), Refusal> {
+        match &self.invitation {
+            Some((certificate, ledger)) if !ledger.charge(certificate, images as u64)? => {
+                self.afford(images)?;
+                Err(Refusal::Busy("the budget is being changed"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The account, if it admits its client.
+pub(super) fn standing(account: Option<Account>) -> Result<Account, Refusal> {
+    match account {
+        None => Err(Refusal::Unknown),
+        Some(account) if account.revoked => Err(Refusal::Revoked),
+        Some(account) => Ok(account),
+    }
+}
+
+impl From<ledger::Error> for Refusal {
+    fn from(error: ledger::Error) -> Self {
+        tracing::warn!("{error}");
+        Self::NoLedger
+    }
+}

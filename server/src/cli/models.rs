@@ -1,0 +1,211 @@
+//! The models that the command line names, loaded at start-up and again when their files change.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, bail, ensure};
+use indicatif::DecimalBytes;
+use onn_console::{CacheOption, describe_reveal, printable};
+use onn_inference::{Protocol, Service};
+use onn_model::{Model, Reveal};
+
+use super::{compile_cache, embedded};
+use crate::catalog::{Catalog, Entry};
+
+#[derive(clap::Args)]
+pub(super) struct Models {
+    /// A compiled model, an .onnx file or an embedded model's name; repeat it or use commas for
+    /// several, the default first [default: digits and chest-xray]
+    #[arg(long = "model", env = "ONN_MODELS", value_name = "[NAME=]FILE")]
+    models: Vec<PathBuf>,
+    /// The protocol; auto takes circuit, the stronger, unless a query would be too large
+    #[arg(long, value_enum, default_value_t = ProtocolChoice::Auto)]
+    protocol: ProtocolChoice,
+    /// What a client learns: label, confidence, top:K or scores [default: label]
+    #[arg(long, value_name = "FORM")]
+    reveal: Option<Reveal>,
+    /// Give the weights to every client, for much smaller circuits
+    #[arg(long)]
+    public_weights: bool,
+    #[command(flatten)]
+    cache: CacheOption,
+    /// A folder of typical images, with which the model is compiled at start-up
+    #[arg(long, value_name = "DIR", help_heading = COMPILING)]
+    calibration: Option<PathBuf>,
+    #[command(flatten, next_help_heading = COMPILING)]
+    compiler: onn_compiler::Options,
+}
+
+const COMPILING: &str = "Options for an .onnx model";
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ProtocolChoice {
+    Auto,
+    Circuit,
+    Layered,
+}
+
+/// One model's file, and how it looked when it was last read and last seen.
+pub(super) struct Source {
+    name: String,
+    path: PathBuf,
+    read: Option<Stamp>,
+    seen: Option<Stamp>,
+}
+
+/// Times of creation and change, and a length.
+type Stamp = (Option<SystemTime>, Option<SystemTime>, u64);
+
+impl Source {
+    pub(super) fn is_embedded(&self) -> bool {
+        embedded::named(&self.path).is_some()
+    }
+
+    /// True once a changed file has stayed the same between two calls, and so is probably whole.
+    pub(super) fn has_changed(&mut self) -> bool {
+        let now = self.stamp();
+        std::mem::replace(&mut self.seen, now) == now && now.is_some() && now != self.read
+    }
+
+    fn stamp(&self) -> Option<Stamp> {
+        let file = fs::metadata(&self.path).ok()?;
+        Some((file.created().ok(), file.modified().ok(), file.len()))
+    }
+}
+
+impl Models {
+    pub(super) fn sources(&self) -> Result<Vec<Source>> {
+        let mut arguments: Vec<_> = self.models.iter().flat_map(|list| split(list)).collect();
+        if arguments.is_empty() {
+            arguments.extend(embedded::MODELS.iter().map(|model| Path::new(model.name)));
+        }
+        let sources: Vec<_> = arguments
+            .into_iter()
+            .map(name_and_path)
+            .map(|(name, path)| Source {
+                name,
+                path: path.into(),
+                read: None,
+                seen: None,
+            })
+            .collect();
+        let uncompiled = sources
+            .iter()
+            .filter(|source| is_onnx(&source.path))
+            .count();
+        ensure!(
+            uncompiled <= 1,
+            "only one .onnx model can be compiled at start-up; use `onn-server compile` for each"
+        );
+        ensure!(
+            uncompiled == 1 || self.calibration.is_none(),
+            "--calibration applies to an .onnx model, and no --model is one"
+        );
+        Ok(sources)
+    }
+
+    pub(super) fn load(&self, source: &mut Source) -> Result<Entry> {
+        source.read = source.stamp();
+        let embedded = embedded::named(&source.path);
+        let options = onn_inference::Options {
+            protocol: match self.protocol {
+                ProtocolChoice::Auto => None,
+                ProtocolChoice::Circuit => Some(Protocol::Circuit),
+                ProtocolChoice::Layered => Some(Protocol::Layered),
+            },
+            reveal: self
+                .reveal
+                .or(embedded.map(|model| model.reveal))
+                .unwrap_or_default(),
+            public_weights: self.public_weights,
+        };
+        let service = Service::new(self.model(&source.path)?, options)
+            .with_context(|| printable(&source.name))?;
+        let notice = embedded.map_or("", |model| model.notice);
+        Ok(Entry::new(&source.name, notice, service))
+    }
+
+    /// After a failure the model that is being served stays.
+    pub(super) fn replace(&self, source: &mut Source, catalog: &Catalog) {
+        let outcome = self.load(source).and_then(|entry| catalog.put(entry));
+        let model = &source.name;
+        match outcome {
+            Ok(()) => tracing::info!(model, "replaced a model"),
+            Err(error) => {
+                tracing::error!(model, reason = format!("{error:#}"), "kept the old model")
+            }
+        }
+    }
+
+    fn model(&self, path: &Path) -> Result<Model> {
+        match &self.calibration {
+            _ if !is_onnx(path) => super::load(path),
+            Some(calibration) => {
+                compile_cache::compile(path, calibration, &self.compiler, self.cache.folder())
+            }
+            None => bail!(
+                "{}: an .onnx model needs --calibration DIR, a folder of typical images",
+                printable(path.display())
+            ),
+        }
+    }
+}
+
+/// Splits at commas, unless they are part of a file's name.
+fn split(list: &Path) -> Vec<&Path> {
+    match list.to_str().filter(|_| !name_and_path(list).1.is_file()) {
+        Some(text) => text.split(',').map(|item| Path::new(item.trim())).collect(),
+        None => vec![list],
+    }
+}
+
+/// Splits `NAME=FILE`. Without a name, the file's stem is the name.
+fn name_and_path(argument: &Path) -> (String, &Path) {
+    let named = argument.to_str().and_then(|text| text.split_once('='));
+    match named.filter(|_| !argument.exists()) {
+        Some((name, path)) => (name.into(), Path::new(path)),
+        None => (
+            argument
+                .file_stem()
+                .unwrap_or_default()
+                .display()
+                .to_string(),
+            argument,
+        ),
+    }
+}
+
+fn is_onnx(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
+}
+
+pub(super) fn describe(entry: &Entry) -> String {
+    let (info, service) = (&entry.info, &entry.service);
+    let offer = service.offer();
+    let reveal = describe_reveal(&offer.plan().output, offer.reveal());
+    let mut lines = vec![
+        format!(
+            "{}: {}, {} classes, {reveal}",
+            printable(&info.name),
+            info.input,
+            info.classes
+        ),
+        format!("{} protocol: {}", info.protocol, service.reason()),
+    ];
+    if let Some(digest) = offer.hint_digest() {
+        lines.push(format!(
+            "hint {:.16}: {}, once for each client",
+            blake3::Hash::from(digest).to_hex(),
+            DecimalBytes(info.hint_bytes)
+        ));
+    }
+    if offer.public_weights() {
+        lines.push("the weights are public: every client receives them".into());
+    }
+    if !info.notice.is_empty() {
+        lines.push(info.notice.clone());
+    }
+    lines.join("\n  ")
+}

@@ -1,0 +1,115 @@
+//! The gRPC methods of `onn.proto`, for one admitted connection.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use onn_proto::{
+    Body, Frame, Framer, HintChunk, HintRequest, Inference, ModelInfo, ModelList, ModelsRequest,
+};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::codegen::BoxStream;
+use tonic::{Request, Response, Status, Streaming};
+
+use super::peer::Peer;
+use crate::refusal::Refusal;
+use crate::session;
+
+const _: () = assert!(onn_ot::MAX_MESSAGE <= onn_proto::MAX_PAYLOAD);
+
+/// Small, since each download keeps a copy of a chunk or two.
+const HINT_CHUNK_BYTES: usize = 1 << 18;
+
+pub(super) struct Rpc(pub(super) Arc<Peer>);
+
+#[tonic::async_trait]
+impl Inference for Rpc {
+    type SessionStream = ReceiverStream<Result<Frame, Status>>;
+    type HintStream = BoxStream<HintChunk>;
+
+    async fn session(
+        &self,
+        request: Request<Streaming<Frame>>,
+    ) -> Result<Response<Self::SessionStream>, Status> {
+        self.reply(self.open(request.into_inner()).await)
+    }
+
+    async fn hint(
+        &self,
+        request: Request<HintRequest>,
+    ) -> Result<Response<Self::HintStream>, Status> {
+        let hint = self.find_hint(&request.get_ref().digest).await;
+        self.reply(hint.map(|hint| self.stream_hint(hint)))
+    }
+
+    async fn models(&self, _: Request<ModelsRequest>) -> Result<Response<ModelList>, Status> {
+        self.reply(self.queries_left().await.map(|queries_left| {
+            let entries = self.0.shared.catalog.entries();
+            let models = entries.iter().map(|entry| ModelInfo {
+                queries_left,
+                ..entry.info.clone()
+            });
+            ModelList {
+                models: models.collect(),
+            }
+        }))
+    }
+}
+
+impl Rpc {
+    async fn open(
+        &self,
+        mut incoming: Streaming<Frame>,
+    ) -> Result<<Self as Inference>::SessionStream, Refusal> {
+        let (shared, mut framer) = (&self.0.shared, Framer::server());
+        let greeting = tokio::time::timeout(shared.limits.stall_timeout, incoming.message())
+            .await
+            .map_err(|_| Refusal::Stalled)?
+            .and_then(|frame| frame.map(|frame| framer.open(frame)).transpose())
+            .map_err(Refusal::of_frame)?;
+        let Some(Body::Opening(opening)) = greeting else {
+            return Err(Refusal::Malformed(
+                "a session must start with an opening".into(),
+            ));
+        };
+        if opening.version != onn_proto::VERSION {
+            return Err(Refusal::Version(opening.version));
+        }
+        self.0.check()?;
+        let entry = shared.catalog.find(&opening.model)?;
+        session::spawn(self.0.clone(), entry, incoming, framer)
+    }
+
+    async fn find_hint(&self, digest: &[u8]) -> Result<Bytes, Refusal> {
+        self.queries_left().await?;
+        self.0.start_unpaid_call()?;
+        self.0.shared.catalog.hint(digest).ok_or(Refusal::NoHint)
+    }
+
+    fn stream_hint(&self, hint: Bytes) -> BoxStream<HintChunk> {
+        let peer = self.0.clone();
+        let chunks = (0..hint.len()).step_by(HINT_CHUNK_BYTES).map(move |start| {
+            peer.caller
+                .check()
+                .map_err(|refusal| peer.refuse(refusal))?;
+            let data = hint.slice(start..hint.len().min(start + HINT_CHUNK_BYTES));
+            Ok(HintChunk { data })
+        });
+        Box::pin(tokio_stream::iter(chunks))
+    }
+
+    /// It asks the ledger, and so fails for a client that has just been revoked.
+    async fn queries_left(&self) -> Result<Option<u64>, Refusal> {
+        self.0.check()?;
+        let caller = self.0.caller.clone();
+        let account = tokio::task::spawn_blocking(move || caller.account()).await;
+        Ok(account
+            .map_err(|_| Refusal::NoLedger)??
+            .map(|account| account.left()))
+    }
+
+    fn reply<T>(&self, outcome: Result<T, Refusal>) -> Result<Response<T>, Status> {
+        outcome
+            .map(Response::new)
+            .map_err(|refusal| self.0.refuse(refusal))
+    }
+}

@@ -1,0 +1,172 @@
+//! One client's session, on a thread of its own.
+//!
+//! Each request is checked, then queues for memory, then is charged, and only then is served. So a
+//! refusal costs the client nothing, and no crash can give an answer that was not paid for.
+
+mod channel;
+mod memory;
+mod supervisor;
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use onn_inference::{Request, ServerSession};
+use onn_proto::{Body, Frame, Framer, ModelInfo};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Status, Streaming};
+
+use self::channel::GrpcChannel;
+pub(crate) use self::memory::Memory;
+use self::memory::Ticket;
+use self::supervisor::{Ending, Phase, Supervisor};
+use crate::catalog::Entry;
+use crate::net::{Peer, TICK};
+use crate::refusal::Refusal;
+
+/// Starts a session whose opening has been read, and gives the stream of what it sends.
+pub(crate) fn spawn(
+    peer: Arc<Peer>,
+    entry: Arc<Entry>,
+    incoming: Streaming<Frame>,
+    framer: Framer,
+) -> Result<ReceiverStream<Result<Frame, Status>>, Refusal> {
+    let seat = peer.seat_session()?;
+    let supervisor = Supervisor::new(peer.clone(), entry.clone());
+    let (channel, outgoing) = GrpcChannel::new(incoming, framer, supervisor);
+    thread::Builder::new()
+        .name("onn-session".into())
+        .spawn(move || {
+            let session = Session {
+                peer: &peer,
+                entry: &entry,
+                circuits_held: 0,
+                answered: 0,
+            };
+            session.run(channel);
+            drop(seat);
+        })
+        .map_err(|_| Refusal::Busy("it is out of threads"))?;
+    Ok(outgoing)
+}
+
+struct Session<'a> {
+    peer: &'a Peer,
+    entry: &'a Entry,
+    circuits_held: usize,
+    answered: usize,
+}
+
+impl<'a> Session<'a> {
+    fn run(mut self, mut channel: GrpcChannel) {
+        let outcome = self.serve(&mut channel);
+        let (client, model) = (&self.peer.caller.name, &self.entry.info.name);
+        tracing::info!(client, model, queries = self.answered, "a session ended");
+        // The protocols know only that their channel closed, and the channel knows why.
+        if let Some(Ending::Refused(refusal)) = channel.take_ending().or(outcome.err()) {
+            channel.end_with(self.peer.refuse(refusal));
+        }
+    }
+
+    fn serve(&mut self, channel: &mut GrpcChannel) -> Result<(), Ending> {
+        let greeting = Body::Model(ModelInfo {
+            queries_left: self.peer.caller.account()?.map(|account| account.left()),
+            ..self.entry.info.clone()
+        });
+        channel
+            .send_body(greeting)
+            .map_err(|_| Ending::ClientLeft)?;
+        let mut protocol = ServerSession::accept(self.entry.service.clone(), channel)?;
+        loop {
+            let has_answered = self.answered > 0;
+            protocol.channel_mut().enter(Phase::Idle { has_answered });
+            let Some(request) = protocol.next_request()? else {
+                return Ok(());
+            };
+            protocol.channel_mut().enter(Phase::Working);
+            self.answer(&mut protocol, request)?;
+        }
+    }
+
+    fn answer(
+        &mut self,
+        protocol: &mut ServerSession<&mut GrpcChannel>,
+        request: Request,
+    ) -> Result<(), Ending> {
+        let (images, start) = (request.images(), Instant::now());
+        let (caller, metrics) = (&self.peer.caller, &self.peer.shared.metrics);
+        self.check(images)?;
+        let _memory = self.queue(images, protocol.channel_mut())?;
+        if images == 0 {
+            protocol.serve(request)?;
+            self.circuits_held += 1;
+            metrics.circuits_ahead.inc();
+            return Ok(());
+        }
+        caller.charge(images)?;
+        let circuits_used = self.circuits_held.min(images);
+        self.circuits_held -= circuits_used;
+        caller.unpaid_circuits.refund(circuits_used);
+        if self.answered == 0 {
+            // The session, and its hint.
+            caller.unpaid_calls.refund(2);
+        }
+        protocol.serve(request)?;
+        self.answered += images;
+        metrics.count_answers(&self.entry.info.name, images, start.elapsed());
+        tracing::debug!(client = caller.name, images, "answered");
+        Ok(())
+    }
+
+    fn check(&self, images: usize) -> Result<(), Refusal> {
+        self.peer.check()?;
+        let (caller, limit) = (&self.peer.caller, self.entry.info.batch_limit);
+        if images > limit as usize {
+            return Err(Refusal::Batch { images, limit });
+        }
+        if images == 0 {
+            caller.afford(self.circuits_held + 1)?;
+            if !caller.unpaid_circuits.take() {
+                return Err(Refusal::Busy(
+                    "this client has left too many circuits unused",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn queue(&self, images: usize, channel: &GrpcChannel) -> Result<Ticket<'a>, Ending> {
+        let (shared, caller) = (&self.peer.shared, &self.peer.caller);
+        let ticket = shared
+            .memory
+            .ask(Arc::as_ptr(caller).addr(), self.entry.memory(images));
+        if ticket.wait(Duration::ZERO) {
+            return Ok(ticket);
+        }
+        // No one should queue for a refusal.
+        caller.afford(images)?;
+        let start = Instant::now();
+        loop {
+            let is_granted = ticket.wait(TICK);
+            self.peer.check()?;
+            if channel.has_left() {
+                return Err(Ending::ClientLeft);
+            } else if is_granted {
+                return Ok(ticket);
+            } else if start.elapsed() > shared.limits.queue_timeout {
+                return Err(Refusal::Busy("other requests hold all its memory").into());
+            }
+        }
+    }
+}
+
+impl From<onn_inference::Error> for Ending {
+    fn from(error: onn_inference::Error) -> Self {
+        Self::Refused(match error {
+            onn_inference::Error::Batch { images: 1.., .. } => {
+                Refusal::Oversized(error.to_string())
+            }
+            _ => Refusal::Malformed(error.to_string()),
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! When a session must stop waiting for its client.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::catalog::Entry;
+use crate::net::{Patience, Peer};
+use crate::refusal::Refusal;
+
+/// A pause after which a client is taken to have finished its run, and can move to a new model.
+const END_OF_RUN: Duration = Duration::from_secs(2);
+
+/// Why a session ended.
+pub(super) enum Ending {
+    ClientLeft,
+    Refused(Refusal),
+}
+
+impl From<Refusal> for Ending {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Phase {
+    /// In the base transfers or a request, where the client owes a message.
+    Working,
+    /// Between requests. Before its first answer the client may be fetching the hint.
+    Idle { has_answered: bool },
+}
+
+pub(super) struct Supervisor {
+    peer: Arc<Peer>,
+    entry: Arc<Entry>,
+    phase: Phase,
+    waited: Duration,
+    patience: Patience,
+}
+
+impl Supervisor {
+    pub(super) fn new(peer: Arc<Peer>, entry: Arc<Entry>) -> Self {
+        Self {
+            patience: peer.patience(),
+            peer,
+            entry,
+            phase: Phase::Working,
+            waited: Duration::ZERO,
+        }
+    }
+
+    pub(super) fn enter(&mut self, phase: Phase) {
+        (self.phase, self.waited) = (phase, Duration::ZERO);
+        self.patience.renew();
+    }
+
+    /// Only waiting counts against a client, not the server's own work.
+    pub(super) fn count_wait(&mut self, time: Duration) {
+        self.waited += time;
+        self.patience.spend(time);
+    }
+
+    pub(super) fn check(&self) -> Result<(), Refusal> {
+        let shared = &self.peer.shared;
+        self.peer.caller.check()?;
+        let Phase::Idle { has_answered } = self.phase else {
+            if self.patience.is_spent() {
+                // What is queued for the client would otherwise stay in memory.
+                self.peer.hang_up();
+                return Err(Refusal::Stalled);
+            }
+            return Ok(());
+        };
+        let has_paused = self.patience.is_spent() || has_answered && self.waited > END_OF_RUN;
+        if shared.is_draining() {
+            Err(Refusal::Draining)
+        } else if self.entry.is_replaced() && has_paused {
+            Err(Refusal::Replaced)
+        } else if self.waited > shared.limits.idle_timeout && has_paused {
+            Err(Refusal::Idle)
+        } else {
+            Ok(())
+        }
+    }
+}
