@@ -1,155 +1,123 @@
-//! The connection to a server.
+//! A server, and how to deal with it.
 
-use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
-use hyper_util::rt::TokioIo;
-use onn_console::printable;
-use onn_proto::{HintRequest, InferenceClient, ModelInfo, ModelsRequest};
-use tokio::runtime::{self, Runtime};
-use tonic::transport::{Channel, Endpoint, Uri};
+use onn_proto::{DEFAULT_ADDRESS, ModelInfo};
 
-use crate::error::root_cause;
-use crate::meter::{Meter, MeteredSocket};
+use crate::connection::Connection;
+use crate::retry::Retries;
+use crate::target::Target;
 use crate::{Error, HintCache, Session};
 
-/// The time allowed for connecting, and for the server's first reply to each call.
-const PATIENCE: Duration = Duration::from_secs(20);
-
-/// A connection to one server. Clones share it.
+/// One server, and the settings of the sessions with it. Each session makes its own connection.
 #[derive(Clone)]
 pub struct Client {
-    /// One thread that does nothing but move bytes.
-    pub(crate) runtime: Arc<Runtime>,
-    pub(crate) rpc: InferenceClient<Channel>,
-    pub(crate) meter: Arc<Meter>,
+    pub(crate) target: Target,
     pub(crate) hint_cache: Option<HintCache>,
-    hint_progress: Arc<dyn Fn(u64, u64) + Send + Sync>,
+    pub(crate) timeout: Duration,
+    pub(crate) retries: u32,
+    pub(crate) observer: Arc<dyn Fn(Event<'_>) + Send + Sync>,
+}
+
+/// What happens within a call, for [`Client::with_observer`]. None of it depends on an answer.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// More of a model's hint has arrived.
+    HintProgress {
+        /// Bytes so far.
+        received: u64,
+        /// Bytes in all.
+        size: u64,
+    },
+    /// The hint could not be cached. The session works, but the next downloads it again.
+    HintNotCached(&'a io::Error),
+    /// The call failed for this reason, and will be made again on a new connection.
+    Reconnecting(&'a Error),
 }
 
 impl Client {
-    /// Connects to `HOST:PORT`. Hints are kept in the user's cache folder.
+    /// The default of [`Client::with_timeout`], a little over the time that a server queues a request.
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(330);
+    /// The default of [`Client::with_retries`].
+    pub const DEFAULT_RETRIES: u32 = 6;
+
+    /// The server that made a credentials file with `onn-server invite`, over mutual TLS.
+    pub fn invited(credentials: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::new(None, Some(credentials.as_ref()))
+    }
+
+    /// The server at `HOST:PORT` on this machine, without TLS.
     pub fn connect(address: &str) -> Result<Self, Error> {
-        let unreachable = |error: &(dyn std::error::Error + 'static)| Error::Unreachable {
-            address: address.into(),
-            reason: root_cause(error),
+        Self::new(Some(address), None)
+    }
+
+    /// The server at `address`, or else where the `credentials` say, or else at [`DEFAULT_ADDRESS`].
+    ///
+    /// Without credentials, only a loopback address is ever dialled.
+    pub fn new(address: Option<&str>, credentials: Option<&Path>) -> Result<Self, Error> {
+        let target = match credentials {
+            Some(path) => Target::invited(path, address)?,
+            None => Target::local(address.unwrap_or(DEFAULT_ADDRESS))?,
         };
-        let endpoint = endpoint(address).ok_or_else(|| Error::Address(address.into()))?;
-        let runtime = runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .thread_name("onn-network")
-            .enable_all()
-            .build()
-            .map_err(|error| unreachable(&error))?;
-        let meter = Arc::new(Meter::default());
-        let target = (address.to_owned(), meter.clone());
-        let connector = tower::service_fn(move |_| {
-            let (address, meter) = target.clone();
-            async move {
-                MeteredSocket::connect(&address, meter)
-                    .await
-                    .map(TokioIo::new)
-            }
-        });
-        let channel = runtime
-            .block_on(endpoint.connect_with_connector(connector))
-            .map_err(|error| unreachable(&error))?;
         Ok(Self {
-            runtime: Arc::new(runtime),
-            rpc: InferenceClient::new(channel)
-                .max_decoding_message_size(onn_proto::MAX_GRPC_MESSAGE),
-            meter,
+            target,
             hint_cache: onn_console::default_cache_folder().map(HintCache::new),
-            hint_progress: Arc::new(|_, _| {}),
+            timeout: Self::DEFAULT_TIMEOUT,
+            retries: Self::DEFAULT_RETRIES,
+            observer: Arc::new(|_| {}),
         })
     }
 
-    /// Keeps hints in `cache`, or with `None` downloads them for every session.
+    /// Keeps hints in `cache` in place of the user's cache folder, or with `None` nowhere.
     pub fn with_hint_cache(self, hint_cache: Option<HintCache>) -> Self {
         Self { hint_cache, ..self }
     }
 
-    /// Calls `report` with the bytes received and the bytes in all, while a hint downloads.
-    pub fn with_hint_progress(self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
+    /// Waits so long for each message of at most 1 MiB, since a busy server may queue a request.
+    /// One that does not even answer pings is given up after 35 s.
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Makes a call again up to so many times after a [transient](Error::is_transient) error, with
+    /// pauses that double from 0.1 s to 5 s. The server may charge for a batch each time.
+    pub fn with_retries(self, retries: u32) -> Self {
+        Self { retries, ..self }
+    }
+
+    /// Tells `observer` of each [`Event`], on the session's thread.
+    pub fn with_observer(self, observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
         Self {
-            hint_progress: Arc::new(report),
+            observer: Arc::new(observer),
             ..self
         }
     }
 
+    /// The server's address.
+    pub fn address(&self) -> &str {
+        &self.target.address
+    }
+
     /// The server's models, its default first.
     pub fn models(&self) -> Result<Vec<ModelInfo>, Error> {
-        let list = self
-            .runtime
-            .block_on(self.rpc.clone().models(ModelsRequest {}))?;
-        Ok(list
-            .into_inner()
-            .models
-            .into_iter()
-            .map(made_printable)
-            .collect())
+        Retries::at_first_contact(self).run(|| Connection::open(self, Arc::default())?.models())
     }
 
     /// Opens a session with the named model, or else the server's default, and gets its hint.
     pub fn open(&self, model: Option<&str>) -> Result<Session, Error> {
         Session::open(self.clone(), model.unwrap_or_default())
     }
-
-    /// Stops at `size` bytes. The caller verifies them.
-    pub(crate) fn download_hint(&self, digest: &[u8; 32], size: u64) -> Result<Vec<u8>, Error> {
-        self.runtime.block_on(async {
-            let request = HintRequest {
-                digest: digest.to_vec().into(),
-            };
-            let mut chunks = self.rpc.clone().hint(request).await?.into_inner();
-            let mut hint = Vec::new();
-            while (hint.len() as u64) < size
-                && let Some(chunk) = chunks.message().await?
-            {
-                hint.extend_from_slice(&chunk.data);
-                (self.hint_progress)(hint.len() as u64, size);
-            }
-            Ok(hint)
-        })
-    }
 }
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Client")
+            .field("address", &self.address())
             .field("hint_cache", &self.hint_cache)
             .finish_non_exhaustive()
     }
-}
-
-fn endpoint(address: &str) -> Option<Endpoint> {
-    let uri = Uri::builder()
-        .scheme("http")
-        .authority(address)
-        .path_and_query("/")
-        .build()
-        .ok()?;
-    uri.port()?;
-    Some(
-        Endpoint::from(uri)
-            .connect_timeout(PATIENCE)
-            .timeout(PATIENCE)
-            .initial_stream_window_size(onn_proto::WINDOW_BYTES)
-            .initial_connection_window_size(onn_proto::WINDOW_BYTES)
-            .max_frame_size(onn_proto::HTTP2_FRAME_BYTES),
-    )
-}
-
-pub(crate) fn made_printable(mut model: ModelInfo) -> ModelInfo {
-    for text in [
-        &mut model.name,
-        &mut model.notice,
-        &mut model.protocol,
-        &mut model.reveal,
-        &mut model.input,
-    ] {
-        *text = printable(&*text);
-    }
-    model
 }

@@ -1,8 +1,12 @@
 //! What can go wrong for a client.
 
+use std::path::PathBuf;
+use std::time::Duration;
+
 use onn_console::printable;
 use onn_inference::Undecodable;
 use onn_model::scan;
+use onn_proto::CredentialsError;
 use tonic::{Code, Status};
 
 /// Why a call failed. Text from the server is escaped, so every message is safe to print.
@@ -12,6 +16,29 @@ pub enum Error {
     /// The address is not of the form `HOST:PORT`.
     #[error("{0:?} is not a server address; write HOST:PORT")]
     Address(String),
+    /// The credentials file cannot be used.
+    #[error("cannot use the credentials file {}: {reason}", printable(path.display()))]
+    Credentials {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: CredentialsError,
+    },
+    /// The server at this address is on another machine, and nothing is sent there without TLS.
+    #[error(
+        "the server at {0} needs --credentials FILE; its owner makes one with `onn-server invite`"
+    )]
+    NeedsCredentials(String),
+    /// Whatever answered did not prove that it is the server of the credentials. It was sent nothing.
+    #[error(
+        "{address} is not the server that these credentials are for ({reason}); check --server and --credentials"
+    )]
+    WrongServer {
+        /// The address that was dialled.
+        address: String,
+        /// What was wrong with its proof.
+        reason: String,
+    },
     /// No connection could be made.
     #[error("cannot reach {address}: {reason}; is onn-server running there?")]
     Unreachable {
@@ -23,9 +50,24 @@ pub enum Error {
     /// The connection broke, or the other end does not speak the contract.
     #[error("the connection to the server failed: {0}")]
     Transport(String),
-    /// The server turned the call down.
+    /// The server sent no message for this long.
+    #[error("the server has not replied for {0:?}; if it is only slow, raise --timeout")]
+    Stalled(Duration),
+    /// The server turned the call down for now.
+    #[error("the server refused: {0}")]
+    Busy(String),
+    /// The server does not know the credentials, or has revoked them.
+    #[error("the server refused: {0}")]
+    Unauthenticated(String),
+    /// The query budget does not cover the batch, which was not charged.
+    #[error("the server refused: {0}")]
+    BudgetSpent(String),
+    /// The server turned the call down for another reason, such as its version or the model's name.
     #[error("the server refused: {0}")]
     Refused(String),
+    /// A new connection found another model under the session's name. Open a new session.
+    #[error("the server's model was replaced; start again to use the new one")]
+    ModelChanged,
     /// The server broke the protocol, or the images do not suit the model.
     #[error(transparent)]
     Protocol(#[from] onn_inference::Error),
@@ -38,15 +80,40 @@ pub enum Error {
     Undecodable(#[from] Undecodable),
 }
 
+impl Error {
+    /// Whether the same call may succeed later. No such error depends on an image or an answer.
+    pub fn is_transient(&self) -> bool {
+        matches!(
+            self,
+            Self::Unreachable { .. } | Self::Transport(_) | Self::Stalled(_) | Self::Busy(_)
+        )
+    }
+}
+
 impl From<Status> for Error {
     fn from(status: Status) -> Self {
+        // A status with a source was made on this side, from a failure of the transport.
+        let is_local = std::error::Error::source(&status).is_some();
+        let message = root_cause(&status);
         match status.code() {
-            Code::Unknown
-            | Code::Internal
-            | Code::Unavailable
-            | Code::Cancelled
-            | Code::Unimplemented => Error::Transport(root_cause(&status)),
-            _ => Error::Refused(printable(status.message())),
+            // In TLS 1.3 the verdict on a client's certificate comes after its handshake.
+            _ if is_local && message.starts_with("received fatal alert") => {
+                Error::Unauthenticated(format!(
+                    "it does not accept these credentials ({message}); ask its owner for new ones"
+                ))
+            }
+            _ if is_local => Error::Transport(message),
+            Code::Unknown | Code::Internal | Code::Cancelled => Error::Transport(message),
+            Code::Unavailable | Code::ResourceExhausted | Code::DeadlineExceeded => {
+                Error::Busy(message)
+            }
+            Code::Unauthenticated => Error::Unauthenticated(message),
+            Code::PermissionDenied => Error::BudgetSpent(message),
+            Code::Unimplemented => Error::Refused(
+                "it does not know this call; check that it is onn-server, and of this version"
+                    .into(),
+            ),
+            _ => Error::Refused(message),
         }
     }
 }

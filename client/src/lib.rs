@@ -1,32 +1,65 @@
 //! Classify a scan with a model that you never see, on a server that never sees the scan.
 //!
 //! ```no_run
-//! let client = onn_client::Client::connect("127.0.0.1:7450")?;
+//! let client = onn_client::Client::invited("lab.credentials")?;
 //! let mut session = client.open(Some("digits"))?;
 //! let answer = session.classify_file("scan.png")?;
-//! println!("{}", session.labels()[answer.classes[0]]);
+//! let label = &session.model().labels()[answer.classes[0]];
+//! println!("{label}");
 //! # Ok::<(), onn_client::Error>(())
 //! ```
 //!
-//! A [`Client`] is a connection, and a [`Session`] is a conversation with one model on it. Opening
-//! a session costs a round trip and some public-key work, so keep it for many scans, and pass them
-//! to [`Session::classify`] together so that they share round trips.
+//! A [`Client`] names a server: [`Client::invited`] takes the file that the model's owner gave you,
+//! and [`Client::connect`] the address of a server on this machine. A [`Session`] is a connection to
+//! one of its models. Opening one costs three round trips and some public-key work, so keep it for
+//! many scans, and pass them to [`Session::classify`] together so that they share round trips.
 //!
-//! Every call blocks, and computes on all cores. From async code, use `spawn_blocking`.
+//! Every call blocks, and computes on all cores. From async code, use `spawn_blocking`, and drop
+//! the session there too. No call waits for ever ([`Client::with_timeout`]), and a session whose
+//! connection breaks makes another ([`Client::with_retries`]).
+//!
+//! # A server that cheats
+//!
+//! It can make an answer depend on a pixel, and then watch what you do next and when. If that
+//! matters, use [`Session::query`], and act on the answers where the session cannot feel it:
+//!
+//! ```no_run
+//! # let mut session = onn_client::Client::connect("127.0.0.1:7450")?.open(None)?;
+//! # let images: Vec<Vec<u8>> = Vec::new();
+//! let (sender, replies) = std::sync::mpsc::channel::<onn_client::Reply>();
+//! let reader = std::thread::spawn(move || {
+//!     replies.iter().for_each(|reply| println!("{:?}", reply.open()));
+//! });
+//! for batch in images.chunks(session.default_batch()) {
+//!     session.query(batch)?.into_iter().for_each(|reply| _ = sender.send(reply));
+//! }
+//! drop((session, sender));
+//! reader.join().unwrap();
+//! # Ok::<(), onn_client::Error>(())
+//! ```
 
 mod channel;
 pub mod cli;
 mod client;
+mod connection;
+mod daemon;
 mod error;
 mod hint_cache;
 mod meter;
+mod model;
+mod reply;
+mod results;
+mod retry;
 mod session;
+mod target;
 
-pub use client::Client;
+pub use client::{Client, Event};
 pub use error::Error;
 pub use hint_cache::HintCache;
 pub use meter::Usage;
+pub use model::ServedModel;
 pub use onn_inference::{Offer, Protocol, Undecodable};
 pub use onn_model::{Answer, Reveal, scan};
 pub use onn_proto::{DEFAULT_ADDRESS, ModelInfo};
+pub use reply::Reply;
 pub use session::Session;

@@ -13,7 +13,7 @@ use tokio::net::TcpStream;
 /// What a session has cost so far. Subtract two readings for the cost of what lay between.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
-    /// Bytes written to the connection's socket, framing included.
+    /// Bytes written to the socket, framing included.
     pub bytes_sent: u64,
     /// Bytes read from it.
     pub bytes_received: u64,
@@ -37,15 +37,20 @@ impl Sub for Usage {
 pub(crate) struct Meter {
     sent: AtomicU64,
     received: AtomicU64,
+    round_trips: AtomicU64,
 }
 
 impl Meter {
-    pub(crate) fn usage(&self, round_trips: u64) -> Usage {
+    pub(crate) fn usage(&self) -> Usage {
         Usage {
             bytes_sent: self.sent.load(Relaxed),
             bytes_received: self.received.load(Relaxed),
-            round_trips,
+            round_trips: self.round_trips.load(Relaxed),
         }
+    }
+
+    pub(crate) fn add_round_trips(&self, count: u64) {
+        self.round_trips.fetch_add(count, Relaxed);
     }
 }
 
@@ -55,10 +60,8 @@ pub(crate) struct MeteredSocket {
 }
 
 impl MeteredSocket {
-    pub(crate) async fn connect(address: &str, meter: Arc<Meter>) -> io::Result<Self> {
-        let socket = TcpStream::connect(address).await?;
-        socket.set_nodelay(true)?;
-        Ok(Self { socket, meter })
+    pub(crate) fn new(socket: TcpStream, meter: Arc<Meter>) -> Self {
+        Self { socket, meter }
     }
 }
 
@@ -70,9 +73,8 @@ impl AsyncRead for MeteredSocket {
     ) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
         let poll = Pin::new(&mut self.socket).poll_read(context, buffer);
-        self.meter
-            .received
-            .fetch_add((buffer.filled().len() - before) as u64, Relaxed);
+        let read = buffer.filled().len() - before;
+        self.meter.received.fetch_add(read as u64, Relaxed);
         poll
     }
 }

@@ -1,117 +1,210 @@
-//! A session with one model.
+//! A session with one model, which outlives its connections.
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use onn_inference::{ClientSession, Offer, Undecodable};
-use onn_model::{Answer, Input, scan};
-use onn_proto::ModelInfo;
+use onn_model::{Answer, scan};
 
 use crate::channel::{Failure, GrpcChannel};
-use crate::{Client, Error, Usage};
+use crate::connection::Connection;
+use crate::meter::Meter;
+use crate::retry::Retries;
+use crate::{Client, Error, Event, Reply, ServedModel, Usage};
 
-/// A session with one model, from [`Client::open`]. After an error in a query, open another.
+/// A session with one model, from [`Client::open`]. Dropping it closes its connection at once.
 pub struct Session {
+    client: Client,
+    model: Arc<ServedModel>,
+    meter: Arc<Meter>,
+    stream: Stream,
+}
+
+/// The protocol's state on one connection. Nothing of it is carried to the next.
+struct Stream {
     protocol: ClientSession<GrpcChannel>,
     failure: Failure,
-    hint_round_trips: u64,
-    cache_failure: Option<std::io::Error>,
-    /// Last, so that the connection outlives the stream.
-    client: Client,
+    has_failed: bool,
+    queries_left: Option<u64>,
 }
 
 impl Session {
     pub(crate) fn open(client: Client, model: &str) -> Result<Self, Error> {
-        let failure = Failure::default();
-        let channel = GrpcChannel::open(&client, model, failure.clone());
-        let protocol = ClientSession::open(channel).map_err(|error| failure.explain(error))?;
-        let mut session = Self {
-            protocol,
-            failure,
-            hint_round_trips: 0,
-            cache_failure: None,
+        let meter = Arc::default();
+        let stream =
+            Retries::at_first_contact(&client).run(|| Stream::open(&client, model, &meter))?;
+        Ok(Self {
+            model: Arc::new(stream.model()),
             client,
-        };
-        if let Some(digest) = session.offer().hint_digest() {
-            session.load_hint(&digest)?;
-        }
-        Ok(session)
+            meter,
+            stream,
+        })
     }
 
     /// Reads one scan and classifies it.
     pub fn classify_file(&mut self, path: impl AsRef<Path>) -> Result<Answer, Error> {
-        let pixels = scan::load(path.as_ref(), self.input())?;
+        let pixels = scan::load(path.as_ref(), self.model.input())?;
         Ok(self.classify(&[pixels])?.remove(0)?)
     }
 
-    /// Classifies images as [`scan::load`] or [`scan::decode`] gives them for [`Session::input`].
+    /// Classifies images as [`scan::load`] or [`scan::decode`] gives them for [`ServedModel::input`].
     ///
-    /// They form one batch, of at most [`Offer::batch_limit`] images; [`Offer::default_batch`] is a
-    /// size that keeps memory modest. See [`Error::Undecodable`] before handling such a result.
+    /// They form one batch, of at most [`Session::batch_limit`] images.
+    /// See [`Error::Undecodable`] before handling such a result.
     pub fn classify(
         &mut self,
         images: &[impl AsRef<[u8]>],
     ) -> Result<Vec<Result<Answer, Undecodable>>, Error> {
+        Ok(self.query(images)?.iter().map(Reply::open).collect())
+    }
+
+    /// As [`Session::classify`], with the answers left for [another thread](crate#a-server-that-cheats).
+    pub fn query(&mut self, images: &[impl AsRef<[u8]>]) -> Result<Vec<Reply>, Error> {
         let images: Vec<&[u8]> = images.iter().map(AsRef::as_ref).collect();
-        self.protocol
-            .classify(&images)
-            .map_err(|error| self.failure.explain(error))
-    }
-
-    /// How the server describes the model.
-    pub fn model(&self) -> &ModelInfo {
-        self.protocol.channel().model()
-    }
-
-    /// The model's public plan, its protocol and its costs.
-    pub fn offer(&self) -> &Offer {
-        self.protocol.offer()
-    }
-
-    /// The size and colour that the model reads.
-    pub fn input(&self) -> &Input {
-        &self.offer().plan().input
-    }
-
-    /// The name of each class.
-    pub fn labels(&self) -> &[String] {
-        &self.offer().plan().output.labels
-    }
-
-    /// The session's round trips, and the bytes of its whole connection.
-    pub fn usage(&self) -> Usage {
-        self.client.meter.usage(
-            self.protocol
-                .channel()
-                .round_trips()
-                .saturating_add(self.hint_round_trips),
-        )
-    }
-
-    /// Why the hint could not be cached, if so. The session works, but the next downloads it again.
-    pub fn cache_failure(&self) -> Option<&std::io::Error> {
-        self.cache_failure.as_ref()
-    }
-
-    fn load_hint(&mut self, digest: &[u8; 32]) -> Result<(), Error> {
-        let size = self.offer().cost().hint_bytes;
-        let cache = self.client.hint_cache.as_ref();
-        let cached = cache.and_then(|cache| cache.read(digest, size));
-        if cached.is_some_and(|hint| self.protocol.load_hint(&hint).is_ok()) {
-            return Ok(());
+        let client = self.client.clone();
+        let replies = Retries::in_session(&client)
+            .run(|| self.attempt(|protocol| protocol.query(&images)))?;
+        if let Some(left) = &mut self.stream.queries_left {
+            *left = left.saturating_sub(images.len() as u64);
         }
-        let hint = self.client.download_hint(digest, size)?;
-        self.hint_round_trips += 1;
-        self.protocol.load_hint(&hint)?;
-        self.cache_failure = cache.and_then(|cache| cache.write(digest, &hint).err());
-        Ok(())
+        Ok(Reply::split(replies, images.len(), self.model.clone()))
     }
+
+    /// Fetches a garbled circuit into memory, so that one later image moves little but its input.
+    ///
+    /// It returns false, and does nothing, under `layered` or with four circuits in hand. It is tried
+    /// once only, since a query does without it.
+    pub fn fetch_ahead(&mut self) -> Result<bool, Error> {
+        self.attempt(ClientSession::fetch_ahead)
+    }
+
+    /// The circuits that have been fetched ahead and not used. They are lost with the connection.
+    pub fn circuits_ahead(&self) -> usize {
+        if self.stream.has_failed {
+            0
+        } else {
+            self.stream.protocol.circuits_ahead()
+        }
+    }
+
+    /// Whether the server still holds the session. If not, the next query must reconnect first.
+    pub fn is_connected(&mut self) -> bool {
+        self.stream.is_usable()
+    }
+
+    /// The model.
+    pub fn model(&self) -> &Arc<ServedModel> {
+        &self.model
+    }
+
+    /// The most images that the server takes in one batch.
+    pub fn batch_limit(&self) -> usize {
+        let stated = self.stream.protocol.channel().model().batch_limit;
+        let limit = self.offer().batch_limit();
+        if stated == 0 {
+            limit
+        } else {
+            limit.min(stated as usize)
+        }
+    }
+
+    /// A size of batch that shares round trips within modest memory.
+    pub fn default_batch(&self) -> usize {
+        self.offer().default_batch().min(self.batch_limit())
+    }
+
+    /// The budget when the connection was made, less what it has asked since. None if there is none.
+    pub fn queries_left(&self) -> Option<u64> {
+        self.stream.queries_left
+    }
+
+    /// The terms of the protocol, with its costs.
+    pub fn offer(&self) -> &Offer {
+        self.stream.protocol.offer()
+    }
+
+    /// What the session has cost so far, over all its connections.
+    pub fn usage(&self) -> Usage {
+        self.meter.usage()
+    }
+
+    /// Runs `step`, on a new connection if the last is gone.
+    fn attempt<T>(
+        &mut self,
+        step: impl FnOnce(&mut ClientSession<GrpcChannel>) -> Result<T, onn_inference::Error>,
+    ) -> Result<T, Error> {
+        if !self.stream.is_usable() {
+            self.stream.protocol.channel_mut().close();
+            let name = self.stream.protocol.channel().model_name();
+            let stream = Stream::open(&self.client, name, &self.meter)?;
+            if stream.model().fingerprint() != self.model.fingerprint() {
+                return Err(Error::ModelChanged);
+            }
+            self.stream = stream;
+        }
+        step(&mut self.stream.protocol).map_err(|error| {
+            self.stream.has_failed = true;
+            self.stream.failure.explain(error)
+        })
+    }
+}
+
+/// `size`, or what is `left` of a budget if that is less, since a server refuses a batch whole.
+/// With nothing left it is `size`: the server then says why, or has raised the budget.
+pub(crate) fn within_budget(size: usize, left: Option<u64>) -> usize {
+    let left = left.filter(|&left| left > 0).unwrap_or(u64::MAX);
+    left.min(size as u64) as usize
 }
 
 impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Session")
-            .field("model", self.model())
+            .field("model", self.model.info())
             .finish_non_exhaustive()
+    }
+}
+
+impl Stream {
+    fn open(client: &Client, model: &str, meter: &Arc<Meter>) -> Result<Self, Error> {
+        let (connection, failure) = (Connection::open(client, meter.clone())?, Failure::default());
+        let channel = GrpcChannel::open(connection, model, failure.clone());
+        let protocol = ClientSession::open(channel).map_err(|error| failure.explain(error))?;
+        let mut stream = Self {
+            queries_left: protocol.channel().model().queries_left,
+            protocol,
+            failure,
+            has_failed: false,
+        };
+        if let Some(digest) = stream.protocol.offer().hint_digest() {
+            stream.load_hint(client, &digest)?;
+        }
+        Ok(stream)
+    }
+
+    fn model(&self) -> ServedModel {
+        ServedModel::new(self.protocol.channel().model(), self.protocol.offer())
+    }
+
+    fn is_usable(&mut self) -> bool {
+        self.has_failed |= !self.protocol.channel_mut().is_idle();
+        !self.has_failed
+    }
+
+    fn load_hint(&mut self, client: &Client, digest: &[u8; 32]) -> Result<(), Error> {
+        let size = self.protocol.offer().cost().hint_bytes;
+        let cache = client.hint_cache.as_ref();
+        let cached = cache.and_then(|cache| cache.read(digest, size));
+        if cached.is_some_and(|hint| self.protocol.load_hint(&hint).is_ok()) {
+            return Ok(());
+        }
+        let progress = |received| (client.observer)(Event::HintProgress { received, size });
+        let connection = self.protocol.channel().connection();
+        let hint = connection.hint(digest, size, progress)?;
+        self.protocol.load_hint(&hint)?;
+        if let Some(Err(error)) = cache.map(|cache| cache.write(digest, &hint)) {
+            (client.observer)(Event::HintNotCached(&error));
+        }
+        Ok(())
     }
 }

@@ -82,15 +82,41 @@ impl<'a> Record<'a> {
         .expect("both parts are structs")
     }
 
-    fn write_bars(&self, f: &mut fmt::Formatter<'_>, scores: &[f64]) -> fmt::Result {
-        let mut likeliest: Vec<_> = self
-            .output
-            .labels
-            .iter()
-            .zip(probabilities(self.output.head, scores))
-            .collect();
+    /// The class, unless the answer is a set of findings.
+    pub fn class(&self) -> Option<usize> {
+        self.class
+    }
+
+    /// The class's probability, where that is what the model reveals.
+    pub fn confidence(&self) -> Option<f64> {
+        self.confidence
+    }
+
+    /// The label, the ranking or the findings, in words.
+    pub fn verdict(&self) -> String {
+        match self.findings.as_deref().or(self.top.as_deref()) {
+            Some([]) => "no finding".into(),
+            Some(classes) => classes
+                .iter()
+                .map(|class| class.label)
+                .collect::<Vec<_>>()
+                .join(", "),
+            None => self.label.unwrap_or_default().into(),
+        }
+    }
+
+    /// The likeliest few labels with their probabilities, or none if there are no scores.
+    pub fn likeliest(&self) -> Vec<(&'a str, f64)> {
+        let odds = self.scores.map(|all| probabilities(self.output.head, all));
+        let labels = self.output.labels.iter().map(String::as_str);
+        let mut likeliest: Vec<_> = labels.zip(odds.unwrap_or_default()).collect();
         likeliest.sort_by(|a, b| b.1.total_cmp(&a.1));
-        for (label, probability) in likeliest.into_iter().take(BARS) {
+        likeliest.truncate(BARS);
+        likeliest
+    }
+
+    fn write_bars(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (label, probability) in self.likeliest() {
             let bar = "█".repeat((probability * BAR_WIDTH as f64).round() as usize);
             write!(
                 f,
@@ -105,21 +131,16 @@ impl<'a> Record<'a> {
 
 impl fmt::Display for Record<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verdict = match self.findings.as_deref().or(self.top.as_deref()) {
-            Some([]) => "no finding".into(),
-            Some(classes) => classes
-                .iter()
-                .map(|class| class.label)
-                .collect::<Vec<_>>()
-                .join(", "),
-            None => self.label.unwrap_or_default().into(),
-        };
-        write!(f, "{}: {}", printable(&self.image), printable(verdict))?;
+        write!(
+            f,
+            "{}: {}",
+            printable(&self.image),
+            printable(self.verdict())
+        )?;
         if let Some(confidence) = self.confidence {
             write!(f, " (confidence {}/16)", confidence * 16.0)?;
         }
-        self.scores
-            .map_or(Ok(()), |scores| self.write_bars(f, scores))
+        self.write_bars(f)
     }
 }
 

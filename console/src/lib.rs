@@ -17,7 +17,7 @@ pub use answer::Record;
 #[derive(Debug, clap::Args)]
 pub struct CacheOption {
     /// The folder for cached files [default: ~/.cache/onn]
-    #[arg(long, env = "ONN_CACHE_DIR", value_name = "DIR")]
+    #[arg(long, global = true, env = "ONN_CACHE_DIR", value_name = "DIR")]
     cache_dir: Option<PathBuf>,
 }
 

@@ -3,7 +3,13 @@
 mod answers;
 mod compiling;
 mod contract;
+mod daemon;
 mod failures;
 mod harness;
 mod hints;
+mod invitations;
+mod lab;
+mod reconnecting;
+mod results;
 mod traffic;
+mod watching;

@@ -98,7 +98,12 @@ fn a_broken_connection_fails_the_client_and_not_the_server() {
     for protocol in PROTOCOLS {
         let server = site.serve(&format!("--model digits --protocol {protocol}"));
         for limit in [0, 500, 50_000] {
-            let (run, ..) = relayed(&site, &server, "--json --image digit.png", limit);
+            let (run, ..) = relayed(
+                &site,
+                &server,
+                "--retries 0 --json --image digit.png",
+                limit,
+            );
             assert_eq!(run.stdout, "");
             run.fails_with("server");
         }

@@ -1,43 +1,159 @@
-//! Classifying a list of files, batch by batch.
+//! Classifying a list of files: one thread asks, batch by batch, and another reads the answers.
 
 use std::fmt::Display;
-use std::mem;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
+use std::{mem, panic, thread};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use indicatif::ProgressBar;
-use onn_console::{Record, note, print, progress_bar};
-use onn_model::{Input, scan};
+use onn_console::note;
+use onn_model::scan;
 use rayon::prelude::*;
 
-use super::Arguments;
-use super::cost::Cost;
-use crate::Session;
+use super::progress::Progress;
+use crate::results::{Answered, Cost, Format, Journal, Key, Outcome, Printer, Share, warn_of};
+use crate::session::within_budget;
+use crate::{Client, Error, Reply, ServedModel, Session};
 
-/// Answers every readable scan, and fails at the end if any was not.
-pub(super) fn run(
-    mut session: Session,
-    scans: &[PathBuf],
-    arguments: &Arguments,
-    opening_time: Duration,
-) -> Result<ExitCode> {
-    let offer = session.offer();
-    let batch_size = arguments.batch.map_or(offer.default_batch(), |size| {
-        size.get().min(offer.batch_limit())
-    });
-    let mut progress = Progress::new(scans.len());
-    let mut total = Cost::default();
-    let (mut unbilled_time, mut answered) = (opening_time, 0);
+/// How often the bar is drawn while no answer comes.
+const REDRAW: Duration = Duration::from_millis(250);
 
-    for files in scans.chunks(batch_size) {
-        let (files, images) = load(files, session.input(), &mut progress);
-        if files.is_empty() {
-            continue;
+pub(super) struct Run<'a> {
+    pub(super) client: &'a Client,
+    pub(super) scans: &'a [PathBuf],
+    pub(super) batch: Option<NonZeroUsize>,
+    pub(super) format: Format,
+    pub(super) progress: &'a Progress,
+}
+
+/// What the asking thread did with a file.
+enum Step {
+    Unreadable(scan::Error),
+    InJournal(Key),
+    Asked(Key, Reply, Share),
+}
+
+type Batch<'a> = Vec<(&'a Path, Step)>;
+
+impl<'a> Run<'a> {
+    /// Answers every readable scan, and fails at the end if any was not.
+    pub(super) fn answer_all(
+        &self,
+        session: Session,
+        opening_time: Duration,
+        journal: Option<Journal>,
+    ) -> Result<ExitCode> {
+        let known = journal.as_ref().map(Journal::answered).unwrap_or_default();
+        let mut reader = Reader {
+            model: session.model().clone(),
+            journal,
+            printer: Printer::new(self.format),
+            bar: self.progress.scans(self.scans.len()),
+            answered: 0,
+            resumed: 0,
+        };
+        // Unbounded, so that asking never waits for reading.
+        let (batches, arrivals) = mpsc::channel();
+        let (asked, read) = thread::scope(|scope| {
+            let reading = scope.spawn(|| reader.read_all(arrivals, self.progress));
+            // This closes the connection, before anything waits for the reader.
+            let asked = self.ask_all(session, opening_time, &known, batches);
+            (asked, reading.join())
+        });
+        reader.bar.finish_and_clear();
+        read.unwrap_or_else(|payload| panic::resume_unwind(payload))?;
+
+        let (answered, scans) = (reader.answered, self.scans.len());
+        let total = match asked {
+            Err(error) if answered > 0 && reader.journal.is_some() => Err(error).context(
+                format!("stopped at {answered} of {scans} (the same command goes on from there)"),
+            )?,
+            Err(error) if answered > 0 => {
+                Err(error).context(format!("stopped at {answered} of {scans}"))?
+            }
+            asked => asked?,
+        };
+        if self.format == Format::Text && answered > 0 {
+            note(format_args!("{answered} of {scans} answered in {total}"));
+        }
+        if reader.resumed > 0 {
+            note(format_args!("answers from the journal: {}", reader.resumed));
+        }
+        if let count @ 1.. = self.progress.reconnections() {
+            note(format_args!("reconnections to the server: {count}"));
+        }
+        Ok(ExitCode::from(u8::from(answered < scans)))
+    }
+
+    fn ask_all(
+        &self,
+        mut session: Session,
+        opening_time: Duration,
+        known: &Answered,
+        batches: Sender<Batch<'a>>,
+    ) -> Result<Cost, Error> {
+        let model = session.model().clone();
+        let batch_size = self.batch.map_or(session.default_batch(), |size| {
+            size.get().min(session.batch_limit())
+        });
+        let load = |file: &PathBuf| {
+            let pixels = scan::load(file, model.input())?;
+            Ok((Key::new(self.client, &model, &pixels), pixels))
+        };
+        let mut ledger = Ledger {
+            total: Cost::default(),
+            unbilled_time: opening_time,
+        };
+        let mut rest = self.scans;
+        while !rest.is_empty() {
+            let size = within_budget(batch_size, session.queries_left());
+            let files;
+            (files, rest) = rest.split_at(size.min(rest.len()));
+            let loaded: Vec<Result<_, scan::Error>> = files.par_iter().map(load).collect();
+            let new = loaded.iter().flatten();
+            let new = new.filter(|(key, _)| !known.contains(key));
+            let images: Vec<_> = new.map(|(_, pixels)| pixels).collect();
+            let mut replies = ledger.query(&mut session, &images)?.into_iter();
+            let steps = loaded.into_iter().map(|loaded| match loaded {
+                Err(error) => Step::Unreadable(error),
+                Ok((key, _)) if known.contains(&key) => Step::InJournal(key),
+                Ok((key, _)) => {
+                    let (reply, share) = replies.next().expect("a reply for each image");
+                    Step::Asked(key, reply, share)
+                }
+            });
+            let batch = files.iter().map(PathBuf::as_path).zip(steps).collect();
+            // The reader leaves only if it cannot write, and then answers would be paid for and lost.
+            if batches.send(batch).is_err() {
+                break;
+            }
+        }
+        Ok(ledger.total)
+    }
+}
+
+/// Shares a session's whole cost out among its images.
+struct Ledger {
+    total: Cost,
+    unbilled_time: Duration,
+}
+
+impl Ledger {
+    fn query(
+        &mut self,
+        session: &mut Session,
+        images: &[&Vec<u8>],
+    ) -> Result<Vec<(Reply, Share)>, Error> {
+        if images.is_empty() {
+            return Ok(Vec::new());
         }
         let (started, before) = (Instant::now(), session.usage());
-        let answers = session.classify(&images)?;
+        let replies = session.query(images)?;
         let after = session.usage();
         let batch = Cost {
             time: started.elapsed(),
@@ -45,87 +161,85 @@ pub(super) fn run(
         };
         // The set-up, or whatever crossed the socket between batches, falls to the first image.
         let mut earlier = Cost {
-            time: mem::take(&mut unbilled_time),
-            usage: before - total.usage,
+            time: mem::take(&mut self.unbilled_time),
+            usage: before - self.total.usage,
         };
-        total = Cost {
-            time: total.time + earlier.time + batch.time,
+        self.total = Cost {
+            time: self.total.time + earlier.time + batch.time,
             usage: after,
         };
+        let shares = (0..).map(|index| batch.share(index, images.len(), mem::take(&mut earlier)));
+        Ok(replies.into_iter().zip(shares).collect())
+    }
+}
 
-        let offer = session.offer();
-        for (index, (file, answer)) in files.iter().zip(answers).enumerate() {
-            let share = batch.share(
-                index,
-                files.len(),
-                mem::take(&mut earlier),
-                offer.protocol(),
-            );
-            match answer {
-                Ok(answer) => {
-                    let record = Record::new(file, &answer, &offer.plan().output, offer.reveal());
-                    progress.answer(if arguments.json {
-                        record.to_json(share)
-                    } else {
-                        record.to_string()
-                    })?;
-                    answered += 1;
-                }
-                Err(undecodable) => progress.fail(file, undecodable),
+struct Reader {
+    model: Arc<ServedModel>,
+    journal: Option<Journal>,
+    printer: Printer,
+    bar: ProgressBar,
+    answered: usize,
+    resumed: usize,
+}
+
+impl Reader {
+    fn read_all(&mut self, arrivals: Receiver<Batch<'_>>, progress: &Progress) -> Result<()> {
+        loop {
+            match arrivals.recv_timeout(REDRAW) {
+                // Whatever has arrived is recorded together, so that a slow disk does not fall behind.
+                Ok(first) => self.read(first.into_iter().chain(arrivals.try_iter().flatten()))?,
+                Err(RecvTimeoutError::Timeout) => self.bar.set_message(progress.activity()),
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
         }
     }
-    progress.bar.finish_and_clear();
-    if !arguments.json && answered > 0 {
-        note(format_args!(
-            "{answered} of {} answered in {total}",
-            scans.len()
-        ));
-    }
-    Ok(progress.status)
-}
 
-fn load<'a>(
-    files: &'a [PathBuf],
-    input: &Input,
-    progress: &mut Progress,
-) -> (Vec<&'a Path>, Vec<Vec<u8>>) {
-    let results: Vec<_> = files
-        .par_iter()
-        .map(|file| scan::load(file, input))
-        .collect();
-    let readable = |(file, result): (&'a PathBuf, Result<_, _>)| {
-        let pixels = result.map_err(|error| progress.fail(file, error)).ok()?;
-        Some((file.as_path(), pixels))
-    };
-    files.iter().zip(results).filter_map(readable).unzip()
-}
-
-struct Progress {
-    bar: ProgressBar,
-    status: ExitCode,
-}
-
-impl Progress {
-    fn new(scans: usize) -> Self {
-        let bar = progress_bar("{pos}/{len}, {eta} left").with_message("classifying");
-        bar.set_length(scans as u64);
-        bar.tick();
-        Self {
-            bar,
-            status: ExitCode::SUCCESS,
+    fn read<'a>(&mut self, steps: impl Iterator<Item = (&'a Path, Step)>) -> Result<()> {
+        let mut results = Vec::new();
+        for (file, step) in steps {
+            results.push(match step {
+                Step::Unreadable(error) => Err((file, error)),
+                Step::Asked(key, reply, share) => {
+                    Ok((key, Outcome::open(file.into(), &reply, share)))
+                }
+                Step::InJournal(key) => {
+                    let journal = self.journal.as_ref().expect("known keys come from it");
+                    let outcome = journal.recall(&key, file.into(), &self.model)?;
+                    Ok((key, outcome))
+                }
+            });
         }
+        let paid = results.iter().flatten();
+        let paid = paid.filter_map(|(key, outcome)| outcome.share.map(|_| (key, outcome)));
+        // Even if the journal fails, these answers are paid for, and so are printed.
+        let recorded = (self.journal.as_mut()).map_or(Ok(()), |journal| journal.append(paid));
+        let bar = self.bar.clone();
+        bar.suspend(|| {
+            results.iter().try_for_each(|result| match result {
+                Ok((_, outcome)) => self.print(outcome),
+                Err((file, error)) => {
+                    complain(file, error);
+                    Ok(())
+                }
+            })
+        })?;
+        bar.inc(results.len() as u64);
+        recorded
     }
 
-    fn answer(&self, line: String) -> Result<()> {
-        self.bar.inc(1);
-        self.bar.suspend(|| print(line))
+    fn print(&mut self, outcome: &Outcome) -> Result<()> {
+        match outcome.record() {
+            Ok(record) => {
+                self.printer.print(outcome, &record)?;
+                self.answered += 1;
+                self.resumed += usize::from(outcome.share.is_none());
+            }
+            Err(undecodable) => complain(&outcome.image, warn_of(undecodable)),
+        }
+        Ok(())
     }
+}
 
-    fn fail(&mut self, file: &Path, error: impl Display) {
-        self.bar.inc(1);
-        self.bar
-            .suspend(|| note(format_args!("error: {}: {error}", file.display())));
-        self.status = ExitCode::FAILURE;
-    }
+fn complain(file: &Path, error: impl Display) {
+    note(format_args!("error: {}: {error}", file.display()));
 }

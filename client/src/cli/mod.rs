@@ -1,138 +1,119 @@
 //! The `onn-client` command line.
 
+mod arguments;
 mod classify;
-mod cost;
+mod progress;
 
-use std::fs;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
+use std::{env, fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::{Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
 use indicatif::DecimalBytes;
-use onn_console::{
-    CacheOption, describe_input, describe_reveal, is_same_file, note, print, printable,
-    progress_bar,
-};
+use onn_console::{describe_input, describe_reveal, is_same_file, note, print, printable};
 use onn_model::scan;
 
-use crate::{Client, HintCache, Session};
-
-const MEGABYTE: u64 = 1_000_000;
-
-/// Classifies scans with a server's model. The server sees neither the scans nor the answers.
-#[derive(Parser)]
-#[command(
-    name = "onn-client",
-    version,
-    subcommand_negates_reqs = true,
-    arg_required_else_help = true
-)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Option<Command>,
-    /// Scans, or folders of them
-    #[arg(long, required = true, num_args = 1.., value_name = "PATH")]
-    image: Vec<PathBuf>,
-    /// The server's address
-    #[arg(long, global = true, default_value = onn_proto::DEFAULT_ADDRESS, value_name = "HOST:PORT")]
-    server: String,
-    /// The model to ask [default: the server's first]
-    #[arg(long, value_name = "NAME")]
-    model: Option<String>,
-    /// Images that share round trips [default: as many as suit the model]
-    #[arg(long, value_name = "N")]
-    batch: Option<NonZeroUsize>,
-    /// Print a line of JSON for each image
-    #[arg(long)]
-    json: bool,
-    /// Save what the model would see of one scan, and make no query
-    #[arg(long, value_name = "OUT.png")]
-    preview: Option<PathBuf>,
-    #[command(flatten)]
-    cache: CacheOption,
-    /// The most that cached hints may take up
-    #[arg(long, value_name = "MB", default_value_t = HintCache::DEFAULT_LIMIT / MEGABYTE)]
-    cache_limit: u64,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// List the server's models
-    Models,
-}
+use self::arguments::{Arguments, Command};
+use self::classify::Run;
+use self::progress::Progress;
+use crate::results::{Format, Journal};
+use crate::{Client, ServedModel, daemon};
 
 /// Runs the program on the process's arguments.
 pub fn main() -> ExitCode {
-    onn_console::exit(run(&Arguments::parse()))
+    // Options in the environment would keep clap from doing this itself.
+    if env::args_os().len() == 1 {
+        eprint!("{}", Arguments::command().render_help());
+        return ExitCode::from(2);
+    }
+    let arguments = Arguments::parse();
+    if arguments.command.is_some() && (!arguments.image.is_empty() || arguments.preview.is_some()) {
+        let message = "--image and --preview cannot be used with a command";
+        Arguments::command()
+            .error(ErrorKind::ArgumentConflict, message)
+            .exit();
+    }
+    onn_console::exit(run(&arguments))
 }
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
-    if let Some(Command::Models) = arguments.command {
-        list_models(&Client::connect(&arguments.server)?)?;
-        return Ok(ExitCode::SUCCESS);
+    match &arguments.command {
+        None => return classify_scans(arguments),
+        Some(Command::Models) => list_models(&arguments.server.client()?)?,
+        Some(Command::Daemon(options)) => daemon::run(
+            arguments.server.client()?,
+            arguments.server.model.clone(),
+            options,
+            arguments.results.format(),
+            arguments.results.resume.as_deref(),
+        )?,
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "onn-client", &mut script);
+            print(String::from_utf8(script)?.trim_end())?;
+        }
     }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn classify_scans(arguments: &Arguments) -> Result<ExitCode> {
     let scans = scan::find(&arguments.image);
     if let [only] = &scans[..] {
         only.metadata().with_context(|| printable(only.display()))?;
     }
+    let progress = Progress::new();
+    let observer = progress.clone();
+    let client = arguments.server.client()?;
+    let client = client.with_observer(move |event| observer.observe(event));
+    let resume = arguments.results.resume.as_deref();
+    let journal = resume.map(Journal::open).transpose()?;
+
     let started = Instant::now();
-    let session = open(arguments)?;
+    let session = client.open(arguments.server.model.as_deref());
+    progress.end_download();
+    let (session, format) = (session?, arguments.results.format());
     if let Some(target) = &arguments.preview {
-        preview(&session, &scans, target)?;
+        preview(session.model(), &scans, target)?;
         return Ok(ExitCode::SUCCESS);
     }
-    if !arguments.json {
-        introduce(&session);
+    if format == Format::Text {
+        introduce(session.model());
     }
-    classify::run(session, &scans, arguments, started.elapsed())
+    let run = Run {
+        client: &client,
+        scans: &scans,
+        batch: arguments.batch,
+        format,
+        progress: &progress,
+    };
+    run.answer_all(session, started.elapsed(), journal)
 }
 
-fn open(arguments: &Arguments) -> Result<Session> {
-    let limit = arguments.cache_limit.saturating_mul(MEGABYTE);
-    let cache = arguments
-        .cache
-        .folder()
-        .map(|folder| HintCache::new(folder).with_limit(limit));
-    let bar = progress_bar("{decimal_bytes}/{decimal_total_bytes}, {eta} left")
-        .with_message("fetching the model's hint");
-    let download = bar.clone();
-    let client = Client::connect(&arguments.server)?
-        .with_hint_cache(cache)
-        .with_hint_progress(move |done, total| {
-            download.set_length(total);
-            download.set_position(done);
-        });
-    let session = client.open(arguments.model.as_deref());
-    bar.finish_and_clear();
-    if let Some(error) = session.as_ref().ok().and_then(Session::cache_failure) {
-        note(format_args!(
-            "warning: the hint was not cached: {error}; see --cache-dir and --cache-limit"
-        ));
-    }
-    Ok(session?)
-}
-
-fn introduce(session: &Session) {
-    let (model, offer) = (session.model(), session.offer());
-    let (input, reveal) = (
-        describe_input(session.input()),
-        describe_reveal(&offer.plan().output, offer.reveal()),
-    );
+pub(crate) fn introduce(model: &ServedModel) {
     note(format_args!(
-        "{}: {input}, {} protocol, {reveal}",
-        model.name,
-        offer.protocol()
+        "{}: {}, {} protocol, {}",
+        model.info().name,
+        describe_input(model.input()),
+        model.protocol(),
+        describe_reveal(&model.plan().output, model.reveal()),
     ));
-    if !model.notice.is_empty() {
-        note(&model.notice);
+    if !model.info().notice.is_empty() {
+        note(&model.info().notice);
     }
+}
+
+pub(crate) fn warn_of_uncached_hint(error: &io::Error) {
+    note(format_args!(
+        "warning: the hint was not cached: {error}; see --cache-dir and --cache-limit"
+    ));
 }
 
 fn list_models(client: &Client) -> Result<()> {
-    for model in client.models()? {
+    let models = client.models()?;
+    for model in &models {
         print(format_args!(
             "{}: {}, {} classes, {} protocol, reveals {}, {} a query",
             model.name,
@@ -146,10 +127,13 @@ fn list_models(client: &Client) -> Result<()> {
             print(format_args!("  {}", model.notice))?;
         }
     }
+    if let Some(left) = models.first().and_then(|model| model.queries_left) {
+        note(format_args!("queries left: {left}"));
+    }
     Ok(())
 }
 
-fn preview(session: &Session, scans: &[PathBuf], target: &Path) -> Result<()> {
+fn preview(model: &ServedModel, scans: &[PathBuf], target: &Path) -> Result<()> {
     let [source] = scans else {
         bail!("--preview takes one scan, and {} were given", scans.len());
     };
@@ -157,15 +141,14 @@ fn preview(session: &Session, scans: &[PathBuf], target: &Path) -> Result<()> {
         !is_same_file(source, target),
         "--preview would overwrite the scan itself"
     );
-    let pixels =
-        scan::load(source, session.input()).with_context(|| printable(source.display()))?;
-    fs::write(target, scan::preview(&pixels, session.input()))
+    let pixels = scan::load(source, model.input()).with_context(|| printable(source.display()))?;
+    fs::write(target, scan::preview(&pixels, model.input()))
         .with_context(|| printable(target.display()))?;
     note(format_args!(
         "{}: what {} would see, {}",
         target.display(),
-        session.model().name,
-        describe_input(session.input())
+        model.info().name,
+        describe_input(model.input())
     ));
     Ok(())
 }

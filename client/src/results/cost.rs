@@ -6,43 +6,39 @@ use std::time::Duration;
 use indicatif::DecimalBytes;
 use serde::{Serialize, Serializer};
 
-use crate::{Protocol, Usage};
+use crate::Usage;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Cost {
-    pub(super) time: Duration,
-    pub(super) usage: Usage,
+pub(crate) struct Cost {
+    pub(crate) time: Duration,
+    pub(crate) usage: Usage,
 }
 
-/// The client's own fields of a line of JSON.
-#[derive(Serialize)]
-pub(super) struct Share {
-    protocol: String,
-    seconds: f64,
-    bytes_sent: u64,
-    bytes_received: u64,
+/// One image's part of a [`Cost`].
+#[derive(Clone, Copy, Default, Serialize)]
+pub(crate) struct Share {
+    pub(crate) seconds: f64,
+    pub(crate) bytes_sent: u64,
+    pub(crate) bytes_received: u64,
     #[serde(serialize_with = "whole_if_possible")]
-    round_trips: f64,
+    pub(crate) round_trips: f64,
+    /// The size of the circuit that the daemon had in hand for this image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) bytes_ahead: Option<u64>,
 }
 
 impl Cost {
     /// The part of image `index` in a batch of `images`, plus `extra`. The parts add up to the whole.
-    pub(super) fn share(
-        &self,
-        index: usize,
-        images: usize,
-        extra: Cost,
-        protocol: Protocol,
-    ) -> Share {
+    pub(crate) fn share(&self, index: usize, images: usize, extra: Cost) -> Share {
         let (index, images) = (index as u64, images as u64);
         let part = |bytes: u64| bytes / images + u64::from(index < bytes % images);
         Share {
-            protocol: protocol.to_string(),
             seconds: (self.time / images as u32 + extra.time).as_secs_f64(),
             bytes_sent: part(self.usage.bytes_sent) + extra.usage.bytes_sent,
             bytes_received: part(self.usage.bytes_received) + extra.usage.bytes_received,
             round_trips: self.usage.round_trips as f64 / images as f64
                 + extra.usage.round_trips as f64,
+            bytes_ahead: None,
         }
     }
 }

@@ -1,0 +1,111 @@
+//! The options of `onn-client`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueHint, value_parser};
+use clap_complete::Shell;
+use onn_console::CacheOption;
+
+use crate::results::Format;
+use crate::{Client, Error, HintCache, daemon};
+
+const MEGABYTE: u64 = 1_000_000;
+
+/// Classifies scans with a server's model. The server sees neither the scans nor the answers.
+#[derive(Parser)]
+#[command(name = "onn-client", version, subcommand_negates_reqs = true)]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    pub(super) command: Option<Command>,
+    /// Scans, or folders of them
+    #[arg(long, required = true, num_args = 1.., value_name = "PATH")]
+    pub(super) image: Vec<PathBuf>,
+    /// Save what the model would see of one scan, and make no query
+    #[arg(long, value_name = "OUT.png")]
+    pub(super) preview: Option<PathBuf>,
+    /// Images that share round trips [default: as many as suit the model]
+    #[arg(long, env = "ONN_BATCH", value_name = "N")]
+    pub(super) batch: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub(super) server: ServerOptions,
+    #[command(flatten)]
+    pub(super) results: ResultOptions,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// List the server's models
+    Models,
+    /// Keep a session warm behind a web page and an HTTP API, and watch a folder
+    Daemon(daemon::Options),
+    /// Print the script that completes this program's options in a shell
+    Completions { shell: Shell },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Server")]
+pub(super) struct ServerOptions {
+    /// The file that the model's owner made with `onn-server invite`
+    #[arg(long, global = true, env = "ONN_CREDENTIALS", value_name = "FILE")]
+    credentials: Option<PathBuf>,
+    /// The server's address [default: the one in the credentials, or 127.0.0.1:7450]
+    #[arg(long, global = true, env = "ONN_SERVER", value_name = "HOST:PORT", value_hint = ValueHint::Hostname)]
+    server: Option<String>,
+    /// The model to ask [default: the server's first]
+    #[arg(long, global = true, env = "ONN_MODEL", value_name = "NAME")]
+    pub(super) model: Option<String>,
+    /// How long to wait for any one message
+    #[arg(long, global = true, env = "ONN_TIMEOUT", value_name = "SECONDS",
+        default_value_t = Client::DEFAULT_TIMEOUT.as_secs(), value_parser = value_parser!(u64).range(1..=86_400))]
+    timeout: u64,
+    /// Times in a row to reconnect after a failure of the connection
+    #[arg(long, global = true, env = "ONN_RETRIES", value_name = "N", default_value_t = Client::DEFAULT_RETRIES)]
+    retries: u32,
+    #[command(flatten)]
+    cache: CacheOption,
+    /// The most that cached hints may take up
+    #[arg(long, global = true, env = "ONN_CACHE_LIMIT", value_name = "MB", default_value_t = HintCache::DEFAULT_LIMIT / MEGABYTE)]
+    cache_limit: u64,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Results")]
+pub(super) struct ResultOptions {
+    /// How to print answers
+    #[arg(long, global = true, env = "ONN_FORMAT", default_value = "text")]
+    format: Format,
+    /// Short for --format json
+    #[arg(long, global = true, conflicts_with = "csv")]
+    json: bool,
+    /// Short for --format csv
+    #[arg(long, global = true)]
+    csv: bool,
+    /// Record answers in this file, and do not ask again for those that it holds
+    #[arg(long, global = true, env = "ONN_RESUME", value_name = "FILE")]
+    pub(super) resume: Option<PathBuf>,
+}
+
+impl ServerOptions {
+    pub(super) fn client(&self) -> Result<Client, Error> {
+        let limit = self.cache_limit.saturating_mul(MEGABYTE);
+        let cache = self.cache.folder().map(HintCache::new);
+        Ok(
+            Client::new(self.server.as_deref(), self.credentials.as_deref())?
+                .with_hint_cache(cache.map(|cache| cache.with_limit(limit)))
+                .with_timeout(Duration::from_secs(self.timeout))
+                .with_retries(self.retries),
+        )
+    }
+}
+
+impl ResultOptions {
+    pub(super) fn format(&self) -> Format {
+        match (self.json, self.csv) {
+            (true, _) => Format::Json,
+            (_, true) => Format::Csv,
+            _ => self.format,
+        }
+    }
+}

@@ -1,0 +1,153 @@
+// Text from a file name or a server enters the page only through textContent.
+
+// Several uploads at once let the daemon batch them.
+const UPLOADS = 4;
+const STATUS_INTERVAL_MS = 1000;
+const DAEMON_GONE = "onn-client daemon is not answering; is it still running?";
+const REVEALS = { label: "the class", confidence: "class and confidence", scores: "all scores" };
+
+const byId = (id) => document.getElementById(id);
+const waiting = [];
+let uploads = 0;
+let maxRequestBytes = Infinity;
+
+function element(tag, text = "", className = "") {
+  return Object.assign(document.createElement(tag), { textContent: text, className });
+}
+
+// Leaves text that has not changed alone, so that it can be selected and is not read out again.
+function setText(target, text) {
+  if (target.textContent !== text) target.textContent = text;
+}
+
+function showFacts(list, facts) {
+  const known = facts.filter(([, value]) => value !== undefined && value !== null);
+  const items = known.flatMap(([name, value]) => [element("dt", name), element("dd", value)]);
+  if (items.map((item) => item.textContent).join("") !== list.textContent) list.replaceChildren(...items);
+}
+
+function showBanner(id, text) {
+  setText(byId(id), text ?? "");
+  byId(id).hidden = !text;
+}
+
+function formatBytes(bytes) {
+  return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}
+
+function formatSeconds(seconds) {
+  return seconds < 1 ? `${(seconds * 1e3).toFixed(0)} ms` : `${seconds.toFixed(2)} s`;
+}
+
+function showStatus(status) {
+  const { model } = status;
+  maxRequestBytes = status.max_request_bytes;
+  showFacts(byId("facts"), [
+    ["Name", status.server_name],
+    ["Address", status.server],
+    ["Connection", status.server_name ? "mutual TLS" : "on this machine"],
+    ["You are", status.client_name],
+    ["Model", model?.name],
+    ["Reads", model?.input],
+    ["Tells you", model && (REVEALS[model.reveal] ?? model.reveal)],
+    ["Protocol", model?.protocol],
+    ["Circuits in hand", model?.protocol === "circuit" ? status.circuits_ahead : null],
+    ["Queries left", status.queries_left?.toLocaleString("en")],
+  ]);
+  showBanner("notice", model?.notice);
+}
+
+async function followStatus() {
+  let status = { connected: false, problem: DAEMON_GONE };
+  try {
+    status = await (await fetch("status")).json();
+    showStatus(status);
+  } catch {
+    // The banner says so.
+  }
+  showBanner("problem", status.problem);
+  setText(byId("state"), status.connected ? "Connected" : "Not connected");
+  byId("state").classList.toggle("good", status.connected);
+  setTimeout(followStatus, STATUS_INTERVAL_MS);
+}
+
+function bar([label, probability]) {
+  const track = element("div", "", "track");
+  track.appendChild(element("div")).style.width = `${100 * probability}%`;
+  return [element("span", label), track, element("output", `${(100 * probability).toFixed(1)}%`)];
+}
+
+function showAnswer(card, answer) {
+  card.classList.replace("waiting", answer.error ? "failed" : "answered");
+  card.querySelector(".verdict").textContent = answer.error ?? answer.verdict;
+  showTally();
+  if (answer.error) return;
+  Object.assign(card.querySelector("img"), { src: answer.seen, hidden: false });
+  const bars = answer.confidence === undefined ? answer.likeliest : [["confidence", answer.confidence]];
+  card.querySelector(".bars").replaceChildren(...bars.flatMap(bar));
+  showFacts(card.querySelector(".cost"), [
+    ["Time", formatSeconds(answer.seconds)],
+    ["Sent", formatBytes(answer.bytes_sent)],
+    ["Received", formatBytes(answer.bytes_received)],
+    ["Fetched ahead", answer.bytes_ahead && formatBytes(answer.bytes_ahead)],
+    ["Round trips", Number(answer.round_trips.toFixed(2))],
+  ]);
+}
+
+function showTally() {
+  const results = byId("results");
+  const answered = results.getElementsByClassName("answered").length;
+  byId("tally").textContent = `${answered} of ${results.childElementCount}`;
+  byId("heading").hidden = results.childElementCount === 0;
+}
+
+async function upload({ file, card }) {
+  const body = new FormData();
+  body.append("image", file);
+  const isTooLarge = file.size > maxRequestBytes;
+  const response = isTooLarge || (await fetch("classify?details", { method: "POST", body }).catch(() => null));
+  // The next scan leaves before this answer is read, so that drawing it does not set the pace.
+  uploads -= 1;
+  startUploads();
+  const error = isTooLarge
+    ? `the file is over the limit of ${maxRequestBytes / 2 ** 20} MiB; use onn-client --image`
+    : `the file could not be sent: it is a folder, or ${DAEMON_GONE}`;
+  showAnswer(card, (await response?.json?.().catch(() => null)) ?? { error });
+}
+
+function startUploads() {
+  while (uploads < UPLOADS && waiting.length > 0) {
+    uploads += 1;
+    queueMicrotask(upload.bind(null, waiting.shift()));
+  }
+}
+
+function add(files) {
+  const cards = [...files].map((file) => {
+    const card = byId("result").content.firstElementChild.cloneNode(true);
+    card.querySelector(".name").textContent = file.name;
+    waiting.push({ file, card });
+    return card;
+  });
+  byId("results").prepend(...cards);
+  showTally();
+  startUploads();
+}
+
+byId("files").addEventListener("change", ({ target }) => {
+  add(target.files);
+  target.value = "";
+});
+byId("clear").addEventListener("click", () => {
+  waiting.length = 0;
+  byId("results").replaceChildren();
+  showTally();
+});
+for (const type of ["dragover", "dragleave", "drop"]) {
+  document.addEventListener(type, (event) => {
+    event.preventDefault();
+    byId("drop").classList.toggle("over", type === "dragover");
+    if (type === "drop") add(event.dataTransfer.files);
+  });
+}
+followStatus();

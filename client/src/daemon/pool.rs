@@ -1,0 +1,269 @@
+//! The images that wait, and the choice of which session takes them.
+//!
+//! A session holds one circuit at most, and fetches only while it holds none. So a circuit in hand
+//! is never behind a download. Nothing here decodes an answer, or waits for what does.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::results::Share;
+use crate::session::within_budget;
+use crate::{Client, Error, Protocol, Reply, ServedModel, Session};
+
+/// Images that may wait.
+pub(super) const QUEUE_LIMIT: usize = 1024;
+
+pub(super) struct Pool {
+    pub(super) client: Client,
+    pub(super) model_name: Option<String>,
+    /// Circuits to keep in hand.
+    pub(super) ahead: usize,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+pub(super) struct Job {
+    /// The model for which the pixels were made.
+    pub(super) model: Arc<ServedModel>,
+    pub(super) pixels: Vec<u8>,
+    /// Runs on a session's thread, so it does nothing but hand the result on.
+    pub(super) finish: Box<dyn FnOnce(Finished) + Send>,
+}
+
+pub(super) type Finished = Result<(Reply, Share), Arc<Error>>;
+
+/// What a session is doing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    Disconnected,
+    Connecting,
+    Idle,
+    Fetching,
+    Holding,
+    Asking,
+}
+
+pub(super) enum Task {
+    Connect,
+    Fetch,
+    Ask(Vec<Job>),
+    /// Nothing came up for a while.
+    LookAround,
+    Stop,
+}
+
+/// How things stand.
+#[derive(Clone, Default)]
+pub(super) struct Status {
+    /// The model when the server was last reached.
+    pub(super) model: Option<Arc<ServedModel>>,
+    /// The latest failure, until something succeeds.
+    pub(super) problem: Option<Arc<Error>>,
+    pub(super) queries_left: Option<u64>,
+    pub(super) sessions: usize,
+    pub(super) circuits: usize,
+    pub(super) waiting: usize,
+}
+
+#[derive(Default)]
+struct State {
+    jobs: VecDeque<Job>,
+    phases: Vec<Phase>,
+    model: Option<Arc<ServedModel>>,
+    problem: Option<Arc<Error>>,
+    /// The failure that was printed last, until the server serves a request.
+    announced: Option<String>,
+    queries_left: Option<u64>,
+    is_stopping: bool,
+}
+
+impl Pool {
+    pub(super) fn new(client: Client, model_name: Option<String>, ahead: usize) -> Self {
+        Self {
+            client,
+            model_name,
+            ahead,
+            state: Mutex::new(State {
+                phases: vec![Phase::Disconnected; ahead.max(1)],
+                ..State::default()
+            }),
+            changed: Condvar::new(),
+        }
+    }
+
+    pub(super) fn status(&self) -> Status {
+        let state = self.lock();
+        Status {
+            model: state.model.clone(),
+            problem: state.problem.clone(),
+            queries_left: state.queries_left,
+            sessions: state.connected(),
+            circuits: state.count(Phase::Holding),
+            waiting: state.jobs.len(),
+        }
+    }
+
+    /// Queues all the jobs, or none if there is no room.
+    pub(super) fn submit(&self, jobs: Vec<Job>) -> bool {
+        self.update(|state| {
+            let has_room = !state.is_stopping && state.jobs.len() + jobs.len() <= QUEUE_LIMIT;
+            if has_room {
+                state.jobs.extend(jobs);
+            }
+            has_room
+        })
+    }
+
+    /// Waits until `is_over` holds of the number of waiting images. False if the pool is stopping.
+    pub(super) fn wait_until(&self, most: Duration, is_over: impl Fn(usize) -> bool) -> bool {
+        let goes_on = |state: &mut State| !state.is_stopping && !is_over(state.jobs.len());
+        let waited = self.changed.wait_timeout_while(self.lock(), most, goes_on);
+        !waited.unwrap_or_else(PoisonError::into_inner).0.is_stopping
+    }
+
+    /// Drops the jobs that have not begun, and so have not been charged.
+    pub(super) fn stop(&self) {
+        self.update(|state| {
+            state.is_stopping = true;
+            state.jobs.clear();
+        });
+    }
+
+    /// Waits for work for session `index`. It neither connects nor fetches unasked before `rest_until`.
+    pub(super) fn next_task(
+        &self,
+        index: usize,
+        session: Option<&Session>,
+        rest_until: Instant,
+        look_around_after: Duration,
+    ) -> Task {
+        let mut state = self.lock();
+        let phase = match session.map(Session::circuits_ahead) {
+            None => Phase::Disconnected,
+            Some(0) => Phase::Idle,
+            Some(_) => Phase::Holding,
+        };
+        if std::mem::replace(&mut state.phases[index], phase) != phase {
+            self.changed.notify_all();
+        }
+        let deadline = Instant::now() + look_around_after;
+        loop {
+            let now = Instant::now();
+            if let Some((phase, task)) = state.choose(index, session, self.ahead, now >= rest_until)
+            {
+                state.phases[index] = phase;
+                self.changed.notify_all();
+                return task;
+            }
+            if now >= deadline {
+                return Task::LookAround;
+            }
+            let waited = self.changed.wait_timeout(state, deadline - now);
+            state = waited.unwrap_or_else(PoisonError::into_inner).0;
+        }
+    }
+
+    pub(super) fn opened(&self, session: &Session) {
+        self.update(|state| {
+            state.model = Some(session.model().clone());
+            state.queries_left = session.queries_left();
+            state.problem = None;
+        });
+    }
+
+    /// Notes that the server did as it was asked, for so many images.
+    pub(super) fn served(&self, images: usize) {
+        self.update(|state| {
+            let spend = |left: u64| left.saturating_sub(images as u64);
+            state.queries_left = state.queries_left.map(spend);
+            state.announced = None;
+            state.problem = None;
+        });
+    }
+
+    /// Notes a failure, and says whether it is news. If it was a failure to connect and no session is
+    /// left, the waiting jobs fail with it.
+    pub(super) fn failed(&self, index: usize, error: &Arc<Error>) -> bool {
+        self.update(|state| {
+            if state.phases[index] == Phase::Connecting && state.connected() == 0 {
+                for job in state.jobs.drain(..) {
+                    (job.finish)(Err(error.clone()));
+                }
+            }
+            state.problem = Some(error.clone());
+            let message = error.to_string();
+            state.announced.replace(message.clone()) != Some(message)
+        })
+    }
+
+    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let result = change(&mut self.lock());
+        self.changed.notify_all();
+        result
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn choose(
+        &mut self,
+        index: usize,
+        session: Option<&Session>,
+        ahead: usize,
+        is_rested: bool,
+    ) -> Option<(Phase, Task)> {
+        if self.is_stopping {
+            return Some((Phase::Disconnected, Task::Stop));
+        }
+        let has_circuits = |model: &Arc<ServedModel>| model.protocol() == Protocol::Circuit;
+        let Some(session) = session else {
+            let is_wanted = index == 0 || self.model.as_ref().is_some_and(has_circuits);
+            let is_urgent = index == 0 && !self.jobs.is_empty() && self.connected() == 0;
+            let is_due = is_urgent || (is_wanted && is_rested);
+            return is_due.then_some((Phase::Connecting, Task::Connect));
+        };
+        let is_current =
+            |model: &Arc<ServedModel>| model.fingerprint() == session.model().fingerprint();
+        if !self.model.as_ref().is_some_and(is_current) {
+            return Some((Phase::Connecting, Task::Connect));
+        }
+        // An image is answered sooner by a circuit that is in hand, or half fetched, than by a new one.
+        let provided_for = self.count(Phase::Holding) + self.count(Phase::Fetching);
+        let images = if self.phases[index] == Phase::Holding {
+            self.jobs.len().min(1)
+        } else {
+            let batch = within_budget(session.default_batch(), self.queries_left);
+            self.jobs.len().saturating_sub(provided_for).min(batch)
+        };
+        if images > 0 {
+            return Some((
+                Phase::Asking,
+                Task::Ask(self.jobs.drain(..images).collect()),
+            ));
+        }
+        // A download would slow down whatever else is on the link.
+        let is_link_free = self.count(Phase::Fetching) + self.count(Phase::Asking) == 0;
+        let should_fetch = self.phases[index] == Phase::Idle
+            && ahead > 0
+            && has_circuits(session.model())
+            && self.jobs.is_empty()
+            && self
+                .queries_left
+                .is_none_or(|left| left > provided_for as u64)
+            && is_link_free
+            && is_rested;
+        should_fetch.then_some((Phase::Fetching, Task::Fetch))
+    }
+
+    fn count(&self, phase: Phase) -> usize {
+        self.phases.iter().filter(|&&other| other == phase).count()
+    }
+
+    fn connected(&self) -> usize {
+        self.phases.len() - self.count(Phase::Disconnected) - self.count(Phase::Connecting)
+    }
+}

@@ -1,0 +1,83 @@
+//! The scans of a request, within limits.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::multipart::MultipartError;
+use axum::extract::{FromRequest, Multipart, Request};
+use axum::http::{StatusCode, header};
+use tokio::sync::Semaphore;
+
+use super::api::Refusal;
+use crate::{ServedModel, scan};
+
+pub(super) const MAX_BYTES: usize = 128 << 20;
+pub(super) const MAX_IMAGES: usize = 256;
+
+/// The time for a body to arrive, once its turn has come.
+const DEADLINE: Duration = Duration::from_secs(60);
+
+/// Requests that are read and decoded at once, which bounds memory. Others wait their turn.
+static TURNS: Semaphore = Semaphore::const_new(4);
+
+const USAGE: &str = "send each scan as a form field named image, as in: curl -F image=@scan.png";
+
+/// An uploaded file's name, and its pixels. The name is only ever repeated, never opened.
+pub(super) type Scan = (PathBuf, Result<Vec<u8>, scan::Error>);
+
+pub(super) async fn read(request: Request, model: &Arc<ServedModel>) -> Result<Vec<Scan>, Refusal> {
+    let stated = request.headers().get(header::CONTENT_LENGTH);
+    let stated = stated.and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
+    if stated.is_some_and(|length| length > MAX_BYTES as u64) {
+        return Err(too_large());
+    }
+    let form = Multipart::from_request(request, &()).await;
+    let form = form.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, USAGE))?;
+    let turn = TURNS.acquire().await;
+    let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the upload took over 60 s");
+    let files = tokio::time::timeout(DEADLINE, files(form)).await;
+    let (files, input) = (files.map_err(late)??, *model.input());
+    // The turn goes along, since decoding goes on even if the caller hangs up.
+    let decoding = tokio::task::spawn_blocking(move || {
+        let decode = |(name, bytes): (_, bytes::Bytes)| (name, scan::decode(&bytes, &input));
+        let scans = files.into_iter().map(decode).collect();
+        drop(turn);
+        scans
+    });
+    let failed = |error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error);
+    decoding.await.map_err(failed)
+}
+
+async fn files(mut form: Multipart) -> Result<Vec<(PathBuf, bytes::Bytes)>, Refusal> {
+    let mut files = Vec::new();
+    while let Some(field) = form.next_field().await.map_err(malformed)? {
+        if field.name() != Some("image") {
+            return Err(Refusal::new(StatusCode::BAD_REQUEST, USAGE));
+        }
+        if files.len() == MAX_IMAGES {
+            return Err(too_large());
+        }
+        let name = field.file_name().unwrap_or("image").into();
+        files.push((name, field.bytes().await.map_err(malformed)?));
+    }
+    if files.is_empty() {
+        return Err(Refusal::new(StatusCode::BAD_REQUEST, USAGE));
+    }
+    Ok(files)
+}
+
+fn malformed(error: MultipartError) -> Refusal {
+    match error.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => too_large(),
+        _ => Refusal::new(StatusCode::BAD_REQUEST, error.body_text()),
+    }
+}
+
+fn too_large() -> Refusal {
+    let message = format!(
+        "a request holds at most {MAX_IMAGES} scans and {} MiB; for more, use onn-client --image",
+        MAX_BYTES >> 20
+    );
+    Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
+}
