@@ -1,0 +1,107 @@
+"""Tests the daemon's page in Chromium, and saves screenshots.
+
+Usage: python client/tests/page.py FOLDER_OF_PROGRAMS FOLDER_FOR_SCREENSHOTS
+Needs the Python package playwright, and chromium on the PATH.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import FilePayload, Page, expect, sync_playwright
+
+SAMPLES = Path(__file__).resolve().parents[2] / "samples"
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@contextmanager
+def listening(program: Path, *arguments: str) -> Iterator[str]:
+    """Runs a program on a free port, and gives its address."""
+    command = [str(program), *arguments, "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout
+            yield next(line for line in process.stdout if line.startswith("listening on ")).split()[-1]
+        finally:
+            process.terminate()
+
+
+def classifies(page: Page, url: str, shots: Path) -> None:
+    complaints: list[str] = []
+    requests: list[str] = []
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(error.message))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(url)
+    expect(page.locator("#facts")).to_contain_text("Circuits in hand2")
+    page.screenshot(path=shots / "empty.png")
+    page.set_input_files("#files", [SAMPLES / "digit.png", SAMPLES / "digits/4.png"])
+    expect(page.locator(".verdict")).to_have_text(["7", "4"])
+    expect(page.locator(".frame img").first).to_have_js_property("naturalWidth", 28)
+    expect(page.locator("#facts")).to_contain_text("Circuits in hand2")
+    page.screenshot(path=shots / "answers.png")
+    assert not complaints, complaints
+    assert all(request.startswith((url, "data:")) for request in requests), requests
+
+    drop = """() => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File(["no scan"], "notes.txt"));
+        document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+    }"""
+    page.evaluate(drop)
+    expect(page.locator(".failed .verdict")).to_contain_text("not a PNG")
+    expect(page.locator("#tally")).to_have_text("2 of 3")
+    page.emulate_media(color_scheme="dark")
+    page.set_viewport_size({"width": 420, "height": 900})
+    page.screenshot(path=shots / "narrow-dark.png", full_page=True, animations="disabled")
+
+
+def keeps_text_as_text(page: Page, url: str, shots: Path) -> None:
+    page.goto(url)
+    scan = (SAMPLES / "chest.dcm").read_bytes()
+    page.set_input_files("#files", FilePayload(name=MARKUP, mimeType="application/dicom", buffer=scan))
+    expect(page.locator(".answered .name")).to_have_text(MARKUP)
+    expect(page.locator("#facts")).to_contain_text("<i>chest")
+    expect(page.locator("img[src=x], i")).to_have_count(0)
+    page.screenshot(path=shots / "markup.png")
+
+
+def refuses_another_origin(page: Page, url: str, other: str) -> None:
+    """The browser really sends this request, so the daemon must refuse it."""
+    page.route(f"{other}/", lambda route: route.fulfill(content_type="text/html", body="another site"))
+    page.goto(other)
+    post = """url => {
+        const form = Object.assign(document.createElement("form"), { method: "post", action: url });
+        form.enctype = "multipart/form-data";
+        document.body.appendChild(form).submit();
+    }"""
+    with page.expect_response(f"{url}/classify") as response:
+        page.evaluate(post, f"{url}/classify")
+    assert response.value.status == 403
+
+
+def main(programs: Path, shots: Path) -> None:
+    server, client = programs / "onn-server", programs / "onn-client"
+    expect.set_options(timeout=30_000)
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        os.environ.update(ONN_CACHE_DIR=scratch, ONN_STATE_DIR=scratch, ONN_CREDENTIALS=f"{scratch}/lab")
+        subprocess.run([server, "invite", "radiology", "--output", f"{scratch}/lab"], check=True)
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        with (
+            listening(server, "--model", "digits", "--model", "<i>chest=chest-xray") as address,
+            listening(client, "daemon", "--server", address) as digits,
+            listening(client, "daemon", "--server", address, "--model", "<i>chest") as chest,
+        ):
+            classifies(browser.new_page(viewport={"width": 1060, "height": 700}), digits, shots)
+            keeps_text_as_text(browser.new_page(), chest, shots)
+            refuses_another_origin(browser.new_page(), digits, chest)
+    print("the page works")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))
