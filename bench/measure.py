@@ -1,0 +1,211 @@
+"""Times the real programs on folders of models, and prints Markdown tables."""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import statistics
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import models
+import report
+import shapes
+from programs import Listener, Words, ask_daemon, listening, run
+
+Record = dict[str, Any]
+
+# Each measurement takes as many queries as fit in about so many seconds.
+SECONDS = 1.5
+# Beyond these sizes, in MB a query, only loopback and the command line are measured, or nothing.
+EVERY_WAY_MB = 32
+CIRCUIT_MB = 250
+# What the runner of SPU calls each model.
+SPU_SHAPES = {"mnist-a": "mlp", "mnist-c": "cnn_swap", "cifar-minionn": "cifar", "resnet18": "resnet18"}
+
+
+def megabytes(record: Record) -> float:
+    return float(record["bytes_sent"] + record["bytes_received"]) / 1e6
+
+
+def summary(records: list[Record]) -> Record:
+    """Time is a median. The rest are means, since silent OT sends its bytes in bursts."""
+    return {
+        "seconds": statistics.median(record["seconds"] for record in records),
+        "megabytes": statistics.mean(map(megabytes, records)),
+        "round_trips": statistics.mean(record["round_trips"] for record in records),
+    }
+
+
+class Bench:
+    """One compiled model. Every private answer is checked against the reference."""
+
+    def __init__(self, programs: Path, model: models.Model, scratch: Path) -> None:
+        self.programs, self.model, self.scratch = programs, model, scratch
+        self.file, self.credentials = scratch / "model.onn", scratch / "lab.credentials"
+        os.environ.update(ONN_CACHE_DIR=str(scratch / "cache"), ONN_STATE_DIR=str(scratch / "state"))
+        server = programs / "onn-server"
+        self.compiled = run([server, "compile", model.onnx, "-o", self.file, *model.compile_options()])
+        reference = run([server, "evaluate", self.file, "--json", "--image", *model.images]).records()
+        self.classes = [record["class"] for record in reference]
+        run([server, "invite", "lab", "--budget", "1000000", "-o", self.credentials])
+
+    def compilation(self) -> Record:
+        agreed = sum(ours == theirs for ours, theirs in zip(self.classes, self.model.float_classes(), strict=True))
+        return {
+            "seconds": self.compiled.seconds,
+            "memory": self.compiled.megabytes,
+            "agreed": agreed,
+            "images": len(self.classes),
+        }
+
+    def fits_circuit(self) -> bool:
+        size = re.search(
+            r"circuit: ([\d.]+) (\w)B a query", run([self.programs / "onn-server", "inspect", self.file]).output
+        )
+        return size is not None and (size[2] == "k" or (size[2] == "M" and float(size[1]) <= CIRCUIT_MB))
+
+    @contextmanager
+    def server(self, options: Words, tls: str) -> Iterator[Listener]:
+        with listening(
+            [self.programs / "onn-server", "--model", self.file, "--listen", "127.0.0.1:0", "--tls", tls, *options]
+        ) as server:
+            yield server
+
+    def checked(self, records: list[Record]) -> list[Record]:
+        if [record["class"] for record in records] != self.classes[: len(records)]:
+            raise RuntimeError(f"{self.model.name}: a private answer differs from the reference")
+        return records
+
+    def client(self, target: Words, images: int, *options: str) -> tuple[list[Record], Record]:
+        done = run([self.programs / "onn-client", *target, "--json", *options, "--image", *self.model.images[:images]])
+        return self.checked(done.records()), {"seconds": done.seconds, "memory": done.megabytes}
+
+    def queries(self, seconds_each: float) -> int:
+        return min(max(int(SECONDS / seconds_each), 3), 200, len(self.classes))
+
+    def one_at_a_time(self, target: Words, seconds_each: float) -> Record:
+        """The queries of one session after its first."""
+        records, whole = self.client(target, self.queries(seconds_each) + 1, "--batch", "1")
+        return summary(records[1:]) | {"memory": whole["memory"]}
+
+    def on_loopback(self, options: Words) -> Record:
+        with self.server(options, "never") as server:
+            target = ["--server", server.address]
+            shutil.rmtree(self.scratch / "cache", ignore_errors=True)
+            (cold, later), _ = self.client(target, 2, "--batch", "1")
+            result: Record = {
+                "cold": summary([cold]),
+                "later": self.one_at_a_time(target, later["seconds"]),
+                "server_memory": server.megabytes(),
+            }
+            if megabytes(later) > EVERY_WAY_MB:
+                return result
+            count = self.queries(result["later"]["seconds"])
+            result["new_process"] = {
+                "seconds": statistics.median(self.client(target, 1)[1]["seconds"] for _ in range(3))
+            }
+            result["batch"] = {"seconds": self.client(target, count)[1]["seconds"] / count}
+            library = run([self.programs / "examples" / "classify", *target, *self.model.images[: count + 1]])
+            result["library"] = summary(self.checked(library.records())[1:])
+            return result | {"daemon": self.daemon(target, options, min(count, 10))}
+
+    def daemon(self, target: Words, options: Words, count: int) -> Record:
+        with listening([self.programs / "onn-client", "daemon", *target, "--listen", "127.0.0.1:0"]) as daemon:
+            return summary(
+                self.checked([ask_daemon(daemon, image, "circuit" in options) for image in self.model.images[:count]])
+            )
+
+    def over_links(self, options: Words, later: Record) -> Record:
+        with self.server(options, "always") as server:
+            result: Record = {
+                "tls": self.one_at_a_time(
+                    ["--credentials", self.credentials, "--server", server.address], later["seconds"]
+                )
+            }
+            for link, megabits, delay in (("lan", 1000, 0.001), ("wan", 100, 0.1)):
+                with listening([self.programs / "onn-link", link, "--to", server.address]) as proxy:
+                    target: Words = ["--credentials", self.credentials, "--server", proxy.address]
+                    seconds = later["seconds"] + later["round_trips"] * delay + later["megabytes"] * 8 / megabits
+                    result[link] = self.one_at_a_time(target, seconds)
+                    if link == "wan" and self.model.name == "mnist-b":
+                        result["wan_processes"] = self.wan_showcase(target, options)
+            return result
+
+    def wan_showcase(self, target: Words, options: Words) -> Record:
+        """The cases for which other systems publish figures on this link."""
+        if "circuit" in options:
+            return {"daemon": self.daemon(target, options, 3)}
+        return {
+            f"{images} in a new process": {"seconds": self.client(target, images)[1]["seconds"]}
+            for images in (1, 10, 100)
+        }
+
+    def protocols(self) -> Record:
+        ways = {"layered": ["--protocol", "layered"]}
+        if self.fits_circuit():
+            ways["circuit"] = ["--protocol", "circuit"]
+        if self.model.name == "mnist-a":
+            ways["circuit, public weights"] = ["--protocol", "circuit", "--public-weights"]
+        results = {}
+        for name, options in ways.items():
+            results[name] = self.on_loopback(options)
+            if results[name]["later"]["megabytes"] <= EVERY_WAY_MB:
+                results[name] |= self.over_links(options, results[name]["later"])
+        return results
+
+
+def time_spu(runner: Path, shape: str) -> Record:
+    """SPU at its fastest setting. A ResNet takes minutes, so it gets one query after the first."""
+    result = run([runner, shape, "time", "2" if shape == "resnet18" else "4" if shape == "cifar" else "12"]).records()[
+        -1
+    ]
+    link = result["mean_link"]
+    return {
+        "seconds": result["later"]["wall_min_med_max"][1],
+        "megabytes": link["client_sent_MB"] + link["client_recv_MB"],
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument("folders", type=Path, nargs="*", help="folders of models, or single models")
+    parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--shapes", action="store_true", help="add untrained models of unusual shapes")
+    parser.add_argument(
+        "--spu", type=Path, metavar="RUNNER", help="a program that times SPU, to run beside each model that it has"
+    )
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure to this file")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the comparison with SPU")
+    arguments = parser.parse_args()
+    results: dict[str, Record] = {}
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = Path(temporary)
+        if arguments.shapes:
+            shapes.write(scratch / "shapes")
+        for folder in models.find([*arguments.folders, scratch / "shapes"]):
+            print(f"measuring {folder.name}", file=sys.stderr)
+            (scratch / folder.name).mkdir()
+            bench = Bench(arguments.programs, models.load(folder, scratch), scratch / folder.name)
+            results[folder.name] = {"compile": bench.compilation(), "protocols": bench.protocols()}
+            if arguments.spu and folder.name in SPU_SHAPES:
+                results[folder.name]["spu"] = time_spu(arguments.spu, SPU_SHAPES[folder.name])
+            if arguments.json:
+                arguments.json.write_text(json.dumps(results, indent=1))
+    if not results:
+        parser.error("no model was found: name a folder of models, or use --shapes")
+    print(report.tables(results))
+    if arguments.chart:
+        arguments.chart.write_text(report.chart(results))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except RuntimeError as error:
+        sys.exit(f"error: {error}")

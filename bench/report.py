@@ -1,0 +1,118 @@
+"""The measurements as Markdown tables and as a chart."""
+
+import math
+from html import escape
+from typing import Any
+
+Record = dict[str, Any]
+
+
+def figure(value: float) -> str:
+    """Three significant digits, or a whole number."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def duration(record: Record | None) -> str:
+    if record is None:
+        return ""
+    seconds = record["seconds"]
+    return f"{figure(seconds)} s" if seconds >= 1 else f"{figure(seconds * 1000)} ms"
+
+
+def table(title: str, header: list[str], rows: list[list[str]]) -> str:
+    lines = ["| " + " | ".join(cells) + " |" for cells in [header, ["---"] * len(header), *rows]]
+    return "\n".join([f"## {title}", "", *lines, ""]) if rows else ""
+
+
+def against_spu(results: dict[str, Record]) -> list[tuple[str, Record, Record]]:
+    return [
+        (name, model["protocols"]["layered"]["later"], model["spu"])
+        for name, model in results.items()
+        if "spu" in model
+    ]
+
+
+def tables(results: dict[str, Record]) -> str:
+    runs = [([name, protocol], run) for name, model in results.items() for protocol, run in model["protocols"].items()]
+    peers = [
+        [
+            name,
+            duration(ours),
+            duration(spu),
+            f"{spu['seconds'] / ours['seconds']:.0f}×",
+            figure(ours["megabytes"]),
+            figure(spu["megabytes"]),
+        ]
+        for name, ours, spu in against_spu(results)
+    ]
+    queries = [
+        [
+            *names,
+            duration(run["later"]),
+            figure(run["later"]["megabytes"]),
+            f"{run['later']['round_trips']:.0f}",
+            duration(run["cold"]),
+            figure(run["cold"]["megabytes"]),
+            f"{run['server_memory']:.0f} / {run['later']['memory']:.0f}",
+        ]
+        for names, run in runs
+    ]
+    ways = ["new_process", "batch", "library", "daemon", "tls", "lan", "wan"]
+    interfaces = [[*names, *(duration(run[way]) for way in ways)] for names, run in runs if "wan" in run]
+    distant = [
+        [*names, case, duration(record)] for names, run in runs for case, record in run.get("wan_processes", {}).items()
+    ]
+    compiles = [
+        [name, duration(done), f"{done['memory']:.0f}", f"{done['agreed']} of {done['images']}"]
+        for name, done in ((name, model["compile"]) for name, model in results.items())
+    ]
+    named = ["Model", "Protocol"]
+    parts = [
+        table("Against SPU", ["Model", "`layered`", "SPU", "Faster", "MB", "SPU's MB"], peers),
+        table(
+            "A query on loopback",
+            [*named, "Time", "MB", "Round trips", "First, cold", "Its MB", "Peak MB, server / client"],
+            queries,
+        ),
+        table(
+            "Interfaces and links",
+            [*named, "New process", "In a batch", "Library", "Daemon", "TLS", "LAN", "WAN"],
+            interfaces,
+        ),
+        table("On the WAN", [*named, "Images", "Time"], distant),
+        table("Compiling", ["Model", "Time", "Peak MB", "Same class as onnxruntime"], compiles),
+    ]
+    return "\n".join(part for part in parts if part)
+
+
+def chart(results: dict[str, Record]) -> str:
+    """Time per query beside SPU's, as dots on a logarithmic axis from 1 ms to 1000 s."""
+    rows = against_spu(results)
+    height = 70 + 40 * len(rows)
+
+    def x(seconds: float) -> float:
+        return round(150 + 90 * math.log10(seconds * 1000), 1)
+
+    def text(left: float, top: float, words: str, anchor: str = "middle", colour: str = "#222") -> str:
+        return f'<text x="{left}" y="{top}" text-anchor="{anchor}" fill="{colour}">{escape(words)}</text>'
+
+    parts = [
+        f'<rect width="720" height="{height}" fill="#fff"/>',
+        text(16, 22, "Time per query, both parties on one machine", "start"),
+    ]
+    for seconds in (10.0**power for power in range(-3, 4)):
+        parts.append(f'<path d="M{x(seconds)} 34V{height - 28}" stroke="#ddd"/>')
+        parts.append(text(x(seconds), height - 12, duration({"seconds": seconds}), colour="#666"))
+    for index, (name, ours, spu) in enumerate(rows):
+        y = 66 + 40 * index
+        parts += [
+            text(16, y + 4, name, "start"),
+            f'<path d="M{x(ours["seconds"])} {y}H{x(spu["seconds"])}" stroke="#bbb" stroke-width="2"/>',
+        ]
+        for label, record, colour in (("onn", ours, "#0b7a6c"), ("SPU", spu, "#a85400")):
+            parts.append(f'<circle cx="{x(record["seconds"])}" cy="{y}" r="5" fill="{colour}"/>')
+            parts.append(text(x(record["seconds"]), y - 10, f"{label} {duration(record)}", colour=colour))
+    opening = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 720 {height}" font-family="sans-serif" font-size="13">'
+    )
+    return "\n".join([opening, *parts, "</svg>", ""])
