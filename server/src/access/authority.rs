@@ -26,7 +26,7 @@ pub(crate) fn fingerprint(der: &[u8]) -> String {
 
 impl Authority {
     pub(crate) fn generate() -> Result<Self> {
-        Ok(Self(KeyPair::generate()?.into()))
+        new_key().map(Self)
     }
 
     pub(crate) fn from_pem(pem: &str) -> Result<Self> {
@@ -67,7 +67,7 @@ impl Authority {
         parameters.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         parameters.extended_key_usages = vec![usage];
         parameters.use_authority_key_identifier_extension = true;
-        let key = Zeroizing::new(KeyPair::generate()?);
+        let key = new_key()?;
         let certificate = parameters.signed_by(&*key, &Issuer::new(self.parameters(), &*self.0))?;
         Ok(Issued { certificate, key })
     }
@@ -79,6 +79,11 @@ impl Authority {
         parameters.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         parameters
     }
+}
+
+/// At the 128-bit level of the protocols and of the key exchange.
+fn new_key() -> Result<Zeroizing<KeyPair>> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?.into())
 }
 
 fn common_name(name: &str) -> DistinguishedName {

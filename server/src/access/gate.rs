@@ -67,10 +67,11 @@ impl Gate {
         };
         // A store that is merely down may come up later.
         if let Some(keys) = gate.keys()?
-            && let Err(error @ ledger::Error::Unfit(_)) = gate.probe(&*keys.ledger)
+            && let Err(error @ ledger::Error::Unfit(_)) = keys.ledger.account("")
         {
             return Err(error.into());
         }
+        gate.review();
         Ok(gate)
     }
 
@@ -128,7 +129,7 @@ impl Gate {
     /// Learns whether the ledger answers, and which connected clients it has revoked. It blocks.
     pub(crate) fn review(&self) {
         let keys = lock(&self.keys).clone();
-        if keys.is_some_and(|keys| self.probe(&*keys.ledger).is_ok()) {
+        if keys.is_some_and(|keys| self.probe(&*keys.ledger)) {
             let callers = lock(&self.callers);
             let connected = callers
                 .values()
@@ -143,14 +144,14 @@ impl Gate {
         }
     }
 
-    fn probe(&self, ledger: &dyn Ledger) -> ledger::Result<()> {
+    fn probe(&self, ledger: &dyn Ledger) -> bool {
         let outcome = ledger.account("").map(drop);
         match (self.reaches_ledger.swap(outcome.is_ok(), Relaxed), &outcome) {
             (true, Err(error)) => tracing::error!("queries are refused: {error}"),
             (false, Ok(())) => tracing::info!("the store of budgets is back"),
             _ => {}
         }
-        outcome
+        outcome.is_ok()
     }
 
     /// Loads them once they exist, since `invite` can make the state while a server runs.

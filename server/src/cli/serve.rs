@@ -85,6 +85,7 @@ impl Serve {
             self.state.remember_address(&public_form(address));
         }
         let banner = banner(&shared, &server)?;
+        sources.retain(|source| !source.is_embedded());
         let (hangups, orders) = mpsc::channel();
         let watched = shared.clone();
         thread::spawn(move || watch_files(&self.models, sources, &watched, &orders));
@@ -167,7 +168,7 @@ fn watch_files(models: &Models, mut sources: Vec<Source>, shared: &Shared, order
             tracing::error!(reason = format!("{error:#}"), "kept the old certificates");
         }
         for source in &mut sources {
-            if source.has_changed() || is_ordered && !source.is_embedded() {
+            if source.has_changed() || is_ordered {
                 models.replace(source, &shared.catalog);
             }
         }

@@ -1,5 +1,6 @@
 //! The ledger of one machine.
 
+use std::fs::File;
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -23,6 +24,12 @@ pub(crate) struct SqliteLedger(Mutex<Connection>);
 impl SqliteLedger {
     /// Creates the file if there is none.
     pub(crate) fn open(path: &Path) -> Result<Self> {
+        // SQLite would let everyone read it. If this fails, so does the opening, with its reason.
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        _ = options.write(true).create_new(true).open(path);
+
         let mut connection = Connection::open(path)?;
         // With both, a commit is one write to the disk, and survives a power cut.
         connection.pragma_update(None, "journal_mode", "WAL")?;

@@ -72,11 +72,7 @@ async fn greet(
     // Buffers are left to the kernel, which grows them to suit the link unless their size is set.
     stream.set_nodelay(true)?;
     let traffic = Traffic::default();
-    let socket = Socket {
-        stream,
-        traffic: traffic.clone(),
-        shared: shared.clone(),
-    };
+    let socket = Socket::new(stream, traffic.clone(), shared.clone());
     let (transport, certificate): (Box<dyn Transport>, _) = if first == [TLS_HANDSHAKE] {
         let tls = shared.gate.acceptor()?.accept(socket).await?;
         let certificate = tls

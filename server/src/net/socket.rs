@@ -19,9 +19,10 @@ const SLOWEST_BYTES_A_SECOND: f64 = 32_000.0;
 pub(super) type Traffic = Arc<AtomicU64>;
 
 pub(super) struct Socket {
-    pub(super) stream: TcpStream,
-    pub(super) traffic: Traffic,
-    pub(super) shared: Arc<Shared>,
+    stream: TcpStream,
+    traffic: Traffic,
+    shared: Arc<Shared>,
+    has_sent_all: bool,
 }
 
 /// Time that a client may still keep the server waiting. Traffic earns it back, up to the limit.
@@ -55,6 +56,17 @@ impl Patience {
 
     pub(crate) fn is_spent(&self) -> bool {
         self.left.is_zero()
+    }
+}
+
+impl Socket {
+    pub(super) fn new(stream: TcpStream, traffic: Traffic, shared: Arc<Shared>) -> Self {
+        Self {
+            stream,
+            traffic,
+            shared,
+            has_sent_all: false,
+        }
     }
 }
 
@@ -101,8 +113,21 @@ impl AsyncWrite for Socket {
         Pin::new(&mut self.stream).poll_flush(context)
     }
 
+    /// Waits for the client to close too. A closed socket resets at the next byte that arrives, which
+    /// would discard the end of a paid answer that is still on its way.
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
+        if !self.has_sent_all {
+            ready!(Pin::new(&mut self.stream).poll_shutdown(context))?;
+            self.has_sent_all = true;
+        }
+        let mut ignored = [0; 4096];
+        loop {
+            let mut buffer = ReadBuf::new(&mut ignored);
+            ready!(Pin::new(&mut self.stream).poll_read(context, &mut buffer))?;
+            if buffer.filled().is_empty() {
+                return Poll::Ready(Ok(()));
+            }
+        }
     }
 }
 

@@ -1,0 +1,162 @@
+//! Servers that share a ledger in Redis or Valkey. These tests need `redis-server` or
+//! `valkey-server` on the path, and run by `cargo test --release -- --ignored replicas`.
+
+use std::fs;
+use std::process::{Child, Command, Stdio};
+
+use tonic::Code::{Unauthenticated, Unavailable};
+
+use crate::budgets::race;
+use crate::harness::{CLOSED, Server, Site, wait_until};
+use crate::probe::{Probe, assert_refused};
+
+const DURABLE: &str = "--appendonly yes --appendfsync always";
+
+/// A store on a socket in the site's folder. Dropping it is a `kill -9`.
+struct Store(Child);
+
+impl Store {
+    fn start(site: &Site, options: &str) -> Self {
+        let (folder, socket) = (site.path("store"), site.path("store.sock"));
+        fs::create_dir_all(&folder).unwrap();
+        _ = fs::remove_file(&socket);
+        let start = |program| {
+            let mut command = Command::new(program);
+            command.args(["--port", "0", "--unixsocket"]).arg(&socket);
+            command
+                .args(options.split_whitespace())
+                .current_dir(&folder);
+            command.stdout(Stdio::null()).spawn()
+        };
+        let store = Self(
+            start("valkey-server")
+                .or_else(|_| start("redis-server"))
+                .unwrap(),
+        );
+        wait_until(|| !site.owner("clients").stderr.contains("cannot reach"));
+        store
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+fn site() -> Site {
+    let mut site = Site::new();
+    let url = format!("redis+unix://{}", site.path("store.sock").display());
+    site.set_variable("ONN_REDIS", &url);
+    site
+}
+
+fn is_healthy(site: &Site, server: &Server) -> bool {
+    site.owner(&format!("health --listen {}", server.address))
+        .code
+        == Some(0)
+}
+
+#[test]
+#[ignore = "needs Redis"]
+fn two_replicas_share_one_budget_and_its_revocation() {
+    let site = site();
+    let _store = Store::start(&site, DURABLE);
+    site.invite("lab", 60);
+    let replicas = [site.serve(CLOSED), site.serve(CLOSED)];
+    assert_eq!(race(&site, &replicas), 60);
+    assert_eq!(site.used("lab"), 60);
+    assert!(!site.path("state/ledger.sqlite").exists());
+    site.owner("invite lab -o again")
+        .fails_with("already invited");
+
+    site.owner("budget lab 1000000000000").succeeds();
+    for replica in &replicas {
+        site.invited("lab", replica, "--image digit.png").succeeds();
+    }
+    let open = |replica| Probe::invited(&site, replica, "lab").open().unwrap();
+    let sessions = replicas.each_ref().map(open);
+    site.owner("revoke lab").succeeds();
+    for session in sessions {
+        assert_refused(session.wait_for_end(), Unauthenticated, "revoked");
+    }
+    site.owner("invite lab -o new.credentials").succeeds();
+    site.invited("new", &replicas[0], "--image digit.png")
+        .succeeds();
+    site.invited("lab", &replicas[0], "--image digit.png")
+        .fails_with("new invitation");
+    assert_eq!(site.owner("clients --json").records().len(), 1);
+}
+
+#[test]
+#[ignore = "needs Redis"]
+fn queries_stop_with_the_store_and_resume_where_they_were() {
+    let site = site();
+    let store = Store::start(&site, DURABLE);
+    site.invite("lab", 5);
+    site.invite("gone", 5);
+    let server = site.serve(CLOSED);
+    let mut session = Probe::invited(&site, &server, "lab").open().unwrap();
+    session.classify(2).unwrap();
+    site.owner("revoke gone").succeeds();
+
+    drop(store);
+    assert_refused(session.classify(1), Unavailable, "store");
+    let late = site.serve(CLOSED);
+    for server in [&server, &late] {
+        assert_refused(
+            Probe::invited(&site, server, "lab").open(),
+            Unavailable,
+            "store",
+        );
+        wait_until(|| !is_healthy(&site, server));
+    }
+
+    let store = Store::start(&site, DURABLE);
+    for server in [&server, &late] {
+        wait_until(|| is_healthy(&site, server));
+        assert_eq!(
+            Probe::invited(&site, server, "lab").models().unwrap()[0].queries_left,
+            Some(3)
+        );
+        assert_refused(
+            Probe::invited(&site, server, "gone").open(),
+            Unauthenticated,
+            "revoked",
+        );
+    }
+
+    drop(store);
+    wait_until(|| !is_healthy(&site, &server));
+    fs::remove_dir_all(site.path("store")).unwrap();
+    let _empty = Store::start(&site, DURABLE);
+    wait_until(|| is_healthy(&site, &server));
+    for name in ["lab", "gone"] {
+        assert_refused(
+            Probe::invited(&site, &server, name).open(),
+            Unauthenticated,
+            "not know",
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Redis"]
+fn a_store_that_could_go_back_or_is_anothers_is_refused() {
+    let site = site();
+    let _snapshots_only = Store::start(&site, "");
+    site.owner("--listen 127.0.0.1:0")
+        .fails_with("onn-server init");
+    site.owner("init").succeeds();
+    site.owner("--listen 127.0.0.1:0")
+        .fails_with("--appendfsync always");
+    site.owner("invite lab").fails_with("--appendfsync always");
+    site.owner("invite lab --redis-unchecked").succeeds();
+    site.owner("invite other --redis-unchecked --state-dir other")
+        .fails_with("another key");
+
+    let run = site.owner("clients --redis redis//:hunter2@store");
+    assert!(!run.stderr.contains("hunter2"));
+    run.fails_with("URL");
+}
