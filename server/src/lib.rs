@@ -30,6 +30,8 @@ struct Shared {
     sessions: limits::Slots,
     connections: limits::Slots,
     metrics: metrics::Metrics,
+    /// Lines about refusals, which anyone can cause and which must not fill a disk.
+    log_lines: limits::Allowance,
     draining: watch::Sender<bool>,
 }
 
@@ -40,6 +42,7 @@ impl Shared {
             sessions: limits::Slots::new(limits.max_sessions),
             connections: limits::Slots::new(limits.max_sessions * limits::CONNECTIONS_PER_SESSION),
             metrics: metrics::Metrics::new(),
+            log_lines: limits::Allowance::new(200.0, 5.0),
             draining: watch::Sender::new(false),
             catalog,
             gate,

@@ -77,7 +77,7 @@ impl Slots {
     }
 }
 
-/// A token bucket for work that no budget has paid for yet.
+/// A token bucket for work that no budget has paid for.
 pub(crate) struct Allowance {
     burst: f64,
     per_second: f64,

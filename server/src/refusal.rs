@@ -81,7 +81,9 @@ impl crate::Shared {
     pub(crate) fn refuse(&self, client: &str, refusal: Refusal) -> Status {
         let (code, reason) = refusal.kind();
         let status = Status::new(code, refusal.to_string());
-        tracing::info!(client, reason, told = status.message(), "refused");
+        if self.log_lines.take() {
+            tracing::info!(client, reason, told = status.message(), "refused");
+        }
         self.metrics.count_refusal(reason);
         status
     }

@@ -11,6 +11,7 @@ pub(crate) struct Caller {
     pub(crate) name: String,
     pub(crate) sessions: Slots,
     pub(crate) connections: Slots,
+    pub(crate) downloads: Slots,
     /// Sessions opened and hints fetched.
     pub(crate) unpaid_calls: Allowance,
     /// Circuits garbled ahead.
@@ -30,6 +31,7 @@ impl Caller {
             name: name.into(),
             sessions: Slots::new(max_sessions),
             connections: Slots::new(max_sessions * CONNECTIONS_PER_SESSION),
+            downloads: Slots::new(max_sessions),
             unpaid_calls: Allowance::new(128.0, 5.0),
             unpaid_circuits: Allowance::new(32.0, 0.1),
             invitation,

@@ -81,7 +81,7 @@ impl Serve {
             address.ip().is_loopback() || !shared.gate.is_open(),
             "--listen no longer names a loopback address"
         );
-        if self.state.has_authority() {
+        if !shared.gate.is_open() {
             self.state.remember_address(&public_form(address));
         }
         let banner = banner(&shared, &server)?;

@@ -55,7 +55,9 @@ pub(super) async fn serve(stream: TcpStream, routes: Routes, displaced: impl Fut
         Ok(Some((io, Err(refusal)))) => serve_stranger(io, routes, refusal, displaced).await,
         Err(error) => {
             routes.shared.metrics.count_refusal("handshake");
-            tracing::info!(address, reason = format!("{error:#}"), "a handshake failed");
+            if routes.shared.log_lines.take() {
+                tracing::info!(address, reason = format!("{error:#}"), "a handshake failed");
+            }
         }
     }
 }

@@ -44,7 +44,7 @@ impl Peer {
     }
 
     /// The places that a session holds while it lasts.
-    pub(crate) fn seat_session(&self) -> Result<[Slot; 3], Refusal> {
+    pub(super) fn seat_session(&self) -> Result<[Slot; 3], Refusal> {
         let seat = [
             take(&self.sessions, "this connection has too many sessions")?,
             take(&self.caller.sessions, "this client has too many sessions")?,
@@ -54,7 +54,13 @@ impl Peer {
         Ok(seat)
     }
 
-    pub(super) fn start_unpaid_call(&self) -> Result<(), Refusal> {
+    pub(super) fn seat_download(&self) -> Result<Slot, Refusal> {
+        let seat = take(&self.caller.downloads, "this client has too many downloads")?;
+        self.start_unpaid_call()?;
+        Ok(seat)
+    }
+
+    fn start_unpaid_call(&self) -> Result<(), Refusal> {
         if self.caller.unpaid_calls.take() {
             Ok(())
         } else {

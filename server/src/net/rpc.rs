@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use onn_proto::{
     Body, Frame, Framer, HintChunk, HintRequest, Inference, ModelInfo, ModelList, ModelsRequest,
 };
@@ -37,8 +36,7 @@ impl Inference for Rpc {
         &self,
         request: Request<HintRequest>,
     ) -> Result<Response<Self::HintStream>, Status> {
-        let hint = self.find_hint(&request.get_ref().digest).await;
-        self.reply(hint.map(|hint| self.stream_hint(hint)))
+        self.reply(self.download(&request.get_ref().digest).await)
     }
 
     async fn models(&self, _: Request<ModelsRequest>) -> Result<Response<ModelList>, Status> {
@@ -61,6 +59,8 @@ impl Rpc {
         mut incoming: Streaming<Frame>,
     ) -> Result<<Self as Inference>::SessionStream, Refusal> {
         let (shared, mut framer) = (&self.0.shared, Framer::server());
+        // Before anything is read, so that the limit on sessions also bounds what is buffered.
+        let seat = self.0.seat_session()?;
         let greeting = tokio::time::timeout(shared.limits.stall_timeout, incoming.message())
             .await
             .map_err(|_| Refusal::Stalled)?
@@ -76,25 +76,23 @@ impl Rpc {
         }
         self.0.check()?;
         let entry = shared.catalog.find(&opening.model)?;
-        session::spawn(self.0.clone(), entry, incoming, framer)
+        session::spawn(self.0.clone(), seat, entry, incoming, framer)
     }
 
-    async fn find_hint(&self, digest: &[u8]) -> Result<Bytes, Refusal> {
+    async fn download(&self, digest: &[u8]) -> Result<BoxStream<HintChunk>, Refusal> {
         self.queries_left().await?;
-        self.0.start_unpaid_call()?;
-        self.0.shared.catalog.hint(digest).ok_or(Refusal::NoHint)
-    }
-
-    fn stream_hint(&self, hint: Bytes) -> BoxStream<HintChunk> {
+        let seat = self.0.seat_download()?;
+        let hint = self.0.shared.catalog.hint(digest).ok_or(Refusal::NoHint)?;
         let peer = self.0.clone();
         let chunks = (0..hint.len()).step_by(HINT_CHUNK_BYTES).map(move |start| {
+            let _held = &seat;
             peer.caller
                 .check()
                 .map_err(|refusal| peer.refuse(refusal))?;
             let data = hint.slice(start..hint.len().min(start + HINT_CHUNK_BYTES));
             Ok(HintChunk { data })
         });
-        Box::pin(tokio_stream::iter(chunks))
+        Ok(Box::pin(tokio_stream::iter(chunks)))
     }
 
     /// It asks the ledger, and so fails for a client that has just been revoked.

@@ -21,17 +21,18 @@ pub(crate) use self::memory::Memory;
 use self::memory::Ticket;
 use self::supervisor::{Ending, Phase, Supervisor};
 use crate::catalog::Entry;
+use crate::limits::Slot;
 use crate::net::{Peer, TICK};
 use crate::refusal::Refusal;
 
 /// Starts a session whose opening has been read, and gives the stream of what it sends.
 pub(crate) fn spawn(
     peer: Arc<Peer>,
+    seat: [Slot; 3],
     entry: Arc<Entry>,
     incoming: Streaming<Frame>,
     framer: Framer,
 ) -> Result<ReceiverStream<Result<Frame, Status>>, Refusal> {
-    let seat = peer.seat_session()?;
     let supervisor = Supervisor::new(peer.clone(), entry.clone());
     let (channel, outgoing) = GrpcChannel::new(incoming, framer, supervisor);
     thread::Builder::new()
