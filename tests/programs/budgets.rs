@@ -20,12 +20,14 @@ fn a_spent_budget_is_refused_until_the_owner_raises_it() {
     );
     probe.open().unwrap().classify(2).unwrap();
     assert_eq!(probe.models().unwrap()[0].queries_left, Some(1));
-    site.invited("lab", &server, "--image digit.png").succeeds();
-    site.invited("lab", &server, "--image digit.png")
+    site.invited("lab", &server, "--json --image digit.png")
+        .succeeds();
+    site.invited("lab", &server, "--json --image digit.png")
         .fails_with("budget");
     assert_eq!(site.used("lab"), 3);
     site.owner("budget lab 4").succeeds();
-    site.invited("lab", &server, "--image digit.png").succeeds();
+    site.invited("lab", &server, "--json --image digit.png")
+        .succeeds();
 }
 
 /// The answers that eight sessions of `lab` get, spread over `servers`, before all are refused.
@@ -74,7 +76,7 @@ fn a_server_killed_at_its_first_reply_has_already_charged() {
         );
         assert_eq!(site.used("lab"), used);
     }
-    site.invited("lab", &site.serve(CLOSED), "--image digit.png")
+    site.invited("lab", &site.serve(CLOSED), "--json --image digit.png")
         .fails_with("budget");
 }
 
