@@ -75,6 +75,11 @@ def write_rasters() -> None:
     exif[0x0112] = 6
     for name in ["turned.png", "turned.tif", "turned.webp"]:
         image.rotate(90, expand=True).save(SAME / name, exif=exif, lossless=True)
+    turned = (SAME / "turned.png").read_bytes()
+    start, end = turned.index(b"eXIf") - 4, turned.index(b"IDAT") - 4
+    late = turned[:start] + turned[end:-12] + turned[start:end] + turned[-12:]
+    (SAME / "turned-after-pixels.png").write_bytes(late)
+    Image.fromarray((GREY * 64).astype(np.uint16)).save(SAME / "14-bit.png")
 
     for name in ["frames.tif", "frames.png", "frames.webp"]:
         image.save(REFUSED / name, save_all=True, append_images=[image.rotate(180)])
@@ -89,6 +94,7 @@ def write_dicom() -> None:
     save(dataset(eight, 8), SAME / "IM0001")
     save(dataset(twelve, 12), SAME / "implicit.dcm", uid.ImplicitVRLittleEndian)
     save(dataset(twelve, 16), SAME / "deflated.dcm", uid.DeflatedExplicitVRLittleEndian)
+    save(dataset((GREY * 128).astype(np.int16), 16), SAME / "signed-positive.dcm")
     swapped = dataset(twelve, 12, PixelData=twelve.byteswap().tobytes())
     save(swapped, SAME / "big-endian.dcm", uid.ExplicitVRBigEndian)
     overlaid = dataset(twelve, 12, PixelData=(twelve | 0x8000).tobytes())

@@ -175,7 +175,7 @@ fn folders_are_sorted_and_stray_files_skipped() {
     for name in ["b/IM1", "a.PNG", "._a.png", ".git/c.png", "DICOMDIR"] {
         fs::copy(path("same/IM0001"), at(name)).unwrap();
     }
-    for name in [".DS_Store", "notes.txt", "broken.jpg"] {
+    for name in [".DS_Store", "notes.txt", "broken.jpg", "c.HEIC"] {
         fs::write(at(name), "BMI was normal").unwrap();
     }
     let found = scan::find(&[at("notes.txt"), at(""), at("empty"), at("missing")]);
@@ -186,6 +186,7 @@ fn folders_are_sorted_and_stray_files_skipped() {
             "a.PNG",
             "b/IM1",
             "broken.jpg",
+            "c.HEIC",
             "empty",
             "missing"
         ]

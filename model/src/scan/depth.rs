@@ -13,7 +13,7 @@ pub(super) fn levels(
 
 /// The values that span black to white, for `samples` of a type whose range is `declared`.
 ///
-/// Detectors of 8 to 12 bits are often stored unscaled in 16, which would show as a black image.
+/// Detectors of 8 to 14 bits are often stored unscaled in 16, which would show as a black image.
 pub(super) fn full_scale(
     samples: impl Iterator<Item = i32> + Clone,
     declared: RangeInclusive<i32>,
@@ -21,17 +21,23 @@ pub(super) fn full_scale(
     let (floor, ceiling) = (*declared.start(), *declared.end());
     let low = samples.clone().min().unwrap_or(floor);
     let high = samples.clone().max().unwrap_or(ceiling);
-    let fits_twelve_bits = ceiling - floor >= 1 << 12 && low.abs().max(high) < 1 << 12;
     let widened_from_eight = |step| samples.clone().all(|sample| (sample - floor) % step == 0);
-    if !fits_twelve_bits || widened_from_eight(256) || widened_from_eight(257) {
+    if ceiling - floor < 1 << 12 || widened_from_eight(256) || widened_from_eight(257) {
         return declared;
     }
-    match (low, high) {
-        (..0, _) => low..=high,
-        (_, ..256) => 0..=255,
-        (_, ..1024) => 0..=1023,
-        _ => 0..=4095,
+    if low < 0 {
+        return if low.abs().max(high) < 1 << 12 {
+            low..=high
+        } else {
+            declared
+        };
     }
+    let tops = [8, 10, 12, 14].map(|bits| (1 << bits) - 1);
+    0..=tops
+        .into_iter()
+        .find(|&top| high <= top)
+        .unwrap_or(ceiling)
+        .min(ceiling)
 }
 
 /// Which of 256 equal parts of `scale` holds `sample`. It undoes both ways of widening 8 bits.

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-const EXTENSIONS: [&str; 9] = [
-    "bmp", "dcm", "dicom", "jpeg", "jpg", "png", "tif", "tiff", "webp",
+/// Those of formats with no reader are here too, so that such an image is reported and not passed over.
+const EXTENSIONS: &[&str] = &[
+    "avif", "bmp", "dcm", "dicom", "gif", "heic", "heif", "ima", "j2k", "jfif", "jp2", "jpeg",
+    "jpg", "jxl", "pgm", "png", "ppm", "tif", "tiff", "webp",
 ];
 
 /// Files as they are given, and the scans under each folder, sorted by name.

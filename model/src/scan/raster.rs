@@ -18,11 +18,24 @@ pub(super) fn read_png(bytes: &[u8]) -> Result<Picture, Error> {
     if decoder.is_apng()? {
         return Err(Error::SeveralFrames);
     }
-    read(decoder)
+    read(decoder, png_orientation(bytes))
+}
+
+/// The decoder looks for EXIF data only before the pixels, and some writers put it after them.
+fn png_orientation(bytes: &[u8]) -> Option<Orientation> {
+    let mut rest = bytes.get(8..)?;
+    loop {
+        let ([length, kind], data) = (rest.as_chunks::<4>().0.first_chunk()?, rest.get(8..)?);
+        let (data, after) = data.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+        if kind == b"eXIf" {
+            return Orientation::from_exif_chunk(data);
+        }
+        rest = after.get(4..)?;
+    }
 }
 
 pub(super) fn read_jpeg(bytes: &[u8]) -> Result<Picture, Error> {
-    let picture = read(JpegDecoder::new(Cursor::new(bytes))?)?;
+    let picture = read(JpegDecoder::new(Cursor::new(bytes))?, None)?;
     // The decoder fills the rest of a truncated file with grey.
     if !jpeg_is_whole(bytes) {
         return Err(Error::damaged("the JPEG has no end marker"));
@@ -31,7 +44,7 @@ pub(super) fn read_jpeg(bytes: &[u8]) -> Result<Picture, Error> {
 }
 
 pub(super) fn read_bmp(bytes: &[u8]) -> Result<Picture, Error> {
-    read(BmpDecoder::new(Cursor::new(bytes))?)
+    read(BmpDecoder::new(Cursor::new(bytes))?, None)
 }
 
 pub(super) fn read_webp(bytes: &[u8]) -> Result<Picture, Error> {
@@ -39,7 +52,7 @@ pub(super) fn read_webp(bytes: &[u8]) -> Result<Picture, Error> {
     if decoder.has_animation() {
         return Err(Error::SeveralFrames);
     }
-    read(decoder)
+    read(decoder, None)
 }
 
 /// Steps over segments by their lengths, since a thumbnail within one has an end marker of its own.
@@ -57,11 +70,14 @@ fn jpeg_is_whole(mut bytes: &[u8]) -> bool {
     }
 }
 
-fn read(mut decoder: impl ImageDecoder) -> Result<Picture, Error> {
+fn read(
+    mut decoder: impl ImageDecoder,
+    orientation: Option<Orientation>,
+) -> Result<Picture, Error> {
     let (width, height) = decoder.dimensions();
     check_size(width, height)?;
     decoder.set_limits(Limits::default())?;
-    let orientation = decoder.orientation()?;
+    let orientation = orientation.map_or_else(|| decoder.orientation(), Ok)?;
     picture(DynamicImage::from_decoder(decoder)?, orientation)
 }
 
