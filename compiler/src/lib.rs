@@ -216,7 +216,7 @@ impl FloatModel {
             });
         let report = Report {
             stages: stages.collect(),
-            calibration_images: images.sample().images.len(),
+            calibration_images: images.given,
             held_out_images: held_out,
             held_out_agreed: agreed,
             expected_agreement: reached,

@@ -184,8 +184,7 @@ pub fn pooled(pool: &Pool, input: Shape, values: &[f32]) -> Vec<f32> {
 
 /// The most that a pool can multiply a value by, as a plan's widths reckon it.
 pub fn pool_gain(pool: &Pool) -> f32 {
-    let largest = |factors: &[u8]| f32::from(factors.iter().copied().max().unwrap_or(0));
-    pool.window.taps() as f32 * largest(&pool.row_factors) * largest(&pool.column_factors)
+    pool.gain() as f32
 }
 
 /// Visits each tap of a pool with its index in the result, its index in the input and its factor.

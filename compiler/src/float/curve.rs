@@ -3,7 +3,7 @@
 use std::ops::{Add, Div, Mul, Sub};
 use std::sync::Arc;
 
-use super::Polyline;
+use super::{Interval, Polyline};
 
 /// Values that are evaluated at a time, so that the intermediate ones stay in the cache.
 const CHUNK: usize = 2048;
@@ -186,6 +186,12 @@ impl Curve {
                 .polyline()
                 .is_some_and(|line| line.ramps().iter().all(|ramp| ramp.slope > 0.0)),
         }
+    }
+
+    /// What a function that never falls makes of `arguments`.
+    pub fn ends(&self, arguments: Interval) -> Interval {
+        // Finite, since a level piece has no value at infinity.
+        Interval::around(&self.map(&[arguments.low.max(-1e30), arguments.high.min(1e30)]))
     }
 
     /// Splits off the outer steps that only scale and shift: `self = scale · core + offset`.

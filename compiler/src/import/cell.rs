@@ -111,74 +111,85 @@ impl Layout {
     }
 }
 
-/// The maps that `planes` read, each with a one-tap kernel. `None` unless every plane is a padded,
-/// cropped or strided multiple of one plane of a map.
+/// The maps that `planes` read, each with a one-tap kernel. `None` unless every plane is made of at
+/// most so many `pieces`, each a padded, cropped or strided multiple of one plane of a map.
 pub fn selections(
     planes: &[Cell],
     shape: Shape,
+    pieces: usize,
     shape_of: impl Fn(usize) -> Shape,
 ) -> Option<Vec<(usize, Kernel)>> {
     let mut found: Vec<(usize, Kernel)> = Vec::new();
     for (channel, plane) in planes.chunks(shape.area()).enumerate() {
-        let Some((start, (map, index))) = plane
-            .iter()
-            .enumerate()
-            .find_map(|(at, cell)| Some((at, cell.place()?)))
-        else {
-            continue;
-        };
-        let (source, scale) = (shape_of(map), plane[start].scale);
-        let coordinates =
-            |index: usize| [index % source.area() / source.width, index % source.width];
-        let axis = |side: usize, at: usize, length: usize, step: usize| {
-            let position = coordinates(index)[side];
-            let next = (at + 1 < length)
-                .then(|| plane[start + step].place())
-                .flatten();
-            let stride = next.map_or(1, |(_, next)| {
-                coordinates(next)[side].saturating_sub(position).max(1)
-            });
-            Axis {
-                stride,
-                padding: (at * stride) as isize - position as isize,
-                ..Axis::dense(1)
-            }
-        };
-        let window = Window {
-            rows: axis(0, start / shape.width, shape.height, shape.width),
-            columns: axis(1, start % shape.width, shape.width, 1),
-        };
-        let first = index / source.area();
-        for (y, line) in plane.chunks(shape.width).enumerate() {
-            let row = window.rows.source(y, 0, source.height);
-            for (x, cell) in line.iter().enumerate() {
-                let expected =
-                    row.zip(window.columns.source(x, 0, source.width))
-                        .map(|(row, column)| {
-                            (map, (first * source.height + row) * source.width + column)
-                        });
-                if cell.place() != expected || (expected.is_some() && cell.scale != scale) {
-                    return None;
-                }
-            }
+        let (mut left, mut taken) = (plane.to_vec(), 0);
+        for start in 0..left.len() {
+            let Some((map, _)) = left[start].place() else {
+                continue;
+            };
+            taken += 1;
+            let (window, row) =
+                take_piece(&mut left, start, shape, shape_of(map)).filter(|_| taken <= pieces)?;
+            let known = found
+                .iter()
+                .position(|(other, kernel)| (*other, kernel.window) == (map, window));
+            let at = known.or_else(|| {
+                let rows = vec![Row::default(); shape.channels];
+                found.push((map, Kernel { window, rows }));
+                (found.len() <= limits::TERMS).then(|| found.len() - 1)
+            })?;
+            found[at].1.rows[channel] = row;
         }
-        let known = found
-            .iter()
-            .position(|(other, kernel)| (*other, kernel.window) == (map, window));
-        let at = known.or_else(|| {
-            found.push((
-                map,
-                Kernel {
-                    window,
-                    rows: vec![Row::default(); shape.channels],
-                },
-            ));
-            (found.len() <= limits::TERMS).then(|| found.len() - 1)
-        })?;
-        found[at].1.rows[channel] = Row {
-            first,
-            weights: vec![scale],
-        };
     }
     Some(found)
+}
+
+/// Clears from `plane` the piece whose first cell is at `start`, and returns the tap that reads it.
+fn take_piece(
+    plane: &mut [Cell],
+    start: usize,
+    shape: Shape,
+    source: Shape,
+) -> Option<(Window, Row)> {
+    let ((map, index), scale) = (plane[start].place()?, plane[start].scale);
+    let first = index / source.area();
+    let coordinates = |index: usize| [index % source.area() / source.width, index % source.width];
+    let axis = |side: usize, at: usize, length: usize, step: usize| {
+        let position = coordinates(index)[side];
+        let next = (at + 1 < length)
+            .then(|| plane[start + step].place())
+            .flatten();
+        let stride = next.map_or(1, |(_, next)| {
+            coordinates(next)[side].saturating_sub(position).max(1)
+        });
+        Axis {
+            stride,
+            padding: (at * stride) as isize - position as isize,
+            ..Axis::dense(1)
+        }
+    };
+    let window = Window {
+        rows: axis(0, start / shape.width, shape.height, shape.width),
+        columns: axis(1, start % shape.width, shape.width, 1),
+    };
+    for (y, line) in plane.chunks_mut(shape.width).enumerate() {
+        let Some(row) = window.rows.source(y, 0, source.height) else {
+            continue;
+        };
+        for (x, cell) in line.iter_mut().enumerate() {
+            if let Some(column) = window.columns.source(x, 0, source.width) {
+                let expected = (first * source.height + row) * source.width + column;
+                if cell.place() != Some((map, expected)) || cell.scale != scale {
+                    return None;
+                }
+                cell.source = None;
+            }
+        }
+    }
+    Some((
+        window,
+        Row {
+            first,
+            weights: vec![scale],
+        },
+    ))
 }

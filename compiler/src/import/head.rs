@@ -5,16 +5,18 @@ use onn_model::{Head, limits};
 use super::affine::Affine;
 use super::builder::{Builder, checked_shape};
 use super::call::{Call, axis};
-use super::cell::Cell;
+use super::cell::{Cell, Cells};
+use super::dense::project;
 use super::functions::sigmoid;
-use super::layers::project;
-use super::value::{Decision, Value};
+use super::value::{Decision, Value, Variable};
 use crate::array::Array;
 use crate::error::{Outcome, require};
 use crate::float::Curve;
 use crate::onnx::proto;
 
 const OUTPUTS: usize = 64;
+/// How far a probability may be off. A quantised sigmoid ends at 255/256.
+const TOLERANCE: f32 = 5e-3;
 
 /// The output to compile: the one that is `wanted`, or the first if all tell of the same logits.
 pub fn output<'a>(graph: &'a proto::Graph, wanted: Option<&str>) -> Outcome<&'a str> {
@@ -22,10 +24,13 @@ pub fn output<'a>(graph: &'a proto::Graph, wanted: Option<&str>) -> Outcome<&'a 
     let origin = |mut name: &'a str| {
         for (index, node) in graph.node.iter().enumerate().rev() {
             if node.output.iter().any(|output| output == name) {
-                match node
-                    .input
-                    .get(usize::from(node.op_type == "ArrayFeatureExtractor"))
-                {
+                // It looks up either a class among stored names, or a stored class among scores.
+                let looks_up_name = node.op_type == "ArrayFeatureExtractor"
+                    && !graph
+                        .initializer
+                        .iter()
+                        .any(|tensor| node.input.get(1) == Some(&tensor.name));
+                match node.input.get(usize::from(looks_up_name)) {
                     Some(input) if keeps_decision(&node.op_type) => name = input,
                     _ => return Some(index),
                 }
@@ -140,8 +145,15 @@ pub fn linear_classifier(call: &mut Call) -> Outcome<Vec<Value>> {
 
 /// The last linear stage for a model's output, and its head.
 pub fn finish(builder: &mut Builder, output: &Value) -> Outcome<(Affine, Head)> {
+    let mut head = Head::Classes;
     let cells = match output {
-        Value::Variable(variable) => variable.cells(builder)?,
+        Value::Variable(variable) => match under_threshold(variable) {
+            Some(logits) => {
+                head = Head::Findings;
+                logits
+            }
+            None => variable.cells(builder)?,
+        },
         Value::Decision(decision) => decision.logits.clone(),
         _ => return Err("the model's output does not depend on the image".into()),
     };
@@ -165,13 +177,60 @@ pub fn finish(builder: &mut Builder, output: &Value) -> Outcome<(Affine, Head)> 
         (Some(logits), Value::Decision(Decision { is_class: true, .. })) => {
             (logits.to_vec(), Head::Classes)
         }
-        _ => (cells.data().to_vec(), Head::Classes),
+        (None, Value::Variable(variable)) if head == Head::Classes => {
+            let hull = builder.hull(&cells);
+            let is_near = |end: f32, value: f32| (end - value).abs() < TOLERANCE;
+            if is_near(hull.low, 0.0) && is_near(hull.high, 1.0) {
+                let curve = variable.curve.clone().then_rising(bounded_logit);
+                let logits = variable.with_curve(curve, &builder.name).cells(builder)?;
+                (logits.data().to_vec(), Head::Findings)
+            } else {
+                require(
+                    cells.data().len() > 1 || !is_near(hull.low, 0.0),
+                    "the model's one output is never negative, so it is no logit, and it is no probability either; export the model without its last activation",
+                )?;
+                (cells.data().to_vec(), head)
+            }
+        }
+        _ => (cells.data().to_vec(), head),
     };
     let shape = checked_shape(logits.len(), 1, 1)?;
     Ok((
         builder.lower(&logits, shape)?,
         if logits.len() == 1 { Head::YesNo } else { head },
     ))
+}
+
+/// The logit of a probability that is no plain sigmoid, such as the mean of two, and may be 0 or 1.
+fn bounded_logit(probability: f32) -> f32 {
+    let probability = probability.clamp(1e-3, 1.0 - 1e-3);
+    (probability / (1.0 - probability)).ln()
+}
+
+/// For an output that steps between 0 and 1, as `sigmoid(x) > 0.5` does: how far past the step it is.
+fn under_threshold(variable: &Variable) -> Option<Cells> {
+    let (curve, [mut low, mut high]) = (&variable.curve, [-1e4, 1e4]);
+    let (before, after) = (curve.at(low), curve.at(high));
+    for _ in 0..48 {
+        let middle = (low + high) / 2.0;
+        *(if curve.at(middle) == before {
+            &mut low
+        } else {
+            &mut high
+        }) = middle;
+    }
+    let is_step = matches!([before, after], [0.0, 1.0] | [1.0, 0.0])
+        && (-64..48)
+            .map(|step| (step as f32 / 4.0).exp2() * (1.0 + low.abs()))
+            .all(|distance| {
+                curve.at(low - distance) == before && curve.at(high + distance) == after
+            });
+    let sign = after - before;
+    is_step.then(|| {
+        variable
+            .argument()
+            .map(|cell| cell.scaled(sign, -sign * low))
+    })
 }
 
 /// The value that `cell` is the sigmoid of, if it is one.
@@ -193,6 +252,6 @@ fn logistic(curve: &Curve) -> Option<(f32, f32)> {
     let (scale, offset) = (logit(1.0) - logit(0.0), logit(0.0));
     (-32..=32)
         .map(|step| step as f32 / 4.0)
-        .all(|x| (curve.at(x) - sigmoid(scale * x + offset)).abs() < 1e-3)
+        .all(|x| (curve.at(x) - sigmoid(scale * x + offset)).abs() < TOLERANCE)
         .then_some((scale, offset))
 }

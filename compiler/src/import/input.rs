@@ -63,30 +63,30 @@ pub fn readings(onnx: &Onnx, options: &Options) -> Outcome<Vec<Image>> {
             width.or(open.map(|size| size[1]))?,
         ])
     };
-    let flat = |count: usize| {
-        [1, 3].map(|channels| {
-            (
-                Some(channels),
-                Some(size.unwrap_or([(count / channels).isqrt(); 2])).filter(|[height, width]| {
-                    height.saturating_mul(*width).saturating_mul(channels) == count
-                }),
-            )
-        })
+    let row = |count: usize| {
+        Some(size.unwrap_or([count.isqrt(); 2]))
+            .filter(|[height, width]| height.saturating_mul(*width) == count)
     };
     let (first, last) = (ChannelOrder::First, ChannelOrder::Last);
     // Each candidate: the axes before the image, the channel order, the channels, the plane.
     let candidates = match dims[..] {
         [_, a, b, c] => vec![(1, first, a, plane(b, c)), (1, last, c, plane(a, b))],
+        // A row of pixels with an axis for its channels, as a 1-D convolution takes.
+        [None | Some(1), Some(channels @ (1 | 3)), Some(count @ 4..)] => {
+            vec![(1, first, Some(channels), row(count))]
+        }
+        [None | Some(1), Some(count @ 4..), Some(channels @ (1 | 3))] => {
+            vec![(1, last, Some(channels), row(count))]
+        }
         [Some(3), b, c] => vec![(0, first, Some(3), plane(b, c))],
         [a @ Some(2..), b, c @ Some(1 | 3)] => vec![(0, last, c, plane(a, b))],
         [_, b, c] => vec![(1, first, Some(1), plane(b, c))],
         [_, Some(count)] | [Some(count)] => {
-            let [grey, colour] = flat(count);
-            let before = dims.len() - 1;
+            let (before, colour) = (dims.len() - 1, row(count / 3).filter(|_| count % 3 == 0));
             vec![
-                (before, first, grey.0, grey.1),
-                (before, first, colour.0, colour.1),
-                (before, last, colour.0, colour.1),
+                (before, first, Some(1), row(count)),
+                (before, first, Some(3), colour),
+                (before, last, Some(3), colour),
             ]
         }
         _ => Vec::new(),
@@ -122,9 +122,10 @@ pub fn readings(onnx: &Onnx, options: &Options) -> Outcome<Vec<Image>> {
             ),
         )?;
         let shape = checked_shape(channels, height, width)?;
-        let image = match (dims.len() - before, order) {
-            (1, _) => vec![shape.size()],
-            (2, _) => vec![height, width],
+        let image = match (&dims[before..], order) {
+            ([_], _) => vec![shape.size()],
+            (&[Some(rows), Some(columns)], _) => vec![rows, columns],
+            ([_, _], _) => vec![height, width],
             (_, ChannelOrder::First) => vec![channels, height, width],
             (_, ChannelOrder::Last) => vec![height, width, channels],
         };

@@ -5,16 +5,17 @@ mod builder;
 mod call;
 mod cell;
 mod constants;
+mod dense;
 mod elementwise;
 mod functions;
 mod graph;
 mod head;
 mod input;
-mod layers;
 mod movement;
 mod operators;
 mod qdq;
 mod reduce;
+mod sliding;
 mod value;
 
 use value::Value;

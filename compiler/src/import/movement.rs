@@ -252,6 +252,38 @@ pub fn gather(call: &mut Call) -> Outcome<Value> {
     )
 }
 
+pub fn gather_nd(call: &mut Call) -> Outcome<Value> {
+    let (dims, indices) = (dims(call)?, call.constant(1)?);
+    let (&depth, outer) = indices
+        .dims()
+        .split_last()
+        .filter(|(depth, _)| (1..=dims.len()).contains(depth) && call.int("batch_dims", 0) == 0)
+        .ok_or("its indices do not match the tensor, or it has batch axes")?;
+    let (picked, rest) = dims.split_at(depth);
+    let position = |tuple: &[f32]| {
+        tuple
+            .iter()
+            .zip(picked)
+            .try_fold(0, |position, (&index, &extent)| {
+                Ok(position * extent + axis(index as i64, extent)?)
+            })
+            .map(Some)
+    };
+    let positions = indices
+        .data()
+        .chunks(depth)
+        .map(position)
+        .collect::<Outcome<_>>()?;
+    moved(
+        call,
+        &[
+            Move::Reshape([&[picked.iter().product()], rest].concat()),
+            Move::Pick(0, positions, 0.0),
+            Move::Reshape([outer, rest].concat()),
+        ],
+    )
+}
+
 pub fn pad(call: &mut Call) -> Outcome<Value> {
     let (dims, pads) = (dims(call)?, call.required_ints("pads", 1)?);
     let chosen = call

@@ -2,8 +2,8 @@
 
 use super::call::Call;
 use super::value::{Decision, Value};
-use super::{constants, elementwise, functions, head, layers, movement, qdq, reduce};
-use crate::error::Outcome;
+use super::{constants, dense, elementwise, functions, head, movement, qdq, reduce, sliding};
+use crate::error::{Outcome, require};
 use crate::float::Binary;
 use crate::onnx::is_standard;
 
@@ -22,11 +22,11 @@ fn operator(domain: &str, name: &str) -> Option<Operator> {
     };
     Some(Operator::One(match name {
         _ if !is_known => return None,
-        "Conv" => layers::conv,
-        "Gemm" => layers::gemm,
-        "MatMul" => layers::matmul,
-        "MaxPool" => layers::max_pool,
-        "AveragePool" => layers::average_pool,
+        "Conv" => sliding::conv,
+        "Gemm" => dense::gemm,
+        "MatMul" => dense::matmul,
+        "MaxPool" => sliding::max_pool,
+        "AveragePool" => sliding::average_pool,
         "GlobalAveragePool" | "GlobalMaxPool" | "ReduceMean" | "ReduceSum" | "ReduceMax"
         | "ReduceProd" => reduce::reduce,
         "BatchNormalization" => elementwise::batch_normalization,
@@ -49,6 +49,7 @@ fn operator(domain: &str, name: &str) -> Option<Operator> {
         "Tile" => movement::tile,
         "Slice" => movement::slice,
         "Gather" => movement::gather,
+        "GatherND" => movement::gather_nd,
         "Pad" => movement::pad,
         "Concat" => movement::concat,
         "Split" => return Some(Operator::Many(movement::split)),
@@ -83,6 +84,10 @@ pub fn run(call: &mut Call) -> Outcome<Vec<Value>> {
     {
         return Ok(vec![Value::Unknown; call.node.output.len()]);
     }
+    require(
+        call.int("select_last_index", 0) == 0,
+        "a tie can go only to the first class; export it without select_last_index",
+    )?;
     let decided = call.inputs.iter().flatten().find_map(|input| {
         if let Value::Decision(decision) = input {
             Some(decision)

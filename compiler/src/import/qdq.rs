@@ -47,13 +47,7 @@ pub fn quantize(call: &mut Call) -> Outcome<Value> {
     let levels = combined(call, Binary::Add, &steps, &zero)?;
     let saturates = match &levels {
         Value::Variable(variable) if variable.curve.is_rising() => {
-            // Finite ends, since a level piece has no value at infinity.
-            let hull = call.builder.hull(variable.argument());
-            let reached = Interval::around(
-                &variable
-                    .curve
-                    .map(&[hull.low.max(-1e30), hull.high.min(1e30)]),
-            );
+            let reached = variable.curve.ends(call.builder.hull(variable.argument()));
             !Interval::new(least - 1.0, most + 1.0).holds(reached)
         }
         _ => true,

@@ -1,5 +1,6 @@
 //! Reads an ONNX file and its tensors.
 
+mod inline;
 pub mod proto;
 mod tensor;
 
@@ -39,12 +40,14 @@ impl Onnx {
         }
         let bytes = fs::read(path).map_err(|error| Error::file(path, error))?;
         let Ok(proto::Model {
-            graph: Some(graph),
+            graph: Some(mut graph),
             opset_import,
+            functions,
         }) = proto::Model::decode(Bytes::from(bytes))
         else {
             return Err(refuse("not an ONNX model, or damaged or cut short"));
         };
+        inline::inline(&mut graph, &functions).map_err(|reason| refuse(&reason))?;
         if graph.node.len() > NODES {
             return Err(refuse(&format!("the graph has more than {NODES} nodes")));
         }
@@ -54,6 +57,7 @@ impl Onnx {
         });
         let opset = opset_import
             .iter()
+            .chain(functions.iter().flat_map(|function| &function.opset_import))
             .find(|set| is_standard(&set.domain))
             .map_or(0, |set| set.version);
         if uses_standard && !OPSETS.contains(&opset) {

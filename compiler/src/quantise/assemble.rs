@@ -252,11 +252,33 @@ impl Assembly<'_> {
         } else {
             0.0
         };
-        let unbiased = linear.apply(network, shape, |tensor| self.mean(tensor));
+        // Logits that only repeat an activation can tie exactly, so they are matched at its floor.
+        let repeats = |convolution: &Convolution| {
+            convolution.term.pool.is_none()
+                && convolution.rows().all(|(.., weights)| {
+                    weights.iter().filter(|&&weight| weight != 0.0).count() <= 1
+                })
+        };
+        let (wanted, unbiased) = if clamped_bits.is_none() && real.convolutions.iter().all(repeats)
+        {
+            let floors = |tensor: usize| {
+                let area = network.shape(tensor).area();
+                self.grids[tensor]
+                    .ranges
+                    .iter()
+                    .flat_map(|range| vec![range.low; area])
+                    .collect::<Vec<_>>()
+            };
+            (&real.apply(network, shape, floors), linear.bias.clone())
+        } else {
+            (
+                &stage.mean,
+                linear.apply(network, shape, |tensor| self.mean(tensor)),
+            )
+        };
         for (at, bias) in linear.bias.iter_mut().enumerate() {
             let channel = at / shape.area();
-            *bias = ((stage.mean[at] - choice.grid.ranges[channel].low) / units[channel]
-                + rounding
+            *bias = ((wanted[at] - choice.grid.ranges[channel].low) / units[channel] + rounding
                 - unbiased[at])
                 .round();
         }

@@ -12,6 +12,9 @@ use crate::float::{Curve, Interval, Linear, Network, Step, pool_gain};
 pub const SLACK: f32 = 1.04;
 /// Errors of weights repeat at every position, so they add up faster than independent ones.
 const WEIGHT_ERROR_FACTOR: f64 = 2.0;
+/// The least for a layer that calibration never woke. Coarser steps would make its readers' weights
+/// so large as to crowd out those of their other inputs.
+const ASLEEP_BITS: u32 = 8;
 
 /// The real values that the integers of a tensor stand for.
 #[derive(Clone)]
@@ -215,7 +218,9 @@ impl Chooser<'_> {
             })
             .collect();
         let mut best: Option<(f64, Choice)> = None;
-        for bits in 2..=if price.entry > 0.0 {
+        let is_asleep = stage.gains.iter().all(|&gain| gain == 0.0);
+        let fewest = if is_asleep { ASLEEP_BITS } else { 2 };
+        for bits in fewest..=if price.entry > 0.0 {
             limits::TABLE_BITS
         } else {
             limits::VALUE_BITS

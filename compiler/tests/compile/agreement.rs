@@ -1,7 +1,11 @@
 //! Both the float reading of each export and its integer model follow onnxruntime.
 
+use std::path::Path;
+
 use onn_compiler::{FloatModel, compile};
 use onn_model::{Head, Model, Op, Reveal};
+use rand::prelude::*;
+use rand::rngs::ChaCha8Rng;
 
 use crate::{CALIBRATION_IMAGES, export, folder_of, options, test_images};
 
@@ -19,10 +23,20 @@ fn probabilities(head: Head, logits: &[f32]) -> Vec<f32> {
 
 /// `tolerance` is for the float model's probabilities.
 fn check(name: &str, flags: &str, head: Head, tolerance: f32) -> Model {
+    check_with(
+        folder_of(CALIBRATION_IMAGES).path(),
+        name,
+        flags,
+        head,
+        tolerance,
+    )
+}
+
+fn check_with(images: &Path, name: &str, flags: &str, head: Head, tolerance: f32) -> Model {
     let float = FloatModel::load(&export(&format!("{name}.onnx")), &options(flags))
         .unwrap_or_else(|error| panic!("{error}"));
     let model = float
-        .compile(folder_of(CALIBRATION_IMAGES).path(), &|_, _, _| {})
+        .compile(images, &|_, _, _| {})
         .unwrap_or_else(|error| panic!("{error}"));
     let output = &model.plan().output;
     assert_eq!(output.head, head);
@@ -54,7 +68,13 @@ fn check(name: &str, flags: &str, head: Head, tolerance: f32) -> Model {
             Head::Findings => classes
                 .into_iter()
                 .eq((0..expected.len()).filter(|&class| expected[class] > 0.5)),
-            _ => expected.iter().all(|&other| other <= expected[classes[0]]),
+            // Of several that tie, the first wins.
+            _ => {
+                expected
+                    .iter()
+                    .position(|own| expected.iter().all(|other| other <= own))
+                    == Some(classes[0])
+            }
         });
     }
     assert!(
@@ -135,6 +155,59 @@ fn scikit_learn() {
     }
     check("sklearn-binary", "", Head::YesNo, EXACT);
     check("sklearn-colour", "--channels last", Head::YesNo, EXACT);
+}
+
+#[test]
+fn graphs_written_node_by_node() {
+    for name in [
+        "functions",
+        "row-input",
+        "columns",
+        "joined-planes",
+        "gathered",
+        "tied",
+    ] {
+        check(&format!("nodes-{name}"), "", Head::Classes, EXACT);
+    }
+}
+
+#[test]
+fn a_label_and_its_score_are_one_output() {
+    let model = FloatModel::load(&export("nodes-two-outputs.onnx"), &options("")).unwrap();
+    let logits = model.logits(&test_images(&model.input())[0]);
+    assert!(
+        logits[1] != 0.0 && logits == [-logits[1], logits[1]],
+        "{logits:?}"
+    );
+}
+
+#[test]
+fn probabilities_that_are_no_plain_sigmoid() {
+    check("nodes-ensemble", "", Head::YesNo, EXACT);
+    check("nodes-hard-findings", "", Head::Findings, 2.0 * EXACT);
+    // The model gives only 0 or 1, and its logit is the distance from the threshold.
+    check("nodes-threshold", "", Head::YesNo, 0.5);
+}
+
+#[test]
+fn a_handful_of_images_is_enough() {
+    let model = check_with(folder_of(5).path(), "vgg-dynamo", "", Head::Classes, EXACT);
+    let report = model.report().unwrap();
+    assert_eq!((report.calibration_images, report.held_out_images), (4, 1));
+}
+
+#[test]
+fn noise_and_dim_images_still_give_ranges_for_pictures() {
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    for brightest in [255, 20] {
+        let folder = folder_of(0);
+        for index in 0..30 {
+            image::GrayImage::from_fn(16, 16, |_, _| [rng.random_range(0..=brightest)].into())
+                .save(folder.path().join(format!("{index}.png")))
+                .unwrap();
+        }
+        check_with(folder.path(), "vgg-dynamo", "", Head::Classes, EXACT);
+    }
 }
 
 fn compiled(name: &str, flags: &str) -> Model {

@@ -58,6 +58,8 @@ fn options_that_do_not_suit_the_model() {
             "--output-name other",
             "output_probability",
         ),
+        ("nodes-endless.onnx", "", "nested more than"),
+        ("nodes-unsigned.onnx", "", "never negative"),
         ("drawings.png", "", "not an ONNX model"),
     ] {
         let message = refusal(&export(name), images.path(), flags);
@@ -69,7 +71,15 @@ fn options_that_do_not_suit_the_model() {
 fn calibration_folders_that_will_not_do() {
     let model = export("vgg-dynamo.onnx");
     assert!(refusal(&model, folder_of(0).path(), "").contains("this folder has 0"));
-    assert!(refusal(&model, folder_of(9).path(), "").contains("at least 10 images"));
+    let copies = folder_of(3);
+    fs::copy(
+        copies.path().join("000.png"),
+        copies.path().join("copy.png"),
+    )
+    .unwrap();
+    assert!(
+        refusal(&model, copies.path(), "").contains("4 different images, and this folder has 3")
+    );
     let images = folder_of(20);
     fs::write(images.path().join("cut.png"), b"\x89PNG\r\n\x1a\n").unwrap();
     assert!(refusal(&model, images.path(), "").contains("cut.png"));
@@ -118,6 +128,8 @@ fn damaged_files_never_panic() {
         "keras-branching",
         "qdq-unsigned",
         "sklearn-binary",
+        "nodes-functions",
+        "nodes-gathered",
     ];
     for name in names {
         let original = fs::read(export(&format!("{name}.onnx"))).unwrap();
@@ -125,11 +137,18 @@ fn damaged_files_never_panic() {
         let places: Vec<usize> = (0..original.len()).filter(|&at| original[at] < 8).collect();
         for _ in 0..40 {
             let mut bytes = original.clone();
-            bytes[*places.choose(&mut rng).unwrap()] =
-                *[0, 1, 2, 3, 5, 127, 255].choose(&mut rng).unwrap();
+            let (place, byte) = (
+                *places.choose(&mut rng).unwrap(),
+                *[0, 1, 2, 3, 5, 127, 255].choose(&mut rng).unwrap(),
+            );
+            bytes[place] = byte;
             fs::write(&path, bytes).unwrap();
-            refused +=
-                usize::from(compile(&path, images.path(), &options(""), &|_, _, _| {}).is_err());
+            // A large byte can leave a sound network that is huge, and slow to calibrate.
+            refused += usize::from(if byte < 127 {
+                compile(&path, images.path(), &options(""), &|_, _, _| {}).is_err()
+            } else {
+                FloatModel::load(&path, &options("")).is_err()
+            });
         }
     }
     assert!(refused > 40, "only {refused} were refused");

@@ -1,5 +1,6 @@
 //! Grows the float network. Linear work stays pending, as a map, until an activation needs it.
 
+mod layouts;
 mod pools;
 
 use std::collections::{HashMap, HashSet};
@@ -145,7 +146,8 @@ impl Builder {
 
     /// The map that `planes` spell out.
     pub fn lower(&mut self, planes: &[Cell], shape: Shape) -> Outcome<Affine> {
-        let selections = selections(planes, shape, |map| self.maps[map].shape).ok_or(IRREGULAR)?;
+        let selections = selections(planes, shape, limits::TERMS, |map| self.maps[map].shape)
+            .ok_or(IRREGULAR)?;
         let maps = || selections.iter().map(|(map, _)| map);
         let repeated: usize = maps()
             .filter(|map| self.computed.contains(map))
@@ -166,38 +168,6 @@ impl Builder {
             sum.add(self.read(*map, kernel, shape)?);
         }
         Ok(sum)
-    }
-
-    /// A layout that suits all `operands`, which have one shape.
-    pub fn layout(&self, operands: &[&Cells]) -> Outcome<Layout> {
-        let shape_of = |map: usize| self.maps[map].shape;
-        let dims = operands[0].dims();
-        let suits = |layout: &Layout| {
-            operands
-                .iter()
-                .all(|cells| selections(&layout.arrange(cells), layout.shape, shape_of).is_some())
-        };
-        let mut shapes = Vec::new();
-        if let [.., a, b, c] = *dims {
-            let outer: usize = dims[..dims.len() - 3].iter().product();
-            shapes.push((checked_shape(outer * a, b, c), true));
-            shapes.push((checked_shape(c, outer * a, b), false));
-        }
-        shapes.push((checked_shape(operands[0].data().len(), 1, 1), true));
-        let guesses = shapes.into_iter().filter_map(|(shape, first)| {
-            Some(if first {
-                Layout::channels_first(shape.ok()?, dims)
-            } else {
-                Layout::channels_last(shape.ok()?, dims)
-            })
-        });
-        let inherited = operands
-            .iter()
-            .filter_map(|cells| Layout::inherited(cells, shape_of));
-        inherited
-            .chain(guesses)
-            .find(suits)
-            .ok_or_else(|| IRREGULAR.into())
     }
 
     /// Tries `attempt` on `planes` as they are, then with the maps under them settled, and last on
@@ -372,6 +342,7 @@ impl Builder {
             match &self.layers[layer].step {
                 Step::Clamp(_, bounds) => return bounds[0],
                 Step::Max(max) => tensor = max.input,
+                Step::Table(_, curve) if curve.is_rising() => return curve.ends(Interval::ALL),
                 Step::Table(..) => return Interval::ALL,
             }
         }

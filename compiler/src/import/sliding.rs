@@ -1,17 +1,14 @@
-//! Convolutions, dense layers and pools.
+//! Convolutions and pools: the operators that slide a window.
 
 use onn_model::{Axis, Pool, Shape, Window, limits};
 
 use super::affine::{Kernel, Row};
 use super::builder::checked_shape;
 use super::call::Call;
-use super::cell::{Cells, Layout};
-use super::elementwise::combined;
+use super::cell::{Cell, Cells, Layout};
 use super::value::{Value, Variable};
-use crate::array::{Array, GROWTH};
+use crate::array::GROWTH;
 use crate::error::{Outcome, require};
-use crate::float::Binary;
-use crate::onnx::Kind;
 
 /// A window over the one or two spatial axes of a node's input.
 struct Sliding {
@@ -19,12 +16,14 @@ struct Sliding {
     window: Window,
     /// For each axis, the outputs and the padding after the input.
     ends: [(usize, usize); 2],
-    rank: usize,
+    /// The spatial axes of the node's result.
+    extents: Vec<usize>,
 }
 
 impl Sliding {
-    fn new(call: &Call, dims: &[usize], sizes: &[usize]) -> Outcome<Self> {
-        let input = match *dims {
+    fn new(call: &Call, cells: &Cells, sizes: &[usize]) -> Outcome<Self> {
+        let dims = cells.dims();
+        let mut input = match *dims {
             [1, channels, width] => checked_shape(channels, 1, width)?,
             [1, channels, height, width] => checked_shape(channels, height, width)?,
             _ => {
@@ -99,6 +98,12 @@ impl Sliding {
                 (length, after),
             );
         }
+        let extents = axes.map(|(_, (length, _))| length)[2 - count..].to_vec();
+        // A single row that lies along a column of its source is treated as that column.
+        if (input.height, axes[0].1.0) == (1, 1) && call.builder.runs_down(cells) {
+            (input.height, input.width) = (input.width, 1);
+            axes.reverse();
+        }
         Ok(Self {
             input,
             window: Window {
@@ -106,29 +111,60 @@ impl Sliding {
                 columns: axes[1].0,
             },
             ends: axes.map(|axis| axis.1),
-            rank: dims.len(),
+            extents,
         })
     }
 
-    fn of_pool(call: &Call, dims: &[usize]) -> Outcome<Self> {
+    fn of_pool(call: &Call, cells: &Cells) -> Outcome<Self> {
         let sizes: Vec<usize> = call
             .required_ints("kernel_shape", 1)?
             .into_iter()
             .map(|size| size as usize)
             .collect();
-        Self::new(call, dims, &sizes)
+        Self::new(call, cells, &sizes)
+    }
+
+    /// Crops a border of minus infinity, which no maximum picks, and counts it as padding.
+    fn without_losing_border(&mut self, cells: &Cells) -> Outcome<Cells> {
+        let Shape {
+            channels,
+            height,
+            width,
+        } = self.input;
+        let counts = |cell: &Cell| cell.source.is_some() || cell.offset > -1e30;
+        let (Some(first), Some(last)) = (
+            cells.data().iter().position(counts),
+            cells.data().iter().rposition(counts),
+        ) else {
+            return Ok(cells.clone());
+        };
+        let kept = [
+            first / width % height..last / width % height + 1,
+            first % width..last % width + 1,
+        ];
+        let mut cropped = cells.reshape(vec![channels, height, width])?;
+        for (axis, kept) in (1..).zip(&kept) {
+            cropped = cropped.pick(
+                axis,
+                &kept.clone().map(Some).collect::<Vec<_>>(),
+                Cell::default(),
+            )?;
+        }
+        let counted = |cells: &Cells| cells.data().iter().filter(|cell| counts(cell)).count();
+        require(
+            counted(&cropped) == counted(cells),
+            "its channels are padded differently",
+        )?;
+        self.input = checked_shape(channels, kept[0].len(), kept[1].len())?;
+        self.window.rows.padding += kept[0].start as isize;
+        self.window.columns.padding += kept[1].start as isize;
+        Ok(cropped)
     }
 
     fn output(&self, channels: usize) -> Outcome<Layout> {
         let shape = checked_shape(channels, self.ends[0].0, self.ends[1].0)?;
-        Ok(Layout::channels_first(
-            shape,
-            &[
-                &[1, channels],
-                &[shape.height, shape.width][4 - self.rank..],
-            ]
-            .concat(),
-        ))
+        let dims = [&[1, channels], &self.extents[..]].concat();
+        Ok(Layout::channels_first(shape, &dims))
     }
 }
 
@@ -137,7 +173,7 @@ pub fn conv(call: &mut Call) -> Outcome<Value> {
     let [outputs, group_inputs, ref sizes @ ..] = *weights.dims() else {
         return Err("its weights have too few axes".into());
     };
-    let sliding = Sliding::new(call, cells.dims(), sizes)?;
+    let sliding = Sliding::new(call, &cells, sizes)?;
     let (layout, groups) = (sliding.output(outputs)?, call.int("group", 1) as usize);
     require(
         group_inputs.checked_mul(groups) == Some(sliding.input.channels)
@@ -177,93 +213,6 @@ pub fn conv(call: &mut Call) -> Outcome<Value> {
     Ok(call.builder.cells(affine, &layout)?.into())
 }
 
-/// Multiplies the last axis of `cells` by a matrix that has a row for each output.
-pub fn project(call: &mut Call, cells: &Cells, matrix: &Array<f32>) -> Outcome<Cells> {
-    let ([outer @ .., features], &[outputs, inputs]) = (cells.dims(), matrix.dims()) else {
-        return Err("its weights are not a matrix".into());
-    };
-    require(
-        *features == inputs && inputs > 0,
-        format!("its weights take {inputs} values and its input has {features}"),
-    )?;
-    let dims = [outer, &[outputs]].concat();
-    let places: usize = outer.iter().product();
-    if places == 1 {
-        let affine = call.builder.dense(cells.data(), matrix.data())?;
-        let layout = Layout::channels_first(affine.shape, &dims);
-        return call.builder.cells(affine, &layout);
-    }
-    // On a tensor with its channels last, this is a 1 × 1 convolution.
-    let planes = call.builder.layout(&[cells])?.shape;
-    let width = if planes.area() == places {
-        planes.width
-    } else {
-        outer[outer.len() - 1].max(1)
-    };
-    let (input, output) = (
-        checked_shape(inputs, places / width, width)?,
-        checked_shape(outputs, places / width, width)?,
-    );
-    let rows = matrix.data().chunks(inputs).map(|weights| Row {
-        first: 0,
-        weights: weights.to_vec(),
-    });
-    let planes = Layout::channels_last(input, cells.dims()).arrange(cells);
-    let affine = call.builder.convolve(
-        &planes,
-        input,
-        &Kernel {
-            window: Window::dense(1, 1),
-            rows: rows.collect(),
-        },
-        output,
-    )?;
-    call.builder
-        .cells(affine, &Layout::channels_last(output, &dims))
-}
-
-fn weights(call: &Call) -> Outcome<Array<f32>> {
-    call.constant(1)
-        .map_err(|_| "its second factor depends on the image".into())
-}
-
-pub fn matmul(call: &mut Call) -> Outcome<Value> {
-    let (weights, cells) = (weights(call)?, call.cells(0)?);
-    Ok(match *weights.dims() {
-        [inputs] => {
-            let product = project(call, &cells, &weights.reshape(vec![1, inputs])?)?;
-            product.reshape(product.dims()[..product.dims().len() - 1].to_vec())?
-        }
-        [_, _] => project(call, &cells, &weights.transpose(&[1, 0])?)?,
-        _ => return Err("its weights are not a matrix".into()),
-    }
-    .into())
-}
-
-pub fn gemm(call: &mut Call) -> Outcome<Value> {
-    let order = |flipped: bool| if flipped { [1, 0] } else { [0, 1] };
-    let weights = weights(call)?.transpose(&order(call.int("transB", 0) == 0))?;
-    let cells = call
-        .cells(0)?
-        .transpose(&order(call.int("transA", 0) != 0))?;
-    let (alpha, beta) = (call.float("alpha", 1.0), call.float("beta", 1.0));
-    let product = project(call, &cells, &weights)?
-        .map(|cell| cell.scaled(alpha, 0.0))
-        .into();
-    match call.optional(2).cloned() {
-        Some(addend) => {
-            let addend = combined(
-                call,
-                Binary::Mul,
-                &addend,
-                &Value::Constant(Array::scalar(beta), Kind::FLOAT),
-            )?;
-            combined(call, Binary::Add, &product, &addend)
-        }
-        None => Ok(product),
-    }
-}
-
 pub fn max_pool(call: &mut Call) -> Outcome<Value> {
     // An activation that never falls commutes with a maximum. Unless it is one clamp, which the
     // maximum needs anyway, it is cheaper on the fewer values afterwards.
@@ -282,8 +231,9 @@ pub fn max_pool(call: &mut Call) -> Outcome<Value> {
     let cells = deferred
         .as_ref()
         .map_or_else(|| call.cells(0), |variable| Ok(variable.argument().clone()))?;
-    let sliding = Sliding::of_pool(call, cells.dims())?;
+    let mut sliding = Sliding::of_pool(call, &cells)?;
     let layout = sliding.output(sliding.input.channels)?;
+    let cells = sliding.without_losing_border(&cells)?;
     let affine =
         call.builder
             .max_pool(cells.data(), sliding.input, sliding.window, layout.shape)?;
@@ -296,7 +246,7 @@ pub fn max_pool(call: &mut Call) -> Outcome<Value> {
 
 pub fn average_pool(call: &mut Call) -> Outcome<Value> {
     let cells = call.cells(0)?;
-    let sliding = Sliding::of_pool(call, cells.dims())?;
+    let sliding = Sliding::of_pool(call, &cells)?;
     let (
         Sliding {
             input,

@@ -1,0 +1,64 @@
+//! Made-up images, for a calibration set that says too little about ranges and margins.
+
+use onn_model::Shape;
+use rand::prelude::*;
+
+/// Images whose pixels all lie within so many levels leave most of a model's range untried.
+const DIM_LEVELS: u8 = 64;
+/// In noise, neighbouring pixels differ as much as distant ones. In pictures, by less than this part.
+const NOISE_ROUGHNESS: f64 = 0.9;
+
+/// Whether `images` are noise or nearly flat, and so drive a model less far than pictures do.
+pub fn lack_structure(images: &[Vec<u8>], shape: Shape) -> bool {
+    let pixels = || images.iter().flatten().copied();
+    let difference = |distance: usize| {
+        let planes = images.iter().flat_map(|image| image.chunks(shape.area()));
+        let pairs = planes.flat_map(|plane| plane.iter().zip(plane.iter().cycle().skip(distance)));
+        pairs.map(|(&a, &b)| u64::from(a.abs_diff(b))).sum::<u64>() as f64
+    };
+    pixels().max().unwrap_or(0) - pixels().min().unwrap_or(0) < DIM_LEVELS
+        || difference(1) >= NOISE_ROUGHNESS * difference(shape.area() / 2 + shape.width / 3)
+}
+
+/// Rectangles of all sizes on a plain ground: edges and even areas, in greys or in colours.
+pub fn drawing(shape: Shape, rng: &mut impl Rng) -> Vec<u8> {
+    let (mut image, is_grey) = (vec![0; shape.size()], rng.random());
+    for index in 0..rng.random_range(4..40) {
+        let mut span = |extent: usize| {
+            let length = match index {
+                0 => extent,
+                _ => (extent as f32).powf(rng.random_range(0.2..0.95)) as usize,
+            };
+            let start = rng.random_range(0..=extent - length);
+            start..start + length
+        };
+        let (rows, columns) = (span(shape.height), span(shape.width));
+        let mut level = || rng.random_range(-64..320).clamp(0, 255) as u8;
+        let grey = level();
+        for plane in image.chunks_mut(shape.area()) {
+            let level = if is_grey { grey } else { level() };
+            for row in rows.clone() {
+                plane[row * shape.width..][columns.clone()].fill(level);
+            }
+        }
+    }
+    image
+}
+
+/// Two of `images`, one of them moved a little, blended and with another contrast.
+pub fn blend(images: &[Vec<u8>], shape: Shape, rng: &mut impl Rng) -> Vec<u8> {
+    let [moved, still] = [(); 2].map(|()| &images[rng.random_range(0..images.len())]);
+    let [rows, columns] = [shape.height, shape.width].map(|extent| {
+        let shift = rng.random_range(0..=extent / 4);
+        move |at: usize| (at + shift).saturating_sub(extent / 8).min(extent - 1)
+    });
+    let (share, gain) = (rng.random_range(0.0..0.5f32), rng.random_range(0.8..1.4));
+    (0..shape.size())
+        .map(|at| {
+            let (plane, place) = (at - at % shape.area(), at % shape.area());
+            let from =
+                plane + rows(place / shape.width) * shape.width + columns(place % shape.width);
+            (gain * ((1.0 - share) * f32::from(moved[from]) + share * f32::from(still[at]))) as u8
+        })
+        .collect()
+}
