@@ -18,20 +18,26 @@ pub(super) fn read_png(bytes: &[u8]) -> Result<Picture, Error> {
     if decoder.is_apng()? {
         return Err(Error::SeveralFrames);
     }
-    read(decoder, png_orientation(bytes))
+    let (width, height) = decoder.dimensions();
+    check_size(width, height)?;
+    read(decoder, png_orientation(bytes)?)
 }
 
 /// The decoder looks for EXIF data only before the pixels, and some writers put it after them.
-fn png_orientation(bytes: &[u8]) -> Option<Orientation> {
-    let mut rest = bytes.get(8..)?;
-    loop {
-        let ([length, kind], data) = (rest.as_chunks::<4>().0.first_chunk()?, rest.get(8..)?);
-        let (data, after) = data.split_at_checked(u32::from_be_bytes(*length) as usize)?;
-        if kind == b"eXIf" {
-            return Orientation::from_exif_chunk(data);
+fn png_orientation(bytes: &[u8]) -> Result<Option<Orientation>, Error> {
+    let (mut rest, mut orientation) = (bytes.get(8..).unwrap_or_default(), None);
+    while let Some((&[a, b, c, d, ref kind @ ..], after)) = rest.split_first_chunk::<8>()
+        && let Some((data, after)) =
+            after.split_at_checked(u32::from_be_bytes([a, b, c, d]) as usize)
+    {
+        match kind {
+            b"IEND" => return Ok(orientation),
+            b"eXIf" => orientation = orientation.or(Orientation::from_exif_chunk(data)),
+            _ => {}
         }
-        rest = after.get(4..)?;
+        rest = after.get(4..).unwrap_or_default();
     }
+    Err(Error::damaged("the PNG has no end marker"))
 }
 
 pub(super) fn read_jpeg(bytes: &[u8]) -> Result<Picture, Error> {
