@@ -1,0 +1,34 @@
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: onn-server
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: onn-server}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - ports: [{port: grpc}]
+    - ports: [{port: metrics}]
+      from:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: monitoring}
+  egress:
+    - ports: [{port: 6379}]
+      to:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: onn-store}
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: onn-store
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: onn-store}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - ports: [{port: redis}]
+      from:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: onn-server}
