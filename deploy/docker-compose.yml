@@ -11,8 +11,9 @@ x-confined: &confined
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   init: true
-  # The name of a stopped container is not looked up outside.
+  # The name of a stopped container is not looked up outside, and fails soon.
   dns: 127.0.0.1
+  dns_opt: ["timeout:1"]
 
 x-build: &build
   context: ..
