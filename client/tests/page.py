@@ -9,13 +9,17 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from playwright.sync_api import FilePayload, Page, expect, sync_playwright
 
 SAMPLES = Path(__file__).resolve().parents[2] / "samples"
+PAGE = Path(__file__).resolve().parents[1] / "src/daemon/page"
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -40,7 +44,9 @@ def classifies(page: Page, url: str, shots: Path) -> None:
     page.goto(url)
     expect(page.locator("#facts")).to_contain_text("Circuits in hand2")
     page.screenshot(path=shots / "empty.png")
-    page.set_input_files("#files", [SAMPLES / "digit.png", SAMPLES / "digits/4.png"])
+    with page.expect_response(f"{url}/classify?details") as response:
+        page.set_input_files("#files", [SAMPLES / "digit.png", SAMPLES / "digits/4.png"])
+    assert "content-length" not in response.value.headers, "the headers waited for the answer"
     expect(page.locator(".verdict")).to_have_text(["7", "4"])
     expect(page.locator(".frame img").first).to_have_js_property("naturalWidth", 28)
     expect(page.locator("#facts")).to_contain_text("Circuits in hand2")
@@ -85,6 +91,41 @@ def refuses_another_origin(page: Page, url: str, other: str) -> None:
     assert response.value.status == 403
 
 
+def uploads_wait_for_neither_answers_nor_drawing(page: Page) -> None:
+    """A stand-in daemon holds back each answer, and the page's own thread, until every scan has come."""
+    scans = 4
+    everyone = threading.Barrier(scans + 1, timeout=30)
+
+    class Daemon(SimpleHTTPRequestHandler):
+        def do_POST(self) -> None:
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            everyone.wait()
+            self.wfile.write(b'{"error": "held back"}')
+
+        def log_message(self, format: str, *args: object) -> None:
+            pass
+
+    drop_and_block = """scans => {
+        const dataTransfer = new DataTransfer();
+        while (scans--) dataTransfer.items.add(new File(["scan"], "scan.png"));
+        document.dispatchEvent(new DragEvent("drop", { dataTransfer }));
+        const request = new XMLHttpRequest();
+        request.open("POST", "block", false);
+        request.send();
+    }"""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Daemon, directory=str(PAGE))) as daemon:
+        threading.Thread(target=daemon.serve_forever, daemon=True).start()
+        with page.expect_worker() as worker:
+            page.goto(f"http://127.0.0.1:{daemon.server_port}")
+        assert worker.value.evaluate("UPLOADS") < scans
+        page.evaluate(drop_and_block, scans)
+        expect(page.locator(".verdict")).to_have_text(["held back"] * scans)
+        daemon.shutdown()
+
+
 def main(programs: Path, shots: Path) -> None:
     server, client = programs / "onn-server", programs / "onn-client"
     expect.set_options(timeout=30_000)
@@ -100,6 +141,7 @@ def main(programs: Path, shots: Path) -> None:
             classifies(browser.new_page(viewport={"width": 1060, "height": 700}), digits, shots)
             keeps_text_as_text(browser.new_page(), chest, shots)
             refuses_another_origin(browser.new_page(), digits, chest)
+        uploads_wait_for_neither_answers_nor_drawing(browser.new_page())
     print("the page works")
 
 

@@ -1,9 +1,10 @@
 //! The HTTP API and the page. `docs/daemon.md` describes them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -13,14 +14,17 @@ use onn_console::describe_input;
 use serde::Serialize;
 use serde_json::json;
 use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
+use tokio_stream::StreamExt;
 
-use super::pool::{Finished, Job, Pool, QUEUE_LIMIT};
+use super::pool::{Job, Pool, QUEUE_LIMIT};
 use super::{guard, upload};
-use crate::results::{Bill, Outcome, warn_of};
-use crate::{Error, ServedModel, scan};
+use crate::results::{Bill, Outcome, Share, warn_of};
+use crate::{Error, Reply, ServedModel, scan};
 
 const JSON: &str = "application/json";
 const JSON_LINES: &str = "application/x-ndjson";
+const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 pub(super) fn router(pool: Arc<Pool>, hosts: Vec<String>) -> Router {
     let guard = axum::middleware::from_fn_with_state(Arc::from(hosts), guard::guard);
@@ -41,12 +45,10 @@ pub(super) fn router(pool: Arc<Pool>, hosts: Vec<String>) -> Router {
             "/page.css",
             file("text/css; charset=utf-8", include_str!("page/page.css")),
         )
+        .route("/page.js", file(SCRIPT, include_str!("page/page.js")))
         .route(
-            "/page.js",
-            file(
-                "text/javascript; charset=utf-8",
-                include_str!("page/page.js"),
-            ),
+            "/uploader.js",
+            file(SCRIPT, include_str!("page/uploader.js")),
         )
         .route(
             "/icon.svg",
@@ -100,14 +102,22 @@ impl From<&Error> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        respond(self.status, &[json!({"error": self.message}).to_string()])
+        respond(
+            self.status,
+            1,
+            format!("{}\n", json!({"error": self.message})),
+        )
     }
 }
 
-fn respond(status: StatusCode, lines: &[String]) -> Response {
-    let kind = if lines.len() == 1 { JSON } else { JSON_LINES };
-    let body = lines.join("\n") + "\n";
-    (status, [(header::CONTENT_TYPE, kind)], body).into_response()
+fn respond(status: StatusCode, lines: usize, body: impl Into<Body>) -> Response {
+    let kind = if lines == 1 { JSON } else { JSON_LINES };
+    (status, [(header::CONTENT_TYPE, kind)], body.into()).into_response()
+}
+
+/// A body that is written on another thread, and that the headers do not wait for.
+fn deferred(write: impl FnOnce() -> String + Send + 'static) -> Body {
+    Body::from_stream(tokio_stream::once(write).then(spawn_blocking))
 }
 
 fn file(kind: &'static str, text: &'static str) -> MethodRouter<Arc<Pool>> {
@@ -138,7 +148,7 @@ async fn status(State(pool): State<Arc<Pool>>) -> Response {
         "waiting": status.waiting,
         "max_request_bytes": upload::MAX_BYTES,
     });
-    respond(StatusCode::OK, &[body.to_string()])
+    respond(StatusCode::OK, 1, format!("{body}\n"))
 }
 
 /// A line for each image. The status is that of the first failure, if no image was answered.
@@ -180,25 +190,60 @@ async fn classify(State(pool): State<Arc<Pool>>, request: Request) -> Result<Res
         )));
     }
 
-    let (mut lines, mut statuses) = (Vec::new(), Vec::new());
+    let mut arrivals = Vec::new();
     for (name, pending) in images {
-        let line = match pending {
+        let arrival = match pending {
             Ok((finished, seen)) => match finished.await {
-                Ok(finished) => answer(name.clone(), finished, seen),
+                Ok(Ok((reply, share))) => Ok(Arrival { reply, share, seen }),
+                Ok(Err(error)) => Err(Refusal::from(&*error)),
                 Err(_) => Err(Refusal::unavailable("the daemon is stopping")),
             },
             Err(error) => Err(Refusal::unprocessable(error)),
         };
-        statuses.push(
-            line.as_ref()
-                .map_or_else(|refusal| refusal.status, |_| StatusCode::OK),
-        );
-        lines.push(line.unwrap_or_else(|refusal| {
-            json!({"image": name.to_string_lossy(), "error": refusal.message}).to_string()
-        }));
+        arrivals.push((name, arrival));
     }
-    let success = statuses.iter().find(|status| status.is_success());
-    Ok(respond(*success.unwrap_or(&statuses[0]), &lines))
+    // Decoding stays off this thread, which reads other uploads.
+    let lines = arrivals.len();
+    if wants_details {
+        // The page sends its next scan on these headers, so nothing decrypted may shape or delay them.
+        let status = overall_status(&arrivals);
+        return Ok(respond(status, lines, deferred(|| write(arrivals).1)));
+    }
+    let written = spawn_blocking(|| write(arrivals)).await;
+    let (status, body) =
+        written.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    Ok(respond(status, lines, body))
+}
+
+/// An image's name, and how far it has come.
+type Named<T> = (PathBuf, Result<T, Refusal>);
+
+/// A reply that has not been decoded, with the pixels if they are to be shown.
+struct Arrival {
+    reply: Reply,
+    share: Share,
+    seen: Option<Vec<u8>>,
+}
+
+fn overall_status<T>(images: &[Named<T>]) -> StatusCode {
+    let refusals: Option<Vec<_>> = images.iter().map(|(_, one)| one.as_ref().err()).collect();
+    refusals.map_or(StatusCode::OK, |refusals| refusals[0].status)
+}
+
+/// Decodes the replies, and gives the status that follows and a line for each.
+fn write(arrivals: Vec<Named<Arrival>>) -> (StatusCode, String) {
+    let decode = |(name, arrival): Named<Arrival>| {
+        let line = arrival.and_then(|arrival| answer(&name, arrival));
+        (name, line)
+    };
+    let answers: Vec<_> = arrivals.into_iter().map(decode).collect();
+    let status = overall_status(&answers);
+    let line = |(name, line): Named<String>| {
+        line.unwrap_or_else(|refusal| {
+            json!({"image": name.to_string_lossy(), "error": refusal.message}).to_string()
+        }) + "\n"
+    };
+    (status, answers.into_iter().map(line).collect())
 }
 
 #[derive(Serialize)]
@@ -217,22 +262,58 @@ struct Details<'a> {
     seen: String,
 }
 
-fn answer(name: PathBuf, finished: Finished, seen: Option<Vec<u8>>) -> Result<String, Refusal> {
-    let (reply, share) = finished.map_err(|error| Refusal::from(&*error))?;
-    let outcome = Outcome::open(name, &reply, share);
+fn answer(name: &Path, Arrival { reply, share, seen }: Arrival) -> Result<String, Refusal> {
+    // The costliest step is taken whether or not the reply decodes.
+    let seen = seen.map(|pixels| {
+        let png = scan::preview(&pixels, reply.model().input());
+        format!("data:image/png;base64,{}", BASE64_STANDARD.encode(png))
+    });
+    let outcome = Outcome::open(name.into(), &reply, share);
     let record = outcome
         .record()
         .map_err(|error| Refusal::unprocessable(warn_of(error)))?;
-    let details = seen.map(|pixels| {
-        let png = scan::preview(&pixels, outcome.model.input());
-        Details {
-            verdict: record.verdict(),
-            likeliest: record.likeliest(),
-            seen: format!("data:image/png;base64,{}", BASE64_STANDARD.encode(png)),
-        }
+    let details = seen.map(|seen| Details {
+        verdict: record.verdict(),
+        likeliest: record.likeliest(),
+        seen,
     });
     Ok(record.to_json(Extras {
         bill: outcome.bill(),
         details,
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+    use std::net::TcpStream;
+    use std::sync::Barrier;
+    use std::time::Duration;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn headers_leave_while_a_deferred_body_is_still_being_written() {
+        static HEADERS_SEEN: Barrier = Barrier::new(2);
+        let held = async || {
+            deferred(|| {
+                HEADERS_SEEN.wait();
+                "the answer".into()
+            })
+        };
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut socket = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        tokio::spawn(axum::serve(listener, Router::new().route("/", get(held))).into_future());
+        let calling = spawn_blocking(move || {
+            // The deadline only turns a hang into a failure.
+            socket.set_read_timeout(Some(Duration::from_secs(60)))?;
+            socket.write_all(b"GET / HTTP/1.0\r\n\r\n")?;
+            let early = socket.peek(&mut [0]);
+            HEADERS_SEEN.wait();
+            let mut response = String::new();
+            early.and(socket.read_to_string(&mut response))?;
+            std::io::Result::Ok(response)
+        });
+        assert!(calling.await.unwrap().unwrap().ends_with("the answer"));
+    }
 }

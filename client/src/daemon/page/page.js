@@ -1,14 +1,13 @@
 // Text from a file name or a server enters the page only through textContent.
 
-// Several uploads at once let the daemon batch them.
-const UPLOADS = 4;
 const STATUS_INTERVAL_MS = 1000;
 const DAEMON_GONE = "onn-client daemon is not answering; is it still running?";
 const REVEALS = { label: "the class", confidence: "class and confidence", scores: "all scores" };
 
 const byId = (id) => document.getElementById(id);
-const waiting = [];
-let uploads = 0;
+const uploader = new Worker("uploader.js");
+const unanswered = new Map();
+let nextId = 0;
 let maxRequestBytes = Infinity;
 
 function element(tag, text = "", className = "") {
@@ -101,45 +100,37 @@ function showTally() {
   byId("heading").hidden = results.childElementCount === 0;
 }
 
-async function upload({ file, card }) {
-  const body = new FormData();
-  body.append("image", file);
-  const isTooLarge = file.size > maxRequestBytes;
-  const response = isTooLarge || (await fetch("classify?details", { method: "POST", body }).catch(() => null));
-  // The next scan leaves before this answer is read, so that drawing it does not set the pace.
-  uploads -= 1;
-  startUploads();
-  const error = isTooLarge
-    ? `the file is over the limit of ${maxRequestBytes / 2 ** 20} MiB; use onn-client --image`
-    : `the file could not be sent: it is a folder, or ${DAEMON_GONE}`;
-  showAnswer(card, (await response?.json?.().catch(() => null)) ?? { error });
-}
-
-function startUploads() {
-  while (uploads < UPLOADS && waiting.length > 0) {
-    uploads += 1;
-    queueMicrotask(upload.bind(null, waiting.shift()));
-  }
-}
-
 function add(files) {
+  const scans = [];
   const cards = [...files].map((file) => {
     const card = byId("result").content.firstElementChild.cloneNode(true);
     card.querySelector(".name").textContent = file.name;
-    waiting.push({ file, card });
+    if (file.size > maxRequestBytes) {
+      const error = `the file is over the limit of ${maxRequestBytes / 2 ** 20} MiB; use onn-client --image`;
+      showAnswer(card, { error });
+    } else {
+      unanswered.set(nextId, card);
+      scans.push({ id: nextId++, file });
+    }
     return card;
   });
+  uploader.postMessage(scans);
   byId("results").prepend(...cards);
   showTally();
-  startUploads();
 }
 
+uploader.addEventListener("message", ({ data: { id, answer } }) => {
+  const card = unanswered.get(id);
+  if (!unanswered.delete(id)) return;
+  showAnswer(card, answer ?? { error: `the file could not be sent: it is a folder, or ${DAEMON_GONE}` });
+});
 byId("files").addEventListener("change", ({ target }) => {
   add(target.files);
   target.value = "";
 });
 byId("clear").addEventListener("click", () => {
-  waiting.length = 0;
+  uploader.postMessage("clear");
+  unanswered.clear();
   byId("results").replaceChildren();
   showTally();
 });
