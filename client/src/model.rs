@@ -19,6 +19,7 @@ impl ServedModel {
     pub(crate) fn new(info: &ModelInfo, offer: &Offer) -> Self {
         let terms = (
             &info.name,
+            &info.revision[..],
             offer.plan(),
             offer.reveal(),
             offer.hint_digest(),
@@ -63,7 +64,8 @@ impl ServedModel {
         self.protocol
     }
 
-    /// A digest of all that the server has said of it, which is the same on every replica.
+    /// A digest of all that the server has said of it, which changes with the weights and is the
+    /// same on every replica.
     pub fn fingerprint(&self) -> &[u8; 32] {
         &self.fingerprint
     }

@@ -21,6 +21,7 @@
 
 mod circuit;
 mod cost;
+mod digest;
 mod error;
 mod garbled;
 mod layered;

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use onn_model::{Model, Reveal};
 
+use crate::digest::ModelDigest;
 use crate::offer::Setup;
 use crate::{Error, Offer, Protocol, circuit, layered};
 
@@ -86,6 +87,13 @@ impl Service {
     /// What clients are told.
     pub fn offer(&self) -> &Offer {
         &self.offer
+    }
+
+    /// A public name for this very plan and these weights, which it hashes on each call.
+    ///
+    /// It is keyed by the model's secret seed, so a client cannot test a guess of the weights against it.
+    pub fn revision(&self) -> [u8; 32] {
+        ModelDigest::new(&self.model, &[]).key("onn model revision")
     }
 
     /// Why it has its protocol.

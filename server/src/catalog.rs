@@ -136,6 +136,7 @@ impl Entry {
             classes: offer.plan().output.labels.len() as u32,
             bytes_per_query: offer.cost().bytes,
             hint_bytes: offer.cost().hint_bytes,
+            revision: service.revision().to_vec().into(),
             ..ModelInfo::default()
         };
         Self {

@@ -13,6 +13,7 @@ use super::ring::Multiplier;
 use super::sample::Sampler;
 use super::stage::Stage;
 use super::{GRAIN, HINT_VERSION};
+use crate::digest::ModelDigest;
 use crate::wire;
 
 /// The keys from which a model's hint derives.
@@ -24,31 +25,19 @@ pub struct HintKeys {
 
 impl HintKeys {
     pub fn new<'a>(model: &Model, stages: impl Iterator<Item = &'a Stage>) -> Self {
-        let mut digest = blake3::Hasher::new_keyed(&model.weights().seed);
-        let mut describe = |words: &[u64]| _ = digest.update(bytemuck::cast_slice(words));
-        describe(&[HINT_VERSION.into()]);
+        let mut parameters = vec![HINT_VERSION.into()];
         for stage in stages {
-            describe(&[
+            parameters.extend([
                 stage.layout.degree as u64,
                 stage.modulus_bits.into(),
                 stage.rounded_bits.into(),
             ]);
-            stage
-                .layout
-                .taps()
-                .iter()
-                .for_each(|taps| describe(&taps.iter().map(|&tap| tap as u64).collect::<Vec<_>>()));
+            parameters.extend(stage.layout.taps().iter().flatten().map(|&tap| tap as u64));
         }
-        postcard::to_io(
-            &(model.plan(), model.weights()),
-            std::io::BufWriter::new(&mut digest),
-        )
-        .expect("a hasher takes any model");
-        let digest = Zeroizing::new(*digest.finalize().as_bytes());
-        let key = |purpose| blake3::derive_key(purpose, digest.as_slice());
+        let digest = ModelDigest::new(model, &parameters);
         Self {
-            public: key("onn hint: public polynomials"),
-            secret: Zeroizing::new(key("onn hint: secrets and errors")),
+            public: digest.key("onn hint: public polynomials"),
+            secret: Zeroizing::new(digest.key("onn hint: secrets and errors")),
         }
     }
 }

@@ -158,3 +158,15 @@ fn a_wrong_hint_or_batch_is_refused_and_the_session_goes_on() {
     ));
     assert_eq!(classify(&mut client, &[image(&model, 1)]).len(), 1);
 }
+
+#[test]
+fn a_revision_cannot_be_worked_out_from_a_guess_of_the_weights() {
+    let model = random::model(&mut StdRng::seed_from_u64(3));
+    let mut guess = model.weights().clone();
+    guess.seed[0] ^= 1;
+    let guess = Model::new(model.plan().clone(), guess).unwrap();
+    let revision = |model, protocol| service(model, protocol, Reveal::Label, false).revision();
+    let [first, second] = PROTOCOLS;
+    assert_eq!(revision(&model, first), revision(&model, second));
+    assert_ne!(revision(&model, first), revision(&guess, first));
+}
