@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use onn_model::{Model, Parameters};
 use serde_json::Value;
 
 use crate::harness::{Run, Site};
@@ -83,10 +84,66 @@ fn a_file_that_is_no_journal_is_left_alone() {
         ("{\"onn_answers\":1}\nrubbish\n", "line 2"),
     ] {
         site.write("mine", contents);
+        #[cfg(unix)]
+        set_mode(&site, "mine", 0o600);
         Run::of(site.client_command("127.0.0.1:0", "--resume mine --image digit.png"))
             .fails_with(words);
         assert_eq!(fs::read_to_string(site.path("mine")).unwrap(), contents);
     }
+}
+
+#[cfg(unix)]
+fn set_mode(site: &Site, name: &str, mode: u32) {
+    let permissions = std::os::unix::fs::PermissionsExt::from_mode(mode);
+    fs::set_permissions(site.path(name), permissions).unwrap();
+}
+
+#[cfg(unix)]
+#[test]
+fn a_journal_that_others_can_reach_is_refused() {
+    let site = Site::new();
+    let resume = |name: &str| {
+        let arguments = format!("--resume {name} --image digit.png");
+        Run::of(site.client_command("127.0.0.1:0", &arguments))
+    };
+    site.write("planted", "");
+    for mode in [0o640, 0o620, 0o604, 0o602, 0o666] {
+        set_mode(&site, "planted", mode);
+        resume("planted").fails_with("other users can read or write it");
+    }
+    set_mode(&site, "planted", 0o600);
+    for (link, target) in [("link", "planted"), ("dangling", "absent")] {
+        std::os::unix::fs::symlink(target, site.path(link)).unwrap();
+        resume(link).fails_with("symbolic link");
+    }
+    assert!(fs::read(site.path("planted")).unwrap().is_empty() && !site.path("absent").exists());
+}
+
+#[test]
+fn a_retrained_model_does_not_get_its_predecessors_answers() {
+    let site = Site::new();
+    site.invite("lab", 3);
+    let model = site.random_model(3);
+    // Only the last biases differ: the name, the plan and the seed stay.
+    let mut weights = model.weights().clone();
+    let Some(Parameters::Sum(last)) = weights.stages.last_mut() else {
+        panic!("a model ends with a sum")
+    };
+    last.bias.iter_mut().for_each(|bias| *bias /= 2);
+    let retrained = Model::new(model.plan().clone(), weights).unwrap();
+    retrained.save(&site.path("retrained.onn")).unwrap();
+
+    let ask = |file: &str| {
+        let server = site.serve(&format!("--model same={file} --protocol circuit"));
+        resumed(site.invited(
+            "lab",
+            &server,
+            "--resume journal --json --image noise/0.png",
+        ))
+    };
+    assert_eq!(ask("random.onn"), [false]);
+    assert_eq!(ask("retrained.onn"), [false]);
+    assert_eq!(ask("random.onn"), [true]);
 }
 
 #[test]

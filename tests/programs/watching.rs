@@ -22,6 +22,9 @@ fn each_scan_is_paid_for_once_when_it_is_whole_even_across_restarts() {
         );
     };
     expect(&daemon, "in/1.png", 1);
+    // The journal is out of reach of those who can write to the folder.
+    let files = |folder| site.path(folder).read_dir().unwrap().count();
+    assert_eq!((files("in"), files("state/journals")), (1, 1));
     let second = format!("daemon --listen 127.0.0.1:0 {WATCH}");
     Run::of(site.client_command(&server.address, &second)).fails_with("another onn-client");
 

@@ -57,6 +57,9 @@ pub(crate) struct Options {
     /// How long a watched file must stay unchanged to count as fully written
     #[arg(long, env = "ONN_SETTLE", default_value = "2", value_name = "SECONDS", value_parser = seconds)]
     settle: Duration,
+    /// Where a watched folder's answers are recorded [default: ~/.local/state/onn]
+    #[arg(long, env = "ONN_STATE_DIR", value_name = "DIR")]
+    state_dir: Option<PathBuf>,
 }
 
 /// Serves until SIGTERM or SIGINT. `format` and `journal` are for the watched folder.
@@ -68,7 +71,8 @@ pub(crate) fn run(
     journal: Option<&Path>,
 ) -> Result<()> {
     let listener = bind(options).with_context(|| format!("cannot listen on {}", options.listen))?;
-    let watch = |folder: &PathBuf| Watch::new(folder, journal, options.settle, format);
+    let state = options.state_dir.as_deref();
+    let watch = |folder: &PathBuf| Watch::new(folder, journal, state, options.settle, format);
     let watch = options.watch.as_ref().map(watch).transpose()?;
     let client = client.with_observer(|event| {
         if let Event::HintNotCached(error) = event {

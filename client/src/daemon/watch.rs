@@ -4,6 +4,7 @@
 //! The first never waits for the second. Listing, unlike change events, works on network shares too.
 
 use std::collections::{HashMap, HashSet};
+use std::fs::DirBuilder;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{iter, thread};
 
 use anyhow::{Context, Result};
+use etcetera::BaseStrategy;
 use onn_console::{note, printable};
 use rayon::prelude::*;
 
@@ -18,9 +20,6 @@ use super::pool::{Job, Pool};
 use crate::results::{Answered, Format, Journal, Key, Outcome, Printer, Share, warn_of};
 use crate::retry::back_off;
 use crate::{Reply, ServedModel, scan};
-
-/// The journal's name in the folder, unless another place is given. Hidden files are not scans.
-const JOURNAL: &str = ".onn-answers.jsonl";
 
 /// The endings that programs give a file until they have written it.
 const UNFINISHED: [&str; 6] = [
@@ -58,6 +57,7 @@ impl Watch {
     pub(super) fn new(
         folder: &Path,
         journal: Option<&Path>,
+        state: Option<&Path>,
         settle: Duration,
         format: Format,
     ) -> Result<Self> {
@@ -65,9 +65,8 @@ impl Watch {
         folder.read_dir().with_context(unwatchable)?;
         let journal = match journal {
             Some(path) => Journal::open(path)?,
-            None => Journal::open(&folder.join(JOURNAL)).context(
-                "cannot record answers in the folder (--resume FILE puts them elsewhere)",
-            )?,
+            None => own_journal(folder, state)
+                .context("cannot record answers (--state-dir DIR puts them elsewhere)")?,
         };
         Ok(Self {
             folder: folder.into(),
@@ -118,6 +117,24 @@ impl Watch {
         }
         recorded
     }
+}
+
+/// A folder's journal is among the user's own files, out of reach of those who bring scans.
+fn own_journal(folder: &Path, state: Option<&Path>) -> Result<Journal> {
+    let state = match state {
+        Some(state) => state.into(),
+        None => {
+            let user = etcetera::choose_base_strategy()?;
+            (user.state_dir().unwrap_or_else(|| user.data_dir())).join("onn")
+        }
+    };
+    let journals = state.join("journals");
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    (builder.recursive(true).create(&journals)).with_context(|| printable(journals.display()))?;
+    let name = blake3::hash(folder.canonicalize()?.as_os_str().as_encoded_bytes());
+    Journal::open(&journals.join(format!("{name}.jsonl")))
 }
 
 struct Lister {

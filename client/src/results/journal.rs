@@ -55,7 +55,7 @@ struct Stored {
 }
 
 impl Journal {
-    /// Reads the journal at `path`, or starts one that only its owner can read.
+    /// Reads the journal at `path`, or starts one. It must be this user's alone.
     pub(crate) fn open(path: &Path) -> Result<Self> {
         Self::read(path).with_context(|| printable(path.display()))
     }
@@ -128,11 +128,7 @@ impl Journal {
     }
 
     fn read(path: &Path) -> Result<Self> {
-        let mut options = File::options();
-        options.read(true).append(true).create(true);
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let mut file = options.open(path)?;
+        let mut file = open_private(path)?;
         ensure!(file.metadata()?.is_file(), "it is not a regular file");
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => bail!("another onn-client is using it"),
@@ -173,5 +169,60 @@ impl Journal {
     fn remember(&mut self, entry: Entry) {
         self.files.insert((entry.key.clone(), entry.image));
         self.answers.insert(entry.key, entry.answer);
+    }
+}
+
+/// Whoever can read a journal learns the diagnoses, and whoever can write it can forge them.
+#[cfg(unix)]
+fn open_private(path: &Path) -> Result<File> {
+    use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+
+    let mut options = File::options();
+    options.read(true).append(true).create(true).mode(0o600);
+    let file = match options.custom_flags(libc::O_NOFOLLOW).open(path) {
+        Err(_) if path.is_symlink() => {
+            bail!("it is a symbolic link; give --resume the journal itself")
+        }
+        opened => opened?,
+    };
+    #[expect(unsafe_code, reason = "the standard library has no user id")]
+    // SAFETY: `geteuid` takes nothing and cannot fail.
+    let user = unsafe { libc::geteuid() };
+    // The open file is examined, since its path can be swapped.
+    let metadata = file.metadata()?;
+    ensure_private(metadata.uid(), metadata.mode(), user)?;
+    Ok(file)
+}
+
+#[cfg(not(unix))]
+fn open_private(path: &Path) -> Result<File> {
+    ensure!(!path.is_symlink(), "it is a symbolic link");
+    Ok((File::options().read(true).append(true).create(true)).open(path)?)
+}
+
+#[cfg(unix)]
+fn ensure_private(owner: u32, mode: u32, user: u32) -> Result<()> {
+    ensure!(
+        owner == user,
+        "another user owns it, and could read or forge answers; give --resume a new file on a local disk"
+    );
+    ensure!(
+        mode & 0o066 == 0,
+        "other users can read or write it; give --resume a new file on a local disk, or chmod 600 this one if you trust it"
+    );
+    Ok(())
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_users_journal_is_refused_even_to_root() {
+        ensure_private(1000, 0o600, 1000).unwrap();
+        for user in [0, 1001] {
+            let error = ensure_private(1000, 0o600, user).unwrap_err();
+            assert!(error.to_string().contains("another user owns it"));
+        }
     }
 }
