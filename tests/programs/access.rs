@@ -224,6 +224,7 @@ fn an_owner_can_supply_the_certificates() {
     for name in ["lab", "issued"] {
         Probe::invited(&site, &server, name).models().unwrap();
         assert!(!site.credentials(name).authority.contains("PRIVATE"));
+        assert_eq!(site.credentials(name).key.matches("BEGIN").count(), 1);
     }
     let pem = fs::read_to_string(site.path("uninvited.pem")).unwrap();
     let uninvited = Credentials {

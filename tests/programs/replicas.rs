@@ -160,3 +160,11 @@ fn a_store_that_could_go_back_or_is_anothers_is_refused() {
     assert!(!run.stderr.contains("hunter2"));
     run.fails_with("URL");
 }
+
+#[test]
+fn a_store_on_another_host_needs_tls() {
+    let site = site();
+    // It is refused before any connection, and the name cannot resolve.
+    site.owner("invite lab --redis redis://store.invalid")
+        .fails_with("rediss://");
+}

@@ -31,6 +31,9 @@ pub(crate) struct State {
     /// Take it on trust that the Redis store never goes back to an older state
     #[arg(long, env = "ONN_REDIS_UNCHECKED", value_parser = clap::builder::BoolishValueParser::new())]
     redis_unchecked: bool,
+    /// Allow redis:// to another host, on a network that nothing else can reach
+    #[arg(long, env = "ONN_REDIS_PLAINTEXT", value_parser = clap::builder::BoolishValueParser::new())]
+    redis_plaintext: bool,
 }
 
 impl State {
@@ -42,8 +45,10 @@ impl State {
         Ok(self.folder()?.join(KEY))
     }
 
+    /// A folder that cannot be read may hold a key, so it counts as holding one: that keeps loopback closed.
     pub(crate) fn has_authority(&self) -> bool {
-        self.key_path().is_ok_and(|path| path.exists())
+        self.key_path()
+            .is_ok_and(|path| path.try_exists().unwrap_or(true))
     }
 
     pub(crate) fn authority(&self) -> Result<Authority> {
@@ -83,7 +88,12 @@ impl State {
     pub(crate) fn ledger(&self, authority: Option<&Authority>) -> Result<Arc<dyn Ledger>> {
         if let Some(url) = &self.redis {
             let id = authority.map(Authority::id).unwrap_or_default();
-            return Ok(Arc::new(RedisLedger::new(url, &id, !self.redis_unchecked)?));
+            let ledger = RedisLedger::new(url, &id, !self.redis_unchecked)?;
+            anyhow::ensure!(
+                self.redis_plaintext || !ledger.is_exposed(),
+                "anyone on the path to a redis:// store could refill budgets; use rediss://, or on a private network pass --redis-plaintext"
+            );
+            return Ok(Arc::new(ledger));
         }
         let path = self.folder()?.join(LEDGER);
         let ledger = SqliteLedger::open(&path).with_context(|| printable(path.display()))?;

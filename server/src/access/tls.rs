@@ -86,15 +86,20 @@ pub(crate) fn read_certificates(path: &Path) -> Result<(String, Vec<CertificateD
     read().with_context(|| printable(path.display()))
 }
 
-/// A PEM file's text, and the key in it.
+/// The first key in a PEM file, and its text without whatever else the file holds.
 pub(crate) fn read_key(path: &Path) -> Result<(Zeroizing<String>, PrivateKeyDer<'static>)> {
     let read = || -> Result<_> {
-        let text = read_pem(path)?;
         // The parser's own errors quote the file.
-        let key = PrivateKeyDer::from_pem_slice(text.as_bytes()).ok();
+        let key = PrivateKeyDer::from_pem_slice(read_pem(path)?.as_bytes()).ok();
+        let key = key.context("it holds no unencrypted key in PEM form")?;
+        let label = match key {
+            PrivateKeyDer::Pkcs1(_) => "RSA PRIVATE KEY",
+            PrivateKeyDer::Sec1(_) => "EC PRIVATE KEY",
+            _ => "PRIVATE KEY",
+        };
         Ok((
-            text,
-            key.context("it holds no unencrypted key in PEM form")?,
+            pem::encode(&pem::Pem::new(label, key.secret_der())).into(),
+            key,
         ))
     };
     read().with_context(|| printable(path.display()))

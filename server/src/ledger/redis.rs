@@ -1,10 +1,11 @@
 //! The ledger that replicas share, in Redis or Valkey. `ledger.lua` is the half that runs there.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use redis::{Client, Connection, FromRedisValue, RedisError, Script};
+use redis::{Client, Connection, ConnectionAddr, FromRedisValue, RedisError, Script};
 
 use super::{Account, Error, FORMAT, Ledger, Result, now};
 use crate::lock;
@@ -37,6 +38,14 @@ impl RedisLedger {
         })
     }
 
+    /// Whether commands would leave this machine without TLS.
+    pub(crate) fn is_exposed(&self) -> bool {
+        let is_local = |host: &str| {
+            host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+        };
+        matches!(self.client.get_connection_info().addr(), ConnectionAddr::Tcp(host, _) if !is_local(host))
+    }
+
     /// Never sent twice, since a charge whose reply was lost may have been made.
     fn run<T: FromRedisValue>(&self, operation: &str, subject: &str, value: u64) -> Result<T> {
         let spare = lock(&self.spare).pop();
@@ -64,11 +73,11 @@ impl RedisLedger {
     }
 }
 
-/// A store must come back from a crash with every write, or with none. One that comes back with an
-/// older state would refill budgets and undo revocations.
+/// A store must come back from a crash with every write. One that comes back with an older state,
+/// as from a leftover snapshot, would refill budgets and undo revocations.
 fn check_persistence(connection: &mut Connection) -> Result<()> {
     let mut settings = HashMap::<String, String>::new();
-    for name in ["appendonly", "appendfsync", "save"] {
+    for name in ["appendonly", "appendfsync"] {
         match redis::cmd("CONFIG")
             .arg(("GET", name))
             .query::<Vec<(_, _)>>(connection)
@@ -85,9 +94,7 @@ fn check_persistence(connection: &mut Connection) -> Result<()> {
         }
     }
     let is = |name, value| settings.get(name).is_some_and(|own| own == value);
-    let keeps_all = is("appendonly", "yes") && is("appendfsync", "always");
-    let keeps_nothing = is("appendonly", "no") && is("save", "");
-    if keeps_all || keeps_nothing {
+    if is("appendonly", "yes") && is("appendfsync", "always") {
         return Ok(());
     }
     Err(Error::Unfit(

@@ -111,7 +111,7 @@ async fn serve_peer(io: Io, routes: Routes, peer: Arc<Peer>) {
         .serve_connection(io, routes.service(Ok(peer.clone())));
     let (mut connection, mut ticks) = (pin!(connection), ticks());
     let (mut patience, mut last_session) = (peer.patience(), Instant::now());
-    let mut is_closing = false;
+    let (mut is_closing, mut last_welcome) = (false, Instant::now());
     loop {
         tokio::select! {
             _ = &mut connection => return,
@@ -123,7 +123,12 @@ async fn serve_peer(io: Io, routes: Routes, peer: Arc<Peer>) {
             patience.renew();
         }
         patience.spend(TICK);
-        if is_closing && patience.is_spent() {
+        // A revoked client is owed nothing, so its traffic earns it no more time.
+        if peer.caller.check().is_ok() {
+            last_welcome = Instant::now();
+        }
+        let has_overstayed = last_welcome.elapsed() > 2 * peer.shared.limits.stall_timeout;
+        if is_closing && patience.is_spent() || has_overstayed {
             return;
         }
         let is_idle = last_session.elapsed() > peer.shared.limits.idle_timeout;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use onn_proto::{
     Body, Frame, Framer, HintChunk, HintRequest, Inference, ModelInfo, ModelList, ModelsRequest,
 };
-use tokio_stream::wrappers::ReceiverStream;
 use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -22,7 +21,7 @@ pub(super) struct Rpc(pub(super) Arc<Peer>);
 
 #[tonic::async_trait]
 impl Inference for Rpc {
-    type SessionStream = ReceiverStream<Result<Frame, Status>>;
+    type SessionStream = BoxStream<Frame>;
     type HintStream = BoxStream<HintChunk>;
 
     async fn session(

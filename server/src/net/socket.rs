@@ -15,6 +15,9 @@ use crate::Shared;
 /// A client slower than this uses up the server's patience, however steadily it sends.
 const SLOWEST_BYTES_A_SECOND: f64 = 32_000.0;
 
+/// What an iteration of silent OT can add to a request's usual size.
+const BURST_BYTES: u64 = 1 << 20;
+
 /// Bytes that have crossed one socket, in either direction.
 pub(super) type Traffic = Arc<AtomicU64>;
 
@@ -52,6 +55,12 @@ impl Patience {
         let bytes = total - std::mem::replace(&mut self.counted, total);
         let earned = Duration::from_secs_f64(bytes as f64 / SLOWEST_BYTES_A_SECOND);
         self.left = (self.left + earned).saturating_sub(waited).min(self.limit);
+    }
+
+    /// The longest that moving `bytes` may take. Any traffic earns patience, even frames that mean
+    /// nothing, so without this a request could hold its memory for ever.
+    pub(crate) fn at_most(&self, bytes: u64) -> Duration {
+        self.limit + Duration::from_secs_f64((bytes + BURST_BYTES) as f64 / SLOWEST_BYTES_A_SECOND)
     }
 
     pub(crate) fn is_spent(&self) -> bool {
@@ -148,5 +157,12 @@ mod tests {
             }
             assert_eq!(patience.is_spent(), is_spent);
         }
+    }
+
+    #[test]
+    fn no_traffic_extends_the_time_for_a_request() {
+        let patience = Patience::new(Traffic::default(), Duration::from_secs(30));
+        patience.traffic.fetch_add(1 << 40, Relaxed);
+        assert_eq!(patience.at_most(3_200_000).as_secs(), 30 + 100 + 32);
     }
 }

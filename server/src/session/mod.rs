@@ -13,8 +13,9 @@ use std::time::{Duration, Instant};
 
 use onn_inference::{Request, ServerSession};
 use onn_proto::{Body, Frame, Framer, ModelInfo};
-use tokio_stream::wrappers::ReceiverStream;
-use tonic::{Status, Streaming};
+use tokio_stream::StreamExt;
+use tonic::Streaming;
+use tonic::codegen::BoxStream;
 
 use self::channel::GrpcChannel;
 pub(crate) use self::memory::Memory;
@@ -32,7 +33,11 @@ pub(crate) fn spawn(
     entry: Arc<Entry>,
     incoming: Streaming<Frame>,
     framer: Framer,
-) -> Result<ReceiverStream<Result<Frame, Status>>, Refusal> {
+) -> Result<BoxStream<Frame>, Refusal> {
+    // Frames that the client has not read outlive the thread, and count against the limits until then.
+    let [on_connection, in_limits @ ..] = seat;
+    let in_limits = Arc::new(in_limits);
+    let seat = (on_connection, in_limits.clone());
     let supervisor = Supervisor::new(peer.clone(), entry.clone());
     let (channel, outgoing) = GrpcChannel::new(incoming, framer, supervisor);
     thread::Builder::new()
@@ -48,7 +53,10 @@ pub(crate) fn spawn(
             drop(seat);
         })
         .map_err(|_| Refusal::Busy("it is out of threads"))?;
-    Ok(outgoing)
+    Ok(Box::pin(outgoing.map(move |frame| {
+        let _held = &in_limits;
+        frame
+    })))
 }
 
 struct Session<'a> {
@@ -84,7 +92,8 @@ impl<'a> Session<'a> {
             let Some(request) = protocol.next_request()? else {
                 return Ok(());
             };
-            protocol.channel_mut().enter(Phase::Working);
+            let bytes = self.entry.info.bytes_per_query * request.images().max(1) as u64;
+            protocol.channel_mut().enter(Phase::Working { bytes });
             self.answer(&mut protocol, request)?;
         }
     }

@@ -10,6 +10,9 @@ use crate::refusal::Refusal;
 /// A pause after which a client is taken to have finished its run, and can move to a new model.
 const END_OF_RUN: Duration = Duration::from_secs(2);
 
+/// The largest offer, beside which the base transfers are small.
+const OPENING_BYTES: u64 = 16 << 20;
+
 /// Why a session ended.
 pub(super) enum Ending {
     ClientLeft,
@@ -24,8 +27,9 @@ impl From<Refusal> for Ending {
 
 #[derive(Clone, Copy)]
 pub(super) enum Phase {
-    /// In the base transfers or a request, where the client owes a message.
-    Working,
+    /// In the base transfers or a request, where the client owes a message. It should move about
+    /// so many `bytes`.
+    Working { bytes: u64 },
     /// Between requests. Before its first answer the client may be fetching the hint.
     Idle { has_answered: bool },
 }
@@ -44,7 +48,9 @@ impl Supervisor {
             patience: peer.patience(),
             peer,
             entry,
-            phase: Phase::Working,
+            phase: Phase::Working {
+                bytes: OPENING_BYTES,
+            },
             waited: Duration::ZERO,
         }
     }
@@ -63,13 +69,16 @@ impl Supervisor {
     pub(super) fn check(&self) -> Result<(), Refusal> {
         let shared = &self.peer.shared;
         self.peer.caller.check()?;
-        let Phase::Idle { has_answered } = self.phase else {
-            if self.patience.is_spent() {
+        let has_answered = match self.phase {
+            Phase::Idle { has_answered } => has_answered,
+            Phase::Working { bytes }
+                if self.patience.is_spent() || self.waited > self.patience.at_most(bytes) =>
+            {
                 // What is queued for the client would otherwise stay in memory.
                 self.peer.hang_up();
                 return Err(Refusal::Stalled);
             }
-            return Ok(());
+            Phase::Working { .. } => return Ok(()),
         };
         let has_paused = self.patience.is_spent() || has_answered && self.waited > END_OF_RUN;
         if shared.is_draining() {
