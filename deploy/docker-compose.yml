@@ -47,6 +47,7 @@ x-model: &model
 
 x-store: &store
   ONN_REDIS: redis://:${ONN_STORE_PASSWORD:-}@store:6379
+  ONN_REDIS_PLAINTEXT: "true"
 
 x-invite: &invite
   <<: *server

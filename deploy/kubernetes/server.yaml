@@ -44,6 +44,7 @@ spec:
               valueFrom:
                 secretKeyRef: {name: onn-store, key: password}
             - {name: ONN_REDIS, value: "redis://:$(STORE_PASSWORD)@onn-store:6379"}
+            - {name: ONN_REDIS_PLAINTEXT, value: "true"}
           ports:
             - {name: grpc, containerPort: 7450}
             - {name: metrics, containerPort: 7452}
