@@ -95,7 +95,7 @@ class Bench:
         return summary(records[1:]) | {"memory": whole["memory"]}
 
     def on_loopback(self, options: Words) -> Record:
-        with self.server(options, "never") as server:
+        with self.server(options, "optional") as server:
             target = ["--server", server.address]
             shutil.rmtree(self.scratch / "cache", ignore_errors=True)
             (cold, later), _ = self.client(target, 2, "--batch", "1")
@@ -122,7 +122,7 @@ class Bench:
             )
 
     def over_links(self, options: Words, later: Record) -> Record:
-        with self.server(options, "always") as server:
+        with self.server(options, "required") as server:
             result: Record = {
                 "tls": self.one_at_a_time(
                     ["--credentials", self.credentials, "--server", server.address], later["seconds"]
