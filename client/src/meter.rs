@@ -1,14 +1,10 @@
 //! Counting what crosses the socket.
 
-use std::io::{self, IoSlice};
 use std::ops::Sub;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::task::{Context, Poll};
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
+use onn_proto::Counter;
 
 /// What a session has cost so far. Subtract two readings for the cost of what lay between.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,61 +50,15 @@ impl Meter {
     }
 }
 
-pub(crate) struct MeteredSocket {
-    socket: TcpStream,
-    meter: Arc<Meter>,
-}
+/// Adds a socket's bytes to a [`Meter`].
+pub(crate) struct Metering(pub(crate) Arc<Meter>);
 
-impl MeteredSocket {
-    pub(crate) fn new(socket: TcpStream, meter: Arc<Meter>) -> Self {
-        Self { socket, meter }
-    }
-}
-
-impl AsyncRead for MeteredSocket {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        let before = buffer.filled().len();
-        let poll = Pin::new(&mut self.socket).poll_read(context, buffer);
-        let read = buffer.filled().len() - before;
-        self.meter.received.fetch_add(read as u64, Relaxed);
-        poll
-    }
-}
-
-impl AsyncWrite for MeteredSocket {
-    fn poll_write(
-        self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+impl Counter for Metering {
+    fn received(&self, bytes: u64) {
+        self.0.received.fetch_add(bytes, Relaxed);
     }
 
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        slices: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        let poll = Pin::new(&mut self.socket).poll_write_vectored(context, slices);
-        if let Poll::Ready(Ok(written)) = poll {
-            self.meter.sent.fetch_add(written as u64, Relaxed);
-        }
-        poll
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_shutdown(context)
+    fn sent(&self, bytes: u64) {
+        self.0.sent.fetch_add(bytes, Relaxed);
     }
 }

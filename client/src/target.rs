@@ -17,7 +17,7 @@ use tokio_rustls::TlsConnector;
 use tonic::codegen::http::uri::Authority;
 
 use crate::Error;
-use crate::meter::{Meter, MeteredSocket};
+use crate::meter::{Meter, Metering};
 
 #[derive(Clone)]
 pub(crate) struct Target {
@@ -99,7 +99,10 @@ impl Target {
             }
         }
         let stream = stream.and_then(|stream| stream.set_nodelay(true).map(|()| stream));
-        let socket = MeteredSocket::new(stream.map_err(|error| self.unreachable(error))?, meter);
+        let socket = onn_proto::CountedSocket::new(
+            stream.map_err(|error| self.unreachable(error))?,
+            Metering(meter),
+        );
         let Some((config, name)) = self.tls.clone() else {
             return Ok(Box::new(socket));
         };

@@ -1,6 +1,7 @@
 //! The gRPC contract of `onn` (see `onn.proto`), and the transport settings that both sides share.
 
 mod credentials;
+mod socket;
 
 use bytes::Bytes;
 use tonic::Status;
@@ -10,6 +11,7 @@ pub use generated::frame::Body;
 pub use generated::inference_client::InferenceClient;
 pub use generated::inference_server::{Inference, InferenceServer};
 pub use generated::{Frame, HintChunk, HintRequest, ModelInfo, ModelList, ModelsRequest, Opening};
+pub use socket::{CountedSocket, Counter};
 
 #[allow(missing_docs, reason = "generated code")]
 mod generated {

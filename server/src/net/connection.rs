@@ -10,13 +10,13 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use hyper::server::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use onn_proto::{HTTP2_FRAME_BYTES, WINDOW_BYTES};
+use onn_proto::{CountedSocket, HTTP2_FRAME_BYTES, WINDOW_BYTES};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
 use super::peer::{Peer, STREAMS};
 use super::routes::Routes;
-use super::socket::{Socket, Traffic};
+use super::traffic::{Tally, Traffic};
 use super::{TICK, ticks};
 use crate::Shared;
 use crate::refusal::Refusal;
@@ -74,7 +74,11 @@ async fn greet(
     // Buffers are left to the kernel, which grows them to suit the link unless their size is set.
     stream.set_nodelay(true)?;
     let traffic = Traffic::default();
-    let socket = Socket::new(stream, traffic.clone(), shared.clone());
+    let tally = Tally {
+        traffic: traffic.clone(),
+        shared: shared.clone(),
+    };
+    let socket = CountedSocket::new(stream, tally).lingering();
     let (transport, certificate): (Box<dyn Transport>, _) = if first == [TLS_HANDSHAKE] {
         let tls = shared.gate.acceptor()?.accept(socket).await?;
         let certificate = tls

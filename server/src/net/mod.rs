@@ -7,7 +7,7 @@ mod peer;
 mod routes;
 mod rpc;
 mod signals;
-mod socket;
+mod traffic;
 
 use std::net;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ use self::lobby::Lobby;
 pub(crate) use self::peer::Peer;
 use self::routes::Routes;
 use self::signals::{Order, Signals};
-pub(crate) use self::socket::Patience;
+pub(crate) use self::traffic::Patience;
 use crate::Shared;
 
 /// How often whatever waits looks at its deadlines.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tonic::Status;
 
-use super::socket::{Patience, Traffic};
+use super::traffic::{Patience, Traffic};
 use crate::Shared;
 use crate::access::Caller;
 use crate::limits::{Slot, Slots};

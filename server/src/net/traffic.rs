@@ -1,14 +1,10 @@
-//! A socket that counts its bytes, and the deadline that is measured by them.
+//! A connection's bytes, and the deadline that is measured by them.
 
-use std::io::{self, IoSlice};
-use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
+use onn_proto::Counter;
 
 use crate::Shared;
 
@@ -21,11 +17,22 @@ const BURST_BYTES: u64 = 1 << 20;
 /// Bytes that have crossed one socket, in either direction.
 pub(super) type Traffic = Arc<AtomicU64>;
 
-pub(super) struct Socket {
-    stream: TcpStream,
-    traffic: Traffic,
-    shared: Arc<Shared>,
-    has_sent_all: bool,
+/// Adds a socket's bytes to its [`Traffic`] and to the metrics.
+pub(super) struct Tally {
+    pub(super) traffic: Traffic,
+    pub(super) shared: Arc<Shared>,
+}
+
+impl Counter for Tally {
+    fn received(&self, bytes: u64) {
+        self.traffic.fetch_add(bytes, Relaxed);
+        self.shared.metrics.received_bytes.inc_by(bytes);
+    }
+
+    fn sent(&self, bytes: u64) {
+        self.traffic.fetch_add(bytes, Relaxed);
+        self.shared.metrics.sent_bytes.inc_by(bytes);
+    }
 }
 
 /// Time that a client may still keep the server waiting. Traffic earns it back, up to the limit.
@@ -65,78 +72,6 @@ impl Patience {
 
     pub(crate) fn is_spent(&self) -> bool {
         self.left.is_zero()
-    }
-}
-
-impl Socket {
-    pub(super) fn new(stream: TcpStream, traffic: Traffic, shared: Arc<Shared>) -> Self {
-        Self {
-            stream,
-            traffic,
-            shared,
-            has_sent_all: false,
-        }
-    }
-}
-
-impl AsyncRead for Socket {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        let room = buffer.remaining();
-        ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
-        let read = (room - buffer.remaining()) as u64;
-        self.traffic.fetch_add(read, Relaxed);
-        self.shared.metrics.received_bytes.inc_by(read);
-        Poll::Ready(Ok(()))
-    }
-}
-
-impl AsyncWrite for Socket {
-    fn poll_write(
-        self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        slices: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        let written = ready!(Pin::new(&mut self.stream).poll_write_vectored(context, slices))?;
-        self.traffic.fetch_add(written as u64, Relaxed);
-        self.shared.metrics.sent_bytes.inc_by(written as u64);
-        Poll::Ready(Ok(written))
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
-    }
-
-    /// Waits for the client to close too. A closed socket resets at the next byte that arrives, which
-    /// would discard the end of a paid answer that is still on its way.
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        if !self.has_sent_all {
-            ready!(Pin::new(&mut self.stream).poll_shutdown(context))?;
-            self.has_sent_all = true;
-        }
-        let mut ignored = [0; 4096];
-        loop {
-            let mut buffer = ReadBuf::new(&mut ignored);
-            ready!(Pin::new(&mut self.stream).poll_read(context, &mut buffer))?;
-            if buffer.filled().is_empty() {
-                return Poll::Ready(Ok(()));
-            }
-        }
     }
 }
 
