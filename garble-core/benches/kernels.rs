@@ -66,7 +66,7 @@ fn circuit(criterion: &mut Criterion) {
     );
     both_parties!(
         criterion,
-        "ReLU, 22 bits (about 1,700 AES blocks to garble)",
+        "ReLU, 22 bits (about 1,900 AES blocks to garble)",
         &offsets,
         |party| sums.relu(party, 22, 11, 7, Accuracy::Exact)
     );

@@ -65,6 +65,65 @@ pub fn model(rng: &mut impl Rng) -> Model {
     .expect("widths are fitted to the weights")
 }
 
+/// One unpadded convolution of `side` by `side` taps, with weights up to `largest`, whose results are the logits.
+pub fn convolution(
+    rng: &mut impl Rng,
+    shape: Shape,
+    side: usize,
+    outputs: usize,
+    largest: i32,
+) -> Model {
+    let input = Input {
+        shape,
+        short_side: None,
+        filter: Filter::Bilinear,
+    };
+    let window = Window::dense(side, side);
+    let term = Term {
+        input: 0,
+        channels: 0..shape.channels,
+        pool: None,
+        window,
+        groups: 1,
+        outputs: 0..outputs,
+    };
+    let kernel = (0..term.weights())
+        .map(|_| rng.random_range(-largest..=largest))
+        .collect();
+    let shape = Shape::new(outputs, shape.height + 1 - side, shape.width + 1 - side);
+    let mut sum = Sum {
+        shape,
+        terms: vec![term],
+        bits: 0,
+        norm_bits: 0,
+    };
+    let coefficients = Coefficients {
+        kernels: vec![kernel],
+        bias: vec![-7; shape.size()],
+    };
+    coefficients.fit(&mut sum, &[input.tensor()], None);
+    let output = Output {
+        labels: vec![String::new(); shape.size()],
+        sum,
+        fraction_bits: 0,
+        head: Head::Classes,
+    };
+    let weights = Weights {
+        stages: vec![Parameters::Sum(coefficients)],
+        seed: rng.random(),
+    };
+    Model::new(
+        Plan {
+            input,
+            ops: Vec::new(),
+            output,
+            approximate: false,
+        },
+        weights,
+    )
+    .expect("widths are fitted to the weights")
+}
+
 fn clamp(rng: &mut impl Rng, tensors: &[Tensor]) -> (Op, Parameters) {
     let shape = Shape::new(
         rng.random_range(1..7),

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use garble_core::{Block, Permutation};
+use garble_core::{Block, Hash};
 use onn_ot::{Extension, MemoryChannel, Receiver, Sender, pair};
 
 /// OTs taken at a time, as a protocol that streams would.
@@ -49,12 +49,14 @@ impl Session {
 }
 
 fn aes(criterion: &mut Criterion) {
-    let permutation = Permutation::new(Block::ONE);
+    let hash = Hash::new(Block::ONE);
     let mut blocks = [Block::ZERO; 960];
     criterion
         .benchmark_group("aes")
         .throughput(Throughput::Elements(blocks.len() as u64))
-        .bench_function("blocks", |b| b.iter(|| permutation.apply(&mut blocks)));
+        .bench_function("blocks", |b| {
+            b.iter(|| hash.expand(0, &[Block::ONE], &mut blocks))
+        });
 }
 
 fn softspoken(criterion: &mut Criterion) {

@@ -1,7 +1,4 @@
-use onn_model::{
-    Coefficients, Filter, Head, Input, Model, Output, Parameters, Plan, Shape, Sum, Term, Weights,
-    Window,
-};
+use onn_model::{Model, Parameters, Shape, random};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::linear_client::ClientStage;
@@ -10,56 +7,13 @@ use super::stage::noise_bound;
 use super::*;
 use crate::wire;
 
-/// One convolution, whose results are the logits.
 fn convolution(rng: &mut StdRng, side: usize, largest: i32, change: i32) -> Model {
-    let input = Input {
-        shape: Shape::new(3, side, side),
-        short_side: None,
-        filter: Filter::Bilinear,
-    };
-    let term = Term {
-        input: 0,
-        channels: 0..3,
-        pool: None,
-        window: Window::dense(5, 5),
-        groups: 1,
-        outputs: 0..8,
-    };
-    let mut kernel: Vec<i32> = (0..term.weights())
-        .map(|_| rng.random_range(-largest..=largest))
-        .collect();
-    kernel[0] += change;
-    let mut sum = Sum {
-        shape: Shape::new(8, side - 4, side - 4),
-        terms: vec![term],
-        bits: 0,
-        norm_bits: 0,
-    };
-    let coefficients = Coefficients {
-        kernels: vec![kernel],
-        bias: vec![-7; sum.shape.size()],
-    };
-    coefficients.fit(&mut sum, &[input.tensor()], None);
-    let output = Output {
-        labels: vec![String::new(); sum.shape.size()],
-        sum,
-        fraction_bits: 0,
-        head: Head::Classes,
-    };
-    let weights = Weights {
-        stages: vec![Parameters::Sum(coefficients)],
-        seed: rng.random(),
-    };
-    Model::new(
-        Plan {
-            input,
-            ops: Vec::new(),
-            output,
-            approximate: false,
-        },
-        weights,
-    )
-    .unwrap()
+    let model = random::convolution(rng, Shape::new(3, side, side), 5, 8, largest);
+    let mut weights = model.weights().clone();
+    if let Parameters::Sum(sum) = &mut weights.stages[0] {
+        sum.kernels[0][0] += change;
+    }
+    Model::new(model.plan().clone(), weights).unwrap()
 }
 
 #[test]
