@@ -27,7 +27,7 @@ class Model:
             options += [f"--{name}", ",".join(map(str, steps[name]))]
         if steps["center_crop"]:
             options += ["--resize", str(steps["resize"]["short_side"]), "--crop", str(steps["center_crop"][0])]
-        return options + list(self.about.get("options", []))
+        return options
 
     def float_classes(self) -> list[int]:
         """What onnxruntime answers for each test image, prepared by PIL."""
