@@ -11,7 +11,7 @@ pub struct Cost {
     pub bytes: u64,
     /// The same for each operation, and last for the output.
     pub stage_bytes: Vec<u64>,
-    /// Round trips, once the session is open. Silent OT adds one for every few million transfers.
+    /// Round trips, once the session is open. Those of silent OT count at their average.
     pub round_trips: usize,
     /// Bytes that a client fetches once per model.
     pub hint_bytes: u64,

@@ -44,7 +44,7 @@ impl Service {
         plan.output.check(reveal).map_err(Error::Unsupported)?;
         let (bases, cost) = circuit::choose(plan, reveal, public_weights);
         let (megabytes, limit) = (cost.bytes as f64 / 1e6, AUTO_CIRCUIT_BYTES / 1_000_000);
-        let (protocol, reason) = match protocol {
+        let (protocol, mut reason) = match protocol {
             Some(protocol) => (protocol, "as asked".to_owned()),
             None if cost.bytes <= AUTO_CIRCUIT_BYTES => (
                 Protocol::Circuit,
@@ -57,6 +57,9 @@ impl Service {
                 format!("circuit would send {megabytes:.0} MB a query, over {limit} MB"),
             ),
         };
+        if public_weights && protocol == Protocol::Layered {
+            reason += "; the weights stay private, since it gains nothing from public ones";
+        }
         let (setup, layered) = match protocol {
             Protocol::Circuit => (
                 Setup::Circuit(circuit::Setup::new(&model, &bases, public_weights)),

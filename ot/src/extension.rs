@@ -12,7 +12,7 @@ pub enum Extension {
         /// The bits of `delta` that share one seed tree, from 1 to 8.
         k: u32,
     },
-    /// Ferret: 0.5 MB to start, then as little as 0.09 bytes per OT, and a round trip per
+    /// Ferret: 0.5 MB to start, then as little as 0.09 bytes per OT, and two waits per
     /// iteration of 1 to 7 million.
     Silent,
 }
@@ -23,6 +23,14 @@ impl Extension {
         match self {
             Self::SoftSpoken { k } => softspoken::bytes(k.max(1) as usize, ots),
             Self::Silent => silent::bytes(ots),
+        }
+    }
+
+    /// About the round trips that `ots` add to a protocol, in a session that has run for a while.
+    pub fn round_trips(self, ots: usize) -> usize {
+        match self {
+            Self::SoftSpoken { .. } => 0,
+            Self::Silent => silent::round_trips(ots),
         }
     }
 

@@ -147,7 +147,7 @@ impl Schedule {
         Cost {
             bytes: stage_bytes.iter().sum(),
             stage_bytes,
-            round_trips: demands.len(),
+            round_trips: demands.len() + extension.round_trips(transfers),
             hint_bytes: self.hint_length() as u64,
             memory: 0,
             memory_per_image: (keys + linear + shares) as u64 + answer_bytes as u64,

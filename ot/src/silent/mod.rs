@@ -42,6 +42,13 @@ pub fn bytes(ots: usize) -> usize {
     bytes
 }
 
+/// The round trips that `ots` add in a long session, to the nearest. An iteration's trees and its
+/// check each wait for the other party.
+pub fn round_trips(ots: usize) -> usize {
+    let each = LADDER[LADDER.len() - 1].net();
+    (2 * ots + each / 2) / each
+}
+
 /// Either party's state.
 pub struct Ferret {
     extender: Extender,
