@@ -166,6 +166,57 @@ fn at_both_ends_of_every_sum() {
     }
 }
 
+#[test]
+fn an_approximate_model_is_smaller_and_within_one_by_circuit_and_exact_by_layered() {
+    const UNITS: usize = 40;
+    let (mut rng, shape) = (StdRng::seed_from_u64(4), Shape::new(1, 1, 4));
+    let kernel = (0..4 * UNITS)
+        .map(|_| rng.random_range(-100..500))
+        .collect();
+    let (sum, first) = dense(0, shape, UNITS, 22, kernel, vec![0; UNITS]);
+    let identity = (0..UNITS * UNITS)
+        .map(|index| i32::from(index % (UNITS + 1) == 0))
+        .collect();
+    let (last, second) = dense(1, sum.shape, UNITS, 10, identity, vec![0; UNITS]);
+    let exact = assemble(
+        shape,
+        vec![Op::Clamp(Clamp {
+            sum,
+            shift: 11,
+            bits: 7,
+        })],
+        last,
+        vec![first, second],
+    );
+    let plan = Plan {
+        approximate: true,
+        ..exact.plan().clone()
+    };
+    let (rough, images) = (
+        Model::new(plan, exact.weights().clone()).unwrap(),
+        images(&mut rng, &exact),
+    );
+    let run = |model, protocol| {
+        let mut client = connect(&service(model, protocol, Reveal::Scores, false));
+        (classify(&mut client, &images), traffic(&client))
+    };
+
+    let ((expected, exact_bytes), (answers, bytes)) = (
+        run(&exact, Protocol::Circuit),
+        run(&rough, Protocol::Circuit),
+    );
+    assert!(bytes < exact_bytes);
+    assert_eq!(run(&rough, Protocol::Layered).0, expected);
+    for (answer, expected) in answers.into_iter().zip(expected) {
+        let mut scores = answer
+            .scores
+            .unwrap()
+            .into_iter()
+            .zip(expected.scores.unwrap());
+        assert!(scores.all(|(score, expected)| (score - expected).abs() <= 1.0));
+    }
+}
+
 /// Large enough for a narrow maximum, a ring above the least degree and the silent extension.
 #[test]
 fn on_a_large_image() {
