@@ -8,11 +8,11 @@ pub(crate) struct ModelDigest(Zeroizing<[u8; 32]>);
 
 impl ModelDigest {
     pub(crate) fn new(model: &Model, parameters: &[u64]) -> Self {
-        let mut hasher = blake3::Hasher::new_keyed(&model.weights().seed);
+        let mut hasher = Zeroizing::new(blake3::Hasher::new_keyed(&model.weights().seed));
         hasher.update(bytemuck::cast_slice(parameters));
         postcard::to_io(
             &(model.plan(), model.weights()),
-            std::io::BufWriter::new(&mut hasher),
+            std::io::BufWriter::new(&mut *hasher),
         )
         .expect("a hasher takes any model");
         Self(Zeroizing::new(*hasher.finalize().as_bytes()))
