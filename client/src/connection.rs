@@ -14,6 +14,7 @@ use tokio::time::timeout;
 use tonic::Status;
 use tonic::transport::{Channel, Endpoint};
 
+use crate::alert::Alert;
 use crate::error::root_cause;
 use crate::meter::Meter;
 use crate::model::made_printable;
@@ -34,6 +35,7 @@ pub(crate) struct Connection {
     runtime: Option<Runtime>,
     rpc: InferenceClient<Channel>,
     meter: Arc<Meter>,
+    alert: Alert,
     timeout: Duration,
 }
 
@@ -59,7 +61,8 @@ impl Connection {
         meter.add_round_trips(target.is_encrypted().into());
 
         // The channel would reconnect by itself, and a session cannot move to another socket.
-        let mut socket = Some(TokioIo::new(socket));
+        let alert = Alert::default();
+        let mut socket = Some(TokioIo::new(alert.watch(socket)));
         let connector = tower::service_fn(move |_| {
             let closed = || io::Error::other("the server closed it");
             future::ready(socket.take().ok_or_else(closed))
@@ -73,12 +76,17 @@ impl Connection {
             .max_frame_size(onn_proto::HTTP2_FRAME_BYTES);
         let channel = runtime
             .block_on(endpoint.connect_with_connector(connector))
-            .map_err(|error| Error::Transport(root_cause(&error)))?;
+            .map_err(|error| {
+                alert
+                    .status()
+                    .map_or(Error::Transport(root_cause(&error)), Error::from)
+            })?;
         Ok(Self {
             runtime: Some(runtime),
             rpc: InferenceClient::new(channel)
                 .max_decoding_message_size(onn_proto::MAX_GRPC_MESSAGE),
             meter,
+            alert,
             timeout: client.timeout,
         })
     }
@@ -113,7 +121,8 @@ impl Connection {
             for _ in 0..=UPLOAD_EXTENSIONS {
                 let sent = self.meter.usage().bytes_sent;
                 if let Ok(result) = timeout(self.timeout, &mut message).await {
-                    return result.map_err(Fault::Status);
+                    return result
+                        .map_err(|status| Fault::Status(self.alert.status().unwrap_or(status)));
                 }
                 if self.meter.usage().bytes_sent - sent < UPLOAD_PROGRESS {
                     break;

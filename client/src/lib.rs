@@ -38,6 +38,7 @@
 //! # Ok::<(), onn_client::Error>(())
 //! ```
 
+mod alert;
 mod channel;
 pub mod cli;
 mod client;

@@ -164,7 +164,10 @@ fn each_side_refuses_those_of_another_server() {
             &format!("{name}.credentials"),
             credentials.to_text().as_bytes(),
         );
-        site.invited(name, &server, SCAN).fails_with("credentials");
+        // The server's verdict races with the client's first call.
+        for _ in 0..40 {
+            site.invited(name, &server, SCAN).fails_with("credentials");
+        }
     }
     assert_eq!(site.used("lab"), 0);
 

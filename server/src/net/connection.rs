@@ -3,7 +3,8 @@
 //! The port takes both TLS and plain HTTP/2. Without credentials a caller gets health, reflection
 //! and a status that says what it lacks, so probes need no certificate and no port of their own.
 
-use std::pin::pin;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -80,7 +81,15 @@ async fn greet(
     };
     let socket = CountedSocket::new(stream, tally).lingering();
     let (transport, certificate): (Box<dyn Transport>, _) = if first == [TLS_HANDSHAKE] {
-        let tls = shared.gate.acceptor()?.accept(socket).await?;
+        let tls = match shared.gate.acceptor()?.accept(socket).into_fallible().await {
+            Ok(tls) => tls,
+            Err((error, mut socket)) => {
+                // Closing at once would reset the connection, and could discard the alert that says why.
+                let closed = poll_fn(|context| Pin::new(&mut socket).poll_shutdown(context));
+                _ = tokio::time::timeout(TICK, closed).await;
+                return Err(error.into());
+            }
+        };
         let certificate = tls
             .get_ref()
             .1
