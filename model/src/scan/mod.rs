@@ -20,6 +20,7 @@ use image::ImageFormat;
 
 use crate::Input;
 
+pub use depth::{Depth, Inferred, InvalidDepth};
 pub use find::find;
 
 /// Bytes in a scan's file.
@@ -62,8 +63,46 @@ pub enum Error {
     Damaged(String),
 }
 
-/// Reads a scan as the 8-bit pixels of `input`, channel by channel and row by row.
+/// What the lab knows about its scans that their files do not say.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// The depth of deep files that declare none.
+    pub depth: Option<Depth>,
+}
+
+/// A scan as a model reads it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scan {
+    /// 8-bit pixels, channel by channel and row by row.
+    pub pixels: Vec<u8>,
+    /// What had to be worked out from the pixels, because neither the file nor the lab said it.
+    pub inferred: Option<Inferred>,
+}
+
+/// The pixels of the scan at `path`, with default [`Options`].
+///
+/// # Errors
+///
+/// Those of [`read_file`] and [`read`].
 pub fn load(path: &Path, input: &Input) -> Result<Vec<u8>, Error> {
+    decode(&read_file(path)?, input)
+}
+
+/// As [`load`], for the contents of a file.
+///
+/// # Errors
+///
+/// Those of [`read`].
+pub fn decode(bytes: &[u8], input: &Input) -> Result<Vec<u8>, Error> {
+    Ok(read(bytes, input, Options::default())?.pixels)
+}
+
+/// The contents of a scan's file.
+///
+/// # Errors
+///
+/// If `path` cannot be read, is a folder, or is over [`MAX_FILE_BYTES`].
+pub fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
     if path.is_dir() {
         path.read_dir()?;
         return Err(Error::EmptyFolder);
@@ -75,11 +114,19 @@ pub fn load(path: &Path, input: &Input) -> Result<Vec<u8>, Error> {
     // A pipe states no length.
     let mut bytes = Vec::new();
     file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    decode(&bytes, input)
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(Error::FileTooLarge);
+    }
+    Ok(bytes)
 }
 
-/// As [`load`], for the contents of a file.
-pub fn decode(bytes: &[u8], input: &Input) -> Result<Vec<u8>, Error> {
+/// Reads the contents of a file as the pixels of `input`.
+///
+/// # Errors
+///
+/// If the file is damaged, over a limit, or cannot be shown without a guess. That never depends on
+/// `input`, which the server chooses.
+pub fn read(bytes: &[u8], input: &Input, _options: Options) -> Result<Scan, Error> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(Error::FileTooLarge);
     }
@@ -87,7 +134,10 @@ pub fn decode(bytes: &[u8], input: &Input) -> Result<Vec<u8>, Error> {
     // Some of the codecs panic on malformed input, and one bad file must not end a batch.
     let picture = panic::catch_unwind(|| read(bytes))
         .map_err(|_| Error::damaged("its decoder gave up"))??;
-    Ok(fit::fit(&picture, input))
+    Ok(Scan {
+        pixels: fit::fit(&picture, input),
+        inferred: None,
+    })
 }
 
 /// The PNG file that shows `pixels`, as [`load`] returned them for `input`.
