@@ -16,7 +16,7 @@ fn aes(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("limit");
     group.throughput(Throughput::Elements(stream.len() as u64));
     group.bench_function("AES block", |bencher| {
-        bencher.iter(|| hash.expand(0, &[Block::ONE], black_box(&mut stream)))
+        bencher.iter(|| hash.expand(0, &[Block::ONE; 4], black_box(&mut stream)))
     });
 }
 

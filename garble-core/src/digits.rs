@@ -343,7 +343,7 @@ mod tests {
             let mut fractions = vec![[[0; TILE]; PAD_LIMBS]; 512];
             hash.expand(
                 size as u64,
-                &[Block::ZERO],
+                &vec![Block::ZERO; fractions.len()],
                 bytemuck::cast_slice_mut(&mut fractions),
             );
             let mut counts = vec![vec![0.0f64; size * size]; prime.digits() - 1];

@@ -1,12 +1,18 @@
-//! Batched fixed-key AES, and the tweakable hash `π(π(x) ⊕ t) ⊕ π(x)` built on it (Guo, Katz, Wang
-//! and Yu, 2020).
+//! Batched AES, and the tweakable hash `π(π(x) ⊕ t) ⊕ π(x)` built on it (Guo, Katz, Wang and Yu, 2020).
 //!
-//! Under one key, a tweak may meet the labels of one wire only.
+//! A tweak may meet the labels of one wire only.
+//!
+//! One AES call tests a guess against every *hidden* hash under its key: those of labels that the
+//! evaluator lacks. So the key changes, by a counter on a random start (Guo, Katz, Wang, Weng and
+//! Yu, 2020), before it has served more than [`HIDDEN_PER_KEY`] of them.
 
 use aes::Aes128Enc;
 use aes::cipher::{Array, BlockCipherEncrypt, KeyInit};
 
 use crate::Block;
+
+/// Finding one of 2^8 hidden inputs takes 2^120 AES calls, which is what a label's entropy allows.
+pub const HIDDEN_PER_KEY: usize = 1 << 8;
 
 /// AES-128 under one key, on the processor's instructions or in constant-time software.
 #[derive(Clone)]
@@ -25,12 +31,12 @@ impl Permutation {
             .encrypt_blocks(Array::cast_slice_from_core_mut(blocks));
     }
 
-    /// Takes block `i` from `π(x)` to the hash of `x` under `(gate, i)`.
-    fn finish_hash(&self, gate: u64, permuted: &mut [Block]) {
+    /// Takes block `i` from `π(x)` to the hash of `x` under the tweak `i`.
+    fn finish_hash(&self, permuted: &mut [Block]) {
         let mut blocks: Vec<Block> = permuted
             .iter()
             .zip(0..)
-            .map(|(&block, index)| block ^ Block::new(index, gate))
+            .map(|(&block, index)| block ^ Block::new(index, 0))
             .collect();
         self.apply(&mut blocks);
         permuted
@@ -41,54 +47,74 @@ impl Permutation {
 }
 
 /// The tweakable, circular correlation-robust hash.
-#[derive(Clone)]
-pub struct Hash(Backend);
-
-#[derive(Clone)]
-enum Backend {
-    Portable(Box<Permutation>),
+#[derive(Clone, Copy)]
+pub struct Hash {
+    first_key: Block,
     #[cfg(target_arch = "x86_64")]
-    Vaes(Box<crate::vaes::RoundKeys>),
+    vaes: Option<crate::vaes::Vaes>,
 }
 
 impl Hash {
-    /// The hash under a public key, which should be fresh for each use of a protocol.
+    /// The hash under a public key, which must be random and fresh for each use of a protocol.
     pub fn new(key: Block) -> Self {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(keys) = crate::vaes::RoundKeys::new(key) {
-            return Self(Backend::Vaes(keys.into()));
+        Self {
+            first_key: key,
+            #[cfg(target_arch = "x86_64")]
+            vaes: crate::vaes::Vaes::detect(),
         }
-        Self(Backend::Portable(Permutation::new(key).into()))
     }
 
-    /// Replaces block `i` by its hash under the tweak `(gate, i)`.
+    /// Replaces each block by its hash, for a `gate` whose wires have two labels each.
     pub fn apply(&self, gate: u64, blocks: &mut [Block]) {
-        match &self.0 {
-            Backend::Portable(permutation) => {
-                permutation.apply(blocks);
-                permutation.finish_hash(gate, blocks);
-            }
+        self.apply_among(2, gate, blocks);
+    }
+
+    /// As [`Hash::apply`], for wires with so many `labels`, of which the evaluator holds one.
+    ///
+    /// # Panics
+    ///
+    /// Unless `labels` is from 2 to `HIDDEN_PER_KEY + 1`.
+    pub fn apply_among(&self, labels: usize, gate: u64, blocks: &mut [Block]) {
+        let blocks_per_key = HIDDEN_PER_KEY / (labels - 1);
+        for (run, blocks) in (0..).zip(blocks.chunks_mut(blocks_per_key)) {
+            let key = self.key(gate, run);
             #[cfg(target_arch = "x86_64")]
-            Backend::Vaes(keys) => keys.hash(gate, blocks),
+            if let Some(vaes) = self.vaes {
+                vaes.hash(key, blocks);
+                continue;
+            }
+            let permutation = Permutation::new(key);
+            permutation.apply(blocks);
+            permutation.finish_hash(blocks);
         }
     }
 
-    /// Fills an equal part of `stream` from each seed: block `i` is its seed's hash under `(gate, i)`.
+    /// Fills an equal part of `stream` from each seed, of which the evaluator may lack one.
+    /// Block `i` is its seed's hash under the tweak `i`.
+    ///
+    /// # Panics
+    ///
+    /// If the parts are unequal, empty or longer than [`HIDDEN_PER_KEY`].
     pub fn expand(&self, gate: u64, seeds: &[Block], stream: &mut [Block]) {
-        assert!(!stream.is_empty() && stream.len().is_multiple_of(seeds.len()));
-        match &self.0 {
-            Backend::Portable(permutation) => {
-                let (mut permuted, length) = (seeds.to_vec(), stream.len() / seeds.len());
-                permutation.apply(&mut permuted);
-                stream
-                    .chunks_exact_mut(length)
-                    .zip(permuted)
-                    .for_each(|(part, seed)| part.fill(seed));
-                permutation.finish_hash(gate, stream);
-            }
-            #[cfg(target_arch = "x86_64")]
-            Backend::Vaes(keys) => keys.expand(gate, seeds, stream),
+        let length = stream.len() / seeds.len();
+        assert!((1..=HIDDEN_PER_KEY).contains(&length) && stream.len() == length * seeds.len());
+        let key = self.key(gate, 0);
+        #[cfg(target_arch = "x86_64")]
+        if let Some(vaes) = self.vaes {
+            return vaes.expand(key, seeds, stream);
         }
+        let permutation = Permutation::new(key);
+        let mut permuted = seeds.to_vec();
+        permutation.apply(&mut permuted);
+        for (part, seed) in stream.chunks_exact_mut(length).zip(permuted) {
+            part.fill(seed);
+        }
+        permutation.finish_hash(stream);
+    }
+
+    /// The AES key of one run of a gate's blocks.
+    fn key(&self, gate: u64, run: u64) -> Block {
+        self.first_key ^ Block::new(run, gate)
     }
 }
 
@@ -108,28 +134,54 @@ mod tests {
         assert_eq!(blocks, [block(0x69c4e0d86a7b0430d8cdb78070b4c55a)]);
     }
 
-    #[test]
-    fn every_back_end_gives_the_defined_hash() {
+    const KEY: Block = Block::new(0x0123_4567_89ab_cdef, 0xfedc_ba98_7654_3210);
+    const GATE: u64 = 9;
+
+    fn back_ends() -> [Hash; 2] {
+        [Hash::new(KEY), simd::portable(|| Hash::new(KEY))]
+    }
+
+    fn random_blocks(count: usize) -> Vec<Block> {
         let mut rng = StdRng::seed_from_u64(1);
-        let key = Block::random(&mut rng);
-        let permute = |block| {
-            let mut blocks = [block];
-            Permutation::new(key).apply(&mut blocks);
-            blocks[0]
+        (0..count).map(|_| Block::random(&mut rng)).collect()
+    }
+
+    /// The hashes of `blocks` by the definition, with a new key after each `blocks_per_key`.
+    fn defined(blocks: &[Block], blocks_per_key: u64) -> Vec<Block> {
+        let hash = |(&block, index): (&Block, u64)| {
+            let permutation = Permutation::new(KEY ^ Block::new(index / blocks_per_key, GATE));
+            let permute = |block| {
+                let mut blocks = [block];
+                permutation.apply(&mut blocks);
+                blocks[0]
+            };
+            permute(permute(block) ^ Block::new(index % blocks_per_key, 0)) ^ permute(block)
         };
-        for hash in [Hash::new(key), simd::portable(|| Hash::new(key))] {
+        blocks.iter().zip(0..).map(hash).collect()
+    }
+
+    #[test]
+    fn no_key_serves_more_than_256_hidden_hashes() {
+        let blocks = random_blocks(700);
+        for hash in back_ends() {
+            for (labels, blocks_per_key) in [(2, 256), (3, 128), (17, 16), (29, 9)] {
+                let mut hashes = blocks.clone();
+                hash.apply_among(labels, GATE, &mut hashes);
+                assert_eq!(hashes, defined(&blocks, blocks_per_key));
+            }
+        }
+    }
+
+    #[test]
+    fn every_back_end_expands_seeds_by_the_defined_hash() {
+        for hash in back_ends() {
             for (count, length) in [(1, 1), (3, 7), (16, 16), (29, 48)] {
-                let seeds: Vec<Block> = (0..count).map(|_| Block::random(&mut rng)).collect();
-                let mut blocks: Vec<Block> =
+                let seeds = random_blocks(count);
+                let repeated: Vec<Block> =
                     seeds.iter().flat_map(|&seed| vec![seed; length]).collect();
-                let defined = |(&x, index)| permute(permute(x) ^ Block::new(index, 9)) ^ permute(x);
-                let (expected, mut stream): (Vec<Block>, _) = (
-                    blocks.iter().zip(0..).map(defined).collect(),
-                    blocks.clone(),
-                );
-                hash.apply(9, &mut blocks);
-                hash.expand(9, &seeds, &mut stream);
-                assert_eq!([&blocks, &stream], [&expected; 2]);
+                let mut stream = vec![Block::ZERO; repeated.len()];
+                hash.expand(GATE, &seeds, &mut stream);
+                assert_eq!(stream, defined(&repeated, u64::MAX));
             }
         }
     }

@@ -44,7 +44,7 @@
 //!
 //! The [`chain`] module garbles activations on additive shares instead, with labels of a few bits.
 //!
-//! Privacy assumes that AES under a public key is an ideal permutation, and that the hash built on
+//! Privacy assumes that AES under a public key is an ideal cipher, and that the hash built on
 //! it is circular correlation robust for mixed moduli. No one has audited this code.
 
 mod bit;
@@ -63,7 +63,7 @@ pub mod vaes;
 pub use bit::Bit;
 pub use block::Block;
 pub use gadget::{Accuracy, Bundle, Number, OneHot};
-pub use hash::{Hash, Permutation};
+pub use hash::{HIDDEN_PER_KEY, Hash, Permutation};
 pub use party::{Clear, Evaluator, Garbler, Offsets, Party, WrongLength};
 pub use prime::{Basis, Prime};
 pub use residue::Residue;

@@ -20,6 +20,29 @@ pub const BATCH: usize = 16;
 /// The states of one batch.
 pub type Batch = [__m256i; BATCH / 2];
 
+/// Proof that the processor has VAES and AVX2.
+#[derive(Clone, Copy)]
+pub(crate) struct Vaes(());
+
+impl Vaes {
+    pub(crate) fn detect() -> Option<Self> {
+        let detected = crate::simd::avx2().is_some()
+            && is_x86_feature_detected!("aes")
+            && is_x86_feature_detected!("vaes");
+        detected.then_some(Self(()))
+    }
+
+    pub(crate) fn hash(self, key: Block, blocks: &mut [Block]) {
+        // SAFETY: `self` exists.
+        unsafe { hash(key, blocks) }
+    }
+
+    pub(crate) fn expand(self, key: Block, seeds: &[Block], stream: &mut [Block]) {
+        // SAFETY: `self` exists.
+        unsafe { expand(key, seeds, stream) }
+    }
+}
+
 /// Round keys, each in both halves of a register. They exist only if the processor has VAES and AVX2.
 #[derive(Clone)]
 pub struct RoundKeys([__m256i; 11]);
@@ -27,42 +50,30 @@ pub struct RoundKeys([__m256i; 11]);
 impl RoundKeys {
     /// Expands `key`, if the processor has the instructions.
     pub fn new(key: Block) -> Option<Self> {
-        let detected = crate::simd::avx2().is_some()
-            && is_x86_feature_detected!("aes")
-            && is_x86_feature_detected!("vaes");
         // SAFETY: the features were just detected.
-        detected.then(|| Self(unsafe { expand_key(key) }))
+        Vaes::detect().map(|_| Self(unsafe { expand_key(key) }))
     }
 
     /// The eleven keys.
     pub fn get(&self) -> &[__m256i; 11] {
         &self.0
     }
-
-    pub(crate) fn hash(&self, gate: u64, blocks: &mut [Block]) {
-        // SAFETY: `self` exists.
-        unsafe { hash(&self.0, gate, blocks) }
-    }
-
-    pub(crate) fn expand(&self, gate: u64, seeds: &[Block], stream: &mut [Block]) {
-        // SAFETY: `self` exists.
-        unsafe { expand(&self.0, gate, seeds, stream) }
-    }
 }
 
-#[target_feature(enable = "avx2,aes")]
+#[inline]
+#[target_feature(enable = "avx2,vaes")]
 fn expand_key(key: Block) -> [__m256i; 11] {
     const ROUND_CONSTANTS: [i32; 10] = [1, 2, 4, 8, 16, 32, 64, 128, 0x1b, 0x36];
-    let mut key: __m128i = cast(key);
-    let mut keys = [_mm256_broadcastsi128_si256(key); 11];
+    let mut key: __m256i = cast([key; 2]);
+    let mut keys = [key; 11];
     for (next, constant) in keys[1..].iter_mut().zip(ROUND_CONSTANTS) {
         // With the rotated last word in every column, ShiftRows does nothing.
-        let rotated = _mm_shuffle_epi8(key, _mm_set1_epi32(0x0c0f_0e0d));
-        let substituted = _mm_aesenclast_si128(rotated, _mm_set1_epi32(constant));
-        key = _mm_xor_si128(key, _mm_slli_si128::<4>(key));
-        key = _mm_xor_si128(key, _mm_slli_si128::<8>(key));
-        key = _mm_xor_si128(key, substituted);
-        *next = _mm256_broadcastsi128_si256(key);
+        let rotated = _mm256_shuffle_epi8(key, _mm256_set1_epi32(0x0c0f_0e0d));
+        let substituted = _mm256_aesenclast_epi128(rotated, _mm256_set1_epi32(constant));
+        key = _mm256_xor_si256(key, _mm256_slli_si256::<4>(key));
+        key = _mm256_xor_si256(key, _mm256_slli_si256::<8>(key));
+        key = _mm256_xor_si256(key, substituted);
+        *next = key;
     }
     keys
 }
@@ -125,15 +136,17 @@ fn finish_hash(keys: &[__m256i; 11], permuted: &Batch, tweaks: &mut __m256i) -> 
 }
 
 #[target_feature(enable = "avx2,vaes")]
-fn hash(keys: &[__m256i; 11], gate: u64, blocks: &mut [Block]) {
-    let mut tweaks = cast([Block::new(0, gate), Block::new(1, gate)]);
+fn hash(key: Block, blocks: &mut [Block]) {
+    let keys = &expand_key(key);
+    let mut tweaks = cast([Block::ZERO, Block::ONE]);
     for_each_batch(blocks, |batch| {
         *batch = cast(finish_hash(keys, &permute(keys, cast(*batch)), &mut tweaks))
     });
 }
 
 #[target_feature(enable = "avx2,vaes")]
-fn expand(keys: &[__m256i; 11], gate: u64, seeds: &[Block], stream: &mut [Block]) {
+fn expand(key: Block, seeds: &[Block], stream: &mut [Block]) {
+    let keys = &expand_key(key);
     let length = stream.len() / seeds.len();
     let mut parts = stream.chunks_exact_mut(length).zip((0..).step_by(length));
     for seeds in seeds.chunks(BATCH) {
@@ -142,7 +155,7 @@ fn expand(keys: &[__m256i; 11], gate: u64, seeds: &[Block], stream: &mut [Block]
         let permuted: [__m128i; BATCH] = cast(permute(keys, cast(padded)));
         for (&seed, (part, first)) in permuted[..seeds.len()].iter().zip(&mut parts) {
             let seed = [_mm256_broadcastsi128_si256(seed); BATCH / 2];
-            let mut tweaks = cast([Block::new(first, gate), Block::new(first + 1, gate)]);
+            let mut tweaks = cast([Block::new(first, 0), Block::new(first + 1, 0)]);
             for_each_batch(part, |batch| {
                 *batch = cast(finish_hash(keys, &seed, &mut tweaks))
             });

@@ -55,7 +55,7 @@ fn aes(criterion: &mut Criterion) {
         .benchmark_group("aes")
         .throughput(Throughput::Elements(blocks.len() as u64))
         .bench_function("blocks", |b| {
-            b.iter(|| hash.expand(0, &[Block::ONE], &mut blocks))
+            b.iter(|| hash.expand(0, &[Block::ONE; 4], &mut blocks))
         });
 }
 

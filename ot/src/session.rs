@@ -12,7 +12,7 @@ pub enum Purpose {
     SeedNode,
     SeedLeaf,
     SeedCheck,
-    BatchKey,
+    BatchKeys,
     BatchChallenge,
     BatchCheck,
     TreeKeys,

@@ -61,8 +61,9 @@ impl<'a> Evaluator<'a> {
         )
     }
 
-    fn hashes(&mut self, labels: &[Block]) -> Vec<Block> {
-        let gate = self.hasher.gate();
+    /// The hashes of `labels`, each of which is one of so many `choices`.
+    fn hashes(&mut self, labels: &[Block], choices: usize) -> Vec<Block> {
+        let gate = self.hasher.gate(choices);
         self.hasher.blocks(gate, labels.to_vec())
     }
 
@@ -88,7 +89,7 @@ impl<'a> Evaluator<'a> {
         modulus: u16,
         to: Prime,
     ) -> Residue {
-        let gate = self.hasher.gate();
+        let gate = self.hasher.gate(modulus.into());
         let (mut labels, mut rows) = (
             self.hasher.pads(gate, keys, to),
             vec![Block::ZERO; keys.len()],
@@ -119,7 +120,7 @@ impl Party for Evaluator<'_> {
     }
 
     fn and_known(&mut self, known: &Bit, other: &Bit) -> Bit {
-        let (mut labels, rows) = (self.hashes(&known.labels), self.rows(known.lanes()));
+        let (mut labels, rows) = (self.hashes(&known.labels, 2), self.rows(known.lanes()));
         if other.known {
             clear_colours(&mut labels);
         }
@@ -134,7 +135,7 @@ impl Party for Evaluator<'_> {
     }
 
     fn and_secret(&mut self, wire: &Bit, _: &[u64]) -> Bit {
-        let (mut labels, rows) = (self.hashes(&wire.labels), self.rows(wire.lanes()));
+        let (mut labels, rows) = (self.hashes(&wire.labels, 2), self.rows(wire.lanes()));
         update(
             &mut labels,
             rows.iter().zip(&wire.labels),
@@ -163,7 +164,7 @@ impl Party for Evaluator<'_> {
     }
 
     fn half_hidden_table(&mut self, hot: &[Bit], bit: &Bit, width: usize) -> (Vec<Bit>, Vec<u16>) {
-        let gate = self.hasher.gate();
+        let gate = self.hasher.gate(2);
         let half = self.hasher.words(gate, &bit.labels, hot.len());
         let output = |place| self.and_secret(bit, &[]) ^ &one_hot::select(hot, &half, place);
         ((0..width).map(output).collect(), vec![0; 2 * half.len()])
@@ -195,14 +196,14 @@ impl Party for Evaluator<'_> {
             (wire.pack(), wire.colours().to_vec(), wire.prime().get());
         let mut bits = Vec::new();
         loop {
-            let mut labels = self.hashes(&keys);
+            let mut labels = self.hashes(&keys, count.into());
             clear_colours(&mut labels);
             self.add_own_rows(&mut labels, &own, 1..count);
             bits.push(Bit::from_input_labels(labels));
             if count == 2 {
                 return bits;
             }
-            keys = self.hashes(&keys);
+            keys = self.hashes(&keys, count.into());
             self.add_own_rows(&mut keys, &own, (1..count).step_by(2));
             own.iter_mut().for_each(|index| *index /= 2);
             count = count.div_ceil(2);

@@ -48,7 +48,7 @@ impl<'a> Garbler<'a> {
     }
 
     fn both_hashes(&mut self, wire: &Bit) -> [Vec<Block>; 2] {
-        let gate = self.hasher.gate();
+        let gate = self.hasher.gate(2);
         self.both_labels(wire)
             .map(|labels| self.hasher.blocks(gate, labels))
     }
@@ -68,7 +68,7 @@ impl<'a> Garbler<'a> {
     /// A gate that takes the key of each colour to the label of that colour's value.
     /// The first colour's row is its pad alone, and is not sent.
     fn project_keys(&mut self, keys: &[Vec<Block>], values: &[Vec<u16>], to: Prime) -> Residue {
-        let gate = self.hasher.gate();
+        let gate = self.hasher.gate(keys.len());
         let mut zero = self.hasher.pads(gate, &keys[0], to);
         self.add_secret(&mut zero, &values[0]);
         for (keys, values) in keys.iter().zip(values).skip(1) {
@@ -82,7 +82,7 @@ impl<'a> Garbler<'a> {
 
     /// Gives each of `keys` the label of its index's lowest bit.
     fn parity_gate(&mut self, keys: &[Vec<Block>]) -> Bit {
-        let gate = self.hasher.gate();
+        let gate = self.hasher.gate(keys.len());
         let mut zero = self.hasher.blocks(gate, keys[0].clone());
         clear_colours(&mut zero);
         for (index, keys) in keys.iter().enumerate().skip(1) {
@@ -100,7 +100,7 @@ impl<'a> Garbler<'a> {
 
     /// Gives each pair of `keys` one key in common.
     fn pairing_gate(&mut self, keys: Vec<Vec<Block>>) -> Vec<Vec<Block>> {
-        let gate = self.hasher.gate();
+        let gate = self.hasher.gate(keys.len());
         let mut parents: Vec<Vec<Block>> = Vec::new();
         for (index, keys) in keys.into_iter().enumerate() {
             let mut hashes = self.hasher.blocks(gate, keys);
@@ -191,7 +191,7 @@ impl Party for Garbler<'_> {
     }
 
     fn half_hidden_table(&mut self, hot: &[Bit], bit: &Bit, width: usize) -> (Vec<Bit>, Vec<u16>) {
-        let gate = self.hasher.gate();
+        let gate = self.hasher.gate(2);
         let halves = self
             .both_labels(bit)
             .map(|labels| self.hasher.words(gate, &labels, hot.len()));

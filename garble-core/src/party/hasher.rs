@@ -1,14 +1,17 @@
 //! The hashing that garbler and evaluator do alike.
 //!
-//! Every garbler draws its own key, and each gate takes the next number as its tweak, so no tweak
-//! meets two wires.
+//! Every garbler draws its own key, and each gate takes the next number, so no tweak meets two wires.
 
 use crate::digits::{PAD_LIMBS, TILE, Tile, with_field};
 use crate::{Bit, Block, Hash, Prime, Residue};
 
-/// The tweak of one gate.
+/// What sets one gate's hashes apart.
 #[derive(Clone, Copy)]
-pub(super) struct Gate(u64);
+pub(super) struct Gate {
+    number: u64,
+    /// The labels that the garbler hashes for each lane.
+    labels: usize,
+}
 
 pub(super) struct Hasher {
     hash: Hash,
@@ -29,14 +32,18 @@ impl Hasher {
         }
     }
 
-    pub fn gate(&mut self) -> Gate {
+    /// A gate that hashes so many `labels` for each lane: 2 for a Boolean wire.
+    pub fn gate(&mut self, labels: usize) -> Gate {
         self.gates += 1;
-        Gate(self.gates)
+        Gate {
+            number: self.gates,
+            labels,
+        }
     }
 
     /// The hash of each lane's label.
     pub fn blocks(&self, gate: Gate, mut labels: Vec<Block>) -> Vec<Block> {
-        self.hash.apply(gate.0, &mut labels);
+        self.hash.apply_among(gate.labels, gate.number, &mut labels);
         labels
     }
 
@@ -44,7 +51,7 @@ impl Hasher {
     pub fn known_wires(&mut self, wires: &[Bit]) -> Vec<Bit> {
         let hash = |wire: &Bit| {
             assert!(wire.known);
-            let gate = self.gate();
+            let gate = self.gate(2);
             let mut labels = self.blocks(gate, wire.labels.clone());
             super::clear_colours(&mut labels);
             Bit::from_input_labels(labels)
@@ -84,13 +91,13 @@ impl Hasher {
 
     /// Draws a fresh tile of pads from each of `seeds`, one seed per colour, and sums them.
     pub fn sum_pads(&mut self, seeds: &[Block], prime: Prime, sums: &mut PadSums) {
-        let gate = self.gate();
+        let gate = self.gate(seeds.len());
         if self.fractions.len() < seeds.len() {
             self.fractions.resize(seeds.len(), [[0; TILE]; PAD_LIMBS]);
         }
         let fractions = &mut self.fractions[..seeds.len()];
         self.hash
-            .expand(gate.0, seeds, bytemuck::cast_slice_mut(fractions));
+            .expand(gate.number, seeds, bytemuck::cast_slice_mut(fractions));
         sums.fill([[0; TILE]; 2]);
         with_field!(prime, field => {
             // From the last colour down, adding the running sum counts pad `j` exactly `j` times.

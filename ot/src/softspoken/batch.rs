@@ -28,7 +28,8 @@ pub struct Matrix(Secret);
 pub struct Batch<'a> {
     extender: &'a Extender,
     index: u64,
-    cipher: Cipher,
+    /// A key for each group, so that one AES key serves at most 256 blocks of a missing seed.
+    stream_keys: [Block; ROWS],
     /// Columns, with the blinding one.
     width: usize,
     stride: usize,
@@ -54,11 +55,10 @@ impl<'a> Batch<'a> {
         }
         let (rows, rest) = matrix.0.split_at_mut(ROWS * stride);
         let (choices, sum) = rest[..2 * padded].split_at_mut(padded);
-        let [key] = extender.session.hash(Purpose::BatchKey, index, &[]);
         Self {
             extender,
             index,
-            cipher: Cipher::new(key),
+            stream_keys: extender.session.hash(Purpose::BatchKeys, index, &[]),
             width,
             stride,
             rows,
@@ -129,8 +129,12 @@ impl<'a> Batch<'a> {
     fn expand(&mut self, group: usize) {
         let seeds = &self.extender.seeds;
         let rows = &mut self.rows[group * seeds.k * self.stride..];
-        self.cipher
-            .fold_streams(&seeds.groups[group], rows, self.stride, self.sum);
+        Cipher::new(self.stream_keys[group]).fold_streams(
+            &seeds.groups[group],
+            rows,
+            self.stride,
+            self.sum,
+        );
     }
 
     /// The linear hash's coefficients. That of the blinding column is 1, so it always blinds.
