@@ -19,6 +19,11 @@ pub struct Cost {
     pub memory: u64,
     /// About the further bytes of memory for each image of a batch.
     pub memory_per_image: u64,
+    /// The most bytes that a client keeps of what the server sent: the tables of one circuit, or the
+    /// hint and all that is made from it.
+    pub client_memory: u64,
+    /// The most bytes for each image that a client sends before an honest server has to read them.
+    pub unread_per_image: u64,
 }
 
 /// The cost of a valid `plan` under `protocol`, unless it is too large for that protocol to count.

@@ -30,6 +30,16 @@ pub enum Error {
         /// The most that is allowed.
         limit: u64,
     },
+    /// The model is too large for a client.
+    #[error(
+        "a client of this model would need {mebibytes} MiB of memory, over the limit of {limit} MiB"
+    )]
+    Memory {
+        /// What a session could need.
+        mebibytes: u64,
+        /// The most that is allowed.
+        limit: u64,
+    },
     /// A request held no images, or too many.
     #[error("a batch holds 1 to {limit} images, not {images}")]
     Batch {

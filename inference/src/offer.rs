@@ -15,8 +15,11 @@ const BATCH_MEMORY_LIMIT: u64 = 512 << 20;
 const BATCH_MEMORY_DEFAULT: u64 = 128 << 20;
 const BATCH_IMAGES: u64 = 256;
 
-/// The most memory that a single query may need.
-const QUERY_MEMORY_LIMIT: u64 = 4 << 30;
+/// The most memory that a server can make a client's session use.
+const SESSION_MEMORY_LIMIT: u64 = 4 << 30;
+
+/// Above what a client sends to set up transfers, whatever the model.
+const UNREAD_SET_UP_BYTES: u64 = 16 << 20;
 
 /// The way in which a model is run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,17 +99,42 @@ impl Offer {
                 )
             }
         };
-        if cost.memory + cost.memory_per_image > QUERY_MEMORY_LIMIT {
-            return Err(Error::Unsupported(
-                "one query of this model would need more than 4 GiB of memory",
-            ));
-        }
-        Ok(Self {
+        let offer = Self {
             plan,
             reveal,
             cost,
             scheme,
-        })
+        };
+        let needed = offer.batch_memory() + offer.cost.client_memory;
+        if needed > SESSION_MEMORY_LIMIT {
+            return Err(Error::Memory {
+                mebibytes: needed >> 20,
+                limit: SESSION_MEMORY_LIMIT >> 20,
+            });
+        }
+        Ok(offer)
+    }
+
+    /// The most bytes that an honest server leaves unread. A transport must give up past it, or a
+    /// server that stops reading could fill the client's memory.
+    pub fn unread_limit(&self) -> u64 {
+        UNREAD_SET_UP_BYTES + self.batch_limit() as u64 * self.cost.unread_per_image
+    }
+
+    /// How many circuits a client has the memory to hold ahead of their queries. None under `layered`.
+    pub fn room_for_circuits(&self) -> usize {
+        match self.scheme {
+            Scheme::Circuit(_) => {
+                ((SESSION_MEMORY_LIMIT - self.batch_memory()) / self.cost.client_memory) as usize
+            }
+            Scheme::Layered(..) => 0,
+        }
+    }
+
+    /// What a client needs for its largest batch, beside [`Cost::client_memory`].
+    fn batch_memory(&self) -> u64 {
+        let images = self.batch_limit() as u64;
+        self.cost.memory + images * self.cost.memory_per_image + self.unread_limit()
     }
 
     /// The public half of the model.

@@ -5,6 +5,9 @@ use onn_ot::{Channel, MAX_MESSAGE};
 
 use crate::Error;
 
+/// A payload that passes this size gets all its room at once, since growing it would hold it twice.
+const LARGE_PAYLOAD: usize = 32 << 20;
+
 /// Sends `payload` in pieces. The first piece that is not full ends it.
 pub fn send(channel: &mut (impl Channel + ?Sized), payload: Vec<u8>) -> Result<(), Error> {
     if payload.len() < MAX_MESSAGE {
@@ -30,6 +33,9 @@ pub fn receive(
         }
         if piece.len() < MAX_MESSAGE && earlier.is_empty() {
             return Ok(piece);
+        }
+        if earlier.len() >= LARGE_PAYLOAD {
+            earlier.reserve_exact(limit - earlier.len());
         }
         earlier.extend_from_slice(&piece);
         if piece.len() < MAX_MESSAGE {

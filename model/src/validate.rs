@@ -230,6 +230,8 @@ impl Checker {
         let mut reads = term.channels.len() * input.area();
         if let Some(pool) = &term.pool {
             check_window(pool.window)?;
+            // With no gain, the range of the sum would put no bound on the weights.
+            require(pool.gain() > 0, "a pool multiplies every value by zero")?;
             require(
                 pool.gain() <= limits::POOL_GAIN,
                 "a pooling window is too large",

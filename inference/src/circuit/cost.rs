@@ -3,7 +3,7 @@
 use garble_core::{Basis, Block, Bundle, Clear, Number};
 use onn_model::{Op, Plan, Reveal, Sum, Tensor};
 
-use super::linear::Factors;
+use super::linear::{BUNDLE_BYTES, Factors, Totals};
 use super::{EXTENSION, fan_out, network};
 use crate::Cost;
 use crate::garbled::{answer, inputs};
@@ -75,32 +75,53 @@ pub fn count(
     stage_bytes.push((bytes + answer::bytes(&plan.output, reveal)) as u64);
 
     let transfers = 8 * plan.input.shape.size();
-    stage_bytes[0] += (EXTENSION.bytes(transfers)
-        + inputs::chosen_length(transfers)
-        + inputs::sealed_length(transfers)) as u64;
-    let memory_per_image = (transfers * size_of::<Block>()) as u64;
-    // Labels of the tensors, one-hot inputs, and a few sets of partial sums.
-    let largest = tensors
+    let sent = (EXTENSION.bytes(transfers) + inputs::chosen_length(transfers)) as u64;
+    stage_bytes[0] += sent + inputs::sealed_length(transfers) as u64;
+    let bytes = stage_bytes.iter().sum();
+    let cost = Cost {
+        bytes,
+        stage_bytes,
+        round_trips: 1,
+        hint_bytes: 0,
+        memory: memory(plan, &tensors) as u64,
+        memory_per_image: (transfers * size_of::<Block>()) as u64,
+        // `bytes` leaves out only what each piece adds: its hash key, and the keeping of it.
+        client_memory: bytes * 9 / 8 + (2 << 20),
+        unread_per_image: sent,
+    };
+    (bases, cost)
+}
+
+/// The labels of every tensor, and the working memory of the operation that needs most.
+fn memory(plan: &Plan, tensors: &[Tensor]) -> usize {
+    let labels =
+        |tensor: &Tensor| tensor.shape.size() * tensor.width() as usize * size_of::<Block>();
+    let sums = plan.sums().map(|(_, sum)| sum_memory(sum, tensors));
+    let maxima = plan
+        .ops
         .iter()
-        .map(|tensor| tensor.shape.size())
-        .max()
-        .unwrap_or(0);
-    let labels: usize = tensors
-        .iter()
-        .map(|tensor| tensor.shape.size() * tensor.width() as usize * size_of::<Block>())
-        .sum();
-    let memory = (labels + largest * 1024 * 4) as u64;
-    (
-        bases,
-        Cost {
-            bytes: stage_bytes.iter().sum(),
-            stage_bytes,
-            round_trips: 1,
-            hint_bytes: 0,
-            memory,
-            memory_per_image,
-        },
-    )
+        .zip(&tensors[1..])
+        .map(|(op, result)| match op {
+            Op::Max(max) => max.axis.size * result.shape.size() * size_of::<usize>(),
+            _ => 0,
+        });
+    // A result is held twice more while its pieces are joined and put in order.
+    let joining = 2 * tensors.iter().map(labels).max().unwrap_or(0);
+    tensors.iter().map(labels).sum::<usize>() + joining + sums.chain(maxima).max().unwrap_or(0)
+}
+
+/// The partial sums, and the inputs of one term at a time.
+fn sum_memory(sum: &Sum, tensors: &[Tensor]) -> usize {
+    let term_memory = |term: &onn_model::Term| {
+        let input = tensors[term.input].shape;
+        let read = term.channels.len() * input.area();
+        // Residues, and 129 one-hot labels. Pooling can make more values than it reads.
+        let factors = 4 * BUNDLE_BYTES * read.max(term.source_shape(input).size());
+        factors + fan_out::memory(term, sum.shape)
+    };
+    // A thread's products can be a quarter as large as its partial sums.
+    let partial_sums = Totals::parts(sum.shape) * sum.shape.size() * BUNDLE_BYTES * 5 / 4;
+    partial_sums + sum.terms.iter().map(term_memory).max().unwrap_or(0)
 }
 
 struct Counter<'a> {

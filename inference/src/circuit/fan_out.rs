@@ -44,6 +44,12 @@ pub fn products(term: &Term, input: Shape, output: Shape) -> usize {
         * term.group_outputs()
 }
 
+/// The most bytes in the [`FanOut`] of `term`, with the room that its lists grow into.
+pub fn memory(term: &Term, output: Shape) -> usize {
+    let taps = term.window.rows.size * output.height + term.window.columns.size * output.width;
+    2 * taps * size_of::<(usize, usize)>()
+}
+
 impl<'a> FanOut<'a> {
     /// `input` is the shape that the kernel slides over.
     pub fn new(term: &'a Term, input: Shape, output: Shape) -> Self {

@@ -16,6 +16,12 @@ use crate::pipeline::part;
 /// Private multiplications in one piece: about 250 kB of tables.
 const PRODUCTS: usize = 2048;
 
+/// Above the bytes of one value's labels modulo all ten primes: 494 digits of two bytes.
+pub const BUNDLE_BYTES: usize = 1 << 10;
+
+/// Threads share partial sums once a set for each would pass this size.
+const PARTS_BYTES: usize = 128 << 20;
+
 /// The weights of a term, as one party has them.
 #[derive(Clone, Copy)]
 pub enum Kernel<'a> {
@@ -67,11 +73,11 @@ impl Factors {
     }
 }
 
-/// The sums of one stage so far, by position and then channel. Each thread adds to a part of its own.
+/// The sums of one stage so far, by position and then channel. Each thread adds to one of the parts.
 pub struct Totals {
     basis: Basis,
     shape: Shape,
-    parts: Mutex<Vec<Bundle>>,
+    parts: Vec<Mutex<Option<Bundle>>>,
 }
 
 impl Totals {
@@ -79,8 +85,14 @@ impl Totals {
         Self {
             basis,
             shape,
-            parts: Mutex::default(),
+            parts: (0..Self::parts(shape)).map(|_| Mutex::default()).collect(),
         }
+    }
+
+    /// How many sets of partial sums a stage of this `shape` keeps.
+    pub fn parts(shape: Shape) -> usize {
+        let affordable = PARTS_BYTES / (shape.size() * BUNDLE_BYTES);
+        affordable.max(2).min(rayon::current_num_threads())
     }
 
     /// Adds the convolution of one term with its `input` tensor, whose shape is `shape`.
@@ -104,10 +116,12 @@ impl Totals {
         );
         let size = (PRODUCTS * if public { 8 } else { 1 } * source.size() / products.max(1)).max(1);
         side.run(source.size().div_ceil(size), |party, piece| {
-            let parts = || self.parts.lock().unwrap_or_else(PoisonError::into_inner);
-            let spare = parts().pop();
-            let mut totals =
-                spare.unwrap_or_else(|| Bundle::zero(party, self.basis, self.shape.size()));
+            let own = rayon::current_thread_index().unwrap_or(0) % self.parts.len();
+            let mut own = self.parts[own]
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
+            let totals =
+                own.get_or_insert_with(|| Bundle::zero(party, self.basis, self.shape.size()));
             let inputs: Vec<_> = part(piece, size, source.size())
                 .map(|input| (input, fan_out.of(input, kernel)))
                 .collect();
@@ -128,7 +142,6 @@ impl Totals {
                     }
                 }
             }
-            parts().push(totals);
         })?;
         Ok(())
     }
@@ -177,12 +190,10 @@ impl Totals {
         bias: Option<&[i32]>,
         finish: impl Fn(&mut S::Party<'_>, &Bundle) -> Number + Sync,
     ) -> Result<Number, Error> {
-        let (shape, parts) = (
-            self.shape,
-            self.parts
-                .into_inner()
-                .unwrap_or_else(PoisonError::into_inner),
-        );
+        let shape = self.shape;
+        let parts: Vec<Bundle> = (self.parts.into_iter())
+            .filter_map(|part| part.into_inner().unwrap_or_else(PoisonError::into_inner))
+            .collect();
         let results = side.run(shape.size().div_ceil(LANES), |party, piece| {
             let lanes = part(piece, LANES, shape.size());
             let bias_at = |lane: usize| {

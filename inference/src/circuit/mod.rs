@@ -16,9 +16,9 @@ mod side;
 use std::collections::VecDeque;
 
 use bytes::Bytes;
-use garble_core::{Basis, Block, Number, Offsets};
+use garble_core::{Basis, Number, Offsets};
 use onn_model::{Model, Plan, Reveal, Term};
-use onn_ot::{Channel, Extension, Receiver, Sender};
+use onn_ot::{Channel, Extension, MAX_MESSAGE, Receiver, Sender};
 use serde::{Deserialize, Serialize};
 
 pub use self::cost::choose;
@@ -146,14 +146,16 @@ impl Network<'_> {
 
     /// Receives what [`Network::send_ahead`] sent.
     pub fn fetch(channel: &mut dyn Channel, cost: &Cost) -> Result<Fetched, Error> {
-        let (mut pieces, mut room) = (VecDeque::new(), table_limit(cost));
+        let mut room = Room::for_circuit(cost);
+        let mut pieces = VecDeque::new();
         loop {
-            match wire::receive(channel, room, "garbled circuit")? {
+            match room.receive(channel)? {
                 piece if piece.is_empty() => return Ok(Fetched(pieces)),
-                piece => {
-                    room = room.saturating_sub(piece.len().max(size_of::<Block>()));
-                    pieces.push_back(piece);
+                // A short piece would otherwise keep the transport's whole buffer alive.
+                piece if piece.len() < MAX_MESSAGE => {
+                    pieces.push_back(Bytes::copy_from_slice(&piece))
                 }
+                piece => pieces.push_back(piece),
             }
         }
     }
@@ -216,11 +218,12 @@ impl Network<'_> {
                 "set of input labels",
             )?;
             let mut fetched = ahead.pop_front();
+            let mut room = Room::for_circuit(cost);
             let tables = || match &mut fetched {
                 Some(Fetched(pieces)) => pieces
                     .pop_front()
                     .ok_or(Error::Malformed("garbled circuit")),
-                None => wire::receive(channel, table_limit(cost), "garbled circuit"),
+                None => room.receive(channel),
             };
             let colours = self.run(
                 &mut Evaluating(tables),
@@ -235,9 +238,22 @@ impl Network<'_> {
     }
 }
 
-/// Above the size of an honest circuit, whose count leaves out only each piece's hash key.
-fn table_limit(cost: &Cost) -> usize {
-    cost.bytes as usize * 9 / 8 + (1 << 20)
+/// The bytes of one circuit's tables that a server may still send.
+struct Room(usize);
+
+impl Room {
+    /// What each piece counts for beside its length: the memory that keeps track of it.
+    const PIECE_BYTES: usize = 96;
+
+    fn for_circuit(cost: &Cost) -> Self {
+        Self(cost.client_memory as usize)
+    }
+
+    fn receive(&mut self, channel: &mut dyn Channel) -> Result<Bytes, Error> {
+        let piece = wire::receive(channel, self.0, "garbled circuit")?;
+        self.0 = self.0.saturating_sub(piece.len() + Self::PIECE_BYTES);
+        Ok(piece)
+    }
 }
 
 fn concat(numbers: Vec<Number>) -> Number {

@@ -58,22 +58,43 @@ impl Client {
         shares: Vec<u32>,
     ) -> Result<Vec<Outputs>, Error> {
         let images = shares.len() / plan.input.shape.size();
+        let logits = {
+            let mut batch = self.start_batch(schedule, images, channel, ot)?;
+            network::run(&mut batch, plan, schedule, shares)?
+        };
+        self.end_batch(plan, schedule, reveal, channel, ot, &logits)
+    }
+
+    pub(super) fn start_batch<'a>(
+        &'a self,
+        schedule: &'a Schedule,
+        images: usize,
+        channel: &'a mut dyn Channel,
+        ot: &'a mut Receiver,
+    ) -> Result<impl Role, Error> {
         let demands = Demands::new(schedule, images);
         ot.prefetch(demands.ahead(), channel)?;
-        let logits = network::run(
-            &mut Batch {
-                client: self,
-                schedule,
-                channel,
-                ot,
-                demands,
-            },
-            plan,
+        Ok(Batch {
+            client: self,
             schedule,
-            shares,
-        )?;
+            channel,
+            ot,
+            demands,
+        })
+    }
 
+    /// Takes the client's shares of the `logits` through the answer circuit.
+    pub(super) fn end_batch(
+        &self,
+        plan: &Plan,
+        schedule: &Schedule,
+        reveal: Reveal,
+        channel: &mut dyn Channel,
+        ot: &mut Receiver,
+        logits: &[u32],
+    ) -> Result<Vec<Outputs>, Error> {
         let logits: Vec<&[u32]> = logits.chunks_exact(plan.output.sum.shape.size()).collect();
+        let images = logits.len();
         ot.reserve(images * schedule.answer_transfers, channel)?;
         let mut keys: Vec<_> = (0..images)
             .map(|_| ot.take(schedule.answer_transfers))

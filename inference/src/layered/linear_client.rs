@@ -25,19 +25,25 @@ pub struct ClientStage {
 pub struct Secret(Multiplier<i8>);
 
 impl ClientStage {
+    /// The bytes that [`ClientStage::new`] makes.
+    pub fn memory(stage: &Stage) -> usize {
+        let layout = &stage.layout;
+        let polynomials = 1 + layout.polynomials() + stage.channels;
+        // Lists of places grow to twice their length at most, and there are no more outputs than `N`.
+        let places = 2 * (layout.used + 2 * layout.degree);
+        polynomials * layout.degree * size_of::<u64>() + places * size_of::<u32>()
+    }
+
     /// Prepares a stage from its part of the hint.
     pub fn new(stage: &Stage, seed: &[u8; 32], hint: &[u8]) -> Self {
         let degree = stage.layout.degree;
-        let used = [
-            vec![(0..degree as u32).collect()],
-            stage.layout.used_places(),
-        ]
-        .concat();
+        let mut used = stage.layout.used_places();
+        used.insert(0, (0..degree as u32).collect());
         let unpack = |packed| {
-            wire::unpack(packed, stage.hint_bits())
-                .take(degree)
-                .map(|value| value << stage.rounded_bits)
-                .collect()
+            let mut polynomial = Vec::with_capacity(degree);
+            let rounded = wire::unpack(packed, stage.hint_bits()).take(degree);
+            polynomial.extend(rounded.map(|value| value << stage.rounded_bits));
+            polynomial
         };
         Self {
             public: used

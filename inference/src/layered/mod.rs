@@ -4,6 +4,8 @@
 //! A round trip carries, from the client: corrections for the last activation, its encrypted share,
 //! and its masked share of the sums. The server replies with the garbled activation.
 
+#[cfg(test)]
+mod cheating;
 mod client;
 mod correlate;
 mod ending;

@@ -5,6 +5,7 @@ use garble_core::chain::Activation;
 use onn_model::{Op, Plan, Reveal, Sum, Tensor};
 use onn_ot::Extension;
 
+use super::linear_client::ClientStage;
 use super::stage::{COEFFICIENTS, Stage};
 use super::{HINT_HEADER, ROUND, ending};
 use crate::{Cost, Error};
@@ -120,10 +121,8 @@ impl Schedule {
             .map(|(activation, upload)| activation as u64 + upload as u64)
             .collect();
         // The transfers of two rounds, the widest linear stage in 64-bit words, and every share.
-        let keys = demands
-            .iter()
-            .max()
-            .map_or(0, |most| 2 * most * size_of::<Block>());
+        let most_transfers = demands.iter().copied().max().unwrap_or(0);
+        let keys = 2 * most_transfers * size_of::<Block>();
         let linear = |((_, sum), stage): ((usize, &Sum), &Stage)| {
             let sources = sum
                 .terms
@@ -144,6 +143,11 @@ impl Schedule {
             .map(|tensor| tensor.shape.size())
             .chain(self.steps.iter().flatten().map(|step| 2 * step.values));
         let shares = 4 * shares.sum::<usize>();
+        let prepared: usize = self.stages().map(ClientStage::memory).sum();
+        // A server reads one round trip's messages before it answers the next. Beside the upload,
+        // they hold under three bytes for each transfer.
+        let largest_upload = self.stages().map(Stage::upload_length).max().unwrap_or(0);
+        let round_trip_bytes = largest_upload + 3 * most_transfers;
         Cost {
             bytes: stage_bytes.iter().sum(),
             stage_bytes,
@@ -151,6 +155,8 @@ impl Schedule {
             hint_bytes: self.hint_length() as u64,
             memory: 0,
             memory_per_image: (keys + linear + shares) as u64 + answer_bytes as u64,
+            client_memory: (self.hint_length() + prepared) as u64,
+            unread_per_image: 2 * round_trip_bytes as u64,
         }
     }
 }

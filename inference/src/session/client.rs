@@ -69,6 +69,13 @@ impl<C: Channel> ClientSession<C> {
         Ok(())
     }
 
+    /// Ends the session, and frees its hint and its circuits.
+    pub fn abandon(&mut self) {
+        self.failed = true;
+        self.layered = None;
+        self.ahead.clear();
+    }
+
     /// The circuits that have been fetched ahead and not yet used.
     pub fn circuits_ahead(&self) -> usize {
         self.ahead.len()
@@ -76,9 +83,9 @@ impl<C: Channel> ClientSession<C> {
 
     /// Fetches a garbled circuit into memory, so that a later query moves little more than its input.
     ///
-    /// It does nothing, and returns false, under `layered` or with [`CIRCUITS_AHEAD`] in hand.
+    /// It does nothing, and returns false, with [`CIRCUITS_AHEAD`] or [`Offer::room_for_circuits`] in hand.
     pub fn fetch_ahead(&mut self) -> Result<bool, Error> {
-        if !matches!(self.offer.scheme, Scheme::Circuit(_)) || self.ahead.len() == CIRCUITS_AHEAD {
+        if self.ahead.len() >= CIRCUITS_AHEAD.min(self.offer.room_for_circuits()) {
             return Ok(false);
         }
         guarded(&mut self.failed, || {

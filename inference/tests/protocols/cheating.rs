@@ -2,8 +2,11 @@
 
 use std::collections::HashSet;
 
-use onn_inference::{Channel, Error, Offer, Protocol, ServerSession, pair};
-use onn_model::{Model, Op, Plan, Reveal, random};
+use onn_inference::{Channel, Error, Offer, Options, Protocol, ServerSession, Service, cost, pair};
+use onn_model::{
+    Coefficients, Head, Model, Op, Parameters, Plan, Pool, Reveal, Shape, Sum, Term, Weights,
+    Window, random,
+};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use crate::harness::{PROTOCOLS, classify, connect, service};
@@ -169,4 +172,74 @@ fn a_revision_cannot_be_worked_out_from_a_guess_of_the_weights() {
     let [first, second] = PROTOCOLS;
     assert_eq!(revision(&model, first), revision(&model, second));
     assert_ne!(revision(&model, first), revision(&guess, first));
+}
+
+/// A plan with one sum, which reads one pixel through a pool with so many outputs on each side.
+fn pooled_plan(side: usize, factor: u8, classes: usize) -> Plan {
+    let term = Term {
+        input: 0,
+        channels: 0..1,
+        pool: Some(Pool {
+            window: Window::dense(1, 1),
+            row_factors: vec![factor; side],
+            column_factors: vec![1; side],
+        }),
+        window: Window::dense(1, 1),
+        groups: 1,
+        outputs: 0..classes,
+    };
+    let mut plan = model().plan().clone();
+    plan.input.shape = Shape::new(1, 1, 1);
+    plan.ops.clear();
+    plan.output.head = Head::Classes;
+    plan.output.labels = vec![String::new(); classes];
+    plan.output.sum = Sum {
+        shape: Shape::new(classes, 1, 1),
+        terms: vec![term],
+        bits: 12,
+        norm_bits: 2,
+    };
+    plan
+}
+
+fn offer_of(plan: Plan, protocol: Protocol, public_weights: bool) -> Result<(), Error> {
+    let classes = plan.output.labels.len();
+    let coefficients = Coefficients {
+        kernels: vec![vec![1; classes]],
+        bias: vec![0; classes],
+    };
+    let weights = Weights {
+        stages: vec![Parameters::Sum(coefficients)],
+        seed: [0; 32],
+    };
+    let options = Options {
+        protocol: Some(protocol),
+        reveal: Reveal::Label,
+        public_weights,
+    };
+    Service::new(Model::new(plan, weights)?, options).map(drop)
+}
+
+#[test]
+fn a_pool_without_gain_is_refused() {
+    offer_of(pooled_plan(1, 1, 2), Protocol::Layered, false).unwrap();
+    let refusal = offer_of(pooled_plan(1, 0, 2), Protocol::Layered, false).unwrap_err();
+    assert!(refusal.to_string().contains("by zero"), "{refusal}");
+}
+
+#[test]
+fn a_pool_that_makes_many_values_from_few_counts_towards_memory() {
+    offer_of(pooled_plan(8, 1, 2), Protocol::Circuit, true).unwrap();
+    assert!(matches!(
+        offer_of(pooled_plan(8000, 1, 2), Protocol::Circuit, true),
+        Err(Error::Memory { .. })
+    ));
+}
+
+#[test]
+fn the_state_made_from_a_hint_counts_towards_memory() {
+    let plan = pooled_plan(1, 1, 30_000);
+    let cost = cost(&plan, Protocol::Layered, Reveal::Label, false).unwrap();
+    // Each class has a polynomial of 2,048 words.
+    assert!(cost.client_memory > cost.hint_bytes + 30_000 * 2048 * 8);
 }

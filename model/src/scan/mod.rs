@@ -77,6 +77,8 @@ pub struct Scan {
     pub pixels: Vec<u8>,
     /// What had to be worked out from the pixels, because neither the file nor the lab said it.
     pub inferred: Option<Inferred>,
+    /// Names the whole picture, before anything that a model's [`Input`] decides.
+    pub digest: [u8; 32],
 }
 
 /// The pixels of the scan at `path`, with default [`Options`].
@@ -137,6 +139,7 @@ pub fn read(bytes: &[u8], input: &Input, _options: Options) -> Result<Scan, Erro
     Ok(Scan {
         pixels: fit::fit(&picture, input),
         inferred: None,
+        digest: *blake3::hash(&picture.samples).as_bytes(),
     })
 }
 

@@ -1,0 +1,132 @@
+//! What a client gains by shifting its shares, as `docs/threat-model.md` states it: the answer of a
+//! model whose biases it has moved, and no more bits than an honest client gets.
+
+use garble_core::chain::Activation;
+use onn_model::{Answer, Model, Op, Parameters, Reveal, Sum, random};
+use onn_ot::{Receiver, Sender};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+
+use super::network::{self, Role};
+use super::{Client, Schedule, Server};
+use crate::Error;
+
+/// What a client adds to one value of one sum.
+#[derive(Clone, Copy)]
+struct Shift {
+    stage: usize,
+    place: usize,
+    amount: i32,
+}
+
+struct Shifting<R> {
+    honest: R,
+    shift: Shift,
+}
+
+impl<R: Role> Role for Shifting<R> {
+    fn linear(
+        &mut self,
+        stage: usize,
+        sum: &Sum,
+        sources: Vec<Vec<Vec<u32>>>,
+    ) -> Result<Vec<u32>, Error> {
+        let mut shares = self.honest.linear(stage, sum, sources)?;
+        if stage == self.shift.stage {
+            // Shares have a guard bit.
+            let share = &mut shares[self.shift.place];
+            *share = share.wrapping_add_signed(2 * self.shift.amount);
+        }
+        Ok(shares)
+    }
+
+    fn activate(
+        &mut self,
+        stage: usize,
+        activation: &Activation,
+        shares: &[u32],
+    ) -> Result<Vec<u32>, Error> {
+        self.honest.activate(stage, activation, shares)
+    }
+}
+
+/// The answer to a client that shifts a share, and the bytes that the server sent, which must succeed.
+fn query(model: &Model, pixels: &[u8], reveal: Reveal, shift: Shift) -> (Answer, usize) {
+    let plan = model.plan();
+    let schedule = Schedule::new(plan).unwrap();
+    let (server, setup) = Server::new(model, &schedule);
+    let client = Client::new(plan, &schedule, reveal, &setup, &server.hint).unwrap();
+    let (mut near, mut far) = onn_ot::pair();
+    std::thread::scope(|scope| {
+        let serving = scope.spawn(|| {
+            let greeting = Sender::greet(&mut far).unwrap();
+            let mut ot = greeting.finish(schedule.extension(), &mut far).unwrap();
+            let shares = vec![0; pixels.len()];
+            (server.serve(model, &schedule, reveal, &mut far, &mut ot, shares)).unwrap();
+            far.bytes_sent()
+        });
+        let greeting = Receiver::greet(&mut near).unwrap();
+        let mut ot = greeting.finish(schedule.extension(), &mut near).unwrap();
+        let logits = {
+            let honest = client
+                .start_batch(&schedule, 1, &mut near, &mut ot)
+                .unwrap();
+            let shares = pixels.iter().map(|&pixel| pixel.into()).collect();
+            network::run(&mut Shifting { honest, shift }, plan, &schedule, shares).unwrap()
+        };
+        let outputs = client.end_batch(plan, &schedule, reveal, &mut near, &mut ot, &logits);
+        let answer = outputs.unwrap()[0].decode(&plan.output, reveal).unwrap();
+        (answer, serving.join().unwrap())
+    })
+}
+
+/// `model` with the shift in its bias, unless that could overflow.
+fn shifted(model: &Model, shift: Shift) -> Option<Model> {
+    let mut weights = model.weights().clone();
+    let Parameters::Sum(sum) = &mut weights.stages[shift.stage] else {
+        return None;
+    };
+    sum.bias[shift.place] += shift.amount;
+    Model::new(model.plan().clone(), weights).ok()
+}
+
+#[test]
+fn a_shifted_share_goes_unnoticed_and_gives_only_the_answer_of_a_shifted_model() {
+    let (mut hidden_changed, mut logit_changed) = (0, 0);
+    for seed in 0..24 {
+        let mut rng = StdRng::seed_from_u64(seed);
+        let model = random::model(&mut rng);
+        let plan = model.plan();
+        let pixels: Vec<u8> = (0..plan.input.shape.size()).map(|_| rng.random()).collect();
+        let reference =
+            |model: &Model, reveal| plan.output.answer(&model.evaluate(&pixels), reveal);
+        for (stage, sum) in plan.sums() {
+            let amount = match plan.ops.get(stage) {
+                Some(Op::Clamp(clamp)) => 3 << clamp.shift,
+                _ => 1,
+            };
+            let place = rng.random_range(0..sum.shape.size());
+            let shift = Shift {
+                stage,
+                place,
+                amount,
+            };
+            let Some(moved) = shifted(&model, shift) else {
+                continue;
+            };
+            for reveal in [Reveal::Label, Reveal::Scores] {
+                let (_, honest_bytes) =
+                    query(&model, &pixels, reveal, Shift { amount: 0, ..shift });
+                let expected = (reference(&moved, reveal), honest_bytes);
+                assert_eq!(query(&model, &pixels, reveal, shift), expected);
+            }
+            if reference(&moved, Reveal::Scores) != reference(&model, Reveal::Scores) {
+                if stage < plan.ops.len() {
+                    hidden_changed += 1;
+                } else {
+                    logit_changed += 1;
+                }
+            }
+        }
+    }
+    assert!(hidden_changed > 0 && logit_changed > 0);
+}
