@@ -118,12 +118,15 @@ services:
     working_dir: /scans
     environment:
       ONN_CREDENTIALS: /credentials/lab.credentials
-      ONN_MODEL_NAME:
+      ONN_MODEL: ${ONN_MODEL_NAME:-}
+      ONN_TOKEN:
     volumes:
       - credentials:/credentials:ro
       - hints:/var/cache/onn
       - ${ONN_SCAN_DIR:-../samples}:/scans:ro
-    # The page has no password, so it must stay on the host's loopback.
+    # A batch that has been paid for is finished first.
+    stop_grace_period: 5m
+    # The page has no TLS, so it must stay on the host's loopback.
     ports: ["127.0.0.1:${ONN_PAGE_PORT-7451}:7451"]
     networks: [lab, page]
     healthcheck: *often

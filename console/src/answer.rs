@@ -3,10 +3,11 @@
 use std::fmt;
 use std::path::Path;
 
+use onn_model::scan::Inferred;
 use onn_model::{Answer, Head, Output, Reveal};
 use serde::Serialize;
 
-use crate::printable;
+use crate::{name_of, printable};
 
 /// Classes whose probabilities are drawn.
 const BARS: usize = 3;
@@ -26,6 +27,8 @@ pub struct Record<'a> {
     confidence: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     scores: Option<&'a [f64]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inferred: Option<String>,
     #[serde(skip)]
     output: &'a Output,
 }
@@ -38,7 +41,13 @@ struct Class<'a> {
 
 impl<'a> Record<'a> {
     /// Names the classes of an `answer` that has the form `reveal`.
-    pub fn new(image: &Path, answer: &'a Answer, output: &'a Output, reveal: Reveal) -> Self {
+    pub fn new(
+        image: &Path,
+        inferred: Option<&Inferred>,
+        answer: &'a Answer,
+        output: &'a Output,
+        reveal: Reveal,
+    ) -> Self {
         let named = || {
             answer
                 .classes
@@ -53,7 +62,8 @@ impl<'a> Record<'a> {
         let is_set = output.head == Head::Findings && !is_ranking;
         let class = answer.classes.first().copied().filter(|_| !is_set);
         Self {
-            image: image.display().to_string(),
+            image: name_of(image),
+            inferred: inferred.map(Inferred::to_string),
             class,
             label: class.map(|class| output.labels[class].as_str()),
             findings: is_set.then(named),
@@ -90,6 +100,11 @@ impl<'a> Record<'a> {
     /// The class's probability, where that is what the model reveals.
     pub fn confidence(&self) -> Option<f64> {
         self.confidence
+    }
+
+    /// What had to be worked out from the scan's pixels.
+    pub fn inferred(&self) -> Option<&str> {
+        self.inferred.as_deref()
     }
 
     /// The label, the ranking or the findings, in words.
@@ -140,6 +155,9 @@ impl fmt::Display for Record<'_> {
         if let Some(confidence) = self.confidence {
             write!(f, " (confidence {}/16)", confidence * 16.0)?;
         }
+        if let Some(inferred) = &self.inferred {
+            write!(f, " (inferred: {inferred})")?;
+        }
         self.write_bars(f)
     }
 }
@@ -179,7 +197,7 @@ mod tests {
             labels: vec!["a".into(), "b".into()],
         };
         let answer = output.answer(logits, reveal);
-        let record = Record::new(Path::new("x"), &answer, &output, reveal);
+        let record = Record::new(Path::new("x"), None, &answer, &output, reveal);
         (record.to_string(), record.to_json(()))
     }
 

@@ -1,6 +1,7 @@
 //! What `onn-server` and `onn-client` have in common as programs: how they print, fail and cache.
 
 mod answer;
+mod durable;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -9,9 +10,25 @@ use std::process::ExitCode;
 
 use etcetera::BaseStrategy;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use onn_model::{Input, Output, Reveal};
+use onn_model::{Input, Output, Reveal, scan};
 
 pub use answer::Record;
+pub use durable::{Destination, deliver};
+
+/// The options that say how scans are read.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct ScanOptions {
+    /// The bits that your scanner uses, for deep files that do not say [default: inferred]
+    #[arg(long, global = true, env = "ONN_DEPTH", value_name = "BITS")]
+    depth: Option<scan::Depth>,
+}
+
+impl ScanOptions {
+    /// The same, for the readers.
+    pub fn get(self) -> scan::Options {
+        scan::Options { depth: self.depth }
+    }
+}
 
 /// The option that places the caches.
 #[derive(Debug, clap::Args)]
@@ -55,10 +72,29 @@ impl Display for ReaderLeft {
 
 /// Prints a line of results. Unlike `println!`, it does not panic on a closed pipe.
 pub fn print(line: impl Display) -> anyhow::Result<()> {
-    writeln!(io::stdout(), "{line}").map_err(|error| match error.kind() {
+    writeln!(io::stdout(), "{line}").map_err(output_error)
+}
+
+fn output_error(error: io::Error) -> anyhow::Error {
+    match error.kind() {
         io::ErrorKind::BrokenPipe => anyhow::Error::msg(ReaderLeft),
         _ => anyhow::Error::new(error).context("cannot write to standard output"),
-    })
+    }
+}
+
+/// Says on standard error why a file has no answer.
+pub fn complain(file: &Path, error: impl Display) {
+    note(format_args!("error: {}: {error}", name_of(file)));
+}
+
+/// A path as text, with each byte that is not UTF-8 written as `\xNN`, so that names stay distinct.
+pub fn name_of(path: &Path) -> String {
+    let mut name = String::new();
+    for chunk in path.as_os_str().as_encoded_bytes().utf8_chunks() {
+        name += chunk.valid();
+        name.extend(chunk.invalid().escape_ascii().map(char::from));
+    }
+    name
 }
 
 /// Prints a line on standard error, if anyone is reading it.

@@ -13,10 +13,8 @@ spec:
         - namespaceSelector:
             matchLabels: {kubernetes.io/metadata.name: monitoring}
   egress:
-    - ports: [{port: 6379}]
-      to:
-        - podSelector:
-            matchLabels: {app.kubernetes.io/name: onn-store}
+    # The store, in the cluster or outside it. Narrow this to your store's address and port.
+    - ports: [{port: 6378}, {port: 6379}, {port: 6380}]
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
 ---
 apiVersion: networking.k8s.io/v1

@@ -5,6 +5,8 @@ metadata:
 spec:
   selector:
     matchLabels: {app.kubernetes.io/name: onn-server}
+  # Load balancers learn of a new pod some seconds after it is ready.
+  minReadySeconds: 10
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:
@@ -17,8 +19,8 @@ spec:
       automountServiceAccountToken: false
       # They would add variables named ONN_…, which is where the server reads its options.
       enableServiceLinks: false
-      # Longer than the server's drain.
-      terminationGracePeriodSeconds: 35
+      # Longer than the pause before the stop and the server's drain together.
+      terminationGracePeriodSeconds: 50
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
@@ -48,6 +50,10 @@ spec:
           ports:
             - {name: grpc, containerPort: 7450}
             - {name: metrics, containerPort: 7452}
+          # SIGTERM closes the port, and new clients are sent here until every node has heard that the pod is leaving.
+          lifecycle:
+            preStop:
+              exec: {command: [sleep, "15"]}
           startupProbe:
             grpc: {port: 7450, service: liveness}
             periodSeconds: 2

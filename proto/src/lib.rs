@@ -1,6 +1,7 @@
 //! The gRPC contract of `onn` (see `onn.proto`), and the transport settings that both sides share.
 
 mod credentials;
+mod local_user;
 mod socket;
 
 use bytes::Bytes;
@@ -11,6 +12,7 @@ pub use generated::frame::Body;
 pub use generated::inference_client::InferenceClient;
 pub use generated::inference_server::{Inference, InferenceServer};
 pub use generated::{Frame, HintChunk, HintRequest, ModelInfo, ModelList, ModelsRequest, Opening};
+pub use local_user::is_from_own_user;
 pub use socket::{CountedSocket, Counter};
 
 #[allow(missing_docs, reason = "generated code")]
@@ -22,7 +24,7 @@ mod generated {
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/onn.bin"));
 
 /// The version of the payloads. Any change to a protocol's messages raises it.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// Where a server listens, and a client looks, unless told otherwise.
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7450";

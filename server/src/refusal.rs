@@ -7,6 +7,10 @@ use tonic::{Code, Status};
 pub(crate) enum Refusal {
     #[error("it needs credentials; ask its owner for an invitation, and pass --credentials FILE")]
     NoCredentials,
+    #[error(
+        "it serves only the user who started it; ask its owner for an invitation, and pass --credentials FILE"
+    )]
+    OtherUser,
     #[error("it does not know these credentials; ask its owner for a new invitation")]
     Unknown,
     #[error("these credentials are revoked; ask its owner for a new invitation")]
@@ -17,7 +21,7 @@ pub(crate) enum Refusal {
         "the budget has {left} queries left and this needs {needed}; send fewer, or ask its owner to raise it"
     )]
     OverBudget { left: u64, needed: u64 },
-    #[error("it cannot reach its store of budgets; try again shortly")]
+    #[error("it cannot use its store of budgets; try again shortly")]
     NoLedger,
     #[error("it is shutting down; connect again")]
     Draining,
@@ -51,7 +55,9 @@ impl Refusal {
     /// Its status code, and its label in the metrics.
     pub(crate) fn kind(&self) -> (Code, &'static str) {
         match self {
-            Self::NoCredentials | Self::Unknown => (Code::Unauthenticated, "credentials"),
+            Self::NoCredentials | Self::OtherUser | Self::Unknown => {
+                (Code::Unauthenticated, "credentials")
+            }
             Self::Revoked => (Code::Unauthenticated, "revoked"),
             Self::Spent(_) | Self::OverBudget { .. } => (Code::PermissionDenied, "budget"),
             Self::NoLedger => (Code::Unavailable, "store"),

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use tokio_rustls::TlsAcceptor;
@@ -13,13 +14,17 @@ use crate::ledger::{self, Ledger};
 use crate::lock;
 use crate::refusal::Refusal;
 
+/// How often a ledger that is well is written to, as a test. Each time waits for its disk.
+const WRITE_CHECK_EVERY: Duration = Duration::from_secs(2);
+
 /// Whether callers without credentials are served. They have no budget.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Anonymous {
     Never,
-    /// Until the state folder has a key. From then on there are budgets, and a client who is given
-    /// a tunnel or a proxy to loopback must not escape them by leaving its credentials out.
-    UntilInvited,
+    /// The server's own user, until the state folder has a key. From then on there are budgets, and a
+    /// client who is given a tunnel or a proxy to loopback must not escape them by leaving its
+    /// credentials out.
+    OwnUserUntilInvited,
     Always,
 }
 
@@ -32,7 +37,8 @@ pub(crate) struct Gate {
     keys: Mutex<Option<Keys>>,
     /// By certificate. Entries outlast connections, so that reconnecting resets no allowance.
     callers: Mutex<HashMap<String, Arc<Caller>>>,
-    reaches_ledger: AtomicBool,
+    can_charge: AtomicBool,
+    last_write_check: Mutex<Option<Instant>>,
 }
 
 #[derive(Clone)]
@@ -49,6 +55,7 @@ impl Gate {
         tls: TlsOptions,
         max_sessions: usize,
     ) -> Result<Self> {
+        tls.check()?;
         if state.is_shared() {
             state.authority().context(
                 "replicas need one key; make it with `onn-server init`, and give each the folder",
@@ -63,7 +70,8 @@ impl Gate {
             max_sessions,
             keys: Mutex::default(),
             callers: Mutex::default(),
-            reaches_ledger: AtomicBool::new(true),
+            can_charge: AtomicBool::new(true),
+            last_write_check: Mutex::default(),
         };
         // A store that is merely down may come up later.
         if let Some(keys) = gate.keys()?
@@ -78,13 +86,21 @@ impl Gate {
     pub(crate) fn is_open(&self) -> bool {
         match self.anonymous {
             Anonymous::Never => false,
-            Anonymous::UntilInvited => lock(&self.keys).is_none() && !self.state.has_authority(),
+            Anonymous::OwnUserUntilInvited => {
+                lock(&self.keys).is_none() && !self.state.has_authority()
+            }
             Anonymous::Always => true,
         }
     }
 
-    pub(crate) fn reaches_ledger(&self) -> bool {
-        self.reaches_ledger.load(Relaxed)
+    /// Whether every user of this machine is served without credentials.
+    pub(crate) fn is_open_to_all(&self) -> bool {
+        self.anonymous == Anonymous::Always
+    }
+
+    /// Whether the ledger could record a charge when it was last reviewed.
+    pub(crate) fn can_charge(&self) -> bool {
+        self.can_charge.load(Relaxed)
     }
 
     pub(crate) fn acceptor(&self) -> Result<TlsAcceptor> {
@@ -102,9 +118,14 @@ impl Gate {
         Ok(())
     }
 
-    pub(crate) fn admit_anonymous(&self) -> Result<Arc<Caller>, Refusal> {
-        let caller = || Arc::new(Caller::new("(local)", None, self.max_sessions));
-        self.is_open().then(caller).ok_or(Refusal::NoCredentials)
+    pub(crate) fn admit_anonymous(&self, is_own_user: bool) -> Result<Arc<Caller>, Refusal> {
+        if !self.is_open() {
+            Err(Refusal::NoCredentials)
+        } else if is_own_user || self.is_open_to_all() {
+            Ok(Arc::new(Caller::new("(local)", None, self.max_sessions)))
+        } else {
+            Err(Refusal::OtherUser)
+        }
     }
 
     /// For a `certificate` that TLS has verified. It blocks.
@@ -126,32 +147,39 @@ impl Gate {
         Ok(caller)
     }
 
-    /// Learns whether the ledger answers, and which connected clients it has revoked. It blocks.
+    /// Learns whether the ledger takes charges, and which connected clients it has revoked. It blocks.
     pub(crate) fn review(&self) {
-        let keys = lock(&self.keys).clone();
-        if keys.is_some_and(|keys| self.probe(&*keys.ledger)) {
-            let callers = lock(&self.callers);
-            let connected = callers
-                .values()
-                .filter(|caller| Arc::strong_count(caller) > 1);
-            let connected: Vec<_> = connected.cloned().collect();
-            drop(callers);
-            for caller in connected {
-                if matches!(caller.account(), Err(Refusal::NoLedger)) {
-                    break;
-                }
+        let Some(Keys { ledger, .. }) = lock(&self.keys).clone() else {
+            return;
+        };
+        if let Err(error) = ledger.account("") {
+            return self.note_health(Err(error));
+        }
+        // A ledger that cannot be written still tells who is revoked.
+        for caller in self.connected_callers() {
+            if matches!(caller.account(), Err(Refusal::NoLedger)) {
+                break;
             }
+        }
+        let mut last_check = lock(&self.last_write_check);
+        if !self.can_charge() || last_check.is_none_or(|time| time.elapsed() >= WRITE_CHECK_EVERY) {
+            *last_check = Some(Instant::now());
+            self.note_health(ledger.check_writable());
         }
     }
 
-    fn probe(&self, ledger: &dyn Ledger) -> bool {
-        let outcome = ledger.account("").map(drop);
-        match (self.reaches_ledger.swap(outcome.is_ok(), Relaxed), &outcome) {
+    fn connected_callers(&self) -> Vec<Arc<Caller>> {
+        let callers = lock(&self.callers);
+        let is_connected = |caller: &&Arc<Caller>| Arc::strong_count(caller) > 1;
+        callers.values().filter(is_connected).cloned().collect()
+    }
+
+    fn note_health(&self, outcome: ledger::Result<()>) {
+        match (self.can_charge.swap(outcome.is_ok(), Relaxed), outcome) {
             (true, Err(error)) => tracing::error!("queries are refused: {error}"),
             (false, Ok(())) => tracing::info!("the store of budgets is back"),
             _ => {}
         }
-        outcome.is_ok()
     }
 
     /// Loads them once they exist, since `invite` can make the state while a server runs.

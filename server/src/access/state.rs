@@ -1,4 +1,5 @@
-//! What a server keeps between runs: its authority's key, its ledger and its address.
+//! What a server keeps between runs: its authority's key, its ledger, its address and the models
+//! that it compiled as it started.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{ErrorKind, Write};
@@ -62,10 +63,7 @@ impl State {
     pub(crate) fn authority_or_new(&self) -> Result<Authority> {
         let folder = self.folder()?;
         let create = || -> Result<()> {
-            let mut builder = DirBuilder::new();
-            #[cfg(unix)]
-            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-            builder.recursive(true).create(&folder)?;
+            private_folder(&folder)?;
             let file = secret_file(&folder, &Authority::generate()?.to_pem())?;
             match file.persist_noclobber(folder.join(KEY)) {
                 Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => {
@@ -112,7 +110,7 @@ impl State {
             .map(|folder| fs::write(folder.join(ADDRESS), address));
     }
 
-    fn folder(&self) -> Result<PathBuf> {
+    pub(crate) fn folder(&self) -> Result<PathBuf> {
         let default = || {
             Some(
                 etcetera::choose_base_strategy()
@@ -124,6 +122,14 @@ impl State {
         let folder = self.state_dir.clone().or_else(default);
         folder.context("there is no home folder; pass --state-dir DIR")
     }
+}
+
+/// Makes `folder`, and any that lead to it, for its owner alone.
+pub(crate) fn private_folder(folder: &Path) -> std::io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
 }
 
 /// A whole file in `folder` that only its owner can read, ready to be given its name.

@@ -15,6 +15,7 @@ use tokio_rustls::TlsAcceptor;
 use zeroize::Zeroizing;
 
 use super::Authority;
+use super::fitness::check_server_chain;
 
 #[derive(Clone, clap::Args)]
 pub(crate) struct TlsOptions {
@@ -34,6 +35,14 @@ impl TlsOptions {
         self.tls_cert.is_some() || self.client_ca.is_some()
     }
 
+    /// Fails if the supplied files cannot work, even where no one needs them yet.
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.is_supplied() {
+            self.acceptor(&Authority::generate()?)?;
+        }
+        Ok(())
+    }
+
     /// It lets in callers with no certificate, who can then ask for health and nothing more.
     pub(crate) fn acceptor(&self, authority: &Authority) -> Result<TlsAcceptor> {
         let mut issuers = RootCertStore::empty();
@@ -46,7 +55,11 @@ impl TlsOptions {
             }
         }
         let (chain, key) = match self.tls_cert.as_ref().zip(self.tls_key.as_ref()) {
-            Some((chain, key)) => (read_certificates(chain)?.1, read_key(key)?.1),
+            Some((path, key)) => {
+                let chain = read_certificates(path)?.1;
+                check_server_chain(&chain).with_context(|| printable(path.display()))?;
+                (chain, read_key(key)?.1)
+            }
             None => {
                 let own = authority.issue_server()?;
                 let key = PrivatePkcs8KeyDer::from(own.key.serialize_der());

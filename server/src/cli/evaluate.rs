@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Error, Result};
-use onn_console::{Record, note, print};
+use onn_console::{Record, ScanOptions, complain, note, print};
 use onn_model::{Head, Output, Reveal, scan};
 use rayon::prelude::*;
 
@@ -25,6 +25,8 @@ pub(super) struct Evaluate {
     /// The form of the answers: label, confidence, top:K or scores
     #[arg(long, value_name = "FORM", default_value_t = Reveal::Scores)]
     reveal: Reveal,
+    #[command(flatten)]
+    scans: ScanOptions,
 }
 
 impl Evaluate {
@@ -35,18 +37,18 @@ impl Evaluate {
         let scans = scan::find(&self.image);
         let mut classes = Vec::new();
         for files in scans.chunks(IMAGES_AT_ONCE) {
-            let logits: Vec<_> = files
-                .par_iter()
-                .map(|file| scan::load(file, input).map(|pixels| model.evaluate(&pixels)))
-                .collect();
-            for (file, logits) in files.iter().zip(logits) {
-                let Ok(logits) = logits
-                    .inspect_err(|error| note(format_args!("error: {}: {error}", file.display())))
+            let evaluate = |file: &PathBuf| -> Result<_, scan::Error> {
+                let scan = scan::read(&scan::read_file(file)?, input, self.scans.get())?;
+                Ok((model.evaluate(&scan.pixels), scan.inferred))
+            };
+            let results: Vec<_> = files.par_iter().map(evaluate).collect();
+            for (file, result) in files.iter().zip(results) {
+                let Ok((logits, inferred)) = result.inspect_err(|error| complain(file, error))
                 else {
                     continue;
                 };
                 let answer = output.answer(&logits, self.reveal);
-                let record = Record::new(file, &answer, output, self.reveal);
+                let record = Record::new(file, inferred.as_ref(), &answer, output, self.reveal);
                 print(if self.json {
                     record.to_json(())
                 } else {

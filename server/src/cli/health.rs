@@ -31,7 +31,7 @@ impl Health {
             .with_context(|| format!("no server answers at {}", printable(&address)))?;
         ensure!(
             status == ServingStatus::Serving,
-            "the server is draining, or cannot reach its store of budgets"
+            "the server is draining, or cannot reach or write to its store of budgets"
         );
         print("serving")
     }

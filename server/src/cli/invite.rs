@@ -1,16 +1,18 @@
 //! `onn-server invite` and `init`, which make keys.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use hyper::http::uri::Authority as HostAndPort;
-use onn_console::{note, print, printable};
+use onn_console::{deliver, note, print, printable};
 use onn_proto::Credentials;
 use zeroize::Zeroizing;
 
 use super::clients::queries;
 use crate::access::{
-    Authority, SERVER_NAME, State, fingerprint, read_certificates, read_key, secret_file,
+    Authority, SERVER_NAME, State, check_client_chain, fingerprint, read_certificates, read_key,
+    secret_file,
 };
 use crate::ledger::{self, Account};
 
@@ -86,29 +88,49 @@ impl Invite {
         );
         let authority = self.state.authority_or_new()?;
         let (credentials, certificate) = self.credentials(&authority)?;
+        let ledger = self.state.ledger(Some(&authority))?;
+        let account = self.account(certificate);
+        let clashes = |other: &Account| {
+            !other.revoked
+                && (other.name == account.name || other.certificate == account.certificate)
+        };
+        let already_invited = || {
+            anyhow!(
+                "{} is already invited, by that name or that certificate; revoke it first",
+                self.name
+            )
+        };
+        if ledger.accounts()?.iter().any(clashes) {
+            return Err(already_invited());
+        }
+
+        // The account comes last, so that there is never one whose credentials no one has.
         let text = credentials.to_text();
-        // A file that cannot be written must not leave an account behind.
-        let file = (!is_printed)
-            .then(|| secret_file(path.parent().unwrap_or(path), &text))
-            .transpose()
-            .with_context(|| format!("cannot write {shown}"))?;
-        self.open_account(&authority, certificate)?;
+        if is_printed {
+            deliver(&text)?;
+        } else {
+            write_new(path, &text).with_context(|| format!("cannot write {shown}"))?;
+        }
+        let opened = match ledger.add(&account) {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(already_invited()),
+            Err(error) => Err(error.into()),
+        };
+        if opened.is_err() && !is_printed {
+            _ = fs::remove_file(path);
+        }
+        opened?;
 
         let (name, budget, address) = (&self.name, self.budget, &credentials.address);
         let summary = format!("invited {name} to {address}, with a budget of {budget} queries");
-        match file {
-            Some(file) => {
-                file.persist_noclobber(path)
-                    .with_context(|| format!("cannot write {shown}"))?;
-                print(format_args!(
-                    "{summary}\nsend {shown} privately; it is all that the client needs:\n  \
-                     onn-client --credentials {shown} --image scan.png"
-                ))?;
-            }
-            None => {
-                print(text.trim_end())?;
-                note(summary);
-            }
+        if is_printed {
+            note(summary);
+        } else {
+            // The invitation stands whether or not anyone reads this.
+            _ = print(format_args!(
+                "{summary}\nsend {shown} privately; it is all that the client needs:\n  \
+                 onn-client --credentials {shown} --image scan.png"
+            ));
         }
         if self.address.is_none() {
             note("a client that reaches the server at another address adds --server HOST:PORT");
@@ -121,8 +143,9 @@ impl Invite {
         let supplied = &self.supplied;
         let (certificate, fingerprint, key) =
             match supplied.cert.as_ref().zip(supplied.key.as_ref()) {
-                Some((chain, key)) => {
-                    let (text, chain) = read_certificates(chain)?;
+                Some((path, key)) => {
+                    let (text, chain) = read_certificates(path)?;
+                    check_client_chain(&chain).with_context(|| printable(path.display()))?;
                     (text, fingerprint(&chain[0]), read_key(key)?.0)
                 }
                 None => {
@@ -158,8 +181,8 @@ impl Invite {
         Ok((credentials, fingerprint))
     }
 
-    fn open_account(&self, authority: &Authority, certificate: String) -> Result<()> {
-        let account = Account {
+    fn account(&self, certificate: String) -> Account {
+        Account {
             name: self.name.clone(),
             certificate,
             budget: self.budget,
@@ -167,14 +190,13 @@ impl Invite {
             revoked: false,
             invited: ledger::now(),
             last_query: None,
-        };
-        ensure!(
-            self.state.ledger(Some(authority))?.add(&account)?,
-            "{} is already invited, by that name or that certificate; revoke it first",
-            self.name
-        );
-        Ok(())
+        }
     }
+}
+
+fn write_new(path: &Path, secret: &str) -> Result<()> {
+    secret_file(path.parent().unwrap_or(path), secret)?.persist_noclobber(path)?;
+    Ok(())
 }
 
 /// A name is safe as a file's name, in a shell, in a log and in a spreadsheet.

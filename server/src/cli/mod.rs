@@ -2,7 +2,6 @@
 
 mod clients;
 mod compile;
-mod compile_cache;
 mod embedded;
 mod evaluate;
 mod health;
@@ -11,6 +10,7 @@ mod logs;
 mod models;
 mod report;
 mod serve;
+mod start_up;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

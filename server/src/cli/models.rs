@@ -10,7 +10,8 @@ use onn_console::{CacheOption, describe_reveal, printable};
 use onn_inference::{Protocol, Service};
 use onn_model::{Model, Reveal};
 
-use super::{compile_cache, embedded};
+use super::{embedded, start_up};
+use crate::access::State;
 use crate::catalog::{Catalog, Entry};
 
 #[derive(clap::Args)]
@@ -105,7 +106,7 @@ impl Models {
         Ok(sources)
     }
 
-    pub(super) fn load(&self, source: &mut Source) -> Result<Entry> {
+    pub(super) fn load(&self, source: &mut Source, state: &State) -> Result<Entry> {
         source.read = source.stamp();
         let embedded = embedded::named(&source.path);
         let options = onn_inference::Options {
@@ -120,15 +121,17 @@ impl Models {
                 .unwrap_or_default(),
             public_weights: self.public_weights,
         };
-        let service = Service::new(self.model(&source.path)?, options)
+        let service = Service::new(self.model(&source.path, state)?, options)
             .with_context(|| printable(&source.name))?;
         let notice = embedded.map_or("", |model| model.notice);
         Ok(Entry::new(&source.name, notice, service))
     }
 
     /// After a failure the model that is being served stays.
-    pub(super) fn replace(&self, source: &mut Source, catalog: &Catalog) {
-        let outcome = self.load(source).and_then(|entry| catalog.put(entry));
+    pub(super) fn replace(&self, source: &mut Source, state: &State, catalog: &Catalog) {
+        let outcome = self
+            .load(source, state)
+            .and_then(|entry| catalog.put(entry));
         let model = &source.name;
         match outcome {
             Ok(()) => tracing::info!(model, "replaced a model"),
@@ -138,11 +141,12 @@ impl Models {
         }
     }
 
-    fn model(&self, path: &Path) -> Result<Model> {
+    fn model(&self, path: &Path, state: &State) -> Result<Model> {
         match &self.calibration {
             _ if !is_onnx(path) => super::load(path),
             Some(calibration) => {
-                compile_cache::compile(path, calibration, &self.compiler, self.cache.folder())
+                let folders = state.folder().into_iter().chain(self.cache.folder());
+                start_up::compile(path, calibration, &self.compiler, folders.collect())
             }
             None => bail!(
                 "{}: an .onnx model needs --calibration DIR, a folder of typical images",
@@ -154,7 +158,9 @@ impl Models {
 
 /// Splits at commas, unless they are part of a file's name.
 fn split(list: &Path) -> Vec<&Path> {
-    match list.to_str().filter(|_| !name_and_path(list).1.is_file()) {
+    let (name, path) = name_and_path(list);
+    let is_one_model = list.is_file() || (path.is_file() && !name.contains(','));
+    match list.to_str().filter(|_| !is_one_model) {
         Some(text) => text.split(',').map(|item| Path::new(item.trim())).collect(),
         None => vec![list],
     }

@@ -51,7 +51,7 @@ struct Network {
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum TlsChoice {
-    /// Once a client has been invited, unless every model is an embedded one
+    /// Other users do, and all once a client has been invited; unless every model is an embedded one
     Auto,
     /// Always, as behind a proxy or a tunnel
     Required,
@@ -71,7 +71,7 @@ impl Serve {
             self.network.certificates.clone(),
             self.limits.max_client_sessions,
         )?;
-        let entries = sources.iter_mut().map(|source| self.models.load(source));
+        let entries = (sources.iter_mut()).map(|source| self.models.load(source, &self.state));
         let catalog = Catalog::new(entries.collect::<Result<_>>()?, &self.limits)?;
         let shared = Arc::new(Shared::new(catalog, gate, self.limits));
 
@@ -88,7 +88,7 @@ impl Serve {
         sources.retain(|source| !source.is_embedded());
         let (hangups, orders) = mpsc::channel();
         let watched = shared.clone();
-        thread::spawn(move || watch_files(&self.models, sources, &watched, &orders));
+        thread::spawn(move || watch_files(&self.models, &self.state, sources, &watched, &orders));
         // A server has no need of a reader.
         server.run(shared, || _ = print(banner), || _ = hangups.send(()))
     }
@@ -104,7 +104,7 @@ impl Serve {
                 if sources.iter().all(Source::is_embedded) {
                     Anonymous::Always
                 } else {
-                    Anonymous::UntilInvited
+                    Anonymous::OwnUserUntilInvited
                 }
             }
             TlsChoice::Auto | TlsChoice::Required => Anonymous::Never,
@@ -141,8 +141,10 @@ fn public_form(address: SocketAddr) -> String {
 fn banner(shared: &Shared, server: &Server) -> Result<String> {
     let entries = shared.catalog.entries();
     let mut lines: Vec<_> = entries.iter().map(|entry| describe(entry)).collect();
-    lines.push(if shared.gate.is_open() {
+    lines.push(if shared.gate.is_open_to_all() {
         "open to every program on this machine, with no budget".into()
+    } else if shared.gate.is_open() {
+        "open to your own programs on this machine, with no budget".into()
     } else {
         "open to invited clients only, by mutual TLS; see `onn-server invite --help`".into()
     });
@@ -157,7 +159,13 @@ fn banner(shared: &Shared, server: &Server) -> Result<String> {
 }
 
 /// Replaces a model when its file changes. An order replaces them all, and the certificates.
-fn watch_files(models: &Models, mut sources: Vec<Source>, shared: &Shared, orders: &Receiver<()>) {
+fn watch_files(
+    models: &Models,
+    state: &State,
+    mut sources: Vec<Source>,
+    shared: &Shared,
+    orders: &Receiver<()>,
+) {
     loop {
         let is_ordered = match orders.recv_timeout(LOOK_AT_FILES_EVERY) {
             Ok(()) => true,
@@ -169,7 +177,7 @@ fn watch_files(models: &Models, mut sources: Vec<Source>, shared: &Shared, order
         }
         for source in &mut sources {
             if source.has_changed() || is_ordered {
-                models.replace(source, &shared.catalog);
+                models.replace(source, state, &shared.catalog);
             }
         }
     }

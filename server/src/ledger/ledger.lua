@@ -2,7 +2,8 @@
 --
 -- Everything is in one hash, so that eviction cannot take a part of it:
 --   format, authority       whose ledger it is
---   name:NAME               that client's certificate
+--   checked                 when a server last tested that it can write
+--   name:NAME                that client's certificate
 --   client:CERTIFICATE      its account, as JSON
 local ledger = KEYS[1]
 local format, authority, operation, subject, value, now = unpack(ARGV)
@@ -65,6 +66,10 @@ function operations.charge()
   account.used = account.used + images
   account.last_query = tonumber(now)
   return save(account)
+end
+
+function operations.check_writable()
+  return redis.call('HSET', ledger, 'checked', now)
 end
 
 function operations.account()

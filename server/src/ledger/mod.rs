@@ -50,6 +50,9 @@ pub(crate) trait Ledger: Send + Sync {
     /// Spends all of `images`, or nothing and returns false. After an error they may be spent.
     fn charge(&self, certificate: &str, images: u64) -> Result<bool>;
 
+    /// Fails as a charge would, by a write that changes no account.
+    fn check_writable(&self) -> Result<()>;
+
     fn account(&self, certificate: &str) -> Result<Option<Account>>;
 
     /// In no order.
@@ -59,7 +62,7 @@ pub(crate) trait Ledger: Send + Sync {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     /// It may pass.
-    #[error("cannot reach the store of budgets: {0}")]
+    #[error("cannot reach or write to the store of budgets: {0}")]
     Unreachable(String),
     /// It needs the owner.
     #[error("the store of budgets {0}")]

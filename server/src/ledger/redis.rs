@@ -48,10 +48,16 @@ impl RedisLedger {
 
     /// Never sent twice, since a charge whose reply was lost may have been made.
     fn run<T: FromRedisValue>(&self, operation: &str, subject: &str, value: u64) -> Result<T> {
+        let arguments = (FORMAT, &self.authority, operation, subject, value, now());
+        self.with_connection(|connection| {
+            Ok(self.script.key(KEY).arg(arguments).invoke(connection)?)
+        })
+    }
+
+    fn with_connection<T>(&self, call: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
         let spare = lock(&self.spare).pop();
         let mut connection = spare.map_or_else(|| self.connect(), Ok)?;
-        let arguments = (FORMAT, &self.authority, operation, subject, value, now());
-        let reply = self.script.key(KEY).arg(arguments).invoke(&mut connection);
+        let reply = call(&mut connection);
         let mut spare = lock(&self.spare);
         match reply {
             Ok(_) if spare.len() < SPARE_CONNECTIONS => spare.push(connection),
@@ -59,7 +65,7 @@ impl RedisLedger {
             // Whatever broke this connection has probably broken the others.
             Err(_) => spare.clear(),
         }
-        Ok(reply?)
+        reply
     }
 
     fn connect(&self) -> Result<Connection> {
@@ -77,7 +83,7 @@ impl RedisLedger {
 /// as from a leftover snapshot, would refill budgets and undo revocations.
 fn check_persistence(connection: &mut Connection) -> Result<()> {
     let mut settings = HashMap::<String, String>::new();
-    for name in ["appendonly", "appendfsync"] {
+    for name in ["appendonly", "appendfsync", "no-appendfsync-on-rewrite"] {
         match redis::cmd("CONFIG")
             .arg(("GET", name))
             .query::<Vec<(_, _)>>(connection)
@@ -94,12 +100,15 @@ fn check_persistence(connection: &mut Connection) -> Result<()> {
         }
     }
     let is = |name, value| settings.get(name).is_some_and(|own| own == value);
-    if is("appendonly", "yes") && is("appendfsync", "always") {
+    if is("appendonly", "yes")
+        && is("appendfsync", "always")
+        && !is("no-appendfsync-on-rewrite", "yes")
+    {
         return Ok(());
     }
     Err(Error::Unfit(
         "could forget charges and revocations in a crash; start it with --appendonly yes \
-         --appendfsync always"
+         --appendfsync always --no-appendfsync-on-rewrite no"
             .into(),
     ))
 }
@@ -119,6 +128,14 @@ impl Ledger for RedisLedger {
 
     fn charge(&self, certificate: &str, images: u64) -> Result<bool> {
         self.run("charge", certificate, images)
+    }
+
+    fn check_writable(&self) -> Result<()> {
+        // Settings can change under an open connection.
+        if self.checks_persistence {
+            self.with_connection(check_persistence)?;
+        }
+        self.run("check_writable", "", 0)
     }
 
     fn account(&self, certificate: &str) -> Result<Option<Account>> {

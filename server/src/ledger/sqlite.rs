@@ -86,6 +86,15 @@ impl Ledger for SqliteLedger {
         )
     }
 
+    fn check_writable(&self) -> Result<()> {
+        // SQLite would skip a row that does not change, but it always writes the header's page.
+        let mut connection = lock(&self.0);
+        let write = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let format: u32 = write.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        write.pragma_update(None, "user_version", format)?;
+        Ok(write.commit()?)
+    }
+
     fn account(&self, certificate: &str) -> Result<Option<Account>> {
         let connection = lock(&self.0);
         let mut query =

@@ -74,6 +74,7 @@ async fn greet(
     }
     // Buffers are left to the kernel, which grows them to suit the link unless their size is set.
     stream.set_nodelay(true)?;
+    let is_own_user = shared.gate.is_open() && onn_proto::is_from_own_user(&stream);
     let traffic = Traffic::default();
     let tally = Tally {
         traffic: traffic.clone(),
@@ -105,7 +106,7 @@ async fn greet(
             let shared = shared.clone();
             tokio::task::spawn_blocking(move || shared.gate.admit(&certificate)).await?
         }
-        None => shared.gate.admit_anonymous(),
+        None => shared.gate.admit_anonymous(is_own_user),
     };
     let peer = caller.and_then(|caller| Peer::new(shared, caller, traffic));
     Ok(Some((TokioIo::new(transport), peer)))

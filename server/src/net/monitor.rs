@@ -24,7 +24,7 @@ const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=
 
 impl Shared {
     pub(crate) fn is_ready(&self) -> bool {
-        !self.is_draining() && self.gate.reaches_ledger()
+        !self.is_draining() && self.gate.can_charge()
     }
 }
 

@@ -1,0 +1,104 @@
+//! Which user of this machine is at the other end of a TCP connection.
+
+use tokio::net::TcpStream;
+
+/// Whether the far end of `stream` is a socket of this process's user, or of root, on this machine.
+///
+/// It is false wherever that cannot be shown: for another machine or container, and off Linux.
+pub fn is_from_own_user(stream: &TcpStream) -> bool {
+    #[cfg(target_os = "linux")]
+    return linux::far_user(stream)
+        .is_some_and(|user| user == 0 || user == rustix::process::geteuid().as_raw());
+    #[cfg(not(target_os = "linux"))]
+    {
+        _ = stream;
+        false
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use netlink_packet_core::{NLM_F_REQUEST, NetlinkHeader, NetlinkMessage, NetlinkPayload};
+    use netlink_packet_sock_diag::SockDiagMessage;
+    use netlink_packet_sock_diag::constants::{AF_INET, AF_INET6, IPPROTO_TCP, TCP_LISTEN};
+    use netlink_packet_sock_diag::inet::{ExtensionFlags, InetRequest, SocketId, StateFlags};
+    use netlink_sys::{Socket, SocketAddr, protocols::NETLINK_SOCK_DIAG};
+    use tokio::net::TcpStream;
+
+    /// `INET_DIAG_NOCOOKIE`: the socket is named by its addresses alone.
+    const ANY_COOKIE: [u8; 8] = [0xFF; 8];
+
+    /// Asks the kernel for the socket whose own address is the far one of `stream`. See sock_diag(7).
+    pub(super) fn far_user(stream: &TcpStream) -> Option<u32> {
+        let near = stream.local_addr().ok()?;
+        let far = stream.peer_addr().ok()?;
+        let far_address = far.ip().to_canonical();
+        let request = InetRequest {
+            family: if far_address.is_ipv4() {
+                AF_INET
+            } else {
+                AF_INET6
+            },
+            protocol: IPPROTO_TCP,
+            extensions: ExtensionFlags::empty(),
+            states: StateFlags::all(),
+            socket_id: SocketId {
+                source_address: far_address,
+                source_port: far.port(),
+                destination_address: near.ip().to_canonical(),
+                destination_port: near.port(),
+                interface_id: 0,
+                cookie: ANY_COOKIE,
+            },
+        };
+        let SockDiagMessage::InetResponse(found) = ask_kernel(request)? else {
+            return None;
+        };
+        // A socket that its program has closed has no inode, and shows as root's. Where no connection
+        // matches, the kernel offers whatever listens on that port.
+        let is_the_caller = found.header.inode != 0 && found.header.state != TCP_LISTEN;
+        is_the_caller.then_some(found.header.uid)
+    }
+
+    fn ask_kernel(request: InetRequest) -> Option<SockDiagMessage> {
+        let mut header = NetlinkHeader::default();
+        header.flags = NLM_F_REQUEST;
+        let mut message = NetlinkMessage::new(header, SockDiagMessage::InetRequest(request).into());
+        message.finalize();
+        let mut bytes = vec![0; message.buffer_len()];
+        message.serialize(&mut bytes);
+
+        let socket = Socket::new(NETLINK_SOCK_DIAG).ok()?;
+        socket.connect(&SocketAddr::new(0, 0)).ok()?;
+        socket.send(&bytes, 0).ok()?;
+        let (reply, _) = socket.recv_from_full().ok()?;
+        match NetlinkMessage::deserialize(&reply).ok()?.payload {
+            NetlinkPayload::InnerMessage(reply) => Some(reply),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[test]
+    fn a_caller_is_known_only_while_it_holds_its_socket() {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_io()
+            .build();
+        runtime.unwrap().block_on(async {
+            let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let caller = TcpStream::connect(listener.local_addr().unwrap())
+                .await
+                .unwrap();
+            let (stream, _) = listener.accept().await.unwrap();
+            assert!(is_from_own_user(&stream));
+            drop(caller);
+            assert!(!is_from_own_user(&stream));
+        });
+    }
+}
