@@ -1,6 +1,7 @@
 //! The session's gRPC stream, as the blocking channel that the protocols run over.
 
 use std::pin::pin;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Waker};
 
@@ -9,6 +10,7 @@ use onn_ot::{Channel, Closed};
 use onn_proto::{Body, Frame, Framer, ModelInfo, Opening};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
+use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Response, Status, Streaming};
 
@@ -18,8 +20,11 @@ use crate::error::root_cause;
 use crate::model::made_printable;
 
 pub(crate) struct GrpcChannel {
-    /// Unbounded, since both sides may send at once and one must go on to read. The protocols bound it.
+    /// It never blocks, since both sides may send at once and one must go on to read.
     outgoing: mpsc::UnboundedSender<Frame>,
+    /// The memory that the frames in `outgoing` hold, and the most that they may.
+    unsent: Arc<AtomicU64>,
+    unsent_limit: u64,
     incoming: Incoming,
     failure: Failure,
     connection: Connection,
@@ -47,12 +52,22 @@ impl GrpcChannel {
             version: onn_proto::VERSION,
             model: model.into(),
         };
-        _ = outgoing.send(framer.wrap(Body::Opening(opening)));
+        let opening = framer.wrap(Body::Opening(opening));
+        let unsent = Arc::new(AtomicU64::new(memory_of(&opening)));
+        _ = outgoing.send(opening);
+        let frames = UnboundedReceiverStream::new(queue).map({
+            let unsent = unsent.clone();
+            move |frame| {
+                unsent.fetch_sub(memory_of(&frame), Relaxed);
+                frame
+            }
+        });
         let mut rpc = connection.rpc();
-        let call =
-            connection.spawn(async move { rpc.session(UnboundedReceiverStream::new(queue)).await });
+        let call = connection.spawn(async move { rpc.session(frames).await });
         Self {
             outgoing,
+            unsent,
+            unsent_limit: u64::MAX,
             incoming: Incoming {
                 call,
                 frames: None,
@@ -63,6 +78,11 @@ impl GrpcChannel {
             failure,
             connection,
         }
+    }
+
+    /// Fails the channel whenever the server leaves more than so many `bytes` unread.
+    pub(crate) fn limit_unsent(&mut self, bytes: u64) {
+        self.unsent_limit = bytes;
     }
 
     /// The server's greeting, made printable.
@@ -91,11 +111,29 @@ impl GrpcChannel {
         self.incoming.frames = None;
         self.connection.close();
     }
+
+    fn fail(&mut self, fault: Fault) -> Closed {
+        self.incoming.frames = None;
+        _ = self.failure.0.set(fault);
+        Closed
+    }
+}
+
+fn memory_of(frame: &Frame) -> u64 {
+    let payload = match &frame.body {
+        Some(Body::Payload(bytes)) => bytes.len(),
+        _ => 0,
+    };
+    (size_of::<Frame>() + payload) as u64
 }
 
 impl Channel for GrpcChannel {
     fn send(&mut self, message: Vec<u8>) -> Result<(), Closed> {
         let frame = self.incoming.framer.wrap(Body::Payload(message.into()));
+        if self.unsent.fetch_add(memory_of(&frame), Relaxed) > self.unsent_limit {
+            let status = Status::internal("the server has stopped reading");
+            return Err(self.fail(Fault::Status(status)));
+        }
         // If the stream is gone, the next read says why.
         _ = self.outgoing.send(frame);
         Ok(())
@@ -107,11 +145,7 @@ impl Channel for GrpcChannel {
         let round_trips = self.incoming.framer.round_trips() - before;
         // The count is the server's word, and one message completes one round trip at most.
         self.connection.meter().add_round_trips(round_trips.min(1));
-        payload.map_err(|fault| {
-            self.incoming.frames = None;
-            _ = self.failure.0.set(fault);
-            Closed
-        })
+        payload.map_err(|fault| self.fail(fault))
     }
 }
 
@@ -148,5 +182,28 @@ impl Failure {
         self.0
             .get()
             .map_or(Error::Protocol(error), |fault| fault.clone().into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use super::*;
+    use crate::Client;
+
+    #[test]
+    fn a_server_that_stops_reading_cannot_fill_the_memory() {
+        let deaf = TcpListener::bind("127.0.0.1:0").unwrap();
+        let client = Client::connect(&deaf.local_addr().unwrap().to_string()).unwrap();
+        let connection = Connection::open(&client, Arc::default()).unwrap();
+        let failure = Failure::default();
+        let mut channel = GrpcChannel::open(connection, "", failure.clone());
+        channel.limit_unsent(4 << 20);
+        let sent = (0..100).take_while(|_| channel.send(vec![0; 1 << 20]).is_ok());
+        // The transport holds a frame or two of its own.
+        assert!((4..10).contains(&sent.count()));
+        let error = failure.explain(Closed.into());
+        assert!(error.to_string().contains("stopped reading"), "{error}");
     }
 }

@@ -149,7 +149,8 @@ impl Connection {
         };
         let mut chunks = self.wait(self.rpc().hint(request))?.into_inner();
         self.meter.add_round_trips(1);
-        let mut hint = Vec::new();
+        // With room for the last chunk's excess, it is never moved, and so never held twice.
+        let mut hint = Vec::with_capacity(size as usize + onn_proto::MAX_GRPC_MESSAGE);
         while (hint.len() as u64) < size {
             // One deadline covers a whole payload's worth, however finely the server cuts it.
             let goal = size.min((hint.len() + onn_proto::MAX_PAYLOAD) as u64);

@@ -1,18 +1,22 @@
 //! Classify a scan with a model that you never see, on a server that never sees the scan.
 //!
 //! ```no_run
-//! let client = onn_client::Client::invited("lab.credentials")?;
-//! let mut session = client.open(Some("digits"))?;
-//! let answer = session.classify_file("scan.png")?;
-//! let label = &session.model().labels()[answer.classes[0]];
-//! println!("{label}");
+//! use onn_client::{Client, scan};
+//!
+//! let mut session = Client::invited("lab.credentials")?.open(Some("digits"))?;
+//! let pixels = scan::load("scan.png".as_ref(), session.model().input())?;
+//! let reply = session.query(&[pixels])?.remove(0);
+//! // Hang up first, so that the server cannot time what is done with the answer.
+//! drop(session);
+//! let answer = reply.open()?;
+//! println!("{}", reply.model().labels()[answer.classes[0]]);
 //! # Ok::<(), onn_client::Error>(())
 //! ```
 //!
 //! A [`Client`] names a server: [`Client::invited`] takes the file that the model's owner gave you,
 //! and [`Client::connect`] the address of a server on this machine. A [`Session`] is a connection to
 //! one of its models. Opening one costs three round trips and some public-key work, so keep it for
-//! many scans, and pass them to [`Session::classify`] together so that they share round trips.
+//! many scans, and pass them to [`Session::query`] together so that they share round trips.
 //!
 //! Every call blocks, and computes on all cores. From async code, use `spawn_blocking`, and drop
 //! the session there too. No call waits for ever ([`Client::with_timeout`]), and a session whose
@@ -20,8 +24,8 @@
 //!
 //! # A server that cheats
 //!
-//! It can make an answer depend on a pixel, and then watch what you do next and when. If that
-//! matters, use [`Session::query`], and act on the answers where the session cannot feel it:
+//! It can make an answer depend on a pixel, and then watch what you do next and when. So open a
+//! [`Reply`] only after the session has ended, as above, or on a thread that it never waits for:
 //!
 //! ```no_run
 //! # let mut session = onn_client::Client::connect("127.0.0.1:7450")?.open(None)?;

@@ -13,6 +13,7 @@ pub struct ServedModel {
     reveal: Reveal,
     protocol: Protocol,
     fingerprint: [u8; 32],
+    source_of_answers: [u8; 32],
 }
 
 impl ServedModel {
@@ -25,7 +26,10 @@ impl ServedModel {
             offer.hint_digest(),
         );
         let terms = postcard::to_stdvec(&terms).expect("a vector takes any plan");
+        let source = (&info.name, &info.revision[..], offer.reveal().to_string());
+        let source = postcard::to_stdvec(&source).expect("a vector takes any text");
         Self {
+            source_of_answers: blake3::derive_key("onn client source of answers v2", &source),
             info: info.clone(),
             plan: offer.plan().clone(),
             reveal: offer.reveal(),
@@ -68,6 +72,11 @@ impl ServedModel {
     /// same on every replica.
     pub fn fingerprint(&self) -> &[u8; 32] {
         &self.fingerprint
+    }
+
+    /// A digest of what decides its answers. Another protocol or release leaves it the same.
+    pub(crate) fn source_of_answers(&self) -> &[u8; 32] {
+        &self.source_of_answers
     }
 }
 

@@ -42,16 +42,16 @@ impl Session {
         })
     }
 
-    /// Reads one scan and classifies it.
+    /// Reads one scan and classifies it, as [`Session::classify`] does.
     pub fn classify_file(&mut self, path: impl AsRef<Path>) -> Result<Answer, Error> {
         let pixels = scan::load(path.as_ref(), self.model.input())?;
         Ok(self.classify(&[pixels])?.remove(0)?)
     }
 
-    /// Classifies images as [`scan::load`] or [`scan::decode`] gives them for [`ServedModel::input`].
+    /// As [`Session::query`], with the answers decoded at once.
     ///
-    /// They form one batch, of at most [`Session::batch_limit`] images.
-    /// See [`Error::Undecodable`] before handling such a result.
+    /// Use it only with a server that you trust, or where nothing that it can see depends on an
+    /// answer: [one that cheats](crate#a-server-that-cheats) can time what you do next.
     pub fn classify(
         &mut self,
         images: &[impl AsRef<[u8]>],
@@ -59,7 +59,9 @@ impl Session {
         Ok(self.query(images)?.iter().map(Reply::open).collect())
     }
 
-    /// As [`Session::classify`], with the answers left for [another thread](crate#a-server-that-cheats).
+    /// Asks about images as [`scan::load`] or [`scan::decode`] gives them for [`ServedModel::input`].
+    ///
+    /// They form one batch, of at most [`Session::batch_limit`] images.
     pub fn query(&mut self, images: &[impl AsRef<[u8]>]) -> Result<Vec<Reply>, Error> {
         let images: Vec<&[u8]> = images.iter().map(AsRef::as_ref).collect();
         let client = self.client.clone();
@@ -73,7 +75,7 @@ impl Session {
 
     /// Fetches a garbled circuit into memory, so that one later image moves little but its input.
     ///
-    /// It returns false, and does nothing, under `layered` or with four circuits in hand. It is tried
+    /// It returns false, and does nothing, under `layered`, or with as many in hand as memory allows: four at most. It is tried
     /// once only, since a query does without it.
     pub fn fetch_ahead(&mut self) -> Result<bool, Error> {
         self.attempt(ClientSession::fetch_ahead)
@@ -135,6 +137,7 @@ impl Session {
         step: impl FnOnce(&mut ClientSession<GrpcChannel>) -> Result<T, onn_inference::Error>,
     ) -> Result<T, Error> {
         if !self.stream.is_usable() {
+            self.stream.protocol.abandon();
             self.stream.protocol.channel_mut().close();
             let name = self.stream.protocol.channel().model_name();
             let stream = Stream::open(&self.client, name, &self.meter)?;
@@ -169,7 +172,9 @@ impl Stream {
     fn open(client: &Client, model: &str, meter: &Arc<Meter>) -> Result<Self, Error> {
         let (connection, failure) = (Connection::open(client, meter.clone())?, Failure::default());
         let channel = GrpcChannel::open(connection, model, failure.clone());
-        let protocol = ClientSession::open(channel).map_err(|error| failure.explain(error))?;
+        let mut protocol = ClientSession::open(channel).map_err(|error| failure.explain(error))?;
+        let unread_limit = protocol.offer().unread_limit();
+        protocol.channel_mut().limit_unsent(unread_limit);
         let mut stream = Self {
             queries_left: protocol.channel().model().queries_left,
             protocol,

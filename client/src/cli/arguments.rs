@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueHint, value_parser};
 use clap_complete::Shell;
-use onn_console::CacheOption;
+use onn_console::{CacheOption, ScanOptions};
 
 use crate::results::Format;
 use crate::{Client, Error, HintCache, daemon};
@@ -28,6 +28,8 @@ pub(super) struct Arguments {
     /// Images that share round trips [default: as many as suit the model]
     #[arg(long, env = "ONN_BATCH", value_name = "N")]
     pub(super) batch: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub(super) scans: ScanOptions,
     #[command(flatten)]
     pub(super) server: ServerOptions,
     #[command(flatten)]

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod classify;
+mod interrupt;
 mod progress;
 
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use indicatif::DecimalBytes;
-use onn_console::{describe_input, describe_reveal, is_same_file, note, print, printable};
+use onn_console::{describe_input, describe_reveal, is_same_file, name_of, note, print, printable};
 use onn_model::scan;
 
 use self::arguments::{Arguments, Command};
@@ -47,6 +48,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             arguments.server.client()?,
             arguments.server.model.clone(),
             options,
+            arguments.scans.get(),
             arguments.results.format(),
             arguments.results.resume.as_deref(),
         )?,
@@ -62,7 +64,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
 fn classify_scans(arguments: &Arguments) -> Result<ExitCode> {
     let scans = scan::find(&arguments.image);
     if let [only] = &scans[..] {
-        only.metadata().with_context(|| printable(only.display()))?;
+        only.metadata().with_context(|| printable(name_of(only)))?;
     }
     let progress = Progress::new();
     let observer = progress.clone();
@@ -76,7 +78,7 @@ fn classify_scans(arguments: &Arguments) -> Result<ExitCode> {
     progress.end_download();
     let (session, format) = (session?, arguments.results.format());
     if let Some(target) = &arguments.preview {
-        preview(session.model(), &scans, target)?;
+        preview(session.model(), &scans, arguments.scans.get(), target)?;
         return Ok(ExitCode::SUCCESS);
     }
     if format == Format::Text {
@@ -85,6 +87,7 @@ fn classify_scans(arguments: &Arguments) -> Result<ExitCode> {
     let run = Run {
         client: &client,
         scans: &scans,
+        reading: arguments.scans.get(),
         batch: arguments.batch,
         format,
         progress: &progress,
@@ -133,7 +136,12 @@ fn list_models(client: &Client) -> Result<()> {
     Ok(())
 }
 
-fn preview(model: &ServedModel, scans: &[PathBuf], target: &Path) -> Result<()> {
+fn preview(
+    model: &ServedModel,
+    scans: &[PathBuf],
+    reading: scan::Options,
+    target: &Path,
+) -> Result<()> {
     let [source] = scans else {
         bail!("--preview takes one scan, and {} were given", scans.len());
     };
@@ -141,8 +149,13 @@ fn preview(model: &ServedModel, scans: &[PathBuf], target: &Path) -> Result<()> 
         !is_same_file(source, target),
         "--preview would overwrite the scan itself"
     );
-    let pixels = scan::load(source, model.input()).with_context(|| printable(source.display()))?;
-    fs::write(target, scan::preview(&pixels, model.input()))
+    let scan = scan::read_file(source)
+        .and_then(|bytes| scan::read(&bytes, model.input(), reading))
+        .with_context(|| printable(name_of(source)))?;
+    if let Some(inferred) = &scan.inferred {
+        note(format_args!("inferred: {inferred}"));
+    }
+    fs::write(target, scan::preview(&scan.pixels, model.input()))
         .with_context(|| printable(target.display()))?;
     note(format_args!(
         "{}: what {} would see, {}",

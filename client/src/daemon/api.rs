@@ -1,12 +1,13 @@
 //! The HTTP API and the page. `docs/daemon.md` describes them.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{StatusCode, header};
+use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -17,17 +18,18 @@ use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 use tokio_stream::StreamExt;
 
+use super::guard::{Guard, keep_sites_out, keep_users_out};
 use super::pool::{Job, Pool, QUEUE_LIMIT};
-use super::{guard, upload};
-use crate::results::{Bill, Outcome, Share, warn_of};
+use super::upload;
+use crate::results::{Bill, Origin, Outcome, Share, warn_of};
 use crate::{Error, Reply, ServedModel, scan};
 
 const JSON: &str = "application/json";
 const JSON_LINES: &str = "application/x-ndjson";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-pub(super) fn router(pool: Arc<Pool>, hosts: Vec<String>) -> Router {
-    let guard = axum::middleware::from_fn_with_state(Arc::from(hosts), guard::guard);
+pub(super) fn router(pool: Arc<Pool>, guard: Guard) -> Router {
+    let guard = Arc::new(guard);
     let lost = async || {
         let message = "the daemon serves GET /, GET /status and POST /classify";
         Refusal::new(StatusCode::NOT_FOUND, message)
@@ -37,6 +39,9 @@ pub(super) fn router(pool: Arc<Pool>, hosts: Vec<String>) -> Router {
         Refusal::new(StatusCode::METHOD_NOT_ALLOWED, message)
     };
     Router::new()
+        .route("/status", get(status))
+        .route("/classify", post(classify))
+        .route_layer(from_fn_with_state(guard.clone(), keep_users_out))
         .route(
             "/",
             file("text/html; charset=utf-8", include_str!("page/index.html")),
@@ -54,12 +59,10 @@ pub(super) fn router(pool: Arc<Pool>, hosts: Vec<String>) -> Router {
             "/icon.svg",
             file("image/svg+xml", include_str!("page/icon.svg")),
         )
-        .route("/status", get(status))
-        .route("/classify", post(classify))
         .fallback(lost)
         .method_not_allowed_fallback(misused)
         .layer(DefaultBodyLimit::max(upload::MAX_BYTES))
-        .layer(guard)
+        .layer(from_fn_with_state(guard, keep_sites_out))
         .with_state(pool)
 }
 
@@ -138,7 +141,7 @@ async fn status(State(pool): State<Arc<Pool>>) -> Response {
     };
     let body = json!({
         "connected": status.sessions > 0,
-        "problem": status.problem.map(|error| error.to_string()),
+        "problem": status.problem.map(|error| error.to_string()).or(status.folder_problem),
         "server": target.address,
         "server_name": target.names.as_ref().map(|names| &names.0),
         "client_name": target.names.as_ref().map(|names| &names.1),
@@ -171,16 +174,17 @@ async fn classify(State(pool): State<Arc<Pool>>, request: Request) -> Result<Res
             .map_or_else(waiting, |error| (&*error).into()));
     };
     let (mut jobs, mut images) = (Vec::new(), Vec::new());
-    for (name, pixels) in upload::read(request, &model).await? {
+    for (name, scan) in upload::read(request, &model, pool.reading).await? {
         let (done, finished) = oneshot::channel();
-        let pending = pixels.map(|pixels| {
-            let seen = wants_details.then(|| pixels.clone());
+        let pending = scan.map(|scan| {
+            let origin = Origin::new(name.clone(), &scan);
+            let seen = wants_details.then(|| scan.pixels.clone());
             jobs.push(Job {
                 model: model.clone(),
-                pixels,
+                pixels: scan.pixels,
                 finish: Box::new(|result| _ = done.send(result)),
             });
-            (finished, seen)
+            (finished, origin, seen)
         });
         images.push((name, pending));
     }
@@ -193,8 +197,13 @@ async fn classify(State(pool): State<Arc<Pool>>, request: Request) -> Result<Res
     let mut arrivals = Vec::new();
     for (name, pending) in images {
         let arrival = match pending {
-            Ok((finished, seen)) => match finished.await {
-                Ok(Ok((reply, share))) => Ok(Arrival { reply, share, seen }),
+            Ok((finished, origin, seen)) => match finished.await {
+                Ok(Ok((reply, share))) => Ok(Arrival {
+                    origin,
+                    reply,
+                    share,
+                    seen,
+                }),
                 Ok(Err(error)) => Err(Refusal::from(&*error)),
                 Err(_) => Err(Refusal::unavailable("the daemon is stopping")),
             },
@@ -220,6 +229,7 @@ type Named<T> = (PathBuf, Result<T, Refusal>);
 
 /// A reply that has not been decoded, with the pixels if they are to be shown.
 struct Arrival {
+    origin: Origin,
     reply: Reply,
     share: Share,
     seen: Option<Vec<u8>>,
@@ -233,7 +243,7 @@ fn overall_status<T>(images: &[Named<T>]) -> StatusCode {
 /// Decodes the replies, and gives the status that follows and a line for each.
 fn write(arrivals: Vec<Named<Arrival>>) -> (StatusCode, String) {
     let decode = |(name, arrival): Named<Arrival>| {
-        let line = arrival.and_then(|arrival| answer(&name, arrival));
+        let line = arrival.and_then(answer);
         (name, line)
     };
     let answers: Vec<_> = arrivals.into_iter().map(decode).collect();
@@ -262,13 +272,20 @@ struct Details<'a> {
     seen: String,
 }
 
-fn answer(name: &Path, Arrival { reply, share, seen }: Arrival) -> Result<String, Refusal> {
+fn answer(
+    Arrival {
+        origin,
+        reply,
+        share,
+        seen,
+    }: Arrival,
+) -> Result<String, Refusal> {
     // The costliest step is taken whether or not the reply decodes.
     let seen = seen.map(|pixels| {
         let png = scan::preview(&pixels, reply.model().input());
         format!("data:image/png;base64,{}", BASE64_STANDARD.encode(png))
     });
-    let outcome = Outcome::open(name.into(), &reply, share);
+    let outcome = Outcome::open(origin, &reply, share);
     let record = outcome
         .record()
         .map_err(|error| Refusal::unprocessable(warn_of(error)))?;

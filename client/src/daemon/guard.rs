@@ -1,4 +1,6 @@
-//! Keeping other web sites out.
+//! Keeping other users and other web sites out.
+//!
+//! A caller is the daemon's own user, as the kernel tells, or else has the token.
 //!
 //! Any page that the user opens can make the browser call loopback. The browser then names that page
 //! in `Origin` and `Sec-Fetch-Site`. A page that points its own name at 127.0.0.1 (DNS rebinding)
@@ -7,11 +9,15 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
+use anyhow::ensure;
+use axum::extract::connect_info::Connected;
+use axum::extract::{ConnectInfo, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use axum::serve::IncomingStream;
+use tokio::net::TcpListener;
 
 use super::api::Refusal;
 
@@ -26,12 +32,77 @@ const RESPONSE_HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
 ];
 
-pub(super) async fn guard(
-    State(hosts): State<Arc<[String]>>,
+const SHORTEST_TOKEN: usize = 16;
+
+/// Whom the daemon serves.
+pub(super) struct Guard {
+    /// Its names besides those of loopback.
+    hosts: Vec<String>,
+    /// Digests compare in constant time.
+    token: Option<blake3::Hash>,
+}
+
+impl Guard {
+    pub(super) fn new(hosts: Vec<String>, token: Option<&str>) -> anyhow::Result<Self> {
+        let is_fit = |token: &str| {
+            token.len() >= SHORTEST_TOKEN && token.bytes().all(|byte| byte.is_ascii_graphic())
+        };
+        ensure!(
+            token.is_none_or(is_fit),
+            "a token needs at least {SHORTEST_TOKEN} printable ASCII characters, without spaces"
+        );
+        let token = token.map(|token| blake3::hash(token.as_bytes()));
+        Ok(Self { hosts, token })
+    }
+
+    fn has_token(&self, request: &Request) -> bool {
+        let header = request.headers().get(header::AUTHORIZATION);
+        let shown = header.and_then(|value| value.to_str().ok()?.split_once(' '));
+        shown.is_some_and(|(scheme, token)| {
+            scheme.eq_ignore_ascii_case("bearer")
+                && self.token == Some(blake3::hash(token.trim().as_bytes()))
+        })
+    }
+}
+
+/// What is known of a connection as it is accepted.
+#[derive(Clone, Copy)]
+pub(super) struct Caller {
+    is_own_user: bool,
+}
+
+impl Connected<IncomingStream<'_, TcpListener>> for Caller {
+    fn connect_info(stream: IncomingStream<'_, TcpListener>) -> Self {
+        let is_own_user = onn_proto::is_from_own_user(stream.io());
+        Self { is_own_user }
+    }
+}
+
+/// For all but the page's own files, which hold no data.
+pub(super) async fn keep_users_out(
+    State(guard): State<Arc<Guard>>,
+    ConnectInfo(caller): ConnectInfo<Caller>,
     request: Request,
     next: Next,
 ) -> Response {
-    let mut response = match check(&request, &hosts) {
+    if caller.is_own_user || guard.has_token(&request) {
+        return next.run(request).await;
+    }
+    let reason = match guard.token {
+        Some(_) => {
+            "the daemon needs its token: open the link that it printed, ending in #token=…, or send the header Authorization: Bearer TOKEN"
+        }
+        None => "the daemon serves only the user who started it; ONN_TOKEN lets others in",
+    };
+    Refusal::new(StatusCode::FORBIDDEN, reason).into_response()
+}
+
+pub(super) async fn keep_sites_out(
+    State(guard): State<Arc<Guard>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let mut response = match check(&request, &guard.hosts) {
         Ok(()) => next.run(request).await,
         Err(reason) => Refusal::new(StatusCode::FORBIDDEN, reason).into_response(),
     };

@@ -3,11 +3,11 @@
 mod api;
 mod guard;
 mod pool;
+mod signals;
 mod upload;
 mod watch;
 mod worker;
 
-use std::io;
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,13 +19,18 @@ use clap::value_parser;
 use onn_console::{note, print};
 use tokio::sync::{mpsc, oneshot};
 
+use self::guard::{Caller, Guard};
 use self::pool::Pool;
+use self::signals::Signals;
 use self::watch::Watch;
-use crate::results::Format;
-use crate::{Client, Event};
+use crate::results::{FINISHING, Format};
+use crate::{Client, Event, scan};
 
-/// How long answers that are under way may take to arrive once the daemon is told to stop.
+/// How long the last answers may take to be delivered, once the daemon is stopping and has them all.
 const GRACE: Duration = Duration::from_secs(8);
+
+/// How often a stopping daemon looks whether they have come.
+const LOOK_AGAIN: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -48,6 +53,9 @@ pub(crate) struct Options {
         value_delimiter = ','
     )]
     allow_host: Vec<String>,
+    /// A password that lets in other users and containers [default: none, or a random one in a container]
+    #[arg(long, env = "ONN_TOKEN", hide_env_values = true, value_name = "TEXT")]
+    token: Option<String>,
     /// Garbled circuits to keep in hand, each on a connection of its own
     #[arg(long, env = "ONN_AHEAD", default_value_t = 2, value_name = "N", value_parser = value_parser!(u8).range(..=8))]
     ahead: u8,
@@ -67,10 +75,12 @@ pub(crate) fn run(
     client: Client,
     model: Option<String>,
     options: &Options,
+    reading: scan::Options,
     format: Format,
     journal: Option<&Path>,
 ) -> Result<()> {
     let listener = bind(options).with_context(|| format!("cannot listen on {}", options.listen))?;
+    let guard = guard(options, &listener)?;
     let state = options.state_dir.as_deref();
     let watch = |folder: &PathBuf| Watch::new(folder, journal, state, options.settle, format);
     let watch = options.watch.as_ref().map(watch).transpose()?;
@@ -79,13 +89,13 @@ pub(crate) fn run(
             crate::cli::warn_of_uncached_hint(error);
         }
     });
-    let pool = Arc::new(Pool::new(client, model, options.ahead.into()));
+    let pool = Arc::new(Pool::new(client, model, reading, options.ahead.into()));
     worker::start(&pool)?;
 
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    let outcome = runtime.block_on(serve(listener, &pool, options, watch));
+    let outcome = runtime.block_on(serve(listener, &pool, guard, watch));
     runtime.shutdown_background();
     outcome
 }
@@ -93,10 +103,10 @@ pub(crate) fn run(
 async fn serve(
     listener: TcpListener,
     pool: &Arc<Pool>,
-    options: &Options,
+    guard: Guard,
     watch: Option<Watch>,
 ) -> Result<()> {
-    let told_to_stop = stop_signal()?;
+    let mut signals = Signals::listen()?;
     let listener = tokio::net::TcpListener::from_std(listener)?;
     let banner = format!("listening on http://{}", listener.local_addr()?);
     // A watched folder's answers have standard output to themselves.
@@ -106,7 +116,7 @@ async fn serve(
     }
 
     let (stop_serving, serving_stops) = oneshot::channel::<()>();
-    let router = api::router(pool.clone(), options.allow_host.clone());
+    let router = api::router(pool.clone(), guard).into_make_service_with_connect_info::<Caller>();
     let serving = axum::serve(listener, router).with_graceful_shutdown(async {
         _ = serving_stops.await;
     });
@@ -118,47 +128,58 @@ async fn serve(
     }
 
     let early_ending = tokio::select! {
-        () = told_to_stop => None,
+        () = signals.next() => None,
         ending = watch_ending.recv() => ending,
     };
     pool.stop();
     drop((stop_serving, watch_ends));
-    let drained = async {
+    let delivered = async {
         _ = serving.await;
         watch_ending.recv().await
     };
-    let ending = tokio::time::timeout(GRACE, drained).await;
-    early_ending.or(ending.ok().flatten()).unwrap_or(Ok(()))
+    let finished = async {
+        await_paid_batches(pool).await;
+        tokio::time::timeout(GRACE, delivered).await.ok().flatten()
+    };
+    let ending = tokio::select! {
+        ending = finished => ending,
+        () = signals.next() => None,
+    };
+    early_ending.or(ending).unwrap_or(Ok(()))
+}
+
+/// They take as long as they take: a session's own timeouts bound the wait.
+async fn await_paid_batches(pool: &Pool) {
+    if pool.status().asking > 0 {
+        // A terminal that is busy with answers must not hold up the next signal.
+        thread::spawn(|| note(FINISHING));
+    }
+    while pool.status().asking > 0 {
+        tokio::time::sleep(LOOK_AGAIN).await;
+    }
+}
+
+/// Where the system cannot say which user is calling, there is always a token.
+fn guard(options: &Options, listener: &TcpListener) -> Result<Guard> {
+    let mut token = options.token.clone();
+    if token.is_none() && (options.in_container || cfg!(not(target_os = "linux"))) {
+        let made = format!("{:032x}", rand::random::<u128>());
+        let port = listener.local_addr()?.port();
+        note(format_args!("open http://localhost:{port}/#token={made}"));
+        token = Some(made);
+    }
+    Guard::new(options.allow_host.clone(), token.as_deref())
 }
 
 fn bind(options: &Options) -> Result<TcpListener> {
     let addresses: Vec<SocketAddr> = options.listen.to_socket_addrs()?.collect();
     ensure!(
         options.in_container || addresses.iter().all(|address| address.ip().is_loopback()),
-        "the API has no password and no TLS, so it stays on loopback; in a container whose port is published on the host's loopback alone, add --in-container"
+        "the API has no TLS, so it stays on loopback; in a container whose port is published on the host's loopback alone, add --in-container"
     );
     let listener = TcpListener::bind(&addresses[..])?;
     listener.set_nonblocking(true)?;
     Ok(listener)
-}
-
-/// The handlers are in place when this returns.
-#[cfg(unix)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    Ok(async { _ = tokio::signal::ctrl_c().await })
 }
 
 fn seconds(text: &str) -> Result<Duration> {

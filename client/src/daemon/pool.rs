@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use crate::results::Share;
 use crate::session::within_budget;
-use crate::{Client, Error, Protocol, Reply, ServedModel, Session};
+use crate::{Client, Error, Protocol, Reply, ServedModel, Session, scan};
 
 /// Images that may wait.
 pub(super) const QUEUE_LIMIT: usize = 1024;
@@ -17,6 +17,7 @@ pub(super) const QUEUE_LIMIT: usize = 1024;
 pub(super) struct Pool {
     pub(super) client: Client,
     pub(super) model_name: Option<String>,
+    pub(super) reading: scan::Options,
     /// Circuits to keep in hand.
     pub(super) ahead: usize,
     state: Mutex<State>,
@@ -60,10 +61,14 @@ pub(super) struct Status {
     pub(super) model: Option<Arc<ServedModel>>,
     /// The latest failure, until something succeeds.
     pub(super) problem: Option<Arc<Error>>,
+    /// Why a watched folder cannot be read.
+    pub(super) folder_problem: Option<String>,
     pub(super) queries_left: Option<u64>,
     pub(super) sessions: usize,
     pub(super) circuits: usize,
     pub(super) waiting: usize,
+    /// Batches that have been sent, and so may have been charged.
+    pub(super) asking: usize,
 }
 
 #[derive(Default)]
@@ -74,13 +79,20 @@ struct State {
     problem: Option<Arc<Error>>,
     /// The failure that was printed last, until the server serves a request.
     announced: Option<String>,
+    folder_problem: Option<String>,
     queries_left: Option<u64>,
     is_stopping: bool,
 }
 
 impl Pool {
-    pub(super) fn new(client: Client, model_name: Option<String>, ahead: usize) -> Self {
+    pub(super) fn new(
+        client: Client,
+        model_name: Option<String>,
+        reading: scan::Options,
+        ahead: usize,
+    ) -> Self {
         Self {
+            reading,
             client,
             model_name,
             ahead,
@@ -101,7 +113,13 @@ impl Pool {
             sessions: state.connected(),
             circuits: state.count(Phase::Holding),
             waiting: state.jobs.len(),
+            asking: state.count(Phase::Asking),
+            folder_problem: state.folder_problem.clone(),
         }
+    }
+
+    pub(super) fn set_folder_problem(&self, problem: Option<String>) {
+        self.lock().folder_problem = problem;
     }
 
     /// Queues all the jobs, or none if there is no room.
@@ -248,8 +266,7 @@ impl State {
         // A download would slow down whatever else is on the link.
         let is_link_free = self.count(Phase::Fetching) + self.count(Phase::Asking) == 0;
         let should_fetch = self.phases[index] == Phase::Idle
-            && ahead > 0
-            && has_circuits(session.model())
+            && provided_for < ahead.min(session.offer().room_for_circuits())
             && self.jobs.is_empty()
             && self
                 .queries_left

@@ -24,9 +24,13 @@ static TURNS: Semaphore = Semaphore::const_new(4);
 const USAGE: &str = "send each scan as a form field named image, as in: curl -F image=@scan.png";
 
 /// An uploaded file's name, and its pixels. The name is only ever repeated, never opened.
-pub(super) type Scan = (PathBuf, Result<Vec<u8>, scan::Error>);
+pub(super) type Scan = (PathBuf, Result<scan::Scan, scan::Error>);
 
-pub(super) async fn read(request: Request, model: &Arc<ServedModel>) -> Result<Vec<Scan>, Refusal> {
+pub(super) async fn read(
+    request: Request,
+    model: &Arc<ServedModel>,
+    reading: scan::Options,
+) -> Result<Vec<Scan>, Refusal> {
     let stated = request.headers().get(header::CONTENT_LENGTH);
     let stated = stated.and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
     if stated.is_some_and(|length| length > MAX_BYTES as u64) {
@@ -40,7 +44,7 @@ pub(super) async fn read(request: Request, model: &Arc<ServedModel>) -> Result<V
     let (files, input) = (files.map_err(late)??, *model.input());
     // The turn goes along, since decoding goes on even if the caller hangs up.
     let decoding = tokio::task::spawn_blocking(move || {
-        let decode = |(name, bytes): (_, bytes::Bytes)| (name, scan::decode(&bytes, &input));
+        let decode = |(name, bytes): (_, bytes::Bytes)| (name, scan::read(&bytes, &input, reading));
         let scans = files.into_iter().map(decode).collect();
         drop(turn);
         scans

@@ -1,6 +1,6 @@
 //! Answers as CSV (RFC 4180), in which a file name or a label stays text in a spreadsheet.
 
-use onn_console::{Record, printable};
+use onn_console::{Record, name_of, printable};
 use onn_model::Head;
 
 use super::Outcome;
@@ -15,7 +15,7 @@ const MONTHS: &str =
 pub(super) fn lines(outcome: &Outcome, record: &Record<'_>) -> (String, String) {
     let class = record.class().map(|class| class.to_string());
     let mut cells = vec![
-        ("image".into(), text(&outcome.image.to_string_lossy())),
+        ("image".into(), text(&name_of(&outcome.origin.file))),
         ("class".into(), class.unwrap_or_default()),
         ("label".into(), text(&record.verdict())),
     ];
@@ -33,6 +33,10 @@ pub(super) fn lines(outcome: &Outcome, record: &Record<'_>) -> (String, String) 
     }
     let share = outcome.share.unwrap_or_default();
     cells.extend([
+        (
+            "inferred".into(),
+            record.inferred().map(text).unwrap_or_default(),
+        ),
         ("seconds".into(), format!("{:.6}", share.seconds)),
         ("bytes_sent".into(), share.bytes_sent.to_string()),
         ("bytes_received".into(), share.bytes_received.to_string()),

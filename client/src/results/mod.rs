@@ -6,21 +6,43 @@
 mod cost;
 mod csv;
 mod journal;
+mod printer;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
-use onn_console::{Record, print};
+use onn_console::Record;
 use serde::Serialize;
 
 pub(crate) use self::cost::{Cost, Share};
-pub(crate) use self::journal::{Answered, Journal, Key};
+pub(crate) use self::journal::{Answered, Entry, Journal, Key, Question};
+pub(crate) use self::printer::{Format, Printer, Printout};
+use crate::scan::{Inferred, Scan};
 use crate::{Answer, Reply, ServedModel, Undecodable};
+
+/// What to tell a user who has to wait after Ctrl-C.
+pub(crate) const FINISHING: &str =
+    "finishing the scans that have been paid for; press Ctrl-C again to give them up";
+
+/// What an answer says of its scan. None of it leaves the lab.
+#[derive(Clone)]
+pub(crate) struct Origin {
+    pub(crate) file: PathBuf,
+    inferred: Option<Inferred>,
+}
+
+impl Origin {
+    pub(crate) fn new(file: PathBuf, scan: &Scan) -> Self {
+        Self {
+            file,
+            inferred: scan.inferred.clone(),
+        }
+    }
+}
 
 /// What became of one image.
 pub(crate) struct Outcome {
-    pub(crate) image: PathBuf,
+    pub(crate) origin: Origin,
     pub(crate) model: Arc<ServedModel>,
     pub(crate) answer: Result<Answer, Undecodable>,
     /// None if the answer comes from a journal.
@@ -38,9 +60,9 @@ pub(crate) struct Bill {
 }
 
 impl Outcome {
-    pub(crate) fn open(image: PathBuf, reply: &Reply, share: Share) -> Self {
+    pub(crate) fn open(origin: Origin, reply: &Reply, share: Share) -> Self {
         Self {
-            image,
+            origin,
             model: reply.model().clone(),
             answer: reply.open(),
             share: Some(share),
@@ -51,7 +73,8 @@ impl Outcome {
         let answer = self.answer.as_ref().map_err(|error| *error)?;
         let output = &self.model.plan().output;
         Ok(Record::new(
-            &self.image,
+            &self.origin.file,
+            self.origin.inferred.as_ref(),
             answer,
             output,
             self.model.reveal(),
@@ -70,45 +93,4 @@ impl Outcome {
 /// What to tell a user whose reply does not decode.
 pub(crate) fn warn_of(error: Undecodable) -> String {
     format!("{error}; do not send this scan again, or tell the server's operator which it was")
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum Format {
-    /// For people
-    Text,
-    /// A line of JSON for each image
-    Json,
-    /// A table for a spreadsheet
-    Csv,
-}
-
-/// Answers on standard output.
-pub(crate) struct Printer {
-    format: Format,
-    last_header: String,
-}
-
-impl Printer {
-    pub(crate) fn new(format: Format) -> Self {
-        Self {
-            format,
-            last_header: String::new(),
-        }
-    }
-
-    /// Prints an `outcome`, given its `record`.
-    pub(crate) fn print(&mut self, outcome: &Outcome, record: &Record<'_>) -> Result<()> {
-        match self.format {
-            Format::Text => print(record),
-            Format::Json => print(record.to_json(outcome.bill())),
-            Format::Csv => {
-                let (header, row) = csv::lines(outcome, record);
-                if header != self.last_header {
-                    print(&header)?;
-                    self.last_header = header;
-                }
-                print(row)
-            }
-        }
-    }
 }

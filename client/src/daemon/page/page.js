@@ -10,6 +10,16 @@ const unanswered = new Map();
 let nextId = 0;
 let maxRequestBytes = Infinity;
 
+// A link can carry the daemon's token after #, which is never sent. Storage, unlike a cookie, is for this port alone.
+function credentials() {
+  if (location.hash.startsWith("#token=")) {
+    localStorage.setItem("token", decodeURIComponent(location.hash.slice("#token=".length)));
+    history.replaceState(null, "", location.pathname);
+  }
+  const token = localStorage.getItem("token");
+  return token ? { Authorization: `Bearer ${token}` } : {};
+}
+
 function element(tag, text = "", className = "") {
   return Object.assign(document.createElement(tag), { textContent: text, className });
 }
@@ -59,14 +69,14 @@ function showStatus(status) {
 async function followStatus() {
   let status = { connected: false, problem: DAEMON_GONE };
   try {
-    status = await (await fetch("status")).json();
-    showStatus(status);
+    status = await (await fetch("status", { headers: credentials() })).json();
+    if (!status.error) showStatus(status);
   } catch {
     // The banner says so.
   }
-  showBanner("problem", status.problem);
+  showBanner("problem", status.error ?? status.problem);
   setText(byId("state"), status.connected ? "Connected" : "Not connected");
-  byId("state").classList.toggle("good", status.connected);
+  byId("state").classList.toggle("good", Boolean(status.connected));
   setTimeout(followStatus, STATUS_INTERVAL_MS);
 }
 
@@ -85,6 +95,7 @@ function showAnswer(card, answer) {
   const bars = answer.confidence === undefined ? answer.likeliest : [["confidence", answer.confidence]];
   card.querySelector(".bars").replaceChildren(...bars.flatMap(bar));
   showFacts(card.querySelector(".cost"), [
+    ["Inferred", answer.inferred],
     ["Time", formatSeconds(answer.seconds)],
     ["Sent", formatBytes(answer.bytes_sent)],
     ["Received", formatBytes(answer.bytes_received)],
@@ -110,7 +121,7 @@ function add(files) {
       showAnswer(card, { error });
     } else {
       unanswered.set(nextId, card);
-      scans.push({ id: nextId++, file });
+      scans.push({ id: nextId++, file, headers: credentials() });
     }
     return card;
   });

@@ -8,10 +8,10 @@ const UPLOADS = 2;
 const waiting = [];
 let uploads = 0;
 
-async function upload({ id, file }) {
+async function upload({ id, file, headers }) {
   const body = new FormData();
   body.append("image", file);
-  const response = await fetch("classify?details", { method: "POST", body }).catch(() => null);
+  const response = await fetch("classify?details", { method: "POST", body, headers }).catch(() => null);
   uploads -= 1;
   startUploads();
   postMessage({ id, answer: await response?.json().catch(() => null) });
