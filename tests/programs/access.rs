@@ -1,13 +1,17 @@
 //! Who is let in, and whom a client trusts.
 
-use std::fs;
+use std::net::TcpListener;
 use std::sync::Arc;
+use std::{fs, thread};
 
 use onn_proto::{Credentials, CredentialsError};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ServerConfig, ServerConnection};
 use tonic::Code::Unauthenticated;
 
-use crate::harness::{CLOSED, Site, wait_until};
+use crate::harness::{CLOSED, Run, Site, wait_until};
 use crate::probe::{Probe, assert_refused};
 
 const SCAN: &str = "--json --image digit.png";
@@ -174,11 +178,20 @@ fn each_side_refuses_those_of_another_server() {
     // An invited client poses as the server. Even its name is the server's.
     site.invite("onn-server", 1);
     let poser = site.credentials("onn-server");
-    site.write("poser.pem", poser.certificate + &poser.key);
-    let poser = site.serve(&format!(
-        "{CLOSED} --tls-cert poser.pem --tls-key poser.pem"
-    ));
-    site.invited("lab", &poser, SCAN).fails_with("credentials");
+    let chain = vec![CertificateDer::from_pem_slice(poser.certificate.as_bytes()).unwrap()];
+    let key = PrivateKeyDer::from_pem_slice(poser.key.as_bytes()).unwrap();
+    let config = ServerConfig::builder_with_provider(onn_proto::crypto_provider())
+        .with_safe_default_protocol_versions()
+        .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let posing = thread::spawn(move || {
+        let mut connection = ServerConnection::new(config.unwrap().into()).unwrap();
+        connection.complete_io(&mut listener.accept().unwrap().0)
+    });
+    Run::of(site.client_command(&address, &format!("--credentials lab.credentials {SCAN}")))
+        .fails_with("is not the server");
+    assert!(posing.join().unwrap().is_err());
     site.invited("lab", &server, SCAN).succeeds();
 }
 
@@ -254,4 +267,18 @@ fn credentials_survive_an_editor_and_damage_is_named() {
     for length in (0..text.len() - 2).step_by(7) {
         assert!(read(&text[..length]).is_err());
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_invitation_that_cannot_be_written_leaves_no_account() {
+    let site = Site::new();
+    let mut command = site.owner_command("invite lab -o -");
+    command.stdout(fs::File::create("/dev/full").unwrap());
+    Run::of(command).fails_with("cannot write");
+    assert!(site.owner("clients --json").succeeds().records().is_empty());
+    site.invite("lab", 1);
+    let again = site.owner("invite lab -o -");
+    assert!(again.stdout.is_empty());
+    again.fails_with("already invited");
 }

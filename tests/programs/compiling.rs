@@ -102,6 +102,7 @@ fn compiling_at_start_up_repeats_its_hint_until_an_input_changes() {
             .to_owned()
     };
     let first = hint(&site);
+    fs::remove_dir_all(site.path("cache")).unwrap();
     assert_eq!(hint(&site), first);
     assert_ne!(
         hint(&self::site()),

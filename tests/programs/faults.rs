@@ -17,6 +17,8 @@ struct Trial {
     relay: Relay,
     scores: Value,
     answers: u64,
+    /// Only then may a client end by a signal.
+    kills_client: bool,
 }
 
 impl Trial {
@@ -36,6 +38,7 @@ impl Trial {
                 .answers()[0]["scores"]
                 .clone(),
             answers: 0,
+            kills_client: false,
             site,
             options,
             server,
@@ -77,7 +80,8 @@ impl Trial {
         let records = run.records();
         let is_right = match run.code {
             Some(0) => records.len() == 1,
-            Some(1) | None => self.relay.has_struck() && !run.stderr.contains("panicked"),
+            Some(1) => self.relay.has_struck() && !run.stderr.contains("panicked"),
+            None => self.kills_client && self.relay.has_struck() && run.stderr.is_empty(),
             _ => false,
         };
         assert!(
@@ -118,7 +122,9 @@ fn a_message_is_oversized() {
 #[test]
 fn the_client_is_killed() {
     for protocol in PROTOCOLS {
-        Trial::new(protocol, "1h").at_each_frame(Fault::Stall, |_, client| client.kill().unwrap());
+        let mut trial = Trial::new(protocol, "1h");
+        trial.kills_client = true;
+        trial.at_each_frame(Fault::Stall, |_, client| client.kill().unwrap());
     }
 }
 

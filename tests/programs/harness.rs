@@ -69,6 +69,12 @@ impl Site {
         fs::write(path, contents).unwrap();
     }
 
+    #[cfg(unix)]
+    pub fn set_mode(&self, name: &str, mode: u32) {
+        let permissions = std::os::unix::fs::PermissionsExt::from_mode(mode);
+        fs::set_permissions(self.path(name), permissions).unwrap();
+    }
+
     /// Copies a file of the repository.
     pub fn import(&self, source: &str, name: &str) {
         self.write(name, fs::read(in_repository(source)).unwrap());
@@ -187,14 +193,7 @@ impl Server {
 
     /// `name` is such as `TERM`.
     pub fn signal(&self, name: &str) {
-        let kill = format!("kill -{name} {}", self.id());
-        assert!(
-            Command::new("sh")
-                .args(["-c", &kill])
-                .status()
-                .unwrap()
-                .success()
-        );
+        signal(self.id(), name);
     }
 
     pub fn exit_code(mut self) -> Option<i32> {
@@ -292,6 +291,13 @@ impl Run {
         }
         records
     }
+}
+
+/// `name` is such as `TERM`.
+pub fn signal(process: u32, name: &str) {
+    let kill = format!("kill -{name} {process}");
+    let status = Command::new("sh").args(["-c", &kill]).status().unwrap();
+    assert!(status.success());
 }
 
 /// The deadline only turns a hang into a failure.

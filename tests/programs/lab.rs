@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use std::{fs, thread};
 
 use serde_json::Value;
 
-use crate::harness::Site;
+use crate::harness::{Site, signal};
 
 /// Far longer than anything takes. It only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -48,6 +48,10 @@ impl Daemon {
         let banner = daemon.line_with("listening on ");
         daemon.address = banner.rsplit('/').next().unwrap().into();
         daemon
+    }
+
+    pub fn id(&self) -> u32 {
+        self.process.id()
     }
 
     /// The next line that holds `words`.
@@ -125,8 +129,7 @@ impl Daemon {
 
     /// Sends SIGTERM, and expects exit status 0.
     pub fn stop(mut self) {
-        let signal = format!("kill {}", self.process.id());
-        Command::new("sh").args(["-c", &signal]).status().unwrap();
+        signal(self.process.id(), "TERM");
         assert_eq!(self.process.wait().unwrap().code(), Some(0));
     }
 }

@@ -3,6 +3,7 @@
 mod access;
 mod answers;
 mod budgets;
+mod certificates;
 mod compiling;
 mod contract;
 mod daemon;
@@ -10,13 +11,19 @@ mod failures;
 mod faults;
 mod harness;
 mod hints;
+#[cfg(unix)]
+mod interrupting;
 mod invitations;
 mod lab;
 mod limits;
 mod operating;
+#[cfg(target_os = "linux")]
+mod other_users;
 mod probe;
 mod reconnecting;
 mod relay;
+mod released;
+#[cfg(unix)]
 mod replicas;
 mod results;
 mod traffic;

@@ -111,3 +111,39 @@ fn a_replaced_model_serves_its_sessions_to_their_end() {
     wait_until(|| server.log().contains("kept the old model"));
     assert_eq!(probe.open().unwrap().classify(1).unwrap(), new);
 }
+
+#[test]
+fn health_fails_while_a_charge_cannot_be_written() {
+    let site = Site::new();
+    site.invite("lab", 10);
+    let server = site.serve(&format!("{CLOSED} --metrics 127.0.0.1:0"));
+    let health = format!("health --listen {}", server.address);
+    site.owner(&health).succeeds();
+    // Another writer's lock stops writes and not reads, as a full disk does.
+    let writer = rusqlite::Connection::open(site.path("state/ledger.sqlite")).unwrap();
+    writer.execute_batch("BEGIN IMMEDIATE").unwrap();
+    wait_until(|| site.owner(&health).code == Some(1));
+    assert!(server.page("/healthz").starts_with("HTTP/1.1 503"));
+    drop(writer);
+    wait_until(|| site.owner(&health).code == Some(0));
+}
+
+#[test]
+fn each_model_of_a_list_is_served_under_its_own_name() {
+    let site = Site::new();
+    for name in ["a.onn", "b.onn", "c,d.onn", "e=f.onn"] {
+        site.import("model/tests/version-1.onn", name);
+    }
+    for (list, names) in [
+        ("a.onn,b=b.onn", &["a", "b"][..]),
+        ("x=a.onn,y=b.onn,digits", &["x", "y", "digits"]),
+        ("digits,y=b.onn", &["digits", "y"]),
+        ("c,d.onn", &["c,d"]),
+        ("x=c,d.onn", &["x"]),
+        ("a.onn,e=f.onn", &["a", "e=f"]),
+    ] {
+        let server = site.serve(&format!("--model {list}"));
+        let models = Probe::anonymous(&server).models().unwrap();
+        assert!(models.iter().map(|model| &model.name).eq(names), "{list}");
+    }
+}

@@ -2,6 +2,8 @@
 //! `valkey-server` on the path, and run by `cargo test --release -- --ignored replicas`.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
 
 use tonic::Code::{Unauthenticated, Unavailable};
@@ -46,7 +48,10 @@ impl Drop for Store {
 }
 
 fn site() -> Site {
-    let mut site = Site::new();
+    with_store(Site::new())
+}
+
+fn with_store(mut site: Site) -> Site {
     let url = format!("redis+unix://{}", site.path("store.sock").display());
     site.set_variable("ONN_REDIS", &url);
     site
@@ -159,6 +164,56 @@ fn a_store_that_could_go_back_or_is_anothers_is_refused() {
     let run = site.owner("clients --redis redis//:hunter2@store");
     assert!(!run.stderr.contains("hunter2"));
     run.fails_with("URL");
+}
+
+/// Sends one command to the site's store, and gives the first line of the reply.
+fn tell_store(site: &Site, words: &[&str]) -> String {
+    let mut socket = UnixStream::connect(site.path("store.sock")).unwrap();
+    write!(socket, "*{}\r\n", words.len()).unwrap();
+    for word in words {
+        write!(socket, "${}\r\n{word}\r\n", word.len()).unwrap();
+    }
+    BufReader::new(socket).lines().next().unwrap().unwrap()
+}
+
+#[test]
+#[ignore = "needs Redis"]
+fn health_fails_while_the_store_is_full_demoted_or_forgetful() {
+    let site = site();
+    let _store = Store::start(&site, DURABLE);
+    site.invite("lab", 5);
+    let server = site.serve(CLOSED);
+    let forgetful = "CONFIG SET no-appendfsync-on-rewrite yes";
+    for (harm, cure) in [
+        ("CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0"),
+        // Nothing can listen on port 0.
+        ("REPLICAOF 127.0.0.1 0", "REPLICAOF NO ONE"),
+        (forgetful, "CONFIG SET no-appendfsync-on-rewrite no"),
+    ] {
+        for (command, is_well) in [(harm, false), (cure, true)] {
+            assert_eq!(
+                tell_store(&site, &Vec::from_iter(command.split(' '))),
+                "+OK"
+            );
+            wait_until(|| is_healthy(&site, &server) == is_well);
+        }
+    }
+    tell_store(&site, &Vec::from_iter(forgetful.split(' ')));
+    site.owner("--listen 127.0.0.1:0")
+        .fails_with("no-appendfsync-on-rewrite");
+}
+
+#[test]
+#[ignore = "needs Redis"]
+fn a_released_ledger_carries_over() {
+    let site = with_store(crate::released::site());
+    let _store = Store::start(&site, DURABLE);
+    let fields = fs::read_to_string(site.path("redis-ledger.txt")).unwrap();
+    let command = ["HSET", "onn:ledger"].into_iter().chain(fields.lines());
+    tell_store(&site, &Vec::from_iter(command));
+    site.invited("redis", &site.serve(CLOSED), "--image digit.png")
+        .succeeds();
+    assert_eq!(site.used("lab"), 4);
 }
 
 #[test]

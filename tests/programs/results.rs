@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use onn_model::{Model, Parameters};
+use onn_model::{Model, Parameters, scan};
 use serde_json::Value;
 
-use crate::harness::{Run, Site};
+use crate::harness::{DIGIT_INPUT, Run, Site};
 use crate::lab::{import_digits, queries_used};
 
 const LAYERED: &str = "--model digits --model chest-xray --protocol layered";
@@ -80,22 +80,16 @@ fn a_file_that_is_no_journal_is_left_alone() {
     let site = Site::new();
     for (contents, words) in [
         ("image,label", "not a journal"),
-        ("{\"onn_answers\":2}\n", "another version"),
+        ("{\"onn_answers\":3}\n", "another version"),
         ("{\"onn_answers\":1}\nrubbish\n", "line 2"),
     ] {
         site.write("mine", contents);
         #[cfg(unix)]
-        set_mode(&site, "mine", 0o600);
+        site.set_mode("mine", 0o600);
         Run::of(site.client_command("127.0.0.1:0", "--resume mine --image digit.png"))
             .fails_with(words);
         assert_eq!(fs::read_to_string(site.path("mine")).unwrap(), contents);
     }
-}
-
-#[cfg(unix)]
-fn set_mode(site: &Site, name: &str, mode: u32) {
-    let permissions = std::os::unix::fs::PermissionsExt::from_mode(mode);
-    fs::set_permissions(site.path(name), permissions).unwrap();
 }
 
 #[cfg(unix)]
@@ -108,10 +102,10 @@ fn a_journal_that_others_can_reach_is_refused() {
     };
     site.write("planted", "");
     for mode in [0o640, 0o620, 0o604, 0o602, 0o666] {
-        set_mode(&site, "planted", mode);
+        site.set_mode("planted", mode);
         resume("planted").fails_with("other users can read or write it");
     }
-    set_mode(&site, "planted", 0o600);
+    site.set_mode("planted", 0o600);
     for (link, target) in [("link", "planted"), ("dangling", "absent")] {
         std::os::unix::fs::symlink(target, site.path(link)).unwrap();
         resume(link).fails_with("symbolic link");
@@ -172,4 +166,55 @@ fn completions_name_the_options() {
         let run = Run::of(site.client_command("127.0.0.1:0", &format!("completions {shell}")));
         assert!(run.succeeds().stdout.contains("credentials"));
     }
+}
+
+#[test]
+fn scans_that_the_server_has_made_equal_are_all_sent() {
+    let site = Site::new();
+    site.invite("lab", 10);
+    site.import("model/tests/version-1.onn", "small.onn");
+    let server = site.serve("--model small.onn");
+    let small = Model::load(&site.path("small.onn")).unwrap().plan().input;
+    let mut pixels = scan::load(&site.path("digit.png"), &DIGIT_INPUT).unwrap();
+    site.write("scans/a.png", scan::preview(&pixels, &DIGIT_INPUT));
+    assert_eq!(resumed(site.client(&server, RESUMING)), [false]);
+
+    // The first is the same picture in another file, and the second differs in one pixel.
+    site.write(
+        "scans/a.png",
+        [scan::preview(&pixels, &DIGIT_INPUT), vec![0]].concat(),
+    );
+    pixels[0] ^= 1;
+    site.write("scans/b.png", scan::preview(&pixels, &DIGIT_INPUT));
+    let seen = |name| scan::load(&site.path(name), &small).unwrap();
+    assert_eq!(seen("scans/a.png"), seen("scans/b.png"));
+    assert_eq!(resumed(site.client(&server, RESUMING)), [true, false]);
+}
+
+#[test]
+fn another_protocol_does_not_make_a_lab_pay_again() {
+    let site = Site::new();
+    site.invite("lab", 10);
+    import_digits(&site, "scans", 0..1);
+    for (protocol, is_resumed) in [("circuit", false), ("layered", true)] {
+        let server = site.serve(&format!("--model digits --protocol {protocol}"));
+        assert_eq!(resumed(site.client(&server, RESUMING)), [is_resumed]);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn names_that_are_not_utf_8_stay_distinct() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let site = Site::new();
+    let server = site.serve(LAYERED);
+    fs::create_dir(site.path("scans")).unwrap();
+    for name in [b"M\xE4ller.png", b"M\xFCller.png"] {
+        let path = site.path("scans").join(std::ffi::OsStr::from_bytes(name));
+        fs::copy(site.path("digit.png"), path).unwrap();
+    }
+    let records = site.client(&server, "--json --image scans").answers();
+    let names = records.iter().map(|record| &record["image"]);
+    assert!(names.eq([r"scans/M\xe4ller.png", r"scans/M\xfcller.png"]));
 }
