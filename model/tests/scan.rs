@@ -98,7 +98,7 @@ fn a_preview_holds_exactly_the_pixels() {
 fn ambiguous_files_are_refused() {
     assert!(matches!(
         scan::load(&path("refused/any-range.tif"), &GREY),
-        Err(Error::Unsupported(_))
+        Err(Error::UnclearDepth)
     ));
     for extension in ["dcm", "png", "tif", "webp"] {
         let result = scan::load(&path(&format!("refused/frames.{extension}")), &GREY);

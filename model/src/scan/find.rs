@@ -1,5 +1,6 @@
 //! Finding the scans in folders.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -8,36 +9,44 @@ use walkdir::WalkDir;
 
 /// Those of formats with no reader are here too, so that such an image is reported and not passed over.
 const EXTENSIONS: &[&str] = &[
-    "avif", "bmp", "dcm", "dicom", "gif", "heic", "heif", "ima", "j2k", "jfif", "jp2", "jpeg",
-    "jpg", "jxl", "pgm", "png", "ppm", "tif", "tiff", "webp",
+    "avif", "bmp", "dcm", "dicom", "gif", "heic", "heif", "ima", "j2k", "jfif", "jls", "jp2",
+    "jpeg", "jpg", "jxl", "pgm", "png", "ppm", "tif", "tiff", "webp",
 ];
 
 /// Files as they are given, and the scans under each folder, sorted by name.
 ///
-/// Whatever is missing or unreadable stays in the list, as does a folder without scans, so that
-/// [`load`](super::load) reports it in its place.
+/// A folder is searched once, under the first name that leads to it. Whatever is missing or
+/// unreadable stays in the list, as does a folder without scans, so that [`load`](super::load)
+/// reports it in its place.
 pub fn find(paths: &[PathBuf]) -> Vec<PathBuf> {
-    let expand = |path: &PathBuf| {
-        let found = if path.is_dir() {
-            scans_under(path)
+    let mut visited = HashSet::new();
+    let mut found = Vec::new();
+    for path in paths {
+        // A folder whose scans are listed already is not empty.
+        if path.is_dir() && scans_under(path, &mut HashSet::new()).next().is_some() {
+            found.extend(scans_under(path, &mut visited));
         } else {
-            Vec::new()
-        };
-        if found.is_empty() {
-            vec![path.clone()]
-        } else {
-            found
+            found.push(path.clone());
         }
-    };
-    paths.iter().flat_map(expand).collect()
+    }
+    found
 }
 
-fn scans_under(folder: &Path) -> Vec<PathBuf> {
+/// Passes over the folders whose real paths are in `visited`, and adds the others.
+fn scans_under(folder: &Path, visited: &mut HashSet<PathBuf>) -> impl Iterator<Item = PathBuf> {
+    let mut is_new = |folder: &Path| {
+        folder
+            .canonicalize()
+            .map_or(true, |real| visited.insert(real))
+    };
     WalkDir::new(folder)
         .follow_links(true)
         .sort_by_file_name()
         .into_iter()
-        .filter_entry(|entry| entry.depth() == 0 || !is_housekeeping(entry.path()))
+        .filter_entry(move |entry| {
+            let wanted = entry.depth() == 0 || !is_housekeeping(entry.path());
+            wanted && (!entry.path().is_dir() || is_new(entry.path()))
+        })
         .filter_map(|entry| match entry {
             Ok(entry) => {
                 (entry.file_type().is_file() && is_scan(entry.path())).then(|| entry.into_path())
@@ -45,7 +54,6 @@ fn scans_under(folder: &Path) -> Vec<PathBuf> {
             Err(error) if error.loop_ancestor().is_some() => None,
             Err(error) => error.path().map(Path::to_owned),
         })
-        .collect()
 }
 
 /// Hidden files, the litter of archivers, and the index of a DICOM disc.

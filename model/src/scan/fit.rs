@@ -1,7 +1,7 @@
 //! Colour conversion, scaling and cropping, as `Image.convert`, `Resize` and `CenterCrop` do them.
 
-use super::Picture;
 use super::colour::luma;
+use super::display::Picture;
 use super::resample::{Kernel, resample};
 use crate::Input;
 

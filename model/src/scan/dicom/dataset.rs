@@ -2,12 +2,16 @@
 //!
 //! Nothing is allocated on the word of a length field, and nesting is bounded.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::tag::{self, Tag};
 use crate::scan::Error;
+use crate::scan::samples::integer;
 
-const MAX_NESTING: usize = 64;
+const MAX_SEQUENCES: usize = 64;
+/// A sequence and its item are a level each.
+const MAX_NESTING: usize = 2 * MAX_SEQUENCES;
 const MAX_ELEMENTS: usize = 1 << 16;
 const UNDEFINED_LENGTH: u32 = u32::MAX;
 
@@ -102,10 +106,9 @@ impl<'a> Dataset<'a> {
 
     /// The first of the element's values.
     pub fn text(&self, tag: Tag) -> Option<&'a str> {
-        let first = str::from_utf8(self.get(tag)?.value)
-            .ok()?
-            .split('\\')
-            .next()?;
+        let first = self.get(tag)?.value.split(|&byte| byte == b'\\').next()?;
+        // Bytes that are no text must not pass for an absent tag.
+        let first = str::from_utf8(first).unwrap_or("?");
         Some(first.trim_matches([' ', '\0'])).filter(|text| !text.is_empty())
     }
 
@@ -145,11 +148,26 @@ impl<'a> Element<'a> {
     }
 
     /// The value as 8-bit samples, which a big-endian file swaps if it stores them as words.
-    pub fn bytes(self) -> Vec<u8> {
-        match &self.representation {
-            b"OW" => self.words().flat_map(u16::to_le_bytes).collect(),
-            _ => self.value.to_vec(),
+    pub fn bytes(self) -> Cow<'a, [u8]> {
+        if self.is_big_endian() && self.is_of_type(b"OW") {
+            self.words().flat_map(u16::to_le_bytes).collect()
+        } else {
+            self.value.into()
         }
+    }
+
+    /// The number at `index`, if they are `width` bytes each.
+    pub fn integer(self, index: usize, width: usize) -> Option<u64> {
+        let bytes = self.value.get(index * width..(index + 1) * width)?;
+        Some(integer(bytes, self.is_big_endian()))
+    }
+
+    pub fn is_big_endian(self) -> bool {
+        self.encoding.big_endian
+    }
+
+    pub fn is_of_type(self, representation: &[u8; 2]) -> bool {
+        &self.representation == representation
     }
 
     pub fn items(self) -> impl Iterator<Item = Result<&'a [u8], Error>> {
@@ -197,7 +215,9 @@ fn take_delimited<'a>(
     nesting: usize,
 ) -> Result<&'a [u8], Error> {
     if nesting > MAX_NESTING {
-        return Err(Error::damaged("its sequences nest too deeply"));
+        return Err(Error::damaged(format!(
+            "its sequences nest over {MAX_SEQUENCES} deep"
+        )));
     }
     let start = *bytes;
     loop {

@@ -1,0 +1,113 @@
+//! JPEG of any process: lossy in 8 or 12 bits, lossless, and JPEG-LS.
+
+use std::borrow::Cow;
+
+use libjpeg_turbo_rs::precision::{decompress_12bit, decompress_lossless_arbitrary};
+use libjpeg_turbo_rs::{Decoder, JpegError};
+
+use super::markers::{APP0, APP14, Header, Process, START_OF_IMAGE, segments};
+use super::{Frame, Hint, Size, jpeg_ls};
+use crate::scan::Error;
+
+/// Where Adobe's marker says whether colours were transformed.
+const ADOBE_TRANSFORM: usize = 11;
+/// Each scan of a progressive stream is a pass over the image. Real ones have about ten.
+const MAX_SCANS: u32 = 256;
+
+pub fn decode(stream: &[u8], size: Size, hint: Hint) -> Result<Frame, Error> {
+    let header = Header::of(stream)?;
+    if header.size != size {
+        return Err(Error::wrong_size());
+    }
+    if header.process != Process::Lossy && header.is_subsampled() {
+        return Err(Error::unsupported(
+            "lossless JPEG with sampling factors that differ",
+        ));
+    }
+    let frame = match header.process {
+        Process::Lossy => {
+            let samples = lossy(
+                &with_colours_marked(stream, &header, hint),
+                header.precision,
+            )?;
+            Frame::new(samples, header.precision, false)
+        }
+        Process::Lossless => {
+            let is_ybr = match hint {
+                Hint::None => marked_as_ybr(stream) == Some(true),
+                _ => hint == Hint::Ybr,
+            };
+            Frame::new(
+                decompress_lossless_arbitrary(stream)?.data,
+                header.precision,
+                is_ybr,
+            )
+        }
+        Process::JpegLs => jpeg_ls::decode(stream, &header, hint == Hint::Ybr)?,
+    };
+    if frame.samples.len() != size.samples() {
+        return Err(Error::wrong_size());
+    }
+    Ok(frame)
+}
+
+/// Grey, RGB or inks.
+fn lossy(stream: &[u8], precision: u32) -> Result<Vec<u16>, Error> {
+    match precision {
+        8 => {
+            let mut decoder = Decoder::new(stream)?;
+            decoder.set_stop_on_warning(true);
+            decoder.set_scan_limit(MAX_SCANS);
+            Ok(decoder
+                .decode_image()?
+                .data
+                .into_iter()
+                .map(u16::from)
+                .collect())
+        }
+        12 => Ok(decompress_12bit(stream)?
+            .data
+            .into_iter()
+            .map(i16::cast_unsigned)
+            .collect()),
+        _ => Err(Error::damaged(format!(
+            "lossy JPEG cannot have {precision} bits"
+        ))),
+    }
+}
+
+/// What a stream says of its colours outranks its container: converters copy an RGB label onto luma
+/// and chroma. One that says nothing is taken for luma and chroma by the decoder, so where the
+/// container says RGB it gets the marker that says so.
+fn with_colours_marked<'a>(stream: &'a [u8], header: &Header, hint: Hint) -> Cow<'a, [u8]> {
+    let says_nothing = marked_as_ybr(stream).is_none() && !header.is_subsampled();
+    match stream {
+        [0xFF, START_OF_IMAGE, rest @ ..] if hint == Hint::Rgb && says_nothing => {
+            let opening = [0xFF, START_OF_IMAGE, 0xFF, APP14, 0, 14];
+            [&opening, &b"Adobe\0\x64\0\0\0\0\0"[..], rest]
+                .concat()
+                .into()
+        }
+        _ => stream.into(),
+    }
+}
+
+fn marked_as_ybr(stream: &[u8]) -> Option<bool> {
+    segments(stream).find_map(|segment| match segment.marker {
+        APP0 if segment.body.starts_with(b"JFIF\0") => Some(true),
+        APP14 if segment.body.starts_with(b"Adobe") => {
+            Some(*segment.body.get(ADOBE_TRANSFORM)? != 0)
+        }
+        _ => None,
+    })
+}
+
+impl From<JpegError> for Error {
+    fn from(error: JpegError) -> Self {
+        match error {
+            JpegError::Unsupported(feature) => Error::unsupported(format!("JPEG: {feature}")),
+            JpegError::LimitExceeded { .. } => Error::unsupported(format!("JPEG: {error}")),
+            _ => Error::damaged(error),
+        }
+    }
+}

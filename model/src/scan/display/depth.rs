@@ -1,0 +1,199 @@
+//! Which stored values span black to white, in a file that has no window.
+//!
+//! Detectors of 8 to 14 bits are often stored unscaled in 16, which would show as a black image, so
+//! a depth that nobody states is inferred. Every question on the way is a count of pixels. Up to a
+//! thousandth means no, over a hundredth means yes, and anything between refuses the scan. Changing
+//! a thousandth of the pixels cannot take a count across that gap, so it never changes the scale.
+
+use super::{STRAY_ONE_IN, Scale};
+use crate::scan::decoded::{Decoded, Span};
+use crate::scan::samples::Number;
+use crate::scan::{Depth, Error, Inferred};
+
+/// More than one pixel in this many are part of the picture.
+const MANY_ONE_IN: usize = 100;
+/// More than one pixel in this many above a stated range disprove it. A burnt-in label has fewer.
+const DISPROOF_ONE_IN: usize = 10;
+/// Noise and interpolation reach below black, by up to this part of the range.
+const UNDERSHOOT: f64 = 1.0 / 32.0;
+
+type Found = Result<(Scale, Option<Inferred>), Error>;
+
+/// How many pixels have some property.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Share {
+    Stray,
+    Unclear,
+    Many,
+}
+
+pub(super) fn scale(image: &Decoded, depth: Option<Depth>) -> Found {
+    match (&image.declared.span, depth) {
+        (&Span::Stated(scale), _) => Ok((scale, None)),
+        (&Span::Claimed(scale, name), _) => Ok((checked(image, scale, name)?, None)),
+        (&Span::Significant(bits), None) => significant(image, bits),
+        (&Span::Significant(bits), Some(depth)) => {
+            significant(image, bits).or_else(|_| given(image, depth))
+        }
+        (Span::Unstated, Some(depth)) => given(image, depth),
+        (Span::Unstated, None) => infer(image).map(inferred),
+    }
+}
+
+/// The lab's depth, which leaves open only where zero lies in signed data.
+fn given(image: &Decoded, depth: Depth) -> Found {
+    let number = image.declared.number;
+    let bits = depth.bits().min(number.bits());
+    let unsigned = Scale::of(Number::Unsigned(bits));
+    let reaches_below = |scale| match share(image, |value| {
+        is_below(value, scale) && value != number.lowest()
+    }) {
+        Share::Stray => Ok(false),
+        Share::Unclear => Err(Error::UnclearSign),
+        Share::Many => Ok(true),
+    };
+    let (scale, inferred) = if unsigned.white > number.highest() {
+        (Scale::of(number), None)
+    } else if !reaches_below(unsigned)? {
+        (unsigned, None)
+    } else if bits == 12 && !reaches_below(Scale::HOUNSFIELD)? {
+        inferred(Scale::HOUNSFIELD)
+    } else {
+        inferred(Scale::of(Number::Signed(bits)))
+    };
+    Ok((checked(image, scale, "--depth")?, inferred))
+}
+
+/// PNG has writers scale significant bits up to the full range, but some leave them as they were.
+fn significant(image: &Decoded, bits: u32) -> Found {
+    let full = Scale::of(image.declared.number);
+    let narrow = Scale::of(Number::Unsigned(bits));
+    let step = (full.white + 1.0) / (narrow.white + 1.0);
+    let stretched = |value: f64| (value / step).floor() * full.white / narrow.white;
+    let unscaled = share(image, |value| value % step != 0.0).min(share(image, |value| {
+        (value - stretched(value)).abs() >= 1.0
+    }));
+    if unscaled == Share::Stray || !holds(image, narrow)? {
+        Ok((full, None))
+    } else if unscaled == Share::Many {
+        Ok(inferred(narrow))
+    } else {
+        Err(Error::UnclearDepth)
+    }
+}
+
+fn infer(image: &Decoded) -> Result<Scale, Error> {
+    let number = image.declared.number;
+    if let Number::Float(_) = number {
+        let unit = Scale::up_to(1.0);
+        if holds(image, unit)? {
+            return Ok(unit);
+        }
+        // Fractions could be in any unit.
+        if share(image, |value| value.fract() != 0.0) != Share::Stray {
+            return Err(Error::UnclearDepth);
+        }
+    }
+    if number.bits() != 16 {
+        return narrowest(image);
+    }
+    // A dark 8-bit image that was widened, by a shift or by repeating its byte, must stay dark.
+    let off_grid = |step: f64| share(image, |value| (value - number.lowest()) % step != 0.0);
+    let full = Scale::of(number);
+    match off_grid(256.0).min(off_grid(257.0)) {
+        Share::Stray => Ok(full),
+        Share::Unclear if narrowest(image)? == full => Ok(full),
+        Share::Unclear => Err(Error::UnclearDepth),
+        Share::Many => narrowest(image),
+    }
+}
+
+fn narrowest(image: &Decoded) -> Result<Scale, Error> {
+    for step in steps(image) {
+        if holds(image, step)? {
+            return Ok(step);
+        }
+    }
+    Err(Error::UnclearDepth)
+}
+
+/// The scales that may be inferred, narrowest first. Signed ones lie around the rescale's zero.
+fn steps(image: &Decoded) -> Vec<Scale> {
+    let number = image.declared.number;
+    let zero = image.declared.modality.zero();
+    let around_zero = |scale: Scale| Scale {
+        black: scale.black + zero,
+        white: scale.white + zero,
+    };
+    let mut steps = Vec::new();
+    for bits in (8..number.bits().min(33)).step_by(2) {
+        steps.push(Scale::of(Number::Unsigned(bits)));
+        if bits == 12 {
+            steps.push(around_zero(Scale::HOUNSFIELD));
+        }
+        steps.push(around_zero(Scale::of(Number::Signed(bits))));
+    }
+    steps.retain(|step| number.lowest() <= step.black && step.white <= number.highest());
+    if let Number::Unsigned(..=32) | Number::Signed(..=32) = number {
+        steps.extend([Scale::up_to(number.highest()), Scale::of(number)]);
+    }
+    steps
+}
+
+/// Whether all but stray pixels are within `scale`.
+fn holds(image: &Decoded, scale: Scale) -> Result<bool, Error> {
+    let number = image.declared.number;
+    let outside = |value| value > scale.white || is_below(value, scale);
+    // A label or a mask is drawn at the very end of the type, whatever the detector's depth.
+    let at_end = |value| value == number.lowest() || value == number.highest();
+    if share(image, outside) == Share::Stray {
+        Ok(true)
+    } else if share(image, |value| outside(value) && !at_end(value)) == Share::Many {
+        Ok(false)
+    } else {
+        Err(Error::UnclearDepth)
+    }
+}
+
+fn checked(image: &Decoded, scale: Scale, name: &'static str) -> Result<Scale, Error> {
+    let allowed = image.area() / DISPROOF_ONE_IN;
+    if count(image, allowed + 1, |value| value > scale.white) > allowed {
+        return Err(Error::BeyondRange(name));
+    }
+    Ok(scale)
+}
+
+fn is_below(value: f64, scale: Scale) -> bool {
+    value < scale.black - scale.width() * UNDERSHOOT
+}
+
+fn share(image: &Decoded, property: impl Fn(f64) -> bool) -> Share {
+    let stray = image.area().div_ceil(STRAY_ONE_IN);
+    let unclear = (image.area() / MANY_ONE_IN).max(2 * stray);
+    match count(image, unclear + 1, property) {
+        count if count <= stray => Share::Stray,
+        count if count <= unclear => Share::Unclear,
+        _ => Share::Many,
+    }
+}
+
+/// The pixels, up to `most`, that have a sample with `property`. Padding never counts.
+fn count(image: &Decoded, most: usize, property: impl Fn(f64) -> bool) -> usize {
+    let channels = image.declared.colour.channels();
+    let counts = |index| {
+        let value = image.samples.get(index);
+        property(value) && !image.declared.is_padding(value)
+    };
+    (0..image.area())
+        .filter(|pixel| (pixel * channels..(pixel + 1) * channels).any(counts))
+        .take(most)
+        .count()
+}
+
+fn inferred(scale: Scale) -> (Scale, Option<Inferred>) {
+    let inferred = match (scale.black as i64, scale.white as i64) {
+        (0, white @ 255..) => Inferred::Bits(white.ilog2() + 1),
+        (black, white) => Inferred::Range(black, white),
+    };
+    (scale, Some(inferred))
+}
