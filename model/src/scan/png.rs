@@ -22,6 +22,7 @@ const EXIF_KEYWORD: &[u8] = b"Raw profile type exif\0";
 
 #[derive(Default)]
 struct Chunks<'a> {
+    has_later_frame: bool,
     significant_bits: &'a [u8],
     exif: Option<Vec<u8>>,
     xmp: Option<Vec<u8>>,
@@ -29,11 +30,11 @@ struct Chunks<'a> {
 
 pub(super) fn read(bytes: &[u8], claim: &mut Claim) -> Result<Decoded, Error> {
     let decoder = PngDecoder::with_limits(Cursor::new(bytes), Limits::default())?;
-    if decoder.is_apng()? {
+    let chunks = Chunks::of(bytes)?;
+    if chunks.has_later_frame {
         return Err(Error::SeveralFrames);
     }
     let mut decoded = raster::read(decoder, claim)?;
-    let chunks = Chunks::of(bytes)?;
     let declared = &mut decoded.declared;
     declared.orientation = orientation(chunks.exif.as_deref(), chunks.xmp.as_deref());
     let colour_bits = chunks
@@ -80,6 +81,7 @@ impl<'a> Chunks<'a> {
                     chunks.xmp = xmp_text.and_then(text);
                     return Ok(chunks);
                 }
+                b"fdAT" => chunks.has_later_frame = true,
                 b"sBIT" => chunks.significant_bits = data,
                 b"eXIf" => chunks.exif = chunks.exif.or_else(|| Some(data.to_vec())),
                 b"tEXt" | b"zTXt" | b"iTXt" => {

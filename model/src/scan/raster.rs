@@ -10,9 +10,29 @@ use super::Error;
 use super::budget::Claim;
 use super::decoded::{Colour, Declared, Decoded};
 use super::orientation::orientation;
-use super::samples::{Extra, Number, Samples};
+use super::samples::{Extra, Number, Samples, integer};
+
+const BMP_FILE_HEADER_BYTES: u64 = 14;
+/// The oldest header, whose width and height are shorter.
+const BMP_CORE_HEADER_BYTES: u64 = 12;
 
 pub(super) fn read_bmp(bytes: &[u8], claim: &mut Claim) -> Result<Decoded, Error> {
+    let field = |start: usize, length: usize| {
+        integer(bytes.get(start..start + length).unwrap_or_default(), false)
+    };
+    let header_bytes = field(14, 4);
+    let bits = field(
+        if header_bytes == BMP_CORE_HEADER_BYTES {
+            24
+        } else {
+            28
+        },
+        2,
+    );
+    // The decoder would show the palette as the first pixels.
+    if (1..=8).contains(&bits) && field(10, 4) <= BMP_FILE_HEADER_BYTES + header_bytes {
+        return Err(Error::damaged("its pixels start where its palette should"));
+    }
     read(BmpDecoder::new(Cursor::new(bytes))?, claim)
 }
 

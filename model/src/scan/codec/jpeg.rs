@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use libjpeg_turbo_rs::precision::{decompress_12bit, decompress_lossless_arbitrary};
-use libjpeg_turbo_rs::{Decoder, JpegError};
+use libjpeg_turbo_rs::{DecodeLimits, DecodeWarning, Decoder, JpegError};
 
 use super::markers::{APP0, APP14, Header, Process, START_OF_IMAGE, segments};
 use super::{Frame, Hint, Size, jpeg_ls};
@@ -12,7 +12,7 @@ use crate::scan::Error;
 /// Where Adobe's marker says whether colours were transformed.
 const ADOBE_TRANSFORM: usize = 11;
 /// Each scan of a progressive stream is a pass over the image. Real ones have about ten.
-const MAX_SCANS: u32 = 256;
+const MAX_SCANS: usize = 256;
 
 pub fn decode(stream: &[u8], size: Size, hint: Hint) -> Result<Frame, Error> {
     let header = Header::of(stream)?;
@@ -23,6 +23,9 @@ pub fn decode(stream: &[u8], size: Size, hint: Hint) -> Result<Frame, Error> {
         return Err(Error::unsupported(
             "lossless JPEG with sampling factors that differ",
         ));
+    }
+    if header.process != Process::JpegLs {
+        check_decoder_agrees(stream, size)?;
     }
     let frame = match header.process {
         Process::Lossy => {
@@ -51,19 +54,37 @@ pub fn decode(stream: &[u8], size: Size, hint: Hint) -> Result<Frame, Error> {
     Ok(frame)
 }
 
+/// The decoder reads the markers for itself, and in a damaged stream may find another frame header.
+fn check_decoder_agrees(stream: &[u8], size: Size) -> Result<(), Error> {
+    let limits = DecodeLimits {
+        max_scans: MAX_SCANS,
+        ..DecodeLimits::default()
+    };
+    let decoder = Decoder::new_with_limits(stream, limits)?;
+    let header = decoder.header();
+    let found = Size {
+        width: header.width.into(),
+        height: header.height.into(),
+        channels: header.components.len(),
+    };
+    if found != size {
+        return Err(Error::wrong_size());
+    }
+    Ok(())
+}
+
 /// Grey, RGB or inks.
 fn lossy(stream: &[u8], precision: u32) -> Result<Vec<u16>, Error> {
     match precision {
         8 => {
-            let mut decoder = Decoder::new(stream)?;
-            decoder.set_stop_on_warning(true);
-            decoder.set_scan_limit(MAX_SCANS);
-            Ok(decoder
-                .decode_image()?
-                .data
-                .into_iter()
-                .map(u16::from)
-                .collect())
+            let image = Decoder::decode(stream)?;
+            // Stray bytes between segments are no part of the picture.
+            let is_harmful =
+                |warning: &&DecodeWarning| !matches!(warning, DecodeWarning::ExtraneousData { .. });
+            match image.warnings.iter().find(is_harmful) {
+                Some(warning) => Err(Error::damaged(warning)),
+                None => Ok(image.data.into_iter().map(u16::from).collect()),
+            }
         }
         12 => Ok(decompress_12bit(stream)?
             .data

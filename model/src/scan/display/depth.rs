@@ -14,8 +14,9 @@ use crate::scan::{Depth, Error, Inferred};
 const MANY_ONE_IN: usize = 100;
 /// More than one pixel in this many above a stated range disprove it. A burnt-in label has fewer.
 const DISPROOF_ONE_IN: usize = 10;
-/// Noise and interpolation reach below black, by up to this part of the range.
-const UNDERSHOOT: f64 = 1.0 / 32.0;
+/// Noise and lossy compression reach below black by a few counts, or a little of a narrow scale.
+const UNDERSHOOT: f64 = 64.0;
+const UNDERSHOOT_OF_SCALE: f64 = 1.0 / 8.0;
 
 type Found = Result<(Scale, Option<Inferred>), Error>;
 
@@ -117,7 +118,8 @@ fn narrowest(image: &Decoded) -> Result<Scale, Error> {
     Err(Error::UnclearDepth)
 }
 
-/// The scales that may be inferred, narrowest first. Signed ones lie around the rescale's zero.
+/// The scales that may be inferred, narrowest first. Signed ones lie around the rescale's zero,
+/// and may have an odd number of bits, since a sign is often added to a detector's own.
 fn steps(image: &Decoded) -> Vec<Scale> {
     let number = image.declared.number;
     let zero = image.declared.modality.zero();
@@ -126,8 +128,10 @@ fn steps(image: &Decoded) -> Vec<Scale> {
         white: scale.white + zero,
     };
     let mut steps = Vec::new();
-    for bits in (8..number.bits().min(33)).step_by(2) {
-        steps.push(Scale::of(Number::Unsigned(bits)));
+    for bits in 8..number.bits().min(33) {
+        if bits % 2 == 0 {
+            steps.push(Scale::of(Number::Unsigned(bits)));
+        }
         if bits == 12 {
             steps.push(around_zero(Scale::HOUNSFIELD));
         }
@@ -164,7 +168,7 @@ fn checked(image: &Decoded, scale: Scale, name: &'static str) -> Result<Scale, E
 }
 
 fn is_below(value: f64, scale: Scale) -> bool {
-    value < scale.black - scale.width() * UNDERSHOOT
+    value < scale.black - UNDERSHOOT.min(scale.width() * UNDERSHOOT_OF_SCALE)
 }
 
 fn share(image: &Decoded, property: impl Fn(f64) -> bool) -> Share {
@@ -180,9 +184,11 @@ fn share(image: &Decoded, property: impl Fn(f64) -> bool) -> Share {
 /// The pixels, up to `most`, that have a sample with `property`. Padding never counts.
 fn count(image: &Decoded, most: usize, property: impl Fn(f64) -> bool) -> usize {
     let channels = image.declared.colour.channels();
+    let highest = image.declared.number.highest();
     let counts = |index| {
+        // The largest 32-bit numbers were rounded up when they were stored.
         let value = image.samples.get(index);
-        property(value) && !image.declared.is_padding(value)
+        property(value.min(highest)) && !image.declared.is_padding(value)
     };
     (0..image.area())
         .filter(|pixel| (pixel * channels..(pixel + 1) * channels).any(counts))

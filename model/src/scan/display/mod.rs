@@ -78,7 +78,7 @@ fn levels(decoded: &Decoded, options: Options) -> Result<(Vec<u8>, Option<Inferr
     ))
 }
 
-/// Padding is black.
+/// Padding is black. Where there are more samples than values, each value is worked out once.
 fn shade(decoded: &Decoded, inverted: bool, level: impl Fn(f64) -> u8) -> Vec<u8> {
     let shown = |value: f64| {
         if decoded.declared.is_padding(value) {
@@ -93,6 +93,10 @@ fn shade(decoded: &Decoded, inverted: bool, level: impl Fn(f64) -> u8) -> Vec<u8
         Samples::Bytes(bytes) => {
             let table: [u8; 256] = std::array::from_fn(|byte| shown(byte as f64));
             bytes.iter().map(|&byte| table[usize::from(byte)]).collect()
+        }
+        Samples::Words(words) if words.len() > 1 << 16 => {
+            let table: Vec<u8> = (0..=u16::MAX).map(|word| shown(word.into())).collect();
+            words.iter().map(|&word| table[usize::from(word)]).collect()
         }
         deep => (0..deep.len())
             .map(|index| shown(deep.get(index)))

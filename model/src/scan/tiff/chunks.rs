@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::compression::{Compression, Scheme};
-use super::directory::{Directory, slice};
+use super::directory::Directory;
 use super::meaning::YCBCR;
 use super::tag::{self, Tag};
 use crate::scan::budget::check_size;
@@ -49,7 +49,7 @@ impl Layout {
             channels @ 1..=MAX_CHANNELS => channels as usize,
             other => return Err(tag::SAMPLES_PER_PIXEL.unsupported(other)),
         };
-        let number = number(directory)?;
+        let number = number(directory, channels)?;
         let compression = Compression::of(directory, number, channels)?;
         let mut layout = Self {
             width: width as usize,
@@ -99,14 +99,13 @@ impl Layout {
         let mut samples = Samples::zeroed(self.number, self.width * self.height * self.channels);
         for index in 0..per_plane * self.channels / self.chunk.channels {
             let offset = offsets.and_then(|offsets| offsets.get(index));
-            let offset = offset.ok_or_else(|| tag::STRIP_OFFSETS.invalid())? as u64;
-            let length = match lengths {
-                Some(lengths) => lengths
-                    .get(index)
-                    .ok_or_else(|| tag::STRIP_BYTE_COUNTS.invalid())?
-                    as u64,
-                None => (directory.file.len() as u64).saturating_sub(offset),
-            };
+            let offset = offset.ok_or_else(|| tag::STRIP_OFFSETS.invalid())? as usize;
+            // Writers omit or overstate the length. Data that really is short fails to unpack.
+            let rest = directory.file.get(offset..).unwrap_or_default();
+            let length = lengths.and_then(|lengths| lengths.get(index));
+            let data = length
+                .and_then(|length| rest.get(..length as usize))
+                .unwrap_or(rest);
             let left = index % across * self.chunk.width;
             let top = index % per_plane / across * self.chunk.height;
             let rows = self.chunk.height.min(self.height - top);
@@ -119,12 +118,7 @@ impl Layout {
                     samples.set(start + position * step, self.number.value(raw));
                 }
             };
-            self.read_chunk(
-                directory,
-                slice(directory.file, offset, length)?,
-                rows,
-                &mut place,
-            )?;
+            self.read_chunk(directory, data, rows, &mut place)?;
         }
         Ok(samples)
     }
@@ -261,9 +255,16 @@ impl Layout {
     }
 }
 
-fn number(directory: &Directory) -> Result<Number, Error> {
-    let bits = directory.uniform(tag::BITS_PER_SAMPLE)?.unwrap_or(1);
-    match (directory.uniform(tag::SAMPLE_FORMAT)?.unwrap_or(1), bits) {
+fn number(directory: &Directory, channels: usize) -> Result<Number, Error> {
+    let bits = directory
+        .uniform(tag::BITS_PER_SAMPLE, channels)?
+        .unwrap_or(1);
+    match (
+        directory
+            .uniform(tag::SAMPLE_FORMAT, channels)?
+            .unwrap_or(1),
+        bits,
+    ) {
         // A reader is to take the undefined format, 4, as unsigned.
         (1 | 4, 1..=32 | 64) => Ok(Number::Unsigned(bits)),
         (2, 2..=32 | 64) => Ok(Number::Signed(bits)),

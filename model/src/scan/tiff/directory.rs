@@ -118,10 +118,15 @@ impl<'a> Directory<'a> {
         self.values(tag)?.map(read).transpose()
     }
 
-    /// The value of a tag that has one for each sample, which must agree.
-    pub fn uniform(&self, tag: Tag) -> Result<Option<u32>, Error> {
+    /// The value of a tag that has one for each of the `channels`, which must agree.
+    pub fn uniform(&self, tag: Tag, channels: usize) -> Result<Option<u32>, Error> {
         let first = self.whole(tag)?;
-        let differs = |values: Values| values.iter().any(|value| Some(value as u32) != first);
+        let differs = |values: Values| {
+            values
+                .iter()
+                .take(channels)
+                .any(|value| Some(value as u32) != first)
+        };
         if self.values(tag)?.is_some_and(differs) {
             return Err(tag.unsupported("that differs between samples"));
         }
@@ -180,7 +185,7 @@ impl Values<'_> {
     }
 }
 
-pub fn slice(file: &[u8], offset: u64, length: u64) -> Result<&[u8], Error> {
+fn slice(file: &[u8], offset: u64, length: u64) -> Result<&[u8], Error> {
     file.get(offset as usize..)
         .and_then(|rest| rest.get(..length as usize))
         .ok_or_else(|| Error::damaged("part of the TIFF lies past the end"))
