@@ -1,5 +1,9 @@
 //! Scans, against files that Pillow and pydicom wrote. `make_scans.py` makes them.
 
+mod cases;
+mod depth;
+mod write;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -100,7 +104,7 @@ fn ambiguous_files_are_refused() {
         scan::load(&path("refused/any-range.tif"), &GREY),
         Err(Error::UnclearDepth)
     ));
-    for extension in ["dcm", "png", "tif", "webp"] {
+    for extension in ["dcm", "uncounted.dcm", "png", "tif", "imagej.tif", "webp"] {
         let result = scan::load(&path(&format!("refused/frames.{extension}")), &GREY);
         assert!(matches!(result, Err(Error::SeveralFrames)), "{extension}");
     }
@@ -112,7 +116,7 @@ fn ambiguous_files_are_refused() {
 
 #[test]
 fn a_file_cut_short_never_gives_other_pixels() {
-    for file in scan::find(&[path("same"), path("pillow")]) {
+    for file in scan::find(&[path("same"), path("pillow"), path("decoded")]) {
         let bytes = fs::read(&file).unwrap();
         let whole = scan::decode(&bytes, &GREY).unwrap();
         for length in (0..bytes.len()).step_by(7) {
@@ -124,18 +128,92 @@ fn a_file_cut_short_never_gives_other_pixels() {
 }
 
 #[test]
-fn damaged_dicom_gives_an_error_or_an_image() {
+fn a_damaged_file_gives_an_error_or_an_image() {
     let mut rng = StdRng::seed_from_u64(1);
-    for name in ["enhanced", "lookup-table", "rle", "rgb", "big-endian"] {
-        let original = fs::read(path(&format!("same/{name}.dcm"))).unwrap();
-        for _ in 0..500 {
+    for file in scan::find(&[path("same"), path("decoded")]) {
+        let original = fs::read(&file).unwrap();
+        for _ in 0..100 {
             let mut bytes = original.clone();
-            bytes[rng.random_range(128..original.len())] = rng.random();
+            bytes[rng.random_range(..original.len())] = rng.random();
             match scan::decode(&bytes, &GREY) {
                 Ok(pixels) => assert_eq!(pixels.len(), GREY.shape.size()),
-                Err(error) => assert!(!error.to_string().contains("gave up"), "{name} panicked"),
+                Err(error) => assert!(!error.to_string().contains("gave up"), "{file:?} panicked"),
             }
         }
+    }
+}
+
+#[test]
+fn each_codec_gives_the_pixels_of_its_reference_decoder() {
+    let input = exactly(Shape::new(3, 24, 33));
+    let (results, files): (Vec<_>, Vec<_>) = scan::find(&[path("decoded")])
+        .into_iter()
+        .partition(|file| file.extension() == Some("png".as_ref()));
+    assert_eq!(files.len(), results.len());
+    for file in files {
+        let expected = scan::load(&file.with_added_extension("png"), &input).unwrap();
+        let pixels = scan::load(&file, &input).map_err(|error| error.to_string());
+        assert_eq!(pixels, Ok(expected), "{file:?}");
+    }
+}
+
+#[test]
+fn a_tag_that_is_not_honoured_is_named() {
+    for file in scan::find(&[path("refused/by-name")]) {
+        let name = file
+            .file_stem()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .replace('-', " ");
+        let message = scan::load(&file, &GREY).unwrap_err().to_string();
+        assert!(message.contains(&name), "{name}: {message}");
+    }
+}
+
+#[test]
+fn whether_a_scan_is_read_does_not_depend_on_the_model() {
+    let one_pixel = exactly(Shape::new(1, 1, 1));
+    let small_crop = Input {
+        short_side: Some(500),
+        ..exactly(Shape::new(3, 2, 2))
+    };
+    for file in scan::find(&[path("")]) {
+        let outcome = |input| {
+            scan::load(&file, input)
+                .err()
+                .map(|error| error.to_string())
+        };
+        assert_eq!(outcome(&one_pixel), outcome(&GREY), "{file:?}");
+        assert_eq!(outcome(&small_crop), outcome(&GREY), "{file:?}");
+    }
+}
+
+#[test]
+fn dicom_sequences_nest_64_deep() {
+    let undefined = |tag: [u8; 4]| [tag, [0xFF; 4]].concat();
+    let delimiter = |element: u8| vec![0xFE, 0xFF, element, 0xE0, 0, 0, 0, 0];
+    let open = [undefined([8, 0, 6, 0]), undefined([0xFE, 0xFF, 0, 0xE0])].concat();
+    let close = [delimiter(0x0D), delimiter(0xDD)].concat();
+    let image = fs::read(path("same/no-preamble")).unwrap();
+    let nested = |depth| {
+        let file = [
+            &[0; 128][..],
+            b"DICM",
+            &open.repeat(depth),
+            &close.repeat(depth),
+            &image,
+        ];
+        scan::decode(&file.concat(), &GREY)
+    };
+    assert_eq!(nested(64).unwrap(), load("same/L.png", &GREY));
+    for depth in [65, 100_000] {
+        assert!(
+            nested(depth)
+                .unwrap_err()
+                .to_string()
+                .contains("over 64 deep")
+        );
     }
 }
 
@@ -154,15 +232,6 @@ fn limits_apply_before_decoding() {
         scan::load(file.path(), &GREY),
         Err(Error::FileTooLarge)
     ));
-
-    let open_sequence = [8, 0, 6, 0, 0xFF, 0xFF, 0xFF, 0xFF];
-    let nested = [&[0; 128][..], b"DICM", &open_sequence.repeat(100_000)].concat();
-    assert!(
-        scan::decode(&nested, &GREY)
-            .unwrap_err()
-            .to_string()
-            .contains("nest")
-    );
 }
 
 #[test]
@@ -196,4 +265,39 @@ fn folders_are_sorted_and_stray_files_skipped() {
         scan::load(&at("empty"), &GREY),
         Err(Error::EmptyFolder)
     ));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_folder_is_visited_once_whatever_links_to_it() {
+    let root = tempfile::tempdir().unwrap();
+    let folders: Vec<_> = (0..8)
+        .map(|index| root.path().join(index.to_string()))
+        .collect();
+    for folder in &folders {
+        fs::create_dir(folder).unwrap();
+        for (index, target) in folders.iter().enumerate() {
+            std::os::unix::fs::symlink(target, folder.join(format!("to-{index}"))).unwrap();
+        }
+    }
+    let file = folders[0].join("scan.png");
+    fs::copy(path("same/L.png"), &file).unwrap();
+    assert_eq!(scan::find(&[root.path().into()]), [file.as_path()]);
+    assert_eq!(scan::find(&folders), [file]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn names_that_are_not_utf_8_stay_distinct() {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
+    let root = tempfile::tempdir().unwrap();
+    let files = [b"\xFE/\xFE", b"\xFE/\xFF", b"\xFF/\xFF"]
+        .map(|name| root.path().join(OsStr::from_bytes(name)));
+    for file in &files {
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::copy(path("same/L.png"), file).unwrap();
+    }
+    assert_eq!(scan::find(&[root.path().into()]), files);
 }
