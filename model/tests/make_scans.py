@@ -256,6 +256,7 @@ def write_tiff() -> None:
         "Predictor": {317: [2]},
         "SampleFormat": {339: [5]},
         "SamplesPerPixel": {277: [3]},
+        "StripByteCounts": {256: [1], 273: [8] * 16, 278: [1], 279: [700] * 16},
         "SubIFDs": {254: [1], 330: [8]},
     }.items():
         save_tiff(REFUSED / "by-name" / f"{name}.tif", eight.tobytes() * 4, tags)
@@ -283,6 +284,14 @@ def write_dicom_samples() -> None:
     )
     del floats.PixelData, floats.BitsStored, floats.HighBit, floats.PixelRepresentation
     save(floats, SAME / "float.dcm")
+    doubles = (GREY / 255).astype("<f8").tobytes()
+    del floats.FloatPixelData
+    floats.BitsAllocated, floats.DoubleFloatPixelData = 64, doubles
+    save(floats, SAME / "double.dcm")
+    # pydicom cannot write this syntax, so a name of the same length is swapped for it.
+    wrapped = SAME / "encapsulated.dcm"
+    save_stream(dataset(eight, 8), wrapped, uid.JPEGBaseline8Bit, eight.tobytes())
+    wrapped.write_bytes(wrapped.read_bytes().replace(b"1.2.4.50", b"1.2.1.98"))
     bit = {"BitsAllocated": 1, "BitsStored": 1, "HighBit": 0}
     packed = np.packbits(GREY > 127, bitorder="little").tobytes()
     save(
@@ -389,6 +398,14 @@ def write_codecs() -> None:
     stream = imagecodecs.jpeg8_encode(grey, level=80, bitspersample=12)
     shown = imagecodecs.jpeg8_decode(stream) >> 4
     expect("12-bit.jpg", shown).write_bytes(stream)
+    for name, marker in {"progressive": 0xC2, "SOF11": 0xCB, "DHP": 0xDE}.items():
+        other = bytes(stream).replace(b"\xff\xc1", bytes([0xFF, marker]))
+        (REFUSED / "by-name" / f"{name}.jpg").write_bytes(other)
+    plain = bytes(jpeg_ls.encode_buffer(grey.tobytes(), 24, 33, 1, 12))
+    scan = plain.index(b"\xff\xda")
+    for name, offset in {"mapping-table": 6, "point-transform": 9}.items():
+        other = plain[: scan + offset] + b"\1" + plain[scan + offset + 1 :]
+        (REFUSED / "by-name" / f"{name}.jls").write_bytes(other)
     save_stream(
         dataset(grey, 12), expect("12-bit.dcm", shown), uid.JPEGExtended12Bit, stream
     )

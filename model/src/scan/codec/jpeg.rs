@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use libjpeg_turbo_rs::precision::{decompress_12bit, decompress_lossless_arbitrary};
 use libjpeg_turbo_rs::{DecodeLimits, DecodeWarning, Decoder, JpegError};
 
-use super::markers::{APP0, APP14, Header, Process, START_OF_IMAGE, segments};
+use super::markers::{
+    APP0, APP14, BASELINE, EXTENDED, Header, Process, START_OF_IMAGE, START_OF_SCAN, segments,
+};
 use super::{Frame, Hint, Size, jpeg_ls};
 use crate::scan::Error;
 
@@ -86,6 +88,10 @@ fn lossy(stream: &[u8], precision: u32) -> Result<Vec<u16>, Error> {
                 None => Ok(image.data.into_iter().map(u16::from).collect()),
             }
         }
+        // The decoder would take these for one sequential scan of Huffman codes.
+        12 if !is_one_plain_scan(stream) => Err(Error::unsupported(
+            "12-bit JPEG that is progressive, arithmetic or in several scans",
+        )),
         12 => Ok(decompress_12bit(stream)?
             .data
             .into_iter()
@@ -95,6 +101,15 @@ fn lossy(stream: &[u8], precision: u32) -> Result<Vec<u16>, Error> {
             "lossy JPEG cannot have {precision} bits"
         ))),
     }
+}
+
+fn is_one_plain_scan(stream: &[u8]) -> bool {
+    let count = |marker| {
+        segments(stream)
+            .filter(|segment| segment.marker == marker)
+            .count()
+    };
+    count(BASELINE) + count(EXTENDED) == 1 && count(START_OF_SCAN) == 1
 }
 
 /// What a stream says of its colours outranks its container: converters copy an RGB label onto luma

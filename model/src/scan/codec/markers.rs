@@ -4,6 +4,8 @@ use super::Size;
 use crate::scan::Error;
 use crate::scan::samples::integer;
 
+pub const BASELINE: u8 = 0xC0;
+pub const EXTENDED: u8 = 0xC1;
 pub const START_OF_IMAGE: u8 = 0xD8;
 pub const END_OF_IMAGE: u8 = 0xD9;
 pub const START_OF_SCAN: u8 = 0xDA;
@@ -76,7 +78,7 @@ impl<'a> Header<'a> {
         let mut header = None;
         for segment in segments(stream) {
             let process = match segment.marker {
-                0xC0..=0xC2 | 0xC9 | 0xCA => Process::Lossy,
+                BASELINE | EXTENDED | 0xC2 | 0xC9 | 0xCA => Process::Lossy,
                 0xC3 => Process::Lossless,
                 0xF7 => Process::JpegLs,
                 0xCB => return Err(Error::unsupported("arithmetic lossless JPEG, marker SOF11")),

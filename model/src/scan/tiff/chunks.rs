@@ -97,6 +97,8 @@ impl Layout {
         let across = self.width.div_ceil(self.chunk.width);
         let per_plane = across * self.height.div_ceil(self.chunk.height);
         let mut samples = Samples::zeroed(self.number, self.width * self.height * self.channels);
+        // Chunks may share their data, but not so that a small file is read over and over.
+        let mut allowance = directory.file.len() + 2 * self.reader_bytes() as usize;
         for index in 0..per_plane * self.channels / self.chunk.channels {
             let offset = offsets.and_then(|offsets| offsets.get(index));
             let offset = offset.ok_or_else(|| tag::STRIP_OFFSETS.invalid())? as usize;
@@ -106,6 +108,9 @@ impl Layout {
             let data = length
                 .and_then(|length| rest.get(..length as usize))
                 .unwrap_or(rest);
+            allowance = allowance
+                .checked_sub(data.len())
+                .ok_or_else(|| tag::STRIP_BYTE_COUNTS.invalid())?;
             let left = index % across * self.chunk.width;
             let top = index % per_plane / across * self.chunk.height;
             let rows = self.chunk.height.min(self.height - top);
