@@ -20,6 +20,7 @@ mod orientation;
 mod png;
 mod raster;
 mod resample;
+mod sample;
 mod samples;
 mod tiff;
 
@@ -32,34 +33,24 @@ use image::ImageFormat;
 
 use self::budget::Claim;
 use self::decoded::Decoded;
-use crate::Input;
+use crate::{Depth, Image};
 
 pub use error::Error;
 pub use find::find;
-pub use options::{Depth, Inferred, InvalidDepth, Options};
+pub use options::{Inferred, Options};
+pub use sample::{Identifiers, Misfit, Origin, Sample, Scan};
 
 /// Bytes in a scan's file.
 pub const MAX_FILE_BYTES: u64 = 1 << 29;
 /// Pixels in a scan.
 pub const MAX_PIXELS: u64 = 1 << 27;
 
-/// A scan as a model reads it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Scan {
-    /// 8-bit pixels, channel by channel and row by row.
-    pub pixels: Vec<u8>,
-    /// What had to be worked out from the pixels, because neither the file nor the lab said it.
-    pub inferred: Option<Inferred>,
-    /// Names the whole picture, before anything that a model decides.
-    pub digest: [u8; 32],
-}
-
 /// The pixels of the scan at `path`, with default [`Options`].
 ///
 /// # Errors
 ///
 /// Those of [`read_file`] and [`read`].
-pub fn load(path: &Path, input: &Input) -> Result<Vec<u8>, Error> {
+pub fn load(path: &Path, input: &Image) -> Result<Vec<u8>, Error> {
     decode(&read_file(path)?, input)
 }
 
@@ -68,16 +59,38 @@ pub fn load(path: &Path, input: &Input) -> Result<Vec<u8>, Error> {
 /// # Errors
 ///
 /// Those of [`read`].
-pub fn decode(bytes: &[u8], input: &Input) -> Result<Vec<u8>, Error> {
-    Ok(read(bytes, input, Options::default())?.pixels)
+pub fn decode(bytes: &[u8], input: &Image) -> Result<Vec<u8>, Error> {
+    Ok(read_frame(bytes, input, Options::default())?.0.pixels)
 }
 
-/// The contents of a scan's file.
-///
-/// # Errors
-///
-/// If `path` cannot be read, is a folder, or is over [`MAX_FILE_BYTES`].
-pub fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
+/// The samples in the file at `path`: at least one.
+pub fn open(path: &Path, input: &Image, options: Options) -> Vec<Sample> {
+    match read_file(path) {
+        Ok(bytes) => read(path, &bytes, input, options),
+        Err(error) => vec![Sample {
+            origin: Origin {
+                file: path.into(),
+                ..Origin::default()
+            },
+            scan: Err(error),
+        }],
+    }
+}
+
+/// As [`open`], for the contents of a file. The `name` is only repeated.
+pub fn read(name: &Path, bytes: &[u8], input: &Image, options: Options) -> Vec<Sample> {
+    let mut origin = Origin {
+        file: name.into(),
+        ..Origin::default()
+    };
+    let scan = read_frame(bytes, input, options).map(|(scan, inferred)| {
+        origin.inferred = inferred;
+        scan
+    });
+    vec![Sample { origin, scan }]
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
     if path.is_dir() {
         path.read_dir()?;
         return Err(Error::EmptyFolder);
@@ -95,13 +108,11 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
     Ok(bytes)
 }
 
-/// Reads the contents of a file as the pixels of `input`.
-///
-/// # Errors
-///
-/// If the file is damaged, over a limit, or cannot be shown without a guess. That never depends on
-/// `input`, which the server chooses.
-pub fn read(bytes: &[u8], input: &Input, options: Options) -> Result<Scan, Error> {
+fn read_frame(
+    bytes: &[u8],
+    input: &Image,
+    options: Options,
+) -> Result<(Scan, Option<Inferred>), Error> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(Error::FileTooLarge);
     }
@@ -111,7 +122,7 @@ pub fn read(bytes: &[u8], input: &Input, options: Options) -> Result<Scan, Error
     let decoded = panic::catch_unwind(AssertUnwindSafe(|| reader(bytes, &mut claim)))
         .map_err(|_| Error::damaged("its decoder gave up"))??;
     let (picture, inferred) = display::show(decoded, options)?;
-    Ok(Scan {
+    let scan = Scan {
         pixels: fit::fit(&picture, input),
         digest: blake3::Hasher::new()
             .update(&(picture.width as u64).to_le_bytes())
@@ -119,12 +130,13 @@ pub fn read(bytes: &[u8], input: &Input, options: Options) -> Result<Scan, Error
             .update(&picture.samples)
             .finalize()
             .into(),
-        inferred,
-    })
+        misfit: None,
+    };
+    Ok((scan, inferred))
 }
 
 /// The PNG file that shows `pixels`, as [`load`] returned them for `input`.
-pub fn preview(pixels: &[u8], input: &Input) -> Vec<u8> {
+pub fn preview(pixels: &[u8], input: &Image) -> Vec<u8> {
     let shape = input.shape;
     png::encode(&display::Picture {
         width: shape.width,

@@ -3,10 +3,10 @@
 use super::colour::luma;
 use super::display::Picture;
 use super::resample::{Kernel, resample};
-use crate::Input;
+use crate::Image;
 
 /// The pixels of tensor 0.
-pub(super) fn fit(picture: &Picture, input: &Input) -> Vec<u8> {
+pub(super) fn fit(picture: &Picture, input: &Image) -> Vec<u8> {
     let shape = input.shape;
     let (width, height) = match input.short_side {
         None => (shape.width, shape.height),

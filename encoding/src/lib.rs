@@ -1,0 +1,56 @@
+//! How a sample becomes the integer tensors that a model reads.
+//!
+//! An [`Input`] is public, and part of a model's plan. With the feature `readers`, `scan` reads the
+//! files that labs have. Calibration, the reference and the client all come through here, so they see
+//! the same values.
+
+mod image;
+#[cfg(feature = "readers")]
+pub mod scan;
+mod tensor;
+
+use minicbor::{Decode, Encode};
+
+pub use self::image::{Depth, Display, Filter, Image, InvalidDepth, InvalidImage, Stretch, Window};
+pub use self::tensor::{MAX_SIDE, Shape, Tensor};
+
+/// One of a model's inputs. A *sample* is the values of all of them, one input after another.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub enum Input {
+    /// The 8-bit pixels of a scan.
+    #[n(0)]
+    Image(#[n(0)] Image),
+    /// Values that a program supplies as they are.
+    #[n(1)]
+    Integers(#[n(0)] Tensor),
+}
+
+impl Input {
+    /// What the model reads.
+    pub fn tensor(&self) -> Tensor {
+        match self {
+            Self::Image(image) => Tensor {
+                shape: image.shape,
+                largest: u8::MAX.into(),
+            },
+            Self::Integers(tensor) => *tensor,
+        }
+    }
+}
+
+/// Such as "28x28 grey".
+impl std::fmt::Display for Input {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Image(image) => image.fmt(f),
+            Self::Integers(tensor) => {
+                write!(
+                    f,
+                    "{} integers up to {}",
+                    tensor.shape.size(),
+                    tensor.largest
+                )
+            }
+        }
+    }
+}
