@@ -1,9 +1,5 @@
 //! What a query costs under each protocol, from the plan alone.
 
-use onn_model::{Plan, Reveal};
-
-use crate::{Error, Protocol, circuit, layered};
-
 /// The cost of one query, without the transport's framing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cost {
@@ -24,17 +20,4 @@ pub struct Cost {
     pub client_memory: u64,
     /// The most bytes for each image that a client sends before an honest server has to read them.
     pub unread_per_image: u64,
-}
-
-/// The cost of a valid `plan` under `protocol`, unless it is too large for that protocol to count.
-pub fn cost(
-    plan: &Plan,
-    protocol: Protocol,
-    reveal: Reveal,
-    public_weights: bool,
-) -> Result<Cost, Error> {
-    Ok(match protocol {
-        Protocol::Circuit => circuit::choose(plan, reveal, public_weights).1,
-        Protocol::Layered => layered::Schedule::new(plan)?.cost(plan, reveal),
-    })
 }

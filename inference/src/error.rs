@@ -17,9 +17,32 @@ pub enum Error {
     /// The server's plan breaks a rule.
     #[error("the server's model is refused: {0}")]
     Plan(#[from] onn_model::Invalid),
-    /// The model cannot run with these options.
-    #[error("{0}")]
-    Unsupported(&'static str),
+    /// The offer has a kind of input, operation, task or protocol that this release lacks.
+    #[error("the server's model needs a later release of onn; upgrade this program")]
+    Newer,
+    /// The model cannot answer in that form.
+    #[error(transparent)]
+    Reveal(#[from] onn_model::UnfitReveal),
+    /// The offer would be too long.
+    #[error("the model has too many weights to make them public")]
+    PublicWeightsTooLarge,
+    /// One plane of a layer's input fits no ring.
+    #[error("a layer is too large for the layered protocol: a padded channel may hold 2^20 values")]
+    LayerTooLarge,
+    /// A layer's noise fits no modulus.
+    #[error("a layer's noise is too large for the layered protocol")]
+    NoiseTooLarge,
+    /// The layers are too large together.
+    #[error(
+        "the model is too large for the layered protocol: its hint or a query would pass 2^27 coefficients"
+    )]
+    LayeredTooLarge,
+    /// Shares of a sample were given to `circuit`.
+    #[error("a shared input needs the layered protocol")]
+    SharedInput,
+    /// A value of a sample is above its input's largest.
+    #[error("a value of a sample is out of its input's range")]
+    ValueRange,
     /// `circuit` was forced on a model that is too large for it.
     #[error(
         "the circuit protocol would send {megabytes} MB a query for this model, over the limit of {limit} MB; use --protocol layered"

@@ -1,4 +1,4 @@
-//! Private inference between a server that holds a model and a client that holds an image.
+//! Private inference between a server that holds a model and a client that holds a sample.
 //!
 //! Both protocols are synchronous code over a [`Channel`] of byte messages, and give the same bits
 //! as [`onn_model::Model::evaluate`]. `docs/circuit.md` and `docs/layered.md` describe them.
@@ -7,7 +7,7 @@
 //! use onn_inference::{ClientSession, Options, ServerSession, Service, pair};
 //!
 //! let model = onn_model::random::model(&mut rand::rng());
-//! let image = vec![128; model.plan().input.shape.size()];
+//! let image = vec![128u8; model.plan().sample_size()];
 //! let expected = model.plan().output.answer(&model.evaluate(&image), Default::default());
 //!
 //! let service = Service::new(model, Options::default())?.into();
@@ -21,19 +21,20 @@
 
 mod circuit;
 mod cost;
-mod digest;
 mod error;
 mod garbled;
 mod layered;
 mod offer;
 mod pipeline;
+mod protocol;
 mod service;
 mod session;
 mod wire;
 
-pub use cost::{Cost, cost};
+pub use cost::Cost;
 pub use error::{Error, Undecodable};
-pub use offer::{Offer, Protocol};
+pub use offer::{Offer, cost};
 pub use onn_ot::{Channel, Closed, MAX_MESSAGE, pair};
-pub use service::{Options, Service};
+pub use protocol::{Protocol, UnknownProtocol};
+pub use service::{AUTO_CIRCUIT_BYTES, Options, Service};
 pub use session::{CIRCUITS_AHEAD, ClientSession, Replies, Request, ServerSession};

@@ -1,16 +1,15 @@
 //! All that a server tells a client about a model. The client checks it before any other work, and
 //! derives every cryptographic parameter from it by rules of its own.
 
-use std::fmt;
-use std::str::FromStr;
+use std::sync::Arc;
 
+use minicbor::{Decode, Decoder, Encode};
 use onn_model::{Plan, Reveal};
-use onn_ot::Extension;
-use serde::{Deserialize, Serialize};
 
-use crate::{Cost, Error, circuit, layered};
+use crate::protocol::{Scheme, Terms};
+use crate::{Cost, Error, Protocol, circuit, layered};
 
-/// Memory for the images of one batch: the most that a server allows, and what a client takes unasked.
+/// Memory for the samples of one batch: the most that a server allows, and what a client takes unasked.
 const BATCH_MEMORY_LIMIT: u64 = 512 << 20;
 const BATCH_MEMORY_DEFAULT: u64 = 128 << 20;
 const BATCH_IMAGES: u64 = 256;
@@ -21,174 +20,168 @@ const SESSION_MEMORY_LIMIT: u64 = 4 << 30;
 /// Above what a client sends to set up transfers, whatever the model.
 const UNREAD_SET_UP_BYTES: u64 = 16 << 20;
 
-/// The way in which a model is run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Protocol {
-    /// One garbled circuit: one round trip, and the stronger guarantee against a client that cheats.
-    Circuit,
-    /// Stage by stage on shares: far fewer bytes.
-    Layered,
-}
-
-impl fmt::Display for Protocol {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Protocol::Circuit => "circuit",
-            Protocol::Layered => "layered",
-        })
-    }
-}
-
-impl FromStr for Protocol {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text {
-            "circuit" => Ok(Protocol::Circuit),
-            "layered" => Ok(Protocol::Layered),
-            _ => Err("expected circuit or layered"),
-        }
-    }
+/// The cost of a valid `plan` under `protocol`. This is the one cost model, which the compiler asks too.
+///
+/// # Errors
+///
+/// If the plan is too large for that protocol to count.
+pub fn cost(
+    plan: &Plan,
+    protocol: Protocol,
+    reveal: Reveal,
+    public_weights: bool,
+) -> Result<Cost, Error> {
+    Ok(match protocol {
+        Protocol::Circuit => circuit::choose(plan, reveal, public_weights).1,
+        Protocol::Layered => layered::Schedule::new(plan)?.cost(plan, reveal),
+    })
 }
 
 /// What a protocol needs beyond the plan.
-#[derive(Serialize, Deserialize)]
+#[derive(Encode, Decode)]
 pub(crate) enum Setup {
-    Circuit(circuit::Setup),
-    Layered(layered::Setup),
+    #[n(0)]
+    Circuit(#[n(0)] circuit::Setup),
+    #[n(1)]
+    Layered(#[n(0)] layered::Setup),
 }
 
-/// A [`Setup`] that has been checked against its plan.
-pub(crate) enum Scheme {
-    Circuit(circuit::Setup),
-    Layered(layered::Setup, layered::Schedule),
+/// An offer on the wire. It is tagged CBOR, by the same rules as a model's file.
+#[derive(Encode, Decode)]
+struct Message {
+    #[n(0)]
+    plan: Plan,
+    #[n(1)]
+    reveal: Reveal,
+    #[n(2)]
+    setup: Setup,
 }
 
 /// The public terms on which a model is served.
 pub struct Offer {
-    plan: Plan,
-    reveal: Reveal,
-    cost: Cost,
-    pub(crate) scheme: Scheme,
+    pub(crate) terms: Terms,
+    pub(crate) scheme: Arc<dyn Scheme>,
 }
 
 impl Offer {
     /// The most bytes in an encoded offer. Only public weights come near it.
-    pub(crate) const LIMIT: usize = 1 << 24;
+    pub(crate) const LIMIT: usize = 1 << 25;
 
-    pub(crate) fn encode(plan: &Plan, reveal: Reveal, setup: &Setup) -> Vec<u8> {
-        postcard::to_stdvec(&(plan, reveal, setup)).expect("a vector takes any offer")
+    pub(crate) fn encode(plan: Plan, reveal: Reveal, setup: Setup) -> Vec<u8> {
+        minicbor::to_vec(Message {
+            plan,
+            reveal,
+            setup,
+        })
+        .expect("a vector takes any offer")
     }
 
     /// Decodes and checks what a server sent.
+    ///
+    /// # Errors
+    ///
+    /// If it is malformed, of a later release, or past a limit.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
-        let Ok(((plan, reveal, setup), [])) =
-            postcard::take_from_bytes::<(Plan, Reveal, Setup)>(bytes)
-        else {
-            return Err(Error::Malformed("offer"));
-        };
-        plan.validate()?;
-        plan.output.check(reveal).map_err(Error::Unsupported)?;
-        let (cost, scheme) = match setup {
-            Setup::Circuit(setup) => (setup.check(&plan, reveal)?, Scheme::Circuit(setup)),
-            Setup::Layered(setup) => {
-                let schedule = layered::Schedule::new(&plan)?;
-                (
-                    schedule.cost(&plan, reveal),
-                    Scheme::Layered(setup, schedule),
-                )
-            }
-        };
-        let offer = Self {
+        let mut decoder = Decoder::new(bytes);
+        let Message {
             plan,
             reveal,
-            cost,
-            scheme,
+            setup,
+        } = match decoder.decode() {
+            Ok(message) if decoder.position() == bytes.len() => message,
+            Err(error) if error.is_unknown_variant() => return Err(Error::Newer),
+            _ => return Err(Error::Malformed("offer")),
         };
-        let needed = offer.batch_memory() + offer.cost.client_memory;
-        if needed > SESSION_MEMORY_LIMIT {
+        plan.validate()?;
+        reveal.check(&plan.output)?;
+        let (cost, scheme): (Cost, Arc<dyn Scheme>) = match setup {
+            Setup::Circuit(setup) => (setup.check(&plan, reveal)?, Arc::new(setup)),
+            Setup::Layered(setup) => {
+                let schedule = layered::Schedule::new(&plan)?;
+                let cost = schedule.cost(&plan, reveal);
+                (cost, Arc::new(layered::Parameters { setup, schedule }))
+            }
+        };
+        let terms = Terms { plan, reveal, cost };
+        let offer = Self { terms, scheme };
+        if offer.sessions_that_fit() == 0 {
             return Err(Error::Memory {
-                mebibytes: needed >> 20,
+                mebibytes: offer.session_memory() >> 20,
                 limit: SESSION_MEMORY_LIMIT >> 20,
             });
         }
         Ok(offer)
     }
 
-    /// The most bytes that an honest server leaves unread. A transport must give up past it, or a
-    /// server that stops reading could fill the client's memory.
-    pub fn unread_limit(&self) -> u64 {
-        UNREAD_SET_UP_BYTES + self.batch_limit() as u64 * self.cost.unread_per_image
-    }
-
-    /// How many circuits a client has the memory to hold ahead of their queries. None under `layered`.
-    pub fn room_for_circuits(&self) -> usize {
-        match self.scheme {
-            Scheme::Circuit(_) => {
-                ((SESSION_MEMORY_LIMIT - self.batch_memory()) / self.cost.client_memory) as usize
-            }
-            Scheme::Layered(..) => 0,
-        }
-    }
-
-    /// What a client needs for its largest batch, beside [`Cost::client_memory`].
-    fn batch_memory(&self) -> u64 {
-        let images = self.batch_limit() as u64;
-        self.cost.memory + images * self.cost.memory_per_image + self.unread_limit()
-    }
-
     /// The public half of the model.
     pub fn plan(&self) -> &Plan {
-        &self.plan
+        &self.terms.plan
     }
 
     /// How much of the result a client gets.
     pub fn reveal(&self) -> Reveal {
-        self.reveal
+        self.terms.reveal
     }
 
     /// The protocol.
     pub fn protocol(&self) -> Protocol {
-        match self.scheme {
-            Scheme::Circuit(_) => Protocol::Circuit,
-            Scheme::Layered(..) => Protocol::Layered,
-        }
+        self.scheme.protocol()
     }
 
     /// Whether the weights, though not the biases, are given to the client.
     pub fn public_weights(&self) -> bool {
-        matches!(&self.scheme, Scheme::Circuit(setup) if setup.has_public_weights())
+        self.scheme.has_public_weights()
     }
 
     /// The BLAKE3 digest of the hint, where the protocol has one.
     pub fn hint_digest(&self) -> Option<[u8; 32]> {
-        match &self.scheme {
-            Scheme::Circuit(_) => None,
-            Scheme::Layered(setup, _) => Some(setup.hint_digest),
-        }
+        self.scheme.hint_digest()
     }
 
     /// What one query costs.
     pub fn cost(&self) -> &Cost {
-        &self.cost
+        &self.terms.cost
     }
 
-    /// The most images in one request.
+    /// The most samples in one request.
     pub fn batch_limit(&self) -> usize {
         self.batch_within(BATCH_MEMORY_LIMIT)
     }
 
     /// A batch size that shares round trips within modest memory.
     pub fn default_batch(&self) -> usize {
-        match self.scheme {
-            // The images of a batch are garbled one after another, so only the first wait is shared.
-            Scheme::Circuit(_) => self.batch_within(BATCH_MEMORY_DEFAULT).min(8),
-            Scheme::Layered(..) => self.batch_within(BATCH_MEMORY_DEFAULT),
+        self.batch_within(BATCH_MEMORY_DEFAULT)
+            .min(self.scheme.useful_batch())
+    }
+
+    /// The most bytes that an honest server leaves unread. A transport must give up past it, or a
+    /// server that stops reading could fill the client's memory.
+    pub fn unread_limit(&self) -> u64 {
+        UNREAD_SET_UP_BYTES + self.batch_limit() as u64 * self.cost().unread_per_image
+    }
+
+    /// How many sessions, each with one circuit at most, stay within the memory that one may use.
+    pub fn sessions_that_fit(&self) -> usize {
+        (SESSION_MEMORY_LIMIT / self.session_memory()) as usize
+    }
+
+    /// How many circuits one session has the memory to hold ahead of their queries.
+    pub(crate) fn room_for_circuits(&self) -> usize {
+        if !self.scheme.sends_ahead() {
+            return 0;
         }
+        1 + ((SESSION_MEMORY_LIMIT - self.session_memory()) / self.cost().client_memory) as usize
+    }
+
+    /// What a client needs for its largest batch.
+    fn session_memory(&self) -> u64 {
+        let cost = self.cost();
+        let batch = self.batch_limit() as u64 * cost.memory_per_image;
+        cost.memory + cost.client_memory + batch + self.unread_limit()
     }
 
     fn batch_within(&self, memory: u64) -> usize {
-        (memory / self.cost.memory_per_image).clamp(1, BATCH_IMAGES) as usize
+        (memory / self.cost().memory_per_image).clamp(1, BATCH_IMAGES) as usize
     }
 
     pub(crate) fn check_batch(&self, images: usize) -> Result<(), Error> {
@@ -197,13 +190,6 @@ impl Offer {
             Ok(())
         } else {
             Err(Error::Batch { images, limit })
-        }
-    }
-
-    pub(crate) fn extension(&self) -> Extension {
-        match &self.scheme {
-            Scheme::Circuit(_) => circuit::EXTENSION,
-            Scheme::Layered(_, schedule) => schedule.extension(),
         }
     }
 }

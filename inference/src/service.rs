@@ -1,14 +1,16 @@
 //! A model made ready to serve: the choice of protocol, the offer and the hint.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use onn_model::{Model, Reveal};
 
-use crate::digest::ModelDigest;
 use crate::offer::Setup;
+use crate::protocol::Prepared;
 use crate::{Error, Offer, Protocol, circuit, layered};
 
 /// Left to choose, a server takes `circuit` up to so many bytes a query.
-const AUTO_CIRCUIT_BYTES: u64 = 64_000_000;
+pub const AUTO_CIRCUIT_BYTES: u64 = 64_000_000;
 
 /// How a model is served.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,23 +27,25 @@ pub struct Options {
 pub struct Service {
     pub(crate) model: Model,
     pub(crate) encoded_offer: Vec<u8>,
-    pub(crate) layered: Option<layered::Server>,
+    pub(crate) prepared: Arc<dyn Prepared>,
     offer: Offer,
     reason: String,
 }
 
 impl Service {
     /// Chooses the protocol, and makes the hint if it needs one.
+    ///
+    /// # Errors
+    ///
+    /// If the options do not suit the model, or a client would refuse the offer.
     pub fn new(model: Model, options: Options) -> Result<Self, Error> {
-        let (
-            plan,
-            Options {
-                protocol,
-                reveal,
-                public_weights,
-            },
-        ) = (model.plan(), options);
-        plan.output.check(reveal).map_err(Error::Unsupported)?;
+        let Options {
+            protocol,
+            reveal,
+            public_weights,
+        } = options;
+        let plan = model.plan();
+        reveal.check(&plan.output)?;
         let (bases, cost) = circuit::choose(plan, reveal, public_weights);
         let (megabytes, limit) = (cost.bytes as f64 / 1e6, AUTO_CIRCUIT_BYTES / 1_000_000);
         let (protocol, mut reason) = match protocol {
@@ -60,28 +64,26 @@ impl Service {
         if public_weights && protocol == Protocol::Layered {
             reason += "; the weights stay private, since it gains nothing from public ones";
         }
-        let (setup, layered) = match protocol {
-            Protocol::Circuit => (
-                Setup::Circuit(circuit::Setup::new(&model, &bases, public_weights)),
-                None,
-            ),
+        let (setup, prepared): (Setup, Arc<dyn Prepared>) = match protocol {
+            Protocol::Circuit => {
+                let setup = circuit::Setup::new(&model, &bases, public_weights);
+                (Setup::Circuit(setup.clone()), Arc::new(setup))
+            }
             Protocol::Layered => {
-                let (server, setup) = layered::Server::new(&model, &layered::Schedule::new(plan)?);
-                (Setup::Layered(setup), Some(server))
+                let (server, setup) = layered::Server::new(&model, layered::Schedule::new(plan)?);
+                (Setup::Layered(setup), Arc::new(server))
             }
         };
         // The server goes by the offer as a client will read it.
-        let encoded_offer = Offer::encode(plan, reveal, &setup);
+        let encoded_offer = Offer::encode(plan.clone(), reveal, setup);
         let offer = Offer::from_bytes(&encoded_offer)?;
         if encoded_offer.len() > Offer::LIMIT {
-            return Err(Error::Unsupported(
-                "the model has too many weights to make them public",
-            ));
+            return Err(Error::PublicWeightsTooLarge);
         }
         Ok(Self {
             model,
             encoded_offer,
-            layered,
+            prepared,
             offer,
             reason,
         })
@@ -92,11 +94,9 @@ impl Service {
         &self.offer
     }
 
-    /// A public name for this very plan and these weights, which it hashes on each call.
-    ///
-    /// It is keyed by the model's secret seed, so a client cannot test a guess of the weights against it.
+    /// That of its model, which hashes the weights on each call.
     pub fn revision(&self) -> [u8; 32] {
-        ModelDigest::new(&self.model, &[]).key("onn model revision")
+        self.model.revision()
     }
 
     /// Why it has its protocol.
@@ -106,6 +106,6 @@ impl Service {
 
     /// What a client needs before its first query, where the protocol has a hint.
     pub fn hint(&self) -> Option<Bytes> {
-        self.layered.as_ref().map(|server| server.hint.clone())
+        self.prepared.hint()
     }
 }

@@ -1,184 +1,137 @@
 //! What a client is told, as a function of the logits.
 
 use std::cmp::Reverse;
-use std::fmt;
-use std::str::FromStr;
 
+use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use crate::{Output, limits};
+use crate::confidence::SIXTEENTHS;
+use crate::validate::{Checked, Checker, Quantity, Rule, require, within};
+use crate::{Head, Reveal, Sum, Task};
 
-/// How logits become classes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Head {
-    /// One logit per class. The largest wins, and the first of equals.
-    Classes,
-    /// One logit: class 1 if it is positive, and otherwise class 0.
-    YesNo,
-    /// One logit per finding, which is present if its logit is positive.
-    Findings,
+/// The last linear stage, and the meaning of its values.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Output {
+    /// The logits, in fixed point.
+    #[n(0)]
+    pub sum: Sum,
+    /// A logit is its sum divided by `2^fraction_bits`.
+    #[n(1)]
+    pub fraction_bits: i32,
+    /// What the logits mean.
+    #[n(2)]
+    pub task: Task,
 }
 
-impl Head {
-    /// The number of classes that this many logits decide between.
-    pub fn classes(self, logits: usize) -> usize {
-        if self == Head::YesNo { 2 } else { logits }
-    }
-}
-
-/// How much of the result leaves the circuit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Reveal {
-    /// The class, or the findings that are present.
-    #[default]
-    Label,
-    /// The class and its probability in sixteenths.
-    Confidence,
-    /// So many of the likeliest classes, in order.
-    Top(u8),
-    /// Every logit.
-    Scores,
-}
-
-impl FromStr for Reveal {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text {
-            "label" => Ok(Reveal::Label),
-            "confidence" => Ok(Reveal::Confidence),
-            "scores" => Ok(Reveal::Scores),
-            _ => text
-                .strip_prefix("top:")
-                .and_then(|count| count.parse().ok())
-                .filter(|&count| count > 0)
-                .map(Reveal::Top)
-                .ok_or("expected label, confidence, scores or top:K with K from 1 to 255"),
-        }
-    }
-}
-
-impl fmt::Display for Reveal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Reveal::Label => f.write_str("label"),
-            Reveal::Confidence => f.write_str("confidence"),
-            Reveal::Top(count) => write!(f, "top:{count}"),
-            Reveal::Scores => f.write_str("scores"),
-        }
-    }
-}
-
-/// The result of one query.
-#[derive(Clone, Debug, PartialEq)]
+/// The result of one query. Journals store it under these fields' names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
-    /// The class; with [`Reveal::Top`] several, best first; with [`Head::Findings`] those present.
+    /// The class; with [`Reveal::Top`] several, best first; with [`Head::Findings`] those present;
+    /// with [`Head::Values`] none.
     pub classes: Vec<usize>,
     /// With [`Reveal::Confidence`], the probability of the class, from 0 to 16.
     pub sixteenths: Option<u8>,
-    /// With [`Reveal::Scores`], the logits.
+    /// The same for each finding, present or not.
+    pub finding_sixteenths: Option<Vec<u8>>,
+    /// With [`Reveal::Scores`], the logits, unless they stand for values.
     pub scores: Option<Vec<f64>>,
-}
-
-/// Confidence measures each logit's gap to the best in units of 2^-this.
-pub const GAP_FRACTION_BITS: i32 = 3;
-/// A gap saturates at `2^GAP_BITS − 1` units.
-pub const GAP_BITS: u32 = 7;
-/// The odds of the best class against itself are `2^ODDS_BITS`.
-pub const ODDS_BITS: u32 = 14;
-
-/// The odds of a class against the best, for each gap.
-pub fn odds_table() -> Vec<u32> {
-    let unit = f64::from(-GAP_FRACTION_BITS).exp2();
-    (0..1 << GAP_BITS)
-        .map(|gap| (f64::from(1 << ODDS_BITS) * (-f64::from(gap) * unit).exp()).round() as u32)
-        .collect()
-}
-
-/// For `k` from 1 to 16, the largest total of odds at which the probability rounds to `k/16` or more.
-pub fn odds_thresholds() -> [u32; 16] {
-    std::array::from_fn(|below| (32 << ODDS_BITS) / (2 * below as u32 + 1))
+    /// With [`Head::Values`], each value: exact under [`Reveal::Scores`], and otherwise in steps.
+    pub values: Option<Vec<f64>>,
 }
 
 impl Output {
-    /// Why this model cannot answer in the form `reveal`, if so.
-    pub fn check(&self, reveal: Reveal) -> Result<(), &'static str> {
-        match reveal {
-            Reveal::Confidence if self.head == Head::Findings => Err(
-                "a model with several findings has no single confidence; reveal label, top:K or scores",
-            ),
-            Reveal::Top(count) if !(1..=self.labels.len()).contains(&count.into()) => {
-                Err("top:K asks for more classes than the model has")
-            }
-            Reveal::Top(count) if usize::from(count) * self.labels.len() > limits::RANKED => {
-                Err("top:K times the number of classes is over 262,144; ask for fewer")
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// An upper bound on the information in one answer, in bits.
-    pub fn answer_bits(&self, reveal: Reveal) -> f64 {
-        let classes = self.labels.len() as f64;
-        match reveal {
-            Reveal::Label if self.head == Head::Findings => classes,
-            Reveal::Label => classes.log2(),
-            Reveal::Confidence => (classes * 17.0).log2(),
-            Reveal::Top(count) => (0..count)
-                .map(|taken| (classes - f64::from(taken)).log2())
-                .sum(),
-            Reveal::Scores => self.sum.shape.size() as f64 * f64::from(self.sum.bits),
-        }
-    }
-
-    /// The answer for fixed-point `logits`.
-    pub fn answer(&self, logits: &[i32], reveal: Reveal) -> Answer {
-        let rivals = if self.head == Head::YesNo {
-            &[0, logits[0]]
-        } else {
-            logits
-        };
-        let mut classes: Vec<usize> = (0..rivals.len()).collect();
-        match reveal {
-            Reveal::Label | Reveal::Scores if self.head == Head::Findings => {
-                classes.retain(|&class| rivals[class] > 0)
-            }
-            _ => {
-                classes.sort_by_key(|&class| Reverse(rivals[class]));
-                classes.truncate(if let Reveal::Top(count) = reveal {
-                    count.into()
-                } else {
-                    1
-                });
-            }
-        }
+    /// Fixed-point `sums` as real logits. Nothing is rounded.
+    pub fn logits(&self, sums: &[i32]) -> Vec<f64> {
         let unit = f64::from(-self.fraction_bits).exp2();
-        Answer {
-            classes,
-            sixteenths: (reveal == Reveal::Confidence).then(|| self.sixteenths(rivals)),
-            scores: (reveal == Reveal::Scores).then(|| {
-                logits
-                    .iter()
-                    .map(|&logit| f64::from(logit) * unit)
-                    .collect()
-            }),
-        }
+        sums.iter().map(|&sum| f64::from(sum) * unit).collect()
     }
 
-    /// The softmax of the best class, in the integer steps that the circuit takes.
-    fn sixteenths(&self, logits: &[i32]) -> u8 {
-        let best = i64::from(logits.iter().copied().max().unwrap_or(0));
-        let table = odds_table();
-        let odds = |&logit: &i32| {
-            let gap = i128::from(best - i64::from(logit));
-            // Half units, so that adding one and halving rounds to the nearest unit.
-            let halves = gap << 32 >> (32 + self.fraction_bits - GAP_FRACTION_BITS - 1);
-            table[((halves + 1) >> 1).min(table.len() as i128 - 1) as usize]
+    /// The largest sum whose logit is not above `threshold`, or one less than any if all are.
+    pub fn cut(&self, threshold: f64) -> i64 {
+        let range = self.sum.range();
+        let cut = (threshold * f64::from(self.fraction_bits).exp2()).floor() as i64;
+        cut.clamp(range.start - 1, range.end - 1)
+    }
+
+    /// The low bits of a sum that say where in its step a value lies. The sign is never among them.
+    pub fn bits_below_a_step(&self) -> u32 {
+        self.fraction_bits.clamp(0, self.sum.bits as i32 - 1) as u32
+    }
+
+    /// The answer for the fixed-point `sums`, in a form that has passed [`Reveal::check`].
+    pub fn answer(&self, sums: &[i32], reveal: Reveal) -> Answer {
+        let head = &self.task.head;
+        let logits = self.logits(sums);
+        if let Head::Values(_) = head {
+            let middle_of_step = |logit: &f64| logit.floor() + 0.5;
+            let shown = match reveal {
+                Reveal::Scores => logits,
+                _ => logits.iter().map(middle_of_step).collect(),
+            };
+            return Answer {
+                values: Some(head.interpret(&shown)),
+                ..Answer::default()
+            };
+        }
+        let mut answer = Answer {
+            classes: head.decide(&logits),
+            ..Answer::default()
         };
-        let total: u32 = logits.iter().map(odds).sum();
-        odds_thresholds()
-            .into_iter()
-            .filter(|&threshold| total <= threshold)
-            .count() as u8
+        match (reveal, head) {
+            (Reveal::Label, _) => {}
+            (Reveal::Scores, _) => answer.scores = Some(logits),
+            (Reveal::Top(count), Head::YesNo(_)) => answer.rank_yes_or_no(count),
+            (Reveal::Top(count), _) => {
+                answer.classes = (0..sums.len()).collect();
+                answer.classes.sort_by_key(|&class| Reverse(sums[class]));
+                answer.classes.truncate(count.into());
+            }
+            (Reveal::Confidence, Head::Classes) => {
+                answer.sixteenths = Some(self.sixteenths_of_best(sums))
+            }
+            (Reveal::Confidence, _) => {
+                let each = sums.iter().map(|&sum| self.sixteenths_of_yes(sum));
+                answer.set_sigmoids(head, each.collect());
+            }
+        }
+        answer
+    }
+
+    /// Whether `answer` has the sizes that this output gives, so that its classes have labels.
+    pub fn could_give(&self, answer: &Answer) -> bool {
+        let lengths = [
+            answer.finding_sixteenths.as_ref().map(Vec::len),
+            answer.scores.as_ref().map(Vec::len),
+            answer.values.as_ref().map(Vec::len),
+        ];
+        (answer.classes.iter()).all(|&class| class < self.task.labels.len())
+            && lengths
+                .into_iter()
+                .flatten()
+                .all(|length| length == self.sum.shape.size())
+    }
+
+    pub(crate) fn check(&self, checker: &mut Checker) -> Checked {
+        self.sum.check(checker)?;
+        within(Quantity::Classes, self.sum.shape.size())?;
+        require((-16..=40).contains(&self.fraction_bits), Rule::OutputScale)?;
+        self.task.check(self.sum.shape.size())
+    }
+}
+
+impl Answer {
+    /// Extends a yes or a no to a ranking of `count` classes.
+    pub fn rank_yes_or_no(&mut self, count: u8) {
+        self.classes.push(1 - self.classes[0]);
+        self.classes.truncate(count.into());
+    }
+
+    /// Adds the confidence, given each logit's sigmoid in sixteenths.
+    pub fn set_sigmoids(&mut self, head: &Head, sigmoids: Vec<u8>) {
+        match head {
+            Head::YesNo(_) if self.classes == [1] => self.sixteenths = Some(sigmoids[0]),
+            Head::YesNo(_) => self.sixteenths = Some(SIXTEENTHS as u8 - sigmoids[0]),
+            _ => self.finding_sixteenths = Some(sigmoids),
+        }
     }
 }

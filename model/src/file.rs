@@ -6,10 +6,14 @@ use std::path::Path;
 
 use zeroize::Zeroizing;
 
-use crate::{Invalid, Model, limits};
+use crate::{Invalid, Model, Plan, Report, Weights, limits, version_1};
 
 const MAGIC: &[u8; 8] = b"\x89ONN\r\n\x1a\n";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+
+/// The body is CBOR, with a number for each field and variant. A reader passes over fields that it
+/// does not know, so anything that changes an answer must be a new variant, which it refuses.
+type Body = (Plan, Weights, Option<Report>);
 
 /// Why a model file could not be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -22,9 +26,12 @@ pub enum FileError {
     NotAModel,
     /// A later release wrote the file.
     #[error(
-        "the file has format version {0} and this release reads version {VERSION}; upgrade onn"
+        "the file has format version {0} and this release reads versions 1 to {VERSION}; upgrade onn"
     )]
     Version(u32),
+    /// A later release wrote it, with a kind of input, operation or task that this one lacks.
+    #[error("the model uses something that this release does not have; upgrade onn")]
+    Newer,
     /// The checksum or the encoding is wrong.
     #[error("the file is damaged or cut short; copy or compile it again")]
     Damaged,
@@ -64,9 +71,9 @@ impl Model {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, FileError> {
         let rest = bytes.strip_prefix(MAGIC).ok_or(FileError::NotAModel)?;
         let (version, rest) = rest.split_first_chunk().ok_or(FileError::Damaged)?;
-        match u32::from_le_bytes(*version) {
-            VERSION => {}
-            other => return Err(FileError::Version(other)),
+        let version = u32::from_le_bytes(*version);
+        if !(1..=VERSION).contains(&version) {
+            return Err(FileError::Version(version));
         }
         let (body, checksum) = rest
             .split_last_chunk::<{ blake3::OUT_LEN }>()
@@ -74,7 +81,13 @@ impl Model {
         if blake3::hash(&bytes[..bytes.len() - checksum.len()]) != *checksum {
             return Err(FileError::Damaged);
         }
-        let (plan, weights, report) = postcard::from_bytes(body).map_err(|_| FileError::Damaged)?;
+        let (plan, weights, report): Body = match version {
+            1 => version_1::read(body).ok_or(FileError::Damaged)?,
+            _ => minicbor::decode(body).map_err(|error| match error.is_unknown_variant() {
+                true => FileError::Newer,
+                false => FileError::Damaged,
+            })?,
+        };
         let model = Self::new(plan, weights)?;
         Ok(match report {
             Some(report) => model.with_report(report)?,
@@ -84,11 +97,9 @@ impl Model {
 
     /// The contents of a model file.
     pub fn to_bytes(&self) -> Zeroizing<Vec<u8>> {
-        let header = [MAGIC.as_slice(), &VERSION.to_le_bytes()].concat();
-        let mut bytes = Zeroizing::new(
-            postcard::to_extend(&(self.plan(), self.weights(), self.report()), header)
-                .expect("a vector takes any model"),
-        );
+        let mut bytes = Zeroizing::new([MAGIC.as_slice(), &VERSION.to_le_bytes()].concat());
+        let body = (self.plan(), self.weights(), self.report());
+        minicbor::encode(body, &mut *bytes).expect("a vector takes any model");
         let checksum = blake3::hash(&bytes);
         bytes.extend_from_slice(checksum.as_bytes());
         bytes

@@ -1,49 +1,23 @@
-//! Shapes, and the windows that slide over them. Tensors lie channel by channel, then row by row.
+//! The windows that slide over tensors.
 
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 
-/// The extent of a tensor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shape {
-    /// Planes.
-    pub channels: usize,
-    /// Rows in a plane.
-    pub height: usize,
-    /// Values in a row.
-    pub width: usize,
-}
-
-impl Shape {
-    /// A shape from its three extents.
-    pub const fn new(channels: usize, height: usize, width: usize) -> Self {
-        Self {
-            channels,
-            height,
-            width,
-        }
-    }
-
-    /// Values in one channel.
-    pub const fn area(self) -> usize {
-        self.height * self.width
-    }
-
-    /// Values in the tensor.
-    pub const fn size(self) -> usize {
-        self.channels * self.area()
-    }
-}
+use crate::Shape;
 
 /// A window along one axis: tap `k` of output `o` reads position `o·stride + k·dilation − padding`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Axis {
     /// Taps.
+    #[n(0)]
     pub size: usize,
     /// Step between outputs.
+    #[n(1)]
     pub stride: usize,
     /// Step between taps.
+    #[n(2)]
     pub dilation: usize,
     /// Positions before the first; negative to crop. Padding at the end follows from the output's extent.
+    #[n(3)]
     pub padding: isize,
 }
 
@@ -68,11 +42,13 @@ impl Axis {
 }
 
 /// A window over rows and columns. Taps outside the input read zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Window {
     /// The vertical axis.
+    #[n(0)]
     pub rows: Axis,
     /// The horizontal axis.
+    #[n(1)]
     pub columns: Axis,
 }
 
@@ -95,13 +71,16 @@ impl Window {
 ///
 /// Output `(y, x)` is multiplied by `row_factors[y] · column_factors[x]`, which evens out windows
 /// that the edge cuts short. The two lengths are the extent of the output.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Pool {
     /// The window that is summed.
+    #[n(0)]
     pub window: Window,
     /// A public multiplier for each output row.
+    #[n(1)]
     pub row_factors: Vec<u8>,
     /// A public multiplier for each output column.
+    #[n(2)]
     pub column_factors: Vec<u8>,
 }
 
@@ -123,96 +102,39 @@ impl Pool {
 
     /// Pools whole channels of `input`'s height and width, modulo 2^32.
     pub fn apply(&self, input: Shape, values: &[u32]) -> Vec<u32> {
+        let channels = values.len() / input.area();
+        let mut pooled = vec![0u32; channels * self.shape(input).area()];
+        self.for_each_tap(input, channels, |to, from, factor| {
+            pooled[to] = pooled[to].wrapping_add(values[from].wrapping_mul(factor.into()));
+        });
+        pooled
+    }
+
+    /// Visits each tap over so many `channels`, with its index in the result, its index in the input
+    /// and its factor.
+    pub fn for_each_tap(
+        &self,
+        input: Shape,
+        channels: usize,
+        mut visit: impl FnMut(usize, usize, u16),
+    ) {
         let Window { rows, columns } = self.window;
-        let mut pooled = Vec::new();
-        for plane in values.chunks_exact(input.area()) {
+        let mut to = 0;
+        for channel in 0..channels {
             for (y, &row_factor) in self.row_factors.iter().enumerate() {
                 for (x, &column_factor) in self.column_factors.iter().enumerate() {
-                    let mut total = 0u32;
+                    let factor = u16::from(row_factor) * u16::from(column_factor);
                     for row in (0..rows.size).filter_map(|tap| rows.source(y, tap, input.height)) {
+                        let start = (channel * input.height + row) * input.width;
                         for column in
                             (0..columns.size).filter_map(|tap| columns.source(x, tap, input.width))
                         {
-                            total = total.wrapping_add(plane[row * input.width + column]);
+                            visit(to, start + column, factor);
                         }
                     }
-                    pooled
-                        .push(total.wrapping_mul(u32::from(row_factor) * u32::from(column_factor)));
+                    to += 1;
                 }
             }
         }
-        pooled
-    }
-}
-
-/// One of the three axes of a tensor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Dimension {
-    /// Across channels, as in maxout.
-    Channels,
-    /// Down the rows.
-    Rows,
-    /// Along a row.
-    Columns,
-}
-
-/// The maximum over a window along one axis. A max-pool is two of these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Max {
-    /// The tensor that is read.
-    pub input: usize,
-    /// The axis that the window slides along.
-    pub along: Dimension,
-    /// The window. Taps outside the input are ignored, and each output needs one inside.
-    pub axis: Axis,
-    /// The extent of the output along that axis.
-    pub length: usize,
-}
-
-impl Max {
-    /// The shape of the output.
-    pub fn shape(&self, input: Shape) -> Shape {
-        match self.along {
-            Dimension::Channels => Shape {
-                channels: self.length,
-                ..input
-            },
-            Dimension::Rows => Shape {
-                height: self.length,
-                ..input
-            },
-            Dimension::Columns => Shape {
-                width: self.length,
-                ..input
-            },
-        }
-    }
-
-    /// The input's extent along the axis, and the distance between its neighbours.
-    pub(crate) fn extent_and_step(&self, input: Shape) -> (usize, usize) {
-        match self.along {
-            Dimension::Channels => (input.channels, input.area()),
-            Dimension::Rows => (input.height, input.width),
-            Dimension::Columns => (input.width, 1),
-        }
-    }
-
-    /// For each output, the index that `tap` reads. A tap outside the input repeats one inside.
-    pub fn sources(&self, input: Shape, tap: usize) -> Vec<usize> {
-        let (extent, step) = self.extent_and_step(input);
-        let positions: Vec<usize> = (0..self.length)
-            .filter_map(|output| {
-                (tap..self.axis.size)
-                    .chain(0..tap)
-                    .find_map(|tap| self.axis.source(output, tap, extent))
-            })
-            .collect();
-        let mut sources = Vec::with_capacity(self.shape(input).size());
-        for line in (0..input.size()).step_by(extent * step) {
-            for position in &positions {
-                sources.extend(line + position * step..line + (position + 1) * step);
-            }
-        }
-        sources
     }
 }

@@ -1,25 +1,46 @@
 //! The integer model that `onn` runs.
 //!
+//! ```text
+//! file ──Input──▶ integer tensors ──Op, Op, …──▶ sums ──Task, Reveal──▶ answer
+//! ```
+//!
 //! A [`Model`] is a public [`Plan`] and secret [`Weights`]. [`Model::evaluate`] runs it in the
 //! clear, and both protocols give the same bits.
 
-pub mod answer;
+mod answer;
+pub mod confidence;
 mod file;
 mod geometry;
+mod identity;
 pub mod limits;
 pub mod matrix;
+mod model;
+mod op;
 mod plan;
+mod quality;
 pub mod random;
-mod reference;
 mod report;
-pub mod scan;
+mod reveal;
+mod sum;
+mod task;
+mod term;
 mod validate;
+pub mod version_1;
 mod weights;
 
-pub use answer::{Answer, Head, Reveal};
+pub use answer::{Answer, Output};
 pub use file::FileError;
-pub use geometry::{Axis, Dimension, Max, Pool, Shape, Window};
-pub use plan::{Clamp, Filter, Input, Op, Output, Plan, Sum, Table, Tensor, Term};
-pub use report::{Report, StageReport};
-pub use validate::Invalid;
-pub use weights::{Coefficients, Model, Parameters, Weights};
+pub use geometry::{Axis, Pool, Window};
+pub use identity::Identity;
+pub use model::Model;
+pub use onn_encoding::{Filter, Image, Input, Shape, Tensor};
+pub use op::{Clamp, Dimension, Max, Op, Table};
+pub use plan::Plan;
+pub use quality::{Detection, Quality, Truth, ValueError};
+pub use report::{Report, ScoreError, StageReport};
+pub use reveal::{Reveal, UnfitReveal, UnknownReveal};
+pub use sum::{Coefficients, Sum};
+pub use task::{Head, Scale, Task};
+pub use term::Term;
+pub use validate::{Invalid, Quantity, Rule};
+pub use weights::{Parameters, Weights};

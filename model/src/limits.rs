@@ -1,11 +1,15 @@
 //! The limits that every plan keeps to. A client refuses a plan beyond them before any other work.
 
+/// Inputs of a plan.
+pub const INPUTS: usize = 16;
+/// Bits of an input's value.
+pub const INPUT_BITS: u32 = 8;
 /// Operations in a plan.
 pub const OPS: usize = 2048;
 /// Terms in one sum.
 pub const TERMS: usize = 256;
 /// Any one side of a tensor or a window, and any stride, dilation or padding.
-pub const SIDE: usize = 1 << 16;
+pub const SIDE: usize = onn_encoding::MAX_SIDE;
 /// Values in all the tensors of a plan together.
 pub const VALUES: usize = 1 << 26;
 /// Values that the terms of a plan read, each counted once per term and pooling tap.
@@ -30,8 +34,8 @@ pub const SUM_BITS: u32 = 31;
 pub const NOISE_BITS: u32 = 44;
 /// Classes of a model.
 pub const CLASSES: usize = 1 << 15;
-/// Classes times the `K` of `top:K`.
-pub const RANKED: usize = 1 << 18;
+/// Comparisons that make an answer: the classes times the `K` of `top:K`, or 17 for each finding's confidence.
+pub const COMPARISONS: usize = 1 << 18;
 /// Bytes in the name of a class.
 pub const LABEL_BYTES: usize = 256;
 /// Bytes in a model file.

@@ -3,23 +3,53 @@
 use rand::{Rng, RngExt};
 
 use crate::{
-    Axis, Clamp, Coefficients, Dimension, Filter, Head, Input, Max, Model, Op, Output, Parameters,
-    Plan, Pool, Shape, Sum, Table, Tensor, Term, Weights, Window,
+    Axis, Clamp, Coefficients, Dimension, Head, Image, Input, Max, Model, Op, Output, Parameters,
+    Plan, Pool, Scale, Shape, Sum, Table, Task, Tensor, Term, Weights, Window,
 };
 
-/// A small model that mixes every operation and every kind of geometry.
+/// A small model of one image, which mixes every operation, head and kind of geometry.
 pub fn model(rng: &mut impl Rng) -> Model {
-    let shape = Shape::new(
-        if rng.random() { 1 } else { 3 },
+    let image = image(rng);
+    model_of(rng, vec![image])
+}
+
+/// The same, of an image and one or two tensors of other widths.
+pub fn model_of_several_inputs(rng: &mut impl Rng) -> Model {
+    let mut inputs = vec![image(rng)];
+    for _ in 0..rng.random_range(1..3) {
+        let tensor = Tensor {
+            shape: Shape::new(
+                rng.random_range(1..5),
+                rng.random_range(1..4),
+                rng.random_range(1..4),
+            ),
+            largest: (1 << rng.random_range(1..9)) - 1,
+        };
+        inputs.insert(rng.random_range(0..=inputs.len()), Input::Integers(tensor));
+    }
+    model_of(rng, inputs)
+}
+
+/// Uniform values for every input of `plan`.
+pub fn sample(rng: &mut impl Rng, plan: &Plan) -> Vec<u8> {
+    let mut sample = Vec::new();
+    for tensor in plan.input_tensors() {
+        sample.extend((0..tensor.shape.size()).map(|_| rng.random_range(0..=tensor.largest) as u8));
+    }
+    sample
+}
+
+fn image(rng: &mut impl Rng) -> Input {
+    let channels = if rng.random() { 1 } else { 3 };
+    Input::Image(Image::new(Shape::new(
+        channels,
         rng.random_range(3..9),
         rng.random_range(3..9),
-    );
-    let input = Input {
-        shape,
-        short_side: None,
-        filter: Filter::Bilinear,
-    };
-    let mut tensors = vec![input.tensor()];
+    )))
+}
+
+fn model_of(rng: &mut impl Rng, inputs: Vec<Input>) -> Model {
+    let mut tensors: Vec<Tensor> = inputs.iter().map(Input::tensor).collect();
     let (mut ops, mut stages) = (Vec::new(), Vec::new());
     for _ in 0..rng.random_range(0..5) {
         let (op, parameters) = match rng.random_range(0..5) {
@@ -31,26 +61,20 @@ pub fn model(rng: &mut impl Rng) -> Model {
         ops.push(op);
         stages.push(parameters);
     }
-    let head = [Head::Classes, Head::Classes, Head::YesNo, Head::Findings][rng.random_range(0..4)];
-    let logits = if head == Head::YesNo {
-        1
-    } else {
-        rng.random_range(2..8)
-    };
+    let (head, logits) = head(rng);
     let (mut sum, coefficients) = sum(rng, &tensors, Shape::new(logits, 1, 1));
     coefficients.fit(&mut sum, &tensors, None);
     stages.push(Parameters::Sum(coefficients));
-    let labels = (0..head.classes(logits))
+    let labels = (0..head.labels(logits))
         .map(|class| format!("class {class}"))
         .collect();
     let output = Output {
         fraction_bits: sum.bits as i32 - rng.random_range(2..9),
         sum,
-        head,
-        labels,
+        task: Task { head, labels },
     };
     let plan = Plan {
-        input,
+        inputs,
         ops,
         output,
         approximate: false,
@@ -73,11 +97,7 @@ pub fn convolution(
     outputs: usize,
     largest: i32,
 ) -> Model {
-    let input = Input {
-        shape,
-        short_side: None,
-        filter: Filter::Bilinear,
-    };
+    let input = Input::Image(Image::new(shape));
     let window = Window::dense(side, side);
     let term = Term {
         input: 0,
@@ -103,10 +123,12 @@ pub fn convolution(
     };
     coefficients.fit(&mut sum, &[input.tensor()], None);
     let output = Output {
-        labels: vec![String::new(); shape.size()],
+        task: Task {
+            head: Head::Classes,
+            labels: vec![String::new(); shape.size()],
+        },
         sum,
         fraction_bits: 0,
-        head: Head::Classes,
     };
     let weights = Weights {
         stages: vec![Parameters::Sum(coefficients)],
@@ -114,7 +136,7 @@ pub fn convolution(
     };
     Model::new(
         Plan {
-            input,
+            inputs: vec![input],
             ops: Vec::new(),
             output,
             approximate: false,
@@ -122,6 +144,30 @@ pub fn convolution(
         weights,
     )
     .expect("widths are fitted to the weights")
+}
+
+/// A head, and its number of logits.
+fn head(rng: &mut impl Rng) -> (Head, usize) {
+    let logits = rng.random_range(2..8);
+    let kind = rng.random_range(0..5);
+    let mut threshold =
+        || [0.0, rng.random_range(-3.0..3.0), 1e9, -1e9][rng.random_range(0..10) / 3];
+    match kind {
+        0 => (Head::YesNo(threshold()), 1),
+        1 => (
+            Head::Findings((0..logits).map(|_| threshold()).collect()),
+            logits,
+        ),
+        2 => {
+            let scale = |index| Scale {
+                offset: 10.05 * index as f64,
+                step: 0.1,
+                unit: "mm".into(),
+            };
+            (Head::Values((1..logits).map(scale).collect()), logits - 1)
+        }
+        _ => (Head::Classes, logits),
+    }
 }
 
 fn clamp(rng: &mut impl Rng, tensors: &[Tensor]) -> (Op, Parameters) {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, silent, softspoken};
+use crate::{Error, kernel, silent, softspoken};
 
 /// How 128 base OTs become millions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -37,9 +37,7 @@ impl Extension {
     /// The `k` of the SoftSpokenOT that this extension is, or starts from.
     pub(crate) fn k(self) -> Result<usize, Error> {
         match self {
-            Self::SoftSpoken { k } if (1..=softspoken::MAX_K).contains(&(k as usize)) => {
-                Ok(k as usize)
-            }
+            Self::SoftSpoken { k } if (1..=kernel::MAX_K).contains(&(k as usize)) => Ok(k as usize),
             Self::SoftSpoken { k } => Err(Error::Unsupported(k)),
             Self::Silent => Ok(silent::BOOTSTRAP_K),
         }

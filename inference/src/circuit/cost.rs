@@ -1,10 +1,10 @@
 //! The size of a circuit, counted by running its gadgets on one lane, and the choice of its primes.
 
 use garble_core::{Basis, Block, Bundle, Clear, Number};
-use onn_model::{Op, Plan, Reveal, Sum, Tensor};
+use onn_model::{Plan, Reveal, Sum, Tensor, Term};
 
 use super::linear::{BUNDLE_BYTES, Factors, Totals};
-use super::{EXTENSION, fan_out, network};
+use super::{EXTENSION, fan_out, op, sample_transfers, transfers};
 use crate::Cost;
 use crate::garbled::{answer, inputs};
 
@@ -14,7 +14,7 @@ const BYTES_PER_PAD: usize = 1;
 
 /// The cheapest basis for each stage that has a sum, and what the circuit then costs.
 pub fn choose(plan: &Plan, reveal: Reveal, public: bool) -> (Vec<Option<Basis>>, Cost) {
-    count(plan, reveal, public, |_, sum| {
+    count(plan, reveal, public, &|_, sum| {
         let enough: Vec<Basis> = Basis::all().filter(|basis| basis.holds(sum.bits)).collect();
         let smallest = enough
             .iter()
@@ -28,91 +28,83 @@ pub fn choose(plan: &Plan, reveal: Reveal, public: bool) -> (Vec<Option<Basis>>,
     })
 }
 
+/// The bases from which to choose for a stage and its sum.
+type Candidates<'a> = &'a dyn Fn(usize, &Sum) -> Vec<Basis>;
+
+/// What one stage costs.
+pub struct Counted {
+    /// One lane of its result, which shows later stages its width and whether it is known.
+    pub lane: Number,
+    pub basis: Option<Basis>,
+    pub bytes: usize,
+    /// Working memory, beside the labels of its inputs and its result.
+    pub memory: usize,
+}
+
 /// The same, among the `candidates` for each stage.
 pub fn count(
     plan: &Plan,
     reveal: Reveal,
     public: bool,
-    candidates: impl Fn(usize, &Sum) -> Vec<Basis>,
+    candidates: Candidates,
 ) -> (Vec<Option<Basis>>, Cost) {
-    let tensors = plan.tensors();
+    let input_lane =
+        |input: Tensor| Number::new(vec![Clear::input_bit([0]); input.width() as usize]);
     let mut counter = Counter {
-        tensors: &tensors,
+        plan,
+        tensors: plan.tensors(),
+        lanes: plan.input_tensors().map(input_lane).collect(),
         public,
-        samples: vec![Number::new(vec![Clear::input_bit([0]); 8])],
+        candidates,
     };
-    let (mut bases, mut stage_bytes) = (Vec::new(), Vec::new());
+    let mut stages = Vec::new();
     for (stage, op) in plan.ops.iter().enumerate() {
-        let (mut clear, mut basis) = (Clear::default(), None);
-        let (mut bytes, size) = (0, tensors[stage + 1].shape.size());
-        let sample = match op {
-            Op::Clamp(clamp) => {
-                let finish = |clear: &mut Clear, sums: &Bundle| {
-                    network::activate(clear, sums, clamp, plan.approximate)
-                };
-                let (chosen, total) =
-                    counter.cheapest(&clamp.sum, candidates(stage, &clamp.sum), finish);
-                (basis, bytes) = (Some(chosen), total);
-                Number::secret(&clear, &[0], clamp.bits as usize + 1)
-            }
-            Op::Max(max) => {
-                let input = &counter.samples[max.input];
-                (1..max.axis.size).fold(input.clone(), |best, _| best.max(&mut clear, input))
-            }
-            Op::Table(table) => {
-                counter.samples[table.input].look_up(&mut clear, &[], table.bits as usize + 1)
-            }
-        };
-        counter.samples.push(sample);
-        bases.push(basis);
-        stage_bytes.push((bytes + clear.bytes() * size) as u64);
+        let counted = op::count(op, &counter, stage);
+        counter.lanes.push(counted.lane.clone());
+        stages.push(counted);
     }
     let sum = &plan.output.sum;
-    let (basis, bytes) = counter.cheapest(sum, candidates(plan.ops.len(), sum), |clear, sums| {
+    let mut last = counter.linear(plan.ops.len(), sum, |clear, sums| {
         sums.to_number(clear, sum.bits)
     });
-    bases.push(Some(basis));
-    stage_bytes.push((bytes + answer::bytes(&plan.output, reveal)) as u64);
+    last.bytes += answer::bytes(&plan.output, reveal);
+    stages.push(last);
 
-    let transfers = 8 * plan.input.shape.size();
-    let sent = (EXTENSION.bytes(transfers) + inputs::chosen_length(transfers)) as u64;
-    stage_bytes[0] += sent + inputs::sealed_length(transfers) as u64;
+    let each_input = |length: fn(usize) -> usize| {
+        plan.input_tensors()
+            .map(transfers)
+            .map(length)
+            .sum::<usize>()
+    };
+    let sent = EXTENSION.bytes(sample_transfers(plan)) + each_input(inputs::chosen_length);
+    stages[0].bytes += sent + each_input(inputs::sealed_length);
+    let stage_bytes: Vec<u64> = stages.iter().map(|stage| stage.bytes as u64).collect();
     let bytes = stage_bytes.iter().sum();
+    let working_memory = stages.iter().map(|stage| stage.memory).max().unwrap_or(0);
     let cost = Cost {
         bytes,
         stage_bytes,
         round_trips: 1,
         hint_bytes: 0,
-        memory: memory(plan, &tensors) as u64,
-        memory_per_image: (transfers * size_of::<Block>()) as u64,
+        memory: (label_memory(&counter.tensors) + working_memory) as u64,
+        memory_per_image: (sample_transfers(plan) * size_of::<Block>()) as u64,
         // `bytes` leaves out only what each piece adds: its hash key, and the keeping of it.
         client_memory: bytes * 9 / 8 + (2 << 20),
-        unread_per_image: sent,
+        unread_per_image: sent as u64,
     };
-    (bases, cost)
+    (stages.iter().map(|stage| stage.basis).collect(), cost)
 }
 
-/// The labels of every tensor, and the working memory of the operation that needs most.
-fn memory(plan: &Plan, tensors: &[Tensor]) -> usize {
-    let labels =
-        |tensor: &Tensor| tensor.shape.size() * tensor.width() as usize * size_of::<Block>();
-    let sums = plan.sums().map(|(_, sum)| sum_memory(sum, tensors));
-    let maxima = plan
-        .ops
-        .iter()
-        .zip(&tensors[1..])
-        .map(|(op, result)| match op {
-            Op::Max(max) => max.axis.size * result.shape.size() * size_of::<usize>(),
-            _ => 0,
-        });
-    // A result is held twice more while its pieces are joined and put in order.
-    let joining = 2 * tensors.iter().map(labels).max().unwrap_or(0);
-    tensors.iter().map(labels).sum::<usize>() + joining + sums.chain(maxima).max().unwrap_or(0)
+/// The labels of every tensor. A result is held twice more while its pieces are joined and put in order.
+fn label_memory(tensors: &[Tensor]) -> usize {
+    let each = (tensors.iter())
+        .map(|tensor| tensor.shape.size() * tensor.width() as usize * size_of::<Block>());
+    each.clone().sum::<usize>() + 2 * each.max().unwrap_or(0)
 }
 
 /// The partial sums, and the inputs of one term at a time.
 fn sum_memory(sum: &Sum, tensors: &[Tensor]) -> usize {
-    let term_memory = |term: &onn_model::Term| {
+    let term_memory = |term: &Term| {
         let input = tensors[term.input].shape;
         let read = term.channels.len() * input.area();
         // Residues, and 129 one-hot labels. Pooling can make more values than it reads.
@@ -124,21 +116,24 @@ fn sum_memory(sum: &Sum, tensors: &[Tensor]) -> usize {
     partial_sums + sum.terms.iter().map(term_memory).max().unwrap_or(0)
 }
 
-struct Counter<'a> {
-    tensors: &'a [Tensor],
-    public: bool,
+pub struct Counter<'a> {
+    pub plan: &'a Plan,
+    pub tensors: Vec<Tensor>,
     /// One lane of each tensor so far.
-    samples: Vec<Number>,
+    pub lanes: Vec<Number>,
+    public: bool,
+    candidates: Candidates<'a>,
 }
 
 impl Counter<'_> {
-    fn cheapest(
+    /// A stage that applies `finish` to each value of its `sum`, on the cheapest basis.
+    pub fn linear(
         &self,
+        stage: usize,
         sum: &Sum,
-        candidates: Vec<Basis>,
         finish: impl Fn(&mut Clear, &Bundle) -> Number,
-    ) -> (Basis, usize) {
-        let products = |term: &onn_model::Term| {
+    ) -> Counted {
+        let products = |term: &Term| {
             fan_out::products(
                 term,
                 term.source_shape(self.tensors[term.input].shape),
@@ -153,7 +148,7 @@ impl Counter<'_> {
         let price = |basis: Basis| {
             let mut clear = Clear::default();
             let zero = Bundle::zero(&clear, basis, 1);
-            finish(&mut clear, &zero);
+            let width = finish(&mut clear, &zero).width();
             let ciphertexts = private_products * basis.primes().count();
             let bytes = clear.bytes() * sum.shape.size()
                 + ciphertexts * size_of::<Block>()
@@ -163,19 +158,24 @@ impl Counter<'_> {
                     .primes()
                     .map(|prime| usize::from(prime.get()))
                     .sum::<usize>();
-            (bytes + pads * BYTES_PER_PAD, basis, bytes)
+            let counted = Counted {
+                lane: Number::secret(&clear, &[0], width),
+                basis: Some(basis),
+                bytes,
+                memory: sum_memory(sum, &self.tensors),
+            };
+            (bytes + pads * BYTES_PER_PAD, counted)
         };
-        let (_, basis, bytes) = candidates
-            .into_iter()
-            .map(price)
-            .min_by_key(|&(price, ..)| price)
+        let prices = (self.candidates)(stage, sum).into_iter().map(price);
+        let (_, cheapest) = prices
+            .min_by_key(|&(price, _)| price)
             .expect("ten primes hold any sum");
-        (basis, bytes)
+        cheapest
     }
 
     fn factor_bytes(&self, sum: &Sum, basis: Basis) -> usize {
-        let term_bytes = |term: &onn_model::Term| {
-            let (shape, sample) = (self.tensors[term.input].shape, &self.samples[term.input]);
+        let term_bytes = |term: &Term| {
+            let (shape, sample) = (self.tensors[term.input].shape, &self.lanes[term.input]);
             let (mut each_input, mut each_pooled) = (Clear::default(), Clear::default());
             if term.pool.is_some() {
                 Factors::from_bundle(

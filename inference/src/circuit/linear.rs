@@ -20,7 +20,7 @@ const PRODUCTS: usize = 2048;
 pub const BUNDLE_BYTES: usize = 1 << 10;
 
 /// Threads share partial sums once a set for each would pass this size.
-const PARTS_BYTES: usize = 128 << 20;
+const PARTS_BYTES: usize = 512 << 20;
 
 /// The weights of a term, as one party has them.
 #[derive(Clone, Copy)]

@@ -1,48 +1,46 @@
 //! The `circuit` protocol: the server garbles the whole model, and the client evaluates it.
 //!
-//! A query is one round trip. The client masks its pixels with the choices of random transfers, and
+//! A query is one round trip. The client masks its sample with the choices of random transfers, and
 //! the server replies with the input labels, the tables and the decoding of the answer. The tables
-//! do not depend on the image, so they can be sent ahead.
-//!
-//! Every circuit has fresh offsets and answers one query: [`Garbled`] is consumed when its input
-//! labels leave.
+//! do not depend on the sample, so they can be sent ahead.
 
+mod client;
 mod cost;
 mod fan_out;
 mod linear;
 mod network;
+mod op;
+mod server;
 mod side;
 
-use std::collections::VecDeque;
+use std::sync::Arc;
 
-use bytes::Bytes;
-use garble_core::{Basis, Number, Offsets};
-use onn_model::{Model, Plan, Reveal, Term};
-use onn_ot::{Channel, Extension, MAX_MESSAGE, Receiver, Sender};
-use serde::{Deserialize, Serialize};
+use garble_core::{Basis, Number};
+use minicbor::{Decode, Encode};
+use onn_model::{Model, Plan, Reveal, Tensor, Term};
+use onn_ot::Extension;
 
 pub use self::cost::choose;
-pub use self::network::Network;
-use self::side::{Evaluating, Garbling};
-use crate::garbled::answer::Outputs;
-use crate::garbled::inputs;
-use crate::{Cost, Error, wire};
+use crate::protocol::{ClientSide, Prepared, Scheme, ServerSide};
+use crate::{Cost, Error, Protocol};
 
 /// The most bytes that one query may take.
-pub const LIMIT: u64 = 2_000_000_000;
+const LIMIT: u64 = 2_000_000_000;
 
 /// A query needs few transfers, so bytes matter more than the time that each takes.
-pub const EXTENSION: Extension = Extension::SoftSpoken { k: 8 };
+const EXTENSION: Extension = Extension::SoftSpoken { k: 8 };
 
 /// Values that go through a gadget side by side: a whole number of VAES batches, within the cache.
 const LANES: usize = 128;
 
 /// What the client must be told beyond the plan.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Encode, Decode)]
 pub struct Setup {
     /// For each stage, the set of its primes, or 0 where it has no sum.
+    #[n(0)]
     bases: Vec<u16>,
     /// For each stage, the weights of each term, if the owner has made them public.
+    #[n(1)]
     public_kernels: Option<Vec<Vec<Vec<i32>>>>,
 }
 
@@ -60,10 +58,6 @@ impl Setup {
                 .collect(),
             public_kernels: public.then(|| kernels.collect()),
         }
-    }
-
-    pub fn has_public_weights(&self) -> bool {
-        self.public_kernels.is_some()
     }
 
     /// Checks that this fits a valid `plan`, and counts the cost.
@@ -84,7 +78,7 @@ impl Setup {
         if !fits {
             return Err(Error::Malformed("offer"));
         }
-        let (_, cost) = cost::count(plan, reveal, self.has_public_weights(), |stage, _| {
+        let (_, cost) = cost::count(plan, reveal, self.has_public_weights(), &|stage, _| {
             self.basis(stage).into_iter().collect()
         });
         if cost.bytes > LIMIT {
@@ -101,159 +95,46 @@ impl Setup {
     }
 }
 
-/// What the server keeps of a circuit whose tables have left.
-pub struct Garbled {
-    offsets: Offsets,
-    image: Number,
-    decoding: Vec<u8>,
-}
-
-/// The tables of a circuit that the client has fetched ahead.
-pub struct Fetched(VecDeque<Bytes>);
-
-impl Network<'_> {
-    fn transfers(self) -> usize {
-        8 * self.plan.input.shape.size()
+impl Scheme for Setup {
+    fn protocol(&self) -> Protocol {
+        Protocol::Circuit
     }
 
-    fn fresh(self) -> Garbled {
-        let offsets = Offsets::random();
-        Garbled {
-            image: inputs::wires(&offsets, 8, self.plan.input.shape.size()),
-            offsets,
-            decoding: Vec::new(),
-        }
+    fn extension(&self) -> Extension {
+        EXTENSION
     }
 
-    fn garble(self, channel: &mut dyn Channel, circuit: &mut Garbled) -> Result<(), Error> {
-        circuit.decoding = self.run(
-            &mut Garbling {
-                offsets: &circuit.offsets,
-                channel,
-            },
-            circuit.image.clone(),
-        )?;
-        Ok(())
+    /// The samples of a batch are garbled one after another, so only the first wait is shared.
+    fn useful_batch(&self) -> usize {
+        8
     }
 
-    /// Sends the tables of a new circuit. An empty payload ends them.
-    pub fn send_ahead(self, channel: &mut dyn Channel) -> Result<Garbled, Error> {
-        let mut circuit = self.fresh();
-        self.garble(channel, &mut circuit)?;
-        wire::send(channel, Vec::new())?;
-        Ok(circuit)
+    fn has_public_weights(&self) -> bool {
+        self.public_kernels.is_some()
     }
 
-    /// Receives what [`Network::send_ahead`] sent.
-    pub fn fetch(channel: &mut dyn Channel, cost: &Cost) -> Result<Fetched, Error> {
-        let mut room = Room::for_circuit(cost);
-        let mut pieces = VecDeque::new();
-        loop {
-            match room.receive(channel)? {
-                piece if piece.is_empty() => return Ok(Fetched(pieces)),
-                // A short piece would otherwise keep the transport's whole buffer alive.
-                piece if piece.len() < MAX_MESSAGE => {
-                    pieces.push_back(Bytes::copy_from_slice(&piece))
-                }
-                piece => pieces.push_back(piece),
-            }
-        }
+    fn sends_ahead(&self) -> bool {
+        true
     }
 
-    /// Answers a batch, with the circuits that went `ahead` first.
-    pub fn serve(
-        self,
-        channel: &mut dyn Channel,
-        ot: &mut Sender,
-        ahead: &mut VecDeque<Garbled>,
-        images: usize,
-    ) -> Result<(), Error> {
-        ot.reserve(images * self.transfers(), channel)?;
-        for _ in 0..images {
-            let chosen =
-                wire::receive_exact(channel, inputs::chosen_length(self.transfers()), "input")?;
-            let sent = !ahead.is_empty();
-            let mut circuit = ahead.pop_front().unwrap_or_else(|| self.fresh());
-            wire::send(
-                channel,
-                inputs::seal(
-                    &circuit.offsets,
-                    &circuit.image,
-                    &ot.take(self.transfers()),
-                    ot.delta(),
-                    &chosen,
-                ),
-            )?;
-            if !sent {
-                self.garble(channel, &mut circuit)?;
-            }
-            wire::send(channel, circuit.decoding)?;
-        }
-        Ok(())
-    }
-
-    /// The client's side of [`Network::serve`].
-    pub fn query(
-        self,
-        channel: &mut dyn Channel,
-        ot: &mut Receiver,
-        ahead: &mut VecDeque<Fetched>,
-        cost: &Cost,
-        images: &[&[u8]],
-    ) -> Result<Vec<Outputs>, Error> {
-        ot.reserve(images.len() * self.transfers(), channel)?;
-        let mut inputs = Vec::new();
-        for image in images {
-            let (pixels, keys): (Vec<u32>, _) = (
-                image.iter().map(|&pixel| pixel.into()).collect(),
-                ot.take(self.transfers()),
-            );
-            wire::send(channel, inputs::choose(&pixels, &keys))?;
-            inputs.push((pixels, keys));
-        }
-        let evaluate = |(pixels, keys): (Vec<u32>, _)| {
-            let sealed = wire::receive_exact(
-                channel,
-                inputs::sealed_length(self.transfers()),
-                "set of input labels",
-            )?;
-            let mut fetched = ahead.pop_front();
-            let mut room = Room::for_circuit(cost);
-            let tables = || match &mut fetched {
-                Some(Fetched(pieces)) => pieces
-                    .pop_front()
-                    .ok_or(Error::Malformed("garbled circuit")),
-                None => room.receive(channel),
-            };
-            let colours = self.run(
-                &mut Evaluating(tables),
-                inputs::open(&pixels, keys, &sealed),
-            )?;
-            Ok(Outputs {
-                masks: wire::receive_exact(channel, colours.len(), "decoding")?,
-                colours,
-            })
-        };
-        inputs.into_iter().map(evaluate).collect()
+    fn start_client(self: Arc<Self>) -> Box<dyn ClientSide> {
+        Box::new(client::Client::new(self))
     }
 }
 
-/// The bytes of one circuit's tables that a server may still send.
-struct Room(usize);
-
-impl Room {
-    /// What each piece counts for beside its length: the memory that keeps track of it.
-    const PIECE_BYTES: usize = 96;
-
-    fn for_circuit(cost: &Cost) -> Self {
-        Self(cost.client_memory as usize)
+impl Prepared for Setup {
+    fn start_server(self: Arc<Self>) -> Box<dyn ServerSide> {
+        Box::new(server::Server::new(self))
     }
+}
 
-    fn receive(&mut self, channel: &mut dyn Channel) -> Result<Bytes, Error> {
-        let piece = wire::receive(channel, self.0, "garbled circuit")?;
-        self.0 = self.0.saturating_sub(piece.len() + Self::PIECE_BYTES);
-        Ok(piece)
-    }
+/// One for each bit of an input.
+fn transfers(input: Tensor) -> usize {
+    input.width() as usize * input.shape.size()
+}
+
+fn sample_transfers(plan: &Plan) -> usize {
+    plan.input_tensors().map(transfers).sum()
 }
 
 fn concat(numbers: Vec<Number>) -> Number {

@@ -1,14 +1,13 @@
 //! The whole model as one garbled circuit, written once for both parties.
 
-use garble_core::{Accuracy, Basis, Bundle, Number, Party};
-use onn_model::{Clamp, Max, Op, Parameters, Plan, Reveal, Sum, Tensor};
+use garble_core::{Bundle, Number};
+use onn_model::{Parameters, Plan, Reveal, Sum, Tensor};
 
 use super::linear::{Kernel, Totals};
 use super::side::Side;
-use super::{LANES, Setup, concat};
+use super::{Setup, op};
 use crate::Error;
 use crate::garbled::answer;
-use crate::pipeline::part;
 
 /// The circuit of one model.
 #[derive(Clone, Copy)]
@@ -20,117 +19,70 @@ pub struct Network<'a> {
     pub secrets: &'a [Parameters],
 }
 
+/// One stage of a circuit, and the labels of the tensors before it.
+pub struct Stage<'a> {
+    pub network: Network<'a>,
+    pub index: usize,
+    pub tensors: &'a [Tensor],
+    pub values: &'a [Number],
+}
+
 impl Network<'_> {
-    /// The colours of the answer's wires.
-    pub fn run(self, side: &mut impl Side, image: Number) -> Result<Vec<u8>, Error> {
-        let (plan, tensors) = (self.plan, self.plan.tensors());
-        let mut values = vec![image];
-        for (stage, op) in plan.ops.iter().enumerate() {
-            let size = tensors[stage + 1].shape.size();
-            let result = match op {
-                Op::Clamp(clamp) => {
-                    self.linear(side, stage, &clamp.sum, &tensors, &values, |party, sums| {
-                        activate(party, sums, clamp, plan.approximate)
-                    })?
-                }
-                Op::Max(max) => maximum(side, max, tensors[max.input], &values[max.input])?,
-                Op::Table(table) => {
-                    let entries = self
-                        .secrets
-                        .get(stage)
-                        .and_then(Parameters::entries)
-                        .unwrap_or_default();
-                    concat(side.run(size.div_ceil(LANES), |party, piece| {
-                        values[table.input]
-                            .gather(part(piece, LANES, size))
-                            .look_up(party, entries, table.bits as usize + 1)
-                    })?)
-                }
-            };
+    /// The colours of the answer's wires, given the labels of the inputs.
+    pub fn run(self, side: &mut impl Side, mut values: Vec<Number>) -> Result<Vec<u8>, Error> {
+        let tensors = self.plan.tensors();
+        for (index, op) in self.plan.ops.iter().enumerate() {
+            let result = op::run(op, side, &self.stage(index, &tensors, &values))?;
             values.push(result);
         }
-        let sum = &plan.output.sum;
-        let logits = self.linear(
-            side,
-            plan.ops.len(),
-            sum,
-            &tensors,
-            &values,
-            |party, sums| sums.to_number(party, sum.bits),
-        )?;
-        Ok(side
-            .run(1, |party, _| {
-                answer::colours(party, &logits, &plan.output, self.reveal)
-            })?
-            .concat())
+        let output = &self.plan.output;
+        let last = self.stage(self.plan.ops.len(), &tensors, &values);
+        let logits = last.linear(side, &output.sum, |party, sums| {
+            sums.to_number(party, output.sum.bits)
+        })?;
+        let colours = side.run(1, |party, _| {
+            answer::colours(party, &logits, output, self.reveal)
+        })?;
+        Ok(colours.concat())
     }
 
-    fn linear<S: Side>(
-        self,
+    fn stage<'a>(&'a self, index: usize, tensors: &'a [Tensor], values: &'a [Number]) -> Stage<'a> {
+        Stage {
+            network: *self,
+            index,
+            tensors,
+            values,
+        }
+    }
+}
+
+impl Stage<'_> {
+    /// This stage's weights, for the garbler.
+    pub fn secrets(&self) -> Option<&Parameters> {
+        self.network.secrets.get(self.index)
+    }
+
+    /// `finish` of each value of this stage's `sum`.
+    pub fn linear<S: Side>(
+        &self,
         side: &mut S,
-        stage: usize,
         sum: &Sum,
-        tensors: &[Tensor],
-        values: &[Number],
         finish: impl Fn(&mut S::Party<'_>, &Bundle) -> Number + Sync,
     ) -> Result<Number, Error> {
-        let coefficients = self.secrets.get(stage).and_then(Parameters::coefficients);
-        let totals = Totals::new(self.basis(stage), sum.shape);
+        let setup = self.network.setup;
+        let coefficients = self.secrets().and_then(Parameters::coefficients);
+        let basis = setup
+            .basis(self.index)
+            .expect("an offer has a basis for each sum");
+        let totals = Totals::new(basis, sum.shape);
         for (index, term) in sum.terms.iter().enumerate() {
-            let kernel = match &self.setup.public_kernels {
-                Some(kernels) => Kernel::Public(&kernels[stage][index]),
-                None => Kernel::Private(
-                    coefficients.map(|coefficients| coefficients.kernels[index].as_slice()),
-                ),
+            let kernel = match &setup.public_kernels {
+                Some(kernels) => Kernel::Public(&kernels[self.index][index]),
+                None => Kernel::Private(coefficients.map(|own| own.kernels[index].as_slice())),
             };
-            totals.add_term(
-                side,
-                term,
-                kernel,
-                &values[term.input],
-                tensors[term.input].shape,
-            )?;
+            let shape = self.tensors[term.input].shape;
+            totals.add_term(side, term, kernel, &self.values[term.input], shape)?;
         }
-        totals.finish(
-            side,
-            coefficients.map(|coefficients| coefficients.bias.as_slice()),
-            finish,
-        )
+        totals.finish(side, coefficients.map(|own| own.bias.as_slice()), finish)
     }
-
-    fn basis(self, stage: usize) -> Basis {
-        self.setup
-            .basis(stage)
-            .expect("an offer has a basis for each sum")
-    }
-}
-
-/// The clamp of one stage.
-pub fn activate(party: &mut impl Party, sums: &Bundle, clamp: &Clamp, approximate: bool) -> Number {
-    // No floor on accuracy leaves the fewest guard bits that keep a value within one.
-    let accuracy = if approximate {
-        Accuracy::AtLeast(0.0)
-    } else {
-        Accuracy::Exact
-    };
-    sums.relu(party, clamp.sum.bits, clamp.shift, clamp.bits, accuracy)
-}
-
-fn maximum(
-    side: &mut impl Side,
-    max: &Max,
-    tensor: Tensor,
-    input: &Number,
-) -> Result<Number, Error> {
-    let taps: Vec<Vec<usize>> = (0..max.axis.size)
-        .map(|tap| max.sources(tensor.shape, tap))
-        .collect();
-    let size = taps[0].len();
-    Ok(concat(side.run(size.div_ceil(LANES), |party, piece| {
-        let tap =
-            |sources: &Vec<usize>| input.gather(sources[part(piece, LANES, size)].iter().copied());
-        taps[1..].iter().fold(tap(&taps[0]), |best, sources| {
-            best.max(party, &tap(sources))
-        })
-    })?))
 }

@@ -4,13 +4,15 @@
 use std::iter::repeat_n;
 
 use garble_core::{Bit, Number, Party};
-use onn_model::answer::{GAP_BITS, GAP_FRACTION_BITS, ODDS_BITS, odds_table, odds_thresholds};
+use onn_model::confidence::{
+    GAP_BITS, GAP_FRACTION_BITS, ODDS, ODDS_BITS, SIXTEENTHS, odds_thresholds,
+};
 use onn_model::{Answer, Head, Output, Reveal};
 
 use crate::{Undecodable, wire};
 
 /// The colours of the output wires for signed `logits`, packed. The garbler's XOR the evaluator's is
-/// what [`decode`] reads.
+/// what [`Outputs::decode`] reads.
 pub fn colours(
     party: &mut impl Party,
     logits: &Number,
@@ -29,27 +31,68 @@ pub fn colours(
 }
 
 fn outputs(party: &mut impl Party, logits: &Number, output: &Output, reveal: Reveal) -> Vec<Bit> {
-    let zeros = |lanes| Number::new(vec![Bit::zero(lanes); logits.width()]);
-    let mut rivals = zeros(usize::from(output.head == Head::YesNo));
-    rivals.append(logits);
-    let rivals = rivals.flip_sign(party);
-    match reveal {
-        Reveal::Scores => logits.bits().to_vec(),
-        Reveal::Label if output.head == Head::Findings => {
-            let zeros = zeros(rivals.lanes()).flip_sign(party);
-            vec![rivals.greater_than(party, &zeros)]
+    let unsigned = logits.clone().flip_sign(party);
+    match Form::of(output, reveal) {
+        Form::HighBits { dropped } => logits.bits()[dropped as usize..].to_vec(),
+        Form::Thresholds(thresholds) => {
+            let cuts = thresholds.iter().map(|&threshold| output.cut(threshold));
+            let mut wires = vec![exceed(party, &unsigned, cuts)];
+            if reveal == Reveal::Confidence {
+                let lanes = unsigned.lanes();
+                let copies =
+                    unsigned.gather((0..lanes).flat_map(|lane| repeat_n(lane, SIXTEENTHS)));
+                let cuts = repeat_n(output.sigmoid_cuts(), lanes).flatten();
+                wires.push(exceed(party, &copies, cuts));
+            }
+            wires
         }
-        Reveal::Label => rivals.argmax(party).1.into_bits(),
-        Reveal::Top(count) => ranking(party, rivals, count),
-        Reveal::Confidence => {
-            let (best, class) = rivals.argmax(party);
-            [
-                class.into_bits(),
-                vec![sixteenths(party, &rivals, &best, output.fraction_bits)],
-            ]
-            .concat()
+        Form::Ranking(count) => ranking(party, unsigned, count),
+        Form::Best => {
+            let (best, class) = unsigned.argmax(party);
+            let mut wires = class.into_bits();
+            if reveal == Reveal::Confidence {
+                wires.push(sixteenths(party, &unsigned, &best, output.fraction_bits));
+            }
+            wires
         }
     }
+}
+
+/// What the output wires hold.
+enum Form<'a> {
+    /// The sums, but for their low bits.
+    HighBits { dropped: u32 },
+    /// Whether each logit is above its threshold, and for a confidence above each sixteenth's too.
+    Thresholds(&'a [f64]),
+    /// The indices of so many of the largest logits.
+    Ranking(u8),
+    /// The index of the largest, and for a confidence the sixteenths that it falls short of.
+    Best,
+}
+
+impl<'a> Form<'a> {
+    fn of(output: &'a Output, reveal: Reveal) -> Self {
+        let head = &output.task.head;
+        match (reveal, head) {
+            (Reveal::Scores, _) => Self::HighBits { dropped: 0 },
+            (_, Head::Values(_)) => Self::HighBits {
+                dropped: output.bits_below_a_step(),
+            },
+            (Reveal::Top(count), Head::Classes | Head::Findings(_)) => Self::Ranking(count),
+            _ => head.thresholds().map_or(Self::Best, Self::Thresholds),
+        }
+    }
+}
+
+/// Whether each lane's sum is above its cut. `unsigned` holds the sums with their signs flipped.
+fn exceed(party: &mut impl Party, unsigned: &Number, cuts: impl Iterator<Item = i64>) -> Bit {
+    // The least sum that passes can be one above the largest, so it takes one more bit.
+    let width = unsigned.width() + 1;
+    let offset = 1 << (unsigned.width() - 1);
+    let least: Vec<i64> = cuts.map(|cut| cut + 1 + offset).collect();
+    let falls_short =
+        Number::secret(party, &least, width).greater_than(party, &unsigned.clone().resize(width));
+    party.not(&falls_short)
 }
 
 /// The index of each of the `count` largest in turn. A top bit marks those not yet taken.
@@ -97,9 +140,8 @@ fn sixteenths(party: &mut impl Party, rivals: &Number, best: &Number, fraction_b
         .resize(signed_width)
         .rescale(shift)
         .clamp(party, index_bits);
-    let odds = odds_table();
     let table: Vec<u32> = (0..=1usize << index_bits)
-        .map(|halves| odds[halves.div_ceil(2).min(odds.len() - 1)])
+        .map(|halves| ODDS[halves.div_ceil(2).min(ODDS.len() - 1)])
         .collect();
 
     let thresholds = odds_thresholds().map(i64::from);
@@ -137,55 +179,73 @@ impl Outputs {
             .zip(&self.masks)
             .map(|(colour, mask)| colour ^ mask)
             .collect();
-        let (mut bits, classes) = (wire::unpack(&plain, 1), output.labels.len());
-        let index_bits = classes.next_power_of_two().ilog2().max(1);
-        let mut class = || {
-            Some(
-                (0..index_bits)
-                    .zip(&mut bits)
-                    .map(|(place, bit)| (bit as usize) << place)
-                    .sum(),
-            )
-            .filter(|&class| class < classes)
-        };
-        let mut answer = Answer {
-            classes: Vec::new(),
-            sixteenths: None,
-            scores: None,
-        };
-        match reveal {
-            Reveal::Scores => {
-                let (mut logits, unused) = (vec![0; output.sum.shape.size()], 32 - output.sum.bits);
-                for place in unused..32 {
-                    logits
-                        .iter_mut()
-                        .zip(&mut bits)
-                        .for_each(|(logit, bit)| *logit |= (bit as i32) << place);
+        let mut bits = wire::unpack(&plain, 1).map(|bit| bit == 1);
+        let logits = output.sum.shape.size();
+        let mut answer = Answer::default();
+        match Form::of(output, reveal) {
+            Form::HighBits { dropped } => {
+                return Ok(output.answer(&read_sums(&mut bits, output, dropped), reveal));
+            }
+            Form::Thresholds(_) => {
+                let head = &output.task.head;
+                let passed: Vec<bool> = bits.by_ref().take(logits).collect();
+                answer.classes = match head {
+                    Head::YesNo(_) => vec![passed[0].into()],
+                    _ => (0..logits).filter(|&finding| passed[finding]).collect(),
+                };
+                match reveal {
+                    Reveal::Top(count) => answer.rank_yes_or_no(count),
+                    Reveal::Confidence => {
+                        let sigmoids = (0..logits).map(|_| count_sixteenths(&mut bits));
+                        answer.set_sigmoids(head, sigmoids.collect());
+                    }
+                    _ => {}
                 }
-                logits.iter_mut().for_each(|logit| *logit >>= unused);
-                answer = output.answer(&logits, reveal);
             }
-            Reveal::Label if output.head == Head::Findings => {
-                answer.classes = (0..classes)
-                    .zip(bits)
-                    .filter(|&(_, bit)| bit == 1)
-                    .map(|(class, _)| class)
-                    .collect();
+            Form::Ranking(count) => {
+                let classes = (0..count).map(|_| read_class(&mut bits, logits));
+                answer.classes = classes.collect::<Result<_, _>>()?;
             }
-            Reveal::Label => answer.classes.push(class().ok_or(Undecodable)?),
-            Reveal::Top(count) => {
-                answer.classes = (0..count)
-                    .map(|_| class())
-                    .collect::<Option<_>>()
-                    .ok_or(Undecodable)?
-            }
-            Reveal::Confidence => {
-                answer.classes.push(class().ok_or(Undecodable)?);
-                answer.sixteenths = Some(bits.take(16).filter(|&short| short == 0).count() as u8);
+            Form::Best => {
+                answer.classes.push(read_class(&mut bits, logits)?);
+                if reveal == Reveal::Confidence {
+                    answer.sixteenths = Some(SIXTEENTHS as u8 - count_sixteenths(&mut bits));
+                }
             }
         }
         Ok(answer)
     }
+}
+
+/// The bits lie by place, and then by logit. Those that were `dropped` read as zeros.
+fn read_sums(bits: &mut impl Iterator<Item = bool>, output: &Output, dropped: u32) -> Vec<i32> {
+    let mut sums = vec![0; output.sum.shape.size()];
+    let unused = i32::BITS - output.sum.bits;
+    for place in unused + dropped..i32::BITS {
+        for (sum, bit) in sums.iter_mut().zip(&mut *bits) {
+            *sum |= i32::from(bit) << place;
+        }
+    }
+    // Shifting down extends the sign.
+    sums.into_iter().map(|sum| sum >> unused).collect()
+}
+
+fn read_class(bits: &mut impl Iterator<Item = bool>, classes: usize) -> Result<usize, Undecodable> {
+    let width = classes.next_power_of_two().ilog2().max(1);
+    let class = (0..width)
+        .zip(bits)
+        .map(|(place, bit)| usize::from(bit) << place)
+        .sum();
+    if class < classes {
+        Ok(class)
+    } else {
+        Err(Undecodable)
+    }
+}
+
+/// How many of the next sixteen are set.
+fn count_sixteenths(bits: &mut impl Iterator<Item = bool>) -> u8 {
+    bits.take(SIXTEENTHS).filter(|&bit| bit).count() as u8
 }
 
 /// The bytes of the tables and the decoding for [`colours`].

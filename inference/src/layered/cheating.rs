@@ -1,6 +1,8 @@
 //! What a client gains by shifting its shares, as `docs/threat-model.md` states it: the answer of a
 //! model whose biases it has moved, and no more bits than an honest client gets.
 
+use std::sync::Arc;
+
 use garble_core::chain::Activation;
 use onn_model::{Answer, Model, Op, Parameters, Reveal, Sum, random};
 use onn_ot::{Receiver, Sender};
@@ -9,6 +11,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use super::network::{self, Role};
 use super::{Client, Schedule, Server};
 use crate::Error;
+use crate::protocol::{ClientSide, ServerSide, Terms};
 
 /// What a client adds to one value of one sum.
 #[derive(Clone, Copy)]
@@ -53,27 +56,33 @@ impl<R: Role> Role for Shifting<R> {
 fn query(model: &Model, pixels: &[u8], reveal: Reveal, shift: Shift) -> (Answer, usize) {
     let plan = model.plan();
     let schedule = Schedule::new(plan).unwrap();
-    let (server, setup) = Server::new(model, &schedule);
-    let client = Client::new(plan, &schedule, reveal, &setup, &server.hint).unwrap();
+    let (server, setup) = Server::new(model, Schedule::new(plan).unwrap());
+    let terms = Terms {
+        plan: plan.clone(),
+        reveal,
+        cost: schedule.cost(plan, reveal),
+    };
+    let parameters = Arc::new(super::Parameters { setup, schedule });
+    let mut client = Client::new(parameters.clone());
+    client.load_hint(&terms, &server.hint).unwrap();
+    let schedule = &parameters.schedule;
     let (mut near, mut far) = onn_ot::pair();
     std::thread::scope(|scope| {
         let serving = scope.spawn(|| {
             let greeting = Sender::greet(&mut far).unwrap();
             let mut ot = greeting.finish(schedule.extension(), &mut far).unwrap();
             let shares = vec![0; pixels.len()];
-            (server.serve(model, &schedule, reveal, &mut far, &mut ot, shares)).unwrap();
+            (Arc::new(server).serve(model, reveal, &mut far, &mut ot, shares)).unwrap();
             far.bytes_sent()
         });
         let greeting = Receiver::greet(&mut near).unwrap();
         let mut ot = greeting.finish(schedule.extension(), &mut near).unwrap();
         let logits = {
-            let honest = client
-                .start_batch(&schedule, 1, &mut near, &mut ot)
-                .unwrap();
+            let honest = client.start_batch(1, &mut near, &mut ot).unwrap();
             let shares = pixels.iter().map(|&pixel| pixel.into()).collect();
-            network::run(&mut Shifting { honest, shift }, plan, &schedule, shares).unwrap()
+            network::run(&mut Shifting { honest, shift }, plan, schedule, shares).unwrap()
         };
-        let outputs = client.end_batch(plan, &schedule, reveal, &mut near, &mut ot, &logits);
+        let outputs = client.end_batch(&terms, &mut near, &mut ot, &logits);
         let answer = outputs.unwrap()[0].decode(&plan.output, reveal).unwrap();
         (answer, serving.join().unwrap())
     })
@@ -96,7 +105,7 @@ fn a_shifted_share_goes_unnoticed_and_gives_only_the_answer_of_a_shifted_model()
         let mut rng = StdRng::seed_from_u64(seed);
         let model = random::model(&mut rng);
         let plan = model.plan();
-        let pixels: Vec<u8> = (0..plan.input.shape.size()).map(|_| rng.random()).collect();
+        let pixels: Vec<u8> = random::sample(&mut rng, plan);
         let reference =
             |model: &Model, reveal| plan.output.answer(&model.evaluate(&pixels), reveal);
         for (stage, sum) in plan.sums() {

@@ -1,32 +1,30 @@
 //! The client's half of a batch. What it sends has the same sizes whatever it receives.
 
+use std::sync::Arc;
+
 use garble_core::chain::Activation;
-use onn_model::{Plan, Reveal, Sum};
+use onn_model::Sum;
 use onn_ot::{Channel, Receiver};
 
 use super::linear_client::ClientStage;
 use super::network::{self, Role};
-use super::schedule::Schedule;
-use super::{Demands, HINT_HEADER, Setup, ending};
+use super::{Demands, HINT_HEADER, Parameters, ending};
 use crate::garbled::answer::Outputs;
 use crate::garbled::inputs;
 use crate::pipeline::{self, part};
+use crate::protocol::{ClientSide, Terms};
 use crate::{Error, wire};
 
-/// What the client prepares once for a model.
 pub struct Client {
+    parameters: Arc<Parameters>,
+    /// What is made from the hint, for each stage. There is nothing until that is loaded.
     stages: Vec<Option<ClientStage>>,
     ending_length: usize,
 }
 
-impl Client {
-    pub fn new(
-        plan: &Plan,
-        schedule: &Schedule,
-        reveal: Reveal,
-        setup: &Setup,
-        hint: &[u8],
-    ) -> Result<Self, Error> {
+impl ClientSide for Client {
+    fn load_hint(&mut self, terms: &Terms, hint: &[u8]) -> Result<(), Error> {
+        let Parameters { setup, schedule } = &*self.parameters;
         let intact =
             hint.len() == schedule.hint_length() && blake3::hash(hint) == setup.hint_digest;
         let mut rest = hint
@@ -41,42 +39,50 @@ impl Client {
                 rest.split_off(..stage.channels * stage.hint_length())?,
             ))
         });
-        Ok(Self {
-            stages: stages.collect(),
-            ending_length: ending::bytes(&plan.output, reveal),
-        })
+        self.stages = stages.collect();
+        self.ending_length = ending::bytes(&terms.plan.output, terms.reveal);
+        Ok(())
     }
 
-    /// Runs a batch, given the client's shares of its images.
-    pub fn query(
-        &self,
-        plan: &Plan,
-        schedule: &Schedule,
-        reveal: Reveal,
+    fn lacks_hint(&self) -> bool {
+        self.stages.is_empty()
+    }
+
+    fn query(
+        &mut self,
+        terms: &Terms,
         channel: &mut dyn Channel,
         ot: &mut Receiver,
         shares: Vec<u32>,
     ) -> Result<Vec<Outputs>, Error> {
-        let images = shares.len() / plan.input.shape.size();
+        let images = shares.len() / terms.plan.sample_size();
         let logits = {
-            let mut batch = self.start_batch(schedule, images, channel, ot)?;
-            network::run(&mut batch, plan, schedule, shares)?
+            let mut batch = self.start_batch(images, channel, ot)?;
+            network::run(&mut batch, &terms.plan, &self.parameters.schedule, shares)?
         };
-        self.end_batch(plan, schedule, reveal, channel, ot, &logits)
+        self.end_batch(terms, channel, ot, &logits)
+    }
+}
+
+impl Client {
+    pub fn new(parameters: Arc<Parameters>) -> Self {
+        Self {
+            parameters,
+            stages: Vec::new(),
+            ending_length: 0,
+        }
     }
 
     pub(super) fn start_batch<'a>(
         &'a self,
-        schedule: &'a Schedule,
         images: usize,
         channel: &'a mut dyn Channel,
         ot: &'a mut Receiver,
     ) -> Result<impl Role, Error> {
-        let demands = Demands::new(schedule, images);
+        let demands = Demands::new(&self.parameters.schedule, images);
         ot.prefetch(demands.ahead(), channel)?;
         Ok(Batch {
             client: self,
-            schedule,
             channel,
             ot,
             demands,
@@ -86,14 +92,14 @@ impl Client {
     /// Takes the client's shares of the `logits` through the answer circuit.
     pub(super) fn end_batch(
         &self,
-        plan: &Plan,
-        schedule: &Schedule,
-        reveal: Reveal,
+        terms: &Terms,
         channel: &mut dyn Channel,
         ot: &mut Receiver,
         logits: &[u32],
     ) -> Result<Vec<Outputs>, Error> {
-        let logits: Vec<&[u32]> = logits.chunks_exact(plan.output.sum.shape.size()).collect();
+        let schedule = &self.parameters.schedule;
+        let output = &terms.plan.output;
+        let logits: Vec<&[u32]> = logits.chunks_exact(output.sum.shape.size()).collect();
         let images = logits.len();
         ot.reserve(images * schedule.answer_transfers, channel)?;
         let mut keys: Vec<_> = (0..images)
@@ -114,7 +120,7 @@ impl Client {
                 ))
             },
             |image, (message, keys)| {
-                ending::evaluate(logits[image], keys, message, &plan.output, reveal)
+                ending::evaluate(logits[image], keys, message, output, terms.reveal)
             },
             |_, image| {
                 outputs.push(image);
@@ -127,7 +133,6 @@ impl Client {
 
 struct Batch<'a> {
     client: &'a Client,
-    schedule: &'a Schedule,
     channel: &'a mut dyn Channel,
     ot: &'a mut Receiver,
     demands: Demands,
@@ -140,8 +145,10 @@ impl Role for Batch<'_> {
         _: &Sum,
         sources: Vec<Vec<Vec<u32>>>,
     ) -> Result<Vec<u32>, Error> {
-        let (Some(stage), Some(hint)) = (&self.schedule.stages[index], &self.client.stages[index])
-        else {
+        let (Some(stage), Some(hint)) = (
+            &self.client.parameters.schedule.stages[index],
+            &self.client.stages[index],
+        ) else {
             unreachable!("every sum has a stage")
         };
         // Every upload leaves first, so that the server works while the client takes its own shares.

@@ -160,6 +160,15 @@ impl Layout {
         end
     }
 
+    /// The bytes in its lists of taps and phases, with the room that they grow into.
+    pub fn memory(&self) -> usize {
+        let taps = self
+            .splits
+            .iter()
+            .map(|split| split.rows.taps.len() + split.columns.taps.len());
+        2 * taps.sum::<usize>() * (size_of::<Phase>() + size_of::<(usize, usize)>())
+    }
+
     /// The polynomials that the input fills.
     pub fn polynomials(&self) -> usize {
         self.planes(|_| {}).div_ceil(self.degree)

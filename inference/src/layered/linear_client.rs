@@ -25,13 +25,13 @@ pub struct ClientStage {
 pub struct Secret(Multiplier<i8>);
 
 impl ClientStage {
-    /// The bytes that [`ClientStage::new`] makes.
+    /// The bytes that [`ClientStage::new`] makes, and those of the layout.
     pub fn memory(stage: &Stage) -> usize {
         let layout = &stage.layout;
         let polynomials = 1 + layout.polynomials() + stage.channels;
         // Lists of places grow to twice their length at most, and there are no more outputs than `N`.
         let places = 2 * (layout.used + 2 * layout.degree);
-        polynomials * layout.degree * size_of::<u64>() + places * size_of::<u32>()
+        polynomials * layout.degree * size_of::<u64>() + places * size_of::<u32>() + layout.memory()
     }
 
     /// Prepares a stage from its part of the hint.

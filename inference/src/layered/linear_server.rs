@@ -13,7 +13,6 @@ use super::ring::Multiplier;
 use super::sample::Sampler;
 use super::stage::Stage;
 use super::{GRAIN, HINT_VERSION};
-use crate::digest::ModelDigest;
 use crate::wire;
 
 /// The keys from which a model's hint derives.
@@ -34,7 +33,7 @@ impl HintKeys {
             ]);
             parameters.extend(stage.layout.taps().iter().flatten().map(|&tap| tap as u64));
         }
-        let digest = ModelDigest::new(model, &parameters);
+        let digest = model.identity(&parameters);
         Self {
             public: digest.key("onn hint: public polynomials"),
             secret: Zeroizing::new(digest.key("onn hint: secrets and errors")),

@@ -13,6 +13,7 @@ mod layout;
 mod linear_client;
 mod linear_server;
 mod network;
+mod op;
 mod ring;
 mod sample;
 mod schedule;
@@ -21,13 +22,17 @@ mod stage;
 #[cfg(test)]
 mod tests;
 
-use garble_core::chain::Activation;
-use onn_ot::Extension;
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
-pub use self::client::Client;
+use garble_core::chain::Activation;
+use minicbor::{Decode, Encode};
+use onn_ot::Extension;
+
+use self::client::Client;
 pub use self::schedule::Schedule;
 pub use self::server::Server;
+use crate::Protocol;
+use crate::protocol::{ClientSide, Scheme};
 
 /// Changes whenever the same model would give another hint.
 const HINT_VERSION: u8 = 1;
@@ -43,11 +48,41 @@ const PIECE: usize = 1 << 17;
 const GRAIN: usize = 1 << 19;
 
 /// What the client must be told beyond the plan.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Encode, Decode)]
 pub struct Setup {
     /// The client expands the polynomials `a_i` from this itself.
+    #[n(0)]
     public_seed: [u8; 32],
-    pub hint_digest: [u8; 32],
+    #[n(1)]
+    hint_digest: [u8; 32],
+}
+
+/// A [`Setup`], and all that a client derives from the plan.
+pub struct Parameters {
+    pub setup: Setup,
+    pub schedule: Schedule,
+}
+
+impl Scheme for Parameters {
+    fn protocol(&self) -> Protocol {
+        Protocol::Layered
+    }
+
+    fn extension(&self) -> Extension {
+        self.schedule.extension()
+    }
+
+    fn hint_digest(&self) -> Option<[u8; 32]> {
+        Some(self.setup.hint_digest)
+    }
+
+    fn takes_shares(&self) -> bool {
+        true
+    }
+
+    fn start_client(self: Arc<Self>) -> Box<dyn ClientSide> {
+        Box::new(Client::new(self))
+    }
 }
 
 /// Activations in one piece: whole tiles, and few enough that their keys stay in the cache.

@@ -4,10 +4,11 @@
 //! modulo 2^32, of which only the tensor's ring is meaningful.
 
 use garble_core::chain::Activation;
-use onn_model::{Max, Op, Plan, Shape, Sum};
+use onn_model::{Plan, Sum, Tensor, Term};
 
 use super::ROUND;
-use super::schedule::{Schedule, Step};
+use super::op::{self, Shares, Step};
+use super::schedule::Schedule;
 use crate::Error;
 
 /// One party's half of the two interactive steps.
@@ -29,97 +30,74 @@ pub trait Role {
     ) -> Result<Vec<u32>, Error>;
 }
 
-/// This party's shares of the logits, from its shares of the images.
+/// This party's shares of the logits, from its shares of the samples.
 pub fn run(
     role: &mut impl Role,
     plan: &Plan,
     schedule: &Schedule,
-    images: Vec<u32>,
+    shares: Vec<u32>,
 ) -> Result<Vec<u32>, Error> {
-    let (tensors, last_readers) = (&schedule.tensors, plan.last_readers());
-    let count = images.len() / plan.input.shape.size();
-    let sources = |sum: &Sum, values: &[Vec<u32>]| {
-        let source = |image: usize, term: &onn_model::Term| {
-            let shape = tensors[term.input].shape;
-            term.source(shape, &values[term.input][image * shape.size()..])
-        };
-        (0..count)
-            .map(|image| sum.terms.iter().map(|term| source(image, term)).collect())
-            .collect()
+    let mut batch = Batch {
+        role,
+        stage: 0,
+        samples: shares.len() / plan.sample_size(),
+        tensors: &schedule.tensors,
+        values: by_input(plan, shares),
     };
-    let mut values = vec![images];
-    for (stage, (op, steps)) in plan.ops.iter().zip(&schedule.steps).enumerate() {
-        let result = match op {
-            Op::Clamp(clamp) => {
-                let sums = role.linear(stage, &clamp.sum, sources(&clamp.sum, &values))?;
-                apply(role, stage, &steps[0], &sums)?
+    let last_readers = plan.last_readers();
+    for (op, steps) in plan.ops.iter().zip(&schedule.steps) {
+        let result = op::on_shares(op).run(steps, &mut batch)?;
+        batch.values.push(result);
+        for input in op.inputs() {
+            if last_readers[input] == batch.stage {
+                batch.values[input] = Vec::new();
             }
-            Op::Table(table) => apply(role, stage, &steps[0], &values[table.input])?,
-            Op::Max(max) => maximum(
-                role,
-                stage,
-                steps,
-                max,
-                tensors[max.input].shape,
-                &values[max.input],
-            )?,
-        };
-        values.push(result);
-        op.inputs()
-            .into_iter()
-            .filter(|&input| last_readers[input] == stage)
-            .for_each(|input| values[input] = Vec::new());
-    }
-    role.linear(
-        plan.ops.len(),
-        &plan.output.sum,
-        sources(&plan.output.sum, &values),
-    )
-}
-
-fn apply(
-    role: &mut impl Role,
-    stage: usize,
-    step: &Step,
-    shares: &[u32],
-) -> Result<Vec<u32>, Error> {
-    let rounds = shares
-        .chunks(ROUND)
-        .map(|shares| role.activate(stage, &step.activation, shares));
-    Ok(rounds.collect::<Result<Vec<_>, _>>()?.concat())
-}
-
-/// A tournament of `max(x, y) = x + relu(y − x)`, a level per step.
-fn maximum(
-    role: &mut impl Role,
-    stage: usize,
-    steps: &[Step],
-    max: &Max,
-    shape: Shape,
-    input: &[u32],
-) -> Result<Vec<u32>, Error> {
-    let mut rivals = Vec::new();
-    for sources in (0..max.axis.size).map(|tap| max.sources(shape, tap)) {
-        input
-            .chunks_exact(shape.size())
-            .for_each(|image| rivals.extend(sources.iter().map(|&source| image[source])));
-    }
-    let size = rivals.len() / max.axis.size;
-    for step in steps {
-        if rivals.len() == size {
-            // A step after the last level widens the ring: the maximum is not negative.
-            return apply(role, stage, step, &rivals);
         }
-        let challengers = rivals.split_off(rivals.len() - rivals.len() / size / 2 * size);
-        let leads: Vec<u32> = challengers
-            .iter()
-            .zip(&rivals)
-            .map(|(challenger, &rival)| challenger.wrapping_sub(rival))
-            .collect();
-        rivals
-            .iter_mut()
-            .zip(apply(role, stage, step, &leads)?)
-            .for_each(|(rival, gain)| *rival = rival.wrapping_add(gain));
+        batch.stage += 1;
     }
-    Ok(rivals)
+    batch.linear(&plan.output.sum)
+}
+
+/// From one sample after another to one input after another.
+fn by_input(plan: &Plan, shares: Vec<u32>) -> Vec<Vec<u32>> {
+    let mut inputs = vec![Vec::new(); plan.inputs.len()];
+    for sample in shares.chunks_exact(plan.sample_size()) {
+        for (input, part) in inputs.iter_mut().zip(plan.split(sample)) {
+            input.extend_from_slice(part);
+        }
+    }
+    inputs
+}
+
+struct Batch<'a, R> {
+    role: &'a mut R,
+    stage: usize,
+    samples: usize,
+    tensors: &'a [Tensor],
+    values: Vec<Vec<u32>>,
+}
+
+impl<R: Role> Shares for Batch<'_, R> {
+    fn tensor(&self, index: usize) -> (Vec<u32>, Tensor) {
+        (self.values[index].clone(), self.tensors[index])
+    }
+
+    fn linear(&mut self, sum: &Sum) -> Result<Vec<u32>, Error> {
+        let source = |sample: usize, term: &Term| {
+            let shape = self.tensors[term.input].shape;
+            term.source(shape, &self.values[term.input][sample * shape.size()..])
+        };
+        let sources = (0..self.samples)
+            .map(|sample| sum.terms.iter().map(|term| source(sample, term)).collect())
+            .collect();
+        self.role.linear(self.stage, sum, sources)
+    }
+
+    fn activate(&mut self, step: &Step, shares: &[u32]) -> Result<Vec<u32>, Error> {
+        let mut results = Vec::with_capacity(shares.len());
+        for round in shares.chunks(ROUND) {
+            results.extend(self.role.activate(self.stage, &step.activation, round)?);
+        }
+        Ok(results)
+    }
 }

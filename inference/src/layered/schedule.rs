@@ -1,27 +1,17 @@
 //! The public course of a query: the ring of each tensor, the activations in order, and their cost.
 
 use garble_core::Block;
-use garble_core::chain::Activation;
-use onn_model::{Op, Plan, Reveal, Sum, Tensor};
+use onn_model::{Plan, Reveal, Sum, Tensor};
 use onn_ot::Extension;
 
 use super::linear_client::ClientStage;
+use super::op::{self, Rings, Step};
 use super::stage::{COEFFICIENTS, Stage};
 use super::{HINT_HEADER, ROUND, ending};
 use crate::{Cost, Error};
 
-/// A maximum over so many values is taken in a narrow ring and widened afterwards. That saves about
-/// a megabyte, which is worth the round trip that it adds.
-const NARROW_FROM: usize = 1 << 16;
-
 /// Against `k = 8`, this takes three fifths of the AES work for a fifth more bytes.
 const SOFTSPOKEN: Extension = Extension::SoftSpoken { k: 7 };
-
-/// One activation, applied to so many values of each image.
-pub struct Step {
-    pub activation: Activation,
-    pub values: usize,
-}
 
 pub struct Schedule {
     pub tensors: Vec<Tensor>,
@@ -45,9 +35,7 @@ impl Schedule {
             uploaded += stage.layout.polynomials() * stage.layout.degree;
             hinted += stage.channels * stage.layout.degree;
             if uploaded.max(hinted) > COEFFICIENTS {
-                return Err(Error::Unsupported(
-                    "the model is too large for the layered protocol: its hint or a query would pass 2^27 coefficients",
-                ));
+                return Err(Error::LayeredTooLarge);
             }
             stages[index] = Some(stage);
         }
@@ -142,7 +130,8 @@ impl Schedule {
             .iter()
             .map(|tensor| tensor.shape.size())
             .chain(self.steps.iter().flatten().map(|step| 2 * step.values));
-        let shares = 4 * shares.sum::<usize>();
+        // A batch is also held as it was given, until it is split into its inputs.
+        let shares = 4 * (shares.sum::<usize>() + plan.sample_size());
         let prepared: usize = self.stages().map(ClientStage::memory).sum();
         // A server reads one round trip's messages before it answers the next. Beside the upload,
         // they hold under three bytes for each transfer.
@@ -163,65 +152,16 @@ impl Schedule {
 
 /// Works back from the output, since a tensor's shares must be as wide as any reader needs.
 fn steps(plan: &Plan, tensors: &[Tensor]) -> Vec<Vec<Step>> {
-    let mut rings = vec![1; tensors.len()];
+    let mut rings = Rings::new(tensors.len());
     for (_, sum) in plan.sums() {
-        sum.terms
-            .iter()
-            .for_each(|term| rings[term.input] = sum.bits.max(rings[term.input]));
+        for input in sum.inputs() {
+            rings.widen(input, sum.bits);
+        }
     }
     let mut all = Vec::new();
-    for (index, op) in plan.ops.iter().enumerate().rev() {
-        let (ring, values, mut steps) = (
-            rings[index + 1],
-            tensors[index + 1].shape.size(),
-            Vec::new(),
-        );
-        let mut needs = |input: usize, bits: u32| rings[input] = bits.max(rings[input]);
-        match op {
-            Op::Clamp(clamp) => {
-                // The guard bit is one more low bit.
-                let top = clamp.sum.bits - clamp.shift - clamp.bits;
-                steps.push(Step {
-                    activation: Activation::clamp(clamp.shift + 1, clamp.bits, top, ring),
-                    values,
-                });
-            }
-            Op::Table(table) => {
-                let width = tensors[table.input].width();
-                needs(table.input, width);
-                steps.push(Step {
-                    activation: Activation::table(width, ring),
-                    values,
-                });
-            }
-            Op::Max(max) => {
-                let (width, narrow) = (
-                    tensors[max.input].width(),
-                    tensors[max.input].shape.size() >= NARROW_FROM,
-                );
-                let inner = if narrow {
-                    width + 1
-                } else {
-                    ring.max(width + 1)
-                };
-                needs(max.input, inner);
-                let mut rivals = max.axis.size;
-                while rivals > 1 {
-                    steps.push(Step {
-                        activation: Activation::relu(width, inner),
-                        values: rivals / 2 * values,
-                    });
-                    rivals = rivals.div_ceil(2);
-                }
-                if inner < ring {
-                    steps.push(Step {
-                        activation: Activation::relu(width, ring),
-                        values,
-                    });
-                }
-            }
-        }
-        all.push(steps);
+    for (stage, op) in plan.ops.iter().enumerate().rev() {
+        let ring = rings.of(plan.result_of(stage));
+        all.push(op::on_shares(op).steps(tensors, ring, &mut rings));
     }
     all.reverse();
     all

@@ -1,5 +1,7 @@
 //! The server's half of a batch. Its messages' sizes and its errors depend on the plan alone.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use garble_core::chain::Activation;
 use onn_model::{Model, Reveal, Sum};
@@ -11,16 +13,18 @@ use super::schedule::Schedule;
 use super::{Demands, HINT_HEADER, PIECE, Setup, ending};
 use crate::garbled::inputs;
 use crate::pipeline::{self, part};
+use crate::protocol::{Prepared, ServerSide};
 use crate::{Error, wire};
 
 /// What the server prepares once for a model.
 pub struct Server {
     stages: Vec<Option<ServerStage>>,
-    pub hint: Bytes,
+    schedule: Schedule,
+    pub(super) hint: Bytes,
 }
 
 impl Server {
-    pub fn new(model: &Model, schedule: &Schedule) -> (Self, Setup) {
+    pub fn new(model: &Model, schedule: Schedule) -> (Self, Setup) {
         let keys = HintKeys::new(model, schedule.stages());
         let mut hint = Vec::with_capacity(schedule.hint_length());
         hint.extend_from_slice(&HINT_HEADER);
@@ -37,30 +41,43 @@ impl Server {
         (
             Self {
                 stages,
+                schedule,
                 hint: hint.into(),
             },
             setup,
         )
     }
+}
 
-    /// Answers a batch, given the server's shares of its images.
-    pub fn serve(
-        &self,
+impl Prepared for Server {
+    fn hint(&self) -> Option<Bytes> {
+        Some(self.hint.clone())
+    }
+
+    fn start_server(self: Arc<Self>) -> Box<dyn ServerSide> {
+        Box::new(self)
+    }
+}
+
+/// A session keeps nothing between batches.
+impl ServerSide for Arc<Server> {
+    fn serve(
+        &mut self,
         model: &Model,
-        schedule: &Schedule,
         reveal: Reveal,
         channel: &mut dyn Channel,
         ot: &mut Sender,
         shares: Vec<u32>,
     ) -> Result<(), Error> {
-        let (plan, output) = (model.plan(), &model.plan().output);
-        let images = shares.len() / plan.input.shape.size();
+        let schedule = &self.schedule;
+        let plan = model.plan();
+        let output = &plan.output;
+        let images = shares.len() / plan.sample_size();
         let demands = Demands::new(schedule, images);
         ot.prefetch(demands.ahead(), channel)?;
         let mut batch = Batch {
             server: self,
             model,
-            schedule,
             channel,
             ot,
             demands,
@@ -104,7 +121,6 @@ impl Server {
 struct Batch<'a> {
     server: &'a Server,
     model: &'a Model,
-    schedule: &'a Schedule,
     channel: &'a mut dyn Channel,
     ot: &'a mut Sender,
     demands: Demands,
@@ -118,7 +134,7 @@ impl Role for Batch<'_> {
         sources: Vec<Vec<Vec<u32>>>,
     ) -> Result<Vec<u32>, Error> {
         let (Some(stage), Some(secrets), Some(weights)) = (
-            &self.schedule.stages[index],
+            &self.server.schedule.stages[index],
             &self.server.stages[index],
             self.model.weights().stages[index].coefficients(),
         ) else {

@@ -44,7 +44,7 @@ impl Stage {
     pub fn new(index: usize, sum: &Sum, tensors: &[Tensor]) -> Result<Self, Error> {
         let layout = Layout::new(sum, tensors)
             .filter(|layout| layout.used <= COEFFICIENTS)
-            .ok_or(Error::Unsupported("a layer is too large for the layered protocol: a padded channel may hold 2^20 values"))?;
+            .ok_or(Error::LayerTooLarge)?;
         let fits = |scale_bits: u32, rounded_bits| {
             noise_bound(sum.norm_bits, layout.degree, rounded_bits)
                 < f64::from(scale_bits - 2).exp2()
@@ -53,9 +53,7 @@ impl Stage {
         let room = MODULUS_BITS - sum.bits;
         let scale_bits = (2..room).find(|&bits| fits(bits, 6)).unwrap_or(room);
         let rounded_bits = (0..24).rev().find(|&bits| fits(scale_bits, bits));
-        let rounded_bits = rounded_bits.ok_or(Error::Unsupported(
-            "a layer's noise is too large for the layered protocol",
-        ))?;
+        let rounded_bits = rounded_bits.ok_or(Error::NoiseTooLarge)?;
         Ok(Self {
             index,
             layout,

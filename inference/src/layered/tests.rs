@@ -88,10 +88,8 @@ fn the_hint_repeats_and_one_changed_weight_changes_all_of_it() {
     let hint = |change| {
         let model = convolution(&mut StdRng::seed_from_u64(2), 12, 100, change);
         let schedule = Schedule::new(model.plan()).unwrap();
-        let (stage, (server, setup)) = (
-            schedule.stages().next().unwrap(),
-            Server::new(&model, &schedule),
-        );
+        let stage = schedule.stages().next().unwrap();
+        let (server, setup) = Server::new(&model, Schedule::new(model.plan()).unwrap());
         let words = wire::unpack(&server.hint[HINT_HEADER.len()..], stage.hint_bits())
             .take(8 * stage.layout.degree);
         (setup.public_seed, words.collect::<Vec<_>>())

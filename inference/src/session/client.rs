@@ -1,23 +1,19 @@
 //! The client's end of a session.
 
-use std::collections::VecDeque;
-
 use onn_model::{Answer, Plan, Reveal};
 use onn_ot::{Channel, Receiver};
 
 use super::{Ask, CIRCUITS_AHEAD, guarded};
-use crate::circuit::{Fetched, Network};
 use crate::garbled::answer::Outputs;
-use crate::offer::Scheme;
-use crate::{Error, Offer, Undecodable, layered, wire};
+use crate::protocol::ClientSide;
+use crate::{Error, Offer, Undecodable, wire};
 
 /// A session with one model of one server.
 pub struct ClientSession<C> {
     offer: Offer,
     channel: C,
     ot: Receiver,
-    ahead: VecDeque<Fetched>,
-    layered: Option<layered::Client>,
+    side: Box<dyn ClientSide>,
     failed: bool,
 }
 
@@ -28,13 +24,12 @@ impl<C: Channel> ClientSession<C> {
     pub fn open(mut channel: C) -> Result<Self, Error> {
         let greeting = Receiver::greet(&mut channel)?;
         let offer = Offer::from_bytes(&wire::receive(&mut channel, Offer::LIMIT, "offer")?)?;
-        let ot = greeting.finish(offer.extension(), &mut channel)?;
+        let ot = greeting.finish(offer.scheme.extension(), &mut channel)?;
         Ok(Self {
+            side: offer.scheme.clone().start_client(),
             offer,
             channel,
             ot,
-            ahead: VecDeque::new(),
-            layered: None,
             failed: false,
         })
     }
@@ -56,52 +51,42 @@ impl<C: Channel> ClientSession<C> {
 
     /// Takes the hint that [`Offer::hint_digest`] names. A wrong one leaves the session usable.
     pub fn load_hint(&mut self, hint: &[u8]) -> Result<(), Error> {
-        let Scheme::Layered(setup, schedule) = &self.offer.scheme else {
-            return Err(Error::Hint);
-        };
-        self.layered = Some(layered::Client::new(
-            self.offer.plan(),
-            schedule,
-            self.offer.reveal(),
-            setup,
-            hint,
-        )?);
-        Ok(())
+        self.side.load_hint(&self.offer.terms, hint)
     }
 
     /// Ends the session, and frees its hint and its circuits.
     pub fn abandon(&mut self) {
         self.failed = true;
-        self.layered = None;
-        self.ahead.clear();
+        self.side = self.offer.scheme.clone().start_client();
     }
 
     /// The circuits that have been fetched ahead and not yet used.
     pub fn circuits_ahead(&self) -> usize {
-        self.ahead.len()
+        self.side.circuits_ahead()
     }
 
     /// Fetches a garbled circuit into memory, so that a later query moves little more than its input.
     ///
-    /// It does nothing, and returns false, with [`CIRCUITS_AHEAD`] or [`Offer::room_for_circuits`] in hand.
+    /// It does nothing, and returns false, under `layered`, with [`CIRCUITS_AHEAD`] in hand, or if
+    /// another would pass the session's limit on memory.
     pub fn fetch_ahead(&mut self) -> Result<bool, Error> {
-        if self.ahead.len() >= CIRCUITS_AHEAD.min(self.offer.room_for_circuits()) {
+        if self.circuits_ahead() >= CIRCUITS_AHEAD.min(self.offer.room_for_circuits()) {
             return Ok(false);
         }
         guarded(&mut self.failed, || {
             ask(&mut self.channel, Ask::FetchAhead)?;
-            self.ahead
-                .push_back(Network::fetch(&mut self.channel, self.offer.cost())?);
+            self.side
+                .fetch_ahead(&self.offer.terms, &mut self.channel)?;
             Ok(true)
         })
     }
 
-    /// Classifies one batch of images, each as the pixels of the plan's input.
-    pub fn classify(
+    /// Answers one batch of samples, each as the values of the plan's inputs.
+    pub fn classify<T: Copy + Into<u32>>(
         &mut self,
-        images: &[&[u8]],
+        samples: &[&[T]],
     ) -> Result<Vec<Result<Answer, Undecodable>>, Error> {
-        Ok(self.query(images)?.open(self.offer.plan()))
+        Ok(self.query(samples)?.open(self.offer.plan()))
     }
 
     /// The same, with the answers left unread.
@@ -109,77 +94,55 @@ impl<C: Channel> ClientSession<C> {
     /// A server that cheats can make an answer depend on a pixel, and can time the next request. To
     /// give it nothing to time, open the replies and act on them on a thread that this one never
     /// waits for.
-    pub fn query(&mut self, images: &[&[u8]]) -> Result<Replies, Error> {
-        let Scheme::Circuit(setup) = &self.offer.scheme else {
-            let shares: Vec<Vec<u32>> = images
-                .iter()
-                .map(|image| image.iter().map(|&pixel| pixel.into()).collect())
-                .collect();
-            return self.query_shared(&shares.iter().map(Vec::as_slice).collect::<Vec<_>>());
-        };
-        let request = self.request(images)?;
-        let network = Network {
-            plan: self.offer.plan(),
-            reveal: self.offer.reveal(),
-            setup,
-            secrets: &[],
-        };
-        let outputs = guarded(&mut self.failed, || {
-            ask(&mut self.channel, request)?;
-            network.query(
-                &mut self.channel,
-                &mut self.ot,
-                &mut self.ahead,
-                self.offer.cost(),
-                images,
-            )
-        })?;
-        Ok(Replies {
-            outputs,
-            reveal: self.offer.reveal(),
-        })
+    pub fn query<T: Copy + Into<u32>>(&mut self, samples: &[&[T]]) -> Result<Replies, Error> {
+        let values = self.joined(samples)?;
+        let plan = self.offer.plan();
+        for sample in values.chunks_exact(plan.sample_size()) {
+            for (input, tensor) in plan.split(sample).into_iter().zip(plan.input_tensors()) {
+                if input.iter().fold(0, |bits, value| bits | value) > tensor.largest {
+                    return Err(Error::ValueRange);
+                }
+            }
+        }
+        self.run(samples.len(), values)
     }
 
     /// The client's side of [`ServerSession::serve_shared`](crate::ServerSession::serve_shared).
     pub fn query_shared(&mut self, shares: &[&[u32]]) -> Result<Replies, Error> {
-        let Scheme::Layered(_, schedule) = &self.offer.scheme else {
-            return Err(Error::Unsupported(
-                "a shared input needs the layered protocol",
-            ));
-        };
-        let (request, client) = (
-            self.request(shares)?,
-            self.layered.as_ref().ok_or(Error::Hint)?,
-        );
+        if !self.offer.scheme.takes_shares() {
+            return Err(Error::SharedInput);
+        }
+        let values = self.joined(shares)?;
+        self.run(shares.len(), values)
+    }
+
+    fn joined<T: Copy + Into<u32>>(&self, samples: &[&[T]]) -> Result<Vec<u32>, Error> {
+        self.offer.check_batch(samples.len())?;
+        let expected = self.offer.plan().sample_size();
+        let mut values = Vec::with_capacity(samples.len() * expected);
+        for sample in samples {
+            if sample.len() != expected {
+                let found = sample.len();
+                return Err(Error::ImageSize { found, expected });
+            }
+            values.extend(sample.iter().map(|&value| value.into()));
+        }
+        Ok(values)
+    }
+
+    fn run(&mut self, samples: usize, values: Vec<u32>) -> Result<Replies, Error> {
+        if self.side.lacks_hint() && !self.failed {
+            return Err(Error::Hint);
+        }
         let outputs = guarded(&mut self.failed, || {
-            ask(&mut self.channel, request)?;
-            client.query(
-                self.offer.plan(),
-                schedule,
-                self.offer.reveal(),
-                &mut self.channel,
-                &mut self.ot,
-                shares.concat(),
-            )
+            let images = samples as u32;
+            ask(&mut self.channel, Ask::Classify { images })?;
+            (self.side).query(&self.offer.terms, &mut self.channel, &mut self.ot, values)
         })?;
         Ok(Replies {
             outputs,
             reveal: self.offer.reveal(),
         })
-    }
-
-    fn request<T>(&self, images: &[&[T]]) -> Result<Ask, Error> {
-        self.offer.check_batch(images.len())?;
-        let expected = self.offer.plan().input.shape.size();
-        match images.iter().find(|image| image.len() != expected) {
-            Some(image) => Err(Error::ImageSize {
-                found: image.len(),
-                expected,
-            }),
-            None => Ok(Ask::Classify {
-                images: images.len() as u32,
-            }),
-        }
     }
 }
 

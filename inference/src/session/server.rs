@@ -1,13 +1,11 @@
 //! The server's end of a session.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use onn_ot::{Channel, Sender};
 
 use super::{Ask, CIRCUITS_AHEAD, guarded};
-use crate::circuit::{Garbled, Network};
-use crate::offer::Scheme;
+use crate::protocol::ServerSide;
 use crate::{Error, Service, wire};
 
 /// What a client has asked for, within the offer's limits. Nothing of it is done until it is served.
@@ -30,7 +28,7 @@ pub struct ServerSession<C> {
     service: Arc<Service>,
     channel: C,
     ot: Sender,
-    ahead: VecDeque<Garbled>,
+    side: Box<dyn ServerSide>,
     failed: bool,
 }
 
@@ -38,12 +36,13 @@ impl<C: Channel> ServerSession<C> {
     /// Sends the offer, and runs the base transfers.
     pub fn accept(service: Arc<Service>, mut channel: C) -> Result<Self, Error> {
         wire::send(&mut channel, service.encoded_offer.clone())?;
-        let ot = Sender::greet(&mut channel)?.finish(service.offer().extension(), &mut channel)?;
+        let ot = Sender::greet(&mut channel)?
+            .finish(service.offer().scheme.extension(), &mut channel)?;
         Ok(Self {
+            side: service.prepared.clone().start_server(),
             service,
             channel,
             ot,
-            ahead: VecDeque::new(),
             failed: false,
         })
     }
@@ -65,8 +64,8 @@ impl<C: Channel> ServerSession<C> {
                     .check_batch(images as usize)
                     .map(|()| Some(Request(ask))),
                 Ok((Ask::FetchAhead, []))
-                    if matches!(offer.scheme, Scheme::Circuit(_))
-                        && self.ahead.len() < CIRCUITS_AHEAD =>
+                    if offer.scheme.sends_ahead()
+                        && self.side.circuits_ahead() < CIRCUITS_AHEAD =>
                 {
                     Ok(Some(Request(Ask::FetchAhead)))
                 }
@@ -77,22 +76,23 @@ impl<C: Channel> ServerSession<C> {
 
     /// Does what `request` asks.
     pub fn serve(&mut self, request: Request) -> Result<(), Error> {
-        let shares = vec![0; request.images() * self.service.offer().plan().input.shape.size()];
+        let shares = vec![0; request.images() * self.service.offer().plan().sample_size()];
         self.serve_with(request, shares)
     }
 
     /// Answers `request` for inputs that the two parties hold in shares, which needs `layered`.
     ///
-    /// The client's shares and these add up, modulo 2^32, to values from 0 to 255.
+    /// The client's shares and these add up, modulo 2^32, to values within their inputs' ranges.
     pub fn serve_shared(&mut self, request: Request, shares: &[u32]) -> Result<(), Error> {
-        let expected = request.images() * self.service.offer().plan().input.shape.size();
-        match (&self.service.layered, shares.len()) {
-            (None, _) => Err(Error::Unsupported(
-                "a shared input needs the layered protocol",
-            )),
-            (_, found) if found != expected => Err(Error::ImageSize { found, expected }),
-            _ => self.serve_with(request, shares.to_vec()),
+        let expected = request.images() * self.service.offer().plan().sample_size();
+        if !self.service.offer().scheme.takes_shares() {
+            return Err(Error::SharedInput);
         }
+        if shares.len() != expected {
+            let found = shares.len();
+            return Err(Error::ImageSize { found, expected });
+        }
+        self.serve_with(request, shares.to_vec())
     }
 
     /// Serves every request until the client leaves.
@@ -104,36 +104,13 @@ impl<C: Channel> ServerSession<C> {
     }
 
     fn serve_with(&mut self, request: Request, shares: Vec<u32>) -> Result<(), Error> {
-        let (model, offer, channel) =
-            (&self.service.model, self.service.offer(), &mut self.channel);
-        guarded(&mut self.failed, || {
-            match (&offer.scheme, &self.service.layered) {
-                (Scheme::Circuit(setup), _) => {
-                    let network = Network {
-                        plan: offer.plan(),
-                        reveal: offer.reveal(),
-                        setup,
-                        secrets: &model.weights().stages,
-                    };
-                    match request.0 {
-                        Ask::Classify { .. } => {
-                            network.serve(channel, &mut self.ot, &mut self.ahead, request.images())
-                        }
-                        Ask::FetchAhead => network
-                            .send_ahead(channel)
-                            .map(|circuit| self.ahead.push_back(circuit)),
-                    }
-                }
-                (Scheme::Layered(_, schedule), Some(server)) => server.serve(
-                    model,
-                    schedule,
-                    offer.reveal(),
-                    channel,
-                    &mut self.ot,
-                    shares,
-                ),
-                (Scheme::Layered(..), None) => unreachable!("a layered service has its hint"),
+        let model = &self.service.model;
+        let reveal = self.service.offer().reveal();
+        guarded(&mut self.failed, || match request.0 {
+            Ask::Classify { .. } => {
+                (self.side).serve(model, reveal, &mut self.channel, &mut self.ot, shares)
             }
+            Ask::FetchAhead => self.side.send_ahead(model, reveal, &mut self.channel),
         })
     }
 }

@@ -12,6 +12,9 @@ use garble_core::{Block, Permutation};
 /// [`Cipher::fold_streams`] works on this many columns at once.
 pub const LANES: usize = 8;
 
+/// It folds at most `2^MAX_K` seeds.
+pub const MAX_K: usize = 8;
+
 /// AES-128 under a public key, fused with the work on its output.
 pub enum Cipher {
     Portable(Box<Permutation>),

@@ -11,10 +11,9 @@ use bytemuck::cast;
 use garble_core::Block;
 use garble_core::vaes::{BATCH, RoundKeys, middle_rounds};
 
-use super::LANES;
 use super::portable::{self, gray, reduce, toggled_bit};
+use super::{LANES, MAX_K};
 use crate::secret::sum;
-use crate::softspoken::MAX_K;
 
 /// The kernels under one AES key. One exists only if the processor has VAES and AVX2.
 pub struct Vaes(Box<RoundKeys>);

@@ -19,7 +19,6 @@ use crate::channel::{Message, send_blocks};
 use crate::session::Session;
 use crate::{Channel, Error, base};
 
-pub const MAX_K: usize = 8;
 /// OTs are made a column at a time: one block of every seed's stream.
 pub const COLUMN: usize = 128;
 /// With its blinding column, a full batch is 256 columns: half a megabyte, which stays in cache.

@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use garble_core::Block;
 
-use super::{MAX_K, groups};
+use super::groups;
+use crate::kernel::MAX_K;
 use crate::secret::{Secret, bit, mask, sum, swap_if, verify, xor_at};
 use crate::session::{Purpose, Session};
 use crate::{Error, base};

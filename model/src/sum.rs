@@ -1,0 +1,171 @@
+//! The linear stage: its checks, its range and its reference.
+
+use std::ops::{Range, RangeInclusive};
+
+use minicbor::{Decode, Encode};
+use rayon::prelude::*;
+use zeroize::Zeroize;
+
+use crate::validate::{Checked, Checker, Quantity, Rule, require, within};
+use crate::{Pool, Shape, Tensor, Term, limits};
+
+/// A linear stage: a bias plus any number of convolutions.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Sum {
+    /// The shape of the result.
+    #[n(0)]
+    pub shape: Shape,
+    /// The convolutions. A residual addition or a concatenation is one more term.
+    #[n(1)]
+    pub terms: Vec<Term>,
+    /// The two's-complement width that holds the result for every input.
+    #[n(2)]
+    pub bits: u32,
+    /// No output channel's weights have a Euclidean norm above `2^norm_bits`.
+    #[n(3)]
+    pub norm_bits: u32,
+}
+
+impl Sum {
+    /// The values that [`Sum::bits`] can hold.
+    pub fn range(&self) -> Range<i64> {
+        -(1 << (self.bits - 1))..1 << (self.bits - 1)
+    }
+
+    /// Multiply-adds in one query, those on padding included.
+    pub fn products(&self) -> usize {
+        self.terms.iter().map(Term::weights).sum::<usize>() * self.shape.area()
+    }
+
+    /// The tensors that it reads.
+    pub fn inputs(&self) -> Vec<usize> {
+        self.terms.iter().map(|term| term.input).collect()
+    }
+
+    pub(crate) fn check(&self, checker: &mut Checker) -> Checked {
+        checker.shape(self.shape)?;
+        require((2..=limits::SUM_BITS).contains(&self.bits), Rule::WideSum)?;
+        let noise_bits = self.norm_bits.max(10).saturating_add(self.bits);
+        require(noise_bits <= limits::NOISE_BITS, Rule::LargeWeights)?;
+        require(!self.terms.is_empty(), Rule::NoTerms)?;
+        within(Quantity::Terms, self.terms.len())?;
+        (self.terms.iter()).try_for_each(|term| term.check(self.shape, checker))
+    }
+}
+
+/// The weights and bias of a [`Sum`].
+#[derive(Clone, Encode, Decode, Zeroize)]
+pub struct Coefficients {
+    /// The weights of each term.
+    #[n(0)]
+    pub kernels: Vec<Vec<i32>>,
+    /// One for each value of the result, since folding across zero padding makes it vary by position.
+    #[n(1)]
+    pub bias: Vec<i32>,
+}
+
+impl Coefficients {
+    /// Bounds on the sum over all values that the `tensors` could hold.
+    pub fn bounds(&self, sum: &Sum, tensors: &[Tensor]) -> RangeInclusive<i128> {
+        let mut reach = vec![(0i128, 0i128); sum.shape.channels];
+        for (term, kernel) in sum.terms.iter().zip(&self.kernels) {
+            let gain = i128::from(term.pool.as_ref().map_or(1, Pool::gain));
+            let largest = i128::from(tensors[term.input].largest) * gain;
+            for (row, (low, high)) in kernel
+                .chunks_exact(term.fan_in())
+                .zip(&mut reach[term.outputs.clone()])
+            {
+                let total = |part: fn(i32) -> i32| {
+                    i128::from(row.iter().map(|&w| i64::from(part(w))).sum::<i64>())
+                };
+                *low += total(|w| w.min(0)) * largest;
+                *high += total(|w| w.max(0)) * largest;
+            }
+        }
+        let (mut least, mut most) = (i128::MAX, i128::MIN);
+        for (biases, (low, high)) in self.bias.chunks_exact(sum.shape.area()).zip(reach) {
+            for &bias in biases {
+                least = least.min(low + i128::from(bias));
+                most = most.max(high + i128::from(bias));
+            }
+        }
+        least..=most
+    }
+
+    /// The least [`Sum::norm_bits`] that covers these weights.
+    pub fn norm_bits(&self, sum: &Sum) -> u32 {
+        let mut squares = vec![0u128; sum.shape.channels];
+        for (term, kernel) in sum.terms.iter().zip(&self.kernels) {
+            for (row, total) in kernel
+                .chunks_exact(term.fan_in())
+                .zip(&mut squares[term.outputs.clone()])
+            {
+                *total += row
+                    .iter()
+                    .map(|&w| u128::from(u64::from(w.unsigned_abs()).pow(2)))
+                    .sum::<u128>();
+            }
+        }
+        squares
+            .into_iter()
+            .max()
+            .unwrap_or(0)
+            .next_power_of_two()
+            .ilog2()
+            .div_ceil(2)
+    }
+
+    /// Sets the widths of `sum` to the least that hold for these weights.
+    ///
+    /// `clamped_bits` is `shift + bits` of the clamp that follows, if one does.
+    pub fn fit(&self, sum: &mut Sum, tensors: &[Tensor], clamped_bits: Option<u32>) {
+        let (least, most) = self.bounds(sum, tensors).into_inner();
+        let (margin, floor) = clamped_bits.map_or((0, 2), |bits| (1 << bits, bits + 2));
+        let half_range = (margin - least).max(most + 1).max(1).unsigned_abs();
+        sum.bits = floor.max(half_range.next_power_of_two().ilog2() + 1);
+        sum.norm_bits = self.norm_bits(sum);
+    }
+
+    /// The value of `sum`, given the `values` of the `tensors` that it reads.
+    pub fn apply(&self, sum: &Sum, tensors: &[Tensor], values: &[Vec<u32>]) -> Vec<i32> {
+        let area = sum.shape.area();
+        // A sum's range bounds every partial sum by 2^32, so floats hold them exactly.
+        let mut totals = floats(&self.bias);
+        for (term, kernel) in sum.terms.iter().zip(&self.kernels) {
+            let input = tensors[term.input].shape;
+            let shape = term.source_shape(input);
+            let source = term.source(input, &values[term.input]);
+            totals[term.outputs.start * area..term.outputs.end * area]
+                .par_chunks_mut(term.group_outputs() * area)
+                .zip(kernel.par_chunks(term.group_outputs() * term.fan_in()))
+                .zip(source.par_chunks(term.group_inputs() * shape.area()))
+                .for_each(|((totals, kernel), source)| {
+                    term.convolve_group(&floats(kernel), shape, &floats(source), sum.shape, totals);
+                });
+        }
+        totals
+            .into_iter()
+            .map(|total| total as i64 as i32)
+            .collect()
+    }
+
+    /// Checks that these fit `sum`, and keep it within `allowed`.
+    pub(crate) fn check(&self, sum: &Sum, allowed: Range<i64>, tensors: &[Tensor]) -> Checked {
+        let kernels_fit =
+            (self.kernels.iter().map(Vec::len)).eq(sum.terms.iter().map(Term::weights));
+        require(
+            kernels_fit && self.bias.len() == sum.shape.size(),
+            Rule::WeightsShape,
+        )?;
+        let (least, most) = self.bounds(sum, tensors).into_inner();
+        require(
+            least >= allowed.start.into() && most < allowed.end.into(),
+            Rule::Overflow,
+        )?;
+        require(self.norm_bits(sum) <= sum.norm_bits, Rule::Norm)
+    }
+}
+
+fn floats<T: Copy + Into<f64>>(integers: &[T]) -> Vec<f64> {
+    integers.iter().map(|&integer| integer.into()).collect()
+}

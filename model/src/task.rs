@@ -1,0 +1,171 @@
+//! What a model's logits mean, and the one rule that turns them into classes.
+
+use std::fmt;
+
+use minicbor::{Decode, Encode};
+
+use crate::limits;
+use crate::validate::{Checked, Rule, require};
+
+/// What a model answers.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Task {
+    /// How the logits are read.
+    #[n(0)]
+    pub head: Head,
+    /// A name for each class, finding or value.
+    #[n(1)]
+    pub labels: Vec<String>,
+}
+
+/// How logits are read. A threshold is a logit, so 0 stands for a probability of one half.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub enum Head {
+    /// One logit per class. The largest wins, and the first of equals.
+    #[n(0)]
+    Classes,
+    /// One logit: class 1 if it is above this threshold, and otherwise class 0.
+    #[n(1)]
+    YesNo(#[n(0)] f64),
+    /// One logit per finding, which is present if that is above its threshold.
+    #[n(2)]
+    Findings(#[n(0)] Vec<f64>),
+    /// One logit per value, which it gives in steps.
+    #[n(3)]
+    Values(#[n(0)] Vec<Scale>),
+}
+
+/// One output of a regression, whose value is `offset + step · logit`.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Scale {
+    /// The value at a logit of 0.
+    #[n(0)]
+    pub offset: f64,
+    /// What one more in the logit adds. By default a client learns which step the value lies in.
+    #[n(1)]
+    pub step: f64,
+    /// Such as "months". It may be empty.
+    #[n(2)]
+    pub unit: String,
+}
+
+impl Head {
+    /// The labels that go with so many logits.
+    pub fn labels(&self, logits: usize) -> usize {
+        match self {
+            Self::YesNo(_) => 2,
+            _ => logits,
+        }
+    }
+
+    /// The threshold of each logit, where each is decided by itself.
+    pub fn thresholds(&self) -> Option<&[f64]> {
+        match self {
+            Self::YesNo(threshold) => Some(std::slice::from_ref(threshold)),
+            Self::Findings(thresholds) => Some(thresholds),
+            Self::Classes | Self::Values(_) => None,
+        }
+    }
+
+    /// The class, or the findings that are present. Values have none.
+    pub fn decide<T: Copy + Into<f64>>(&self, logits: &[T]) -> Vec<usize> {
+        let logit = |index: usize| logits[index].into();
+        match self {
+            Self::Classes => {
+                let better = |best, class| {
+                    if logit(class) > logit(best) {
+                        class
+                    } else {
+                        best
+                    }
+                };
+                vec![(0..logits.len()).fold(0, better)]
+            }
+            Self::YesNo(threshold) => vec![usize::from(logit(0) > *threshold)],
+            Self::Findings(thresholds) => (0..logits.len())
+                .filter(|&finding| logit(finding) > thresholds[finding])
+                .collect(),
+            Self::Values(_) => Vec::new(),
+        }
+    }
+
+    /// What the logits stand for, one number for each label: probabilities, or else values.
+    pub fn interpret<T: Copy + Into<f64>>(&self, logits: &[T]) -> Vec<f64> {
+        let logits: Vec<f64> = logits.iter().map(|&logit| logit.into()).collect();
+        let sigmoid = |logit: f64| (1.0 + (-logit).exp()).recip();
+        match self {
+            Self::Classes => {
+                let best = logits.iter().copied().fold(f64::MIN, f64::max);
+                let odds = logits.iter().map(|logit| (logit - best).exp());
+                let total: f64 = odds.clone().sum();
+                odds.map(|odds| odds / total).collect()
+            }
+            Self::YesNo(_) => vec![sigmoid(-logits[0]), sigmoid(logits[0])],
+            Self::Findings(_) => logits.into_iter().map(sigmoid).collect(),
+            Self::Values(scales) => (scales.iter().zip(logits))
+                .map(|(scale, logit)| scale.value(logit))
+                .collect(),
+        }
+    }
+}
+
+impl Scale {
+    /// The value of a logit, to a few decimal places beyond those of a step.
+    pub fn value(&self, logit: f64) -> f64 {
+        let places = (4.0 - self.step.log10().floor()).max(0.0) as usize;
+        let rounded = format!("{:.places$}", self.offset + self.step * logit);
+        // Adding zero turns -0 into 0.
+        rounded.parse::<f64>().expect("it is a number") + 0.0
+    }
+
+    fn is_valid(&self) -> bool {
+        (1e-30..=1e30).contains(&self.step) && self.offset.abs() <= 1e30
+    }
+}
+
+impl Task {
+    pub(crate) fn check(&self, logits: usize) -> Checked {
+        let (count, is_in_range) = match &self.head {
+            Head::Classes => (logits, true),
+            Head::YesNo(threshold) => (1, threshold.is_finite()),
+            Head::Findings(thresholds) => (
+                thresholds.len(),
+                thresholds.iter().all(|one| one.is_finite()),
+            ),
+            Head::Values(scales) => (scales.len(), scales.iter().all(Scale::is_valid)),
+        };
+        require(
+            count == logits && self.labels.len() == self.head.labels(logits),
+            Rule::OutputCount,
+        )?;
+        require(is_in_range, Rule::OutputScale)?;
+        let is_printable =
+            |text: &String| text.len() <= limits::LABEL_BYTES && !text.contains(char::is_control);
+        require(
+            self.labels.iter().chain(self.units()).all(is_printable),
+            Rule::Label,
+        )
+    }
+
+    /// The unit of each value. Other heads have none.
+    pub fn units(&self) -> impl Iterator<Item = &String> {
+        let scales = match &self.head {
+            Head::Values(scales) => &scales[..],
+            _ => &[],
+        };
+        scales.iter().map(|scale| &scale.unit)
+    }
+}
+
+/// Such as "10 classes".
+impl fmt::Display for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let count = self.labels.len();
+        let (one, several) = match self.head {
+            Head::Classes | Head::YesNo(_) => ("class", "classes"),
+            Head::Findings(_) => ("finding", "findings"),
+            Head::Values(_) => ("value", "values"),
+        };
+        write!(f, "{count} {}", if count == 1 { one } else { several })
+    }
+}
