@@ -1,12 +1,12 @@
 //! Files after public bug reports. Each is 96×96, and most show a ramp from left to right.
 
-use onn_model::scan::{self, Error};
-use onn_model::{Input, Shape};
+use onn_encoding::scan::{self, Error};
+use onn_encoding::{Image, Shape};
 
-use crate::{exactly, load, path};
+use crate::{load, path};
 
 const SIDE: usize = 96;
-const COLOUR: Input = exactly(Shape::new(3, SIDE, SIDE));
+static COLOUR: Image = Image::new(Shape::new(3, SIDE, SIDE));
 
 fn ramp(position: usize) -> u8 {
     (position as f64 * 255.0 / (SIDE - 1) as f64).round() as u8

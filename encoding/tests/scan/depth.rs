@@ -1,11 +1,10 @@
 //! Which values are shown as black and as white.
 
-use onn_model::Shape;
-use onn_model::scan::{self, Depth, Error, Inferred, Options, Scan};
+use onn_encoding::scan::{self, Error, Inferred, Options};
+use onn_encoding::{Depth, Image, Shape};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::exactly;
 use crate::write::{SIDE, dicom, png};
 
 const AREA: usize = SIDE * SIDE;
@@ -17,9 +16,20 @@ const PADDING_LIMIT: u32 = 0x0028_0121;
 const INTERCEPT: u32 = 0x0028_1052;
 const SLOPE: u32 = 0x0028_1053;
 
-fn read(file: &[u8], depth: Option<u32>) -> Result<Scan, Error> {
+#[derive(Debug, PartialEq)]
+struct Shown {
+    pixels: Vec<u8>,
+    inferred: Option<Inferred>,
+}
+
+fn read(file: &[u8], depth: Option<u32>) -> Result<Shown, Error> {
     let depth = depth.map(|bits| Depth::new(bits).unwrap());
-    scan::read(file, &exactly(Shape::new(1, SIDE, SIDE)), Options { depth })
+    let input = Image::new(Shape::new(1, SIDE, SIDE));
+    let sample = scan::read("".as_ref(), file, &input, Options { depth }).remove(0);
+    Ok(Shown {
+        pixels: sample.scan?.pixels,
+        inferred: sample.origin.inferred,
+    })
 }
 
 /// Every grey level in turn, as `black` + `step` × level.
@@ -30,11 +40,11 @@ fn levels(black: i32, step: i32) -> Vec<i32> {
 }
 
 /// What [`levels`] should show as, `dimming` times darker.
-fn shown(dimming: usize, inferred: Option<Inferred>) -> Scan {
+fn shown(dimming: usize, inferred: Option<Inferred>) -> Shown {
     let pixels = (0..AREA)
         .map(|index| (index % 256 / dimming) as u8)
         .collect();
-    Scan { pixels, inferred }
+    Shown { pixels, inferred }
 }
 
 fn with_first(count: usize, value: i32, mut samples: Vec<i32>) -> Vec<i32> {

@@ -7,20 +7,12 @@ mod write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use onn_model::scan::{self, Error};
-use onn_model::{Filter, Input, Shape};
+use onn_encoding::scan::{self, Error};
+use onn_encoding::{Filter, Image, Shape};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-const GREY: Input = exactly(Shape::new(1, 16, 12));
-
-const fn exactly(shape: Shape) -> Input {
-    Input {
-        shape,
-        short_side: None,
-        filter: Filter::Bilinear,
-    }
-}
+static GREY: Image = Image::new(Shape::new(1, 16, 12));
 
 fn path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -28,7 +20,7 @@ fn path(name: &str) -> PathBuf {
         .join(name)
 }
 
-fn load(name: &str, input: &Input) -> Vec<u8> {
+fn load(name: &str, input: &Image) -> Vec<u8> {
     scan::load(&path(name), input).unwrap()
 }
 
@@ -36,16 +28,16 @@ fn load(name: &str, input: &Input) -> Vec<u8> {
 fn every_lossless_form_gives_the_same_pixels() {
     let forms = scan::find(&[path("same")]);
     assert_eq!(forms.len(), fs::read_dir(path("same")).unwrap().count());
-    for input in [GREY, exactly(Shape::new(3, 7, 7))] {
+    for input in [GREY.clone(), Image::new(Shape::new(3, 7, 7))] {
         let expected = load("same/L.png", &input);
         for form in &forms {
             let pixels = scan::load(form, &input).map_err(|error| error.to_string());
             assert_eq!(pixels.as_ref(), Ok(&expected), "{form:?}");
         }
     }
-    let middle_tile = Input {
+    let middle_tile = Image {
         short_side: Some(36),
-        ..GREY
+        ..GREY.clone()
     };
     assert_eq!(
         load("tiled-jpeg-2000.dcm", &middle_tile),
@@ -55,20 +47,20 @@ fn every_lossless_form_gives_the_same_pixels() {
 
 #[test]
 fn scaling_and_cropping_match_pillow() {
-    let squashed = exactly(Shape::new(1, 9, 16));
-    let cropped = Input {
-        shape: Shape::new(3, 8, 8),
+    let squashed = Image::new(Shape::new(1, 9, 16));
+    let cropped = Image {
         short_side: Some(11),
         filter: Filter::Bicubic,
+        ..Image::new(Shape::new(3, 8, 8))
     };
     for name in ["wide", "tall"] {
-        for (result, input) in [("squashed", squashed), ("cropped", cropped)] {
+        for (result, input) in [("squashed", &squashed), ("cropped", &cropped)] {
             let expected = load(
                 &format!("pillow/{name}-{result}.png"),
-                &exactly(input.shape),
+                &Image::new(input.shape),
             );
             assert_eq!(
-                load(&format!("pillow/{name}.jpg"), &input),
+                load(&format!("pillow/{name}.jpg"), input),
                 expected,
                 "{name} {result}"
             );
@@ -78,10 +70,10 @@ fn scaling_and_cropping_match_pillow() {
 
 #[test]
 fn a_crop_beyond_the_image_is_black() {
-    let padded = Input {
+    let padded = Image {
         shape: Shape::new(1, 18, 12),
         short_side: Some(12),
-        ..GREY
+        ..GREY.clone()
     };
     let expected = [vec![0; 12], load("same/L.png", &GREY), vec![0; 12]].concat();
     assert_eq!(load("same/L.png", &padded), expected);
@@ -89,7 +81,7 @@ fn a_crop_beyond_the_image_is_black() {
 
 #[test]
 fn a_preview_holds_exactly_the_pixels() {
-    for input in [GREY, exactly(Shape::new(3, 5, 9))] {
+    for input in [GREY.clone(), Image::new(Shape::new(3, 5, 9))] {
         let pixels = load("pillow/wide.jpg", &input);
         assert_eq!(
             scan::decode(&scan::preview(&pixels, &input), &input).unwrap(),
@@ -145,7 +137,7 @@ fn a_damaged_file_gives_an_error_or_an_image() {
 
 #[test]
 fn each_codec_gives_the_pixels_of_its_reference_decoder() {
-    let input = exactly(Shape::new(3, 24, 33));
+    let input = Image::new(Shape::new(3, 24, 33));
     let (results, files): (Vec<_>, Vec<_>) = scan::find(&[path("decoded")])
         .into_iter()
         .partition(|file| file.extension() == Some("png".as_ref()));
@@ -173,10 +165,10 @@ fn a_tag_that_is_not_honoured_is_named() {
 
 #[test]
 fn whether_a_scan_is_read_does_not_depend_on_the_model() {
-    let one_pixel = exactly(Shape::new(1, 1, 1));
-    let small_crop = Input {
+    let one_pixel = Image::new(Shape::new(1, 1, 1));
+    let small_crop = Image {
         short_side: Some(500),
-        ..exactly(Shape::new(3, 2, 2))
+        ..Image::new(Shape::new(3, 2, 2))
     };
     for file in scan::find(&[path("")]) {
         let outcome = |input| {
