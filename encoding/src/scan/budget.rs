@@ -1,6 +1,6 @@
 //! The memory that all decodes of a process share.
 //!
-//! It cannot deadlock. A decode reserves once, so it never waits while it holds memory; and it runs
+//! It cannot deadlock. A decode gives back what it holds before it waits for more; and it runs
 //! nothing on rayon, so its thread never takes up a second decode in the middle of the first.
 
 use std::sync::{Condvar, Mutex, PoisonError};
@@ -38,6 +38,7 @@ impl Default for Claim {
 impl Claim {
     /// Checks an image's size, and waits until there is memory to show it and for a reader that
     /// needs `reader_bytes`. One that needs more than the whole budget runs alone.
+    /// This replaces the reservation for an earlier frame, whose memory must have been freed.
     pub fn reserve(&mut self, width: u32, height: u32, reader_bytes: u64) -> Result<(), Error> {
         let pixels = check_size(width, height)?;
         let positions = u64::from(width) + u64::from(height);
@@ -53,11 +54,11 @@ impl Claim {
 
     fn take(&mut self, bytes: u64) {
         let budget = self.budget;
-        if self.held > 0 {
-            debug_assert_eq!(self.held, budget.total, "a decode reserves once");
+        let bytes = bytes.min(budget.total);
+        if bytes <= self.held {
             return;
         }
-        let bytes = bytes.min(budget.total);
+        self.release();
         let _turn = budget.queue.lock().unwrap_or_else(PoisonError::into_inner);
         let free = budget.free.lock().unwrap_or_else(PoisonError::into_inner);
         let mut free = budget
@@ -67,13 +68,18 @@ impl Claim {
         *free -= bytes;
         self.held = bytes;
     }
+
+    fn release(&mut self) {
+        let budget = self.budget;
+        let held = std::mem::take(&mut self.held);
+        *budget.free.lock().unwrap_or_else(PoisonError::into_inner) += held;
+        budget.released.notify_all();
+    }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        let budget = self.budget;
-        *budget.free.lock().unwrap_or_else(PoisonError::into_inner) += self.held;
-        budget.released.notify_all();
+        self.release();
     }
 }
 
@@ -118,6 +124,7 @@ mod tests {
         let in_use = AtomicU64::new(0);
         let decode = |wanted: u64| {
             let mut claim = SMALL.claim();
+            claim.take(wanted / 2);
             claim.take(wanted);
             assert_eq!(claim.held, wanted.min(1000));
             assert!(in_use.fetch_add(claim.held, SeqCst) + claim.held <= 1000);

@@ -21,6 +21,8 @@ pub(super) struct Declared {
     /// Counts only if there is no `view`.
     pub span: Span,
     pub modality: Modality,
+    /// Whether the modality's units are Hounsfield's.
+    pub hounsfield: bool,
     pub view: Option<View>,
     /// Whether the highest value is black.
     pub inverted: bool,
@@ -29,6 +31,7 @@ pub(super) struct Declared {
     pub orientation: Orientation,
 }
 
+#[derive(Clone)]
 pub(super) enum Colour {
     Grey,
     Rgb,
@@ -61,11 +64,22 @@ impl Declared {
             colour,
             span,
             modality: Modality::IDENTITY,
+            hounsfield: false,
             view: None,
             inverted: false,
             padding: None,
             orientation: Orientation::NoTransforms,
         }
+    }
+
+    /// Whether the samples are measurements, which a model's owner may window. Otherwise they are
+    /// a finished picture: 8 bits or fewer with no rescale, or a palette, chroma or inks.
+    pub fn is_deep(&self) -> bool {
+        // A compressed stream may have fewer bits than the tags around it.
+        let is_narrow = self.number.bits() <= 8
+            || matches!(self.span, Span::Stated(scale) | Span::Claimed(scale, "Bits Stored") if scale.width() <= 255.0);
+        matches!(self.colour, Colour::Grey | Colour::Rgb)
+            && !(is_narrow && self.modality.is_identity())
     }
 
     pub fn is_padding(&self, value: f64) -> bool {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{MAX_FILE_BYTES, MAX_PIXELS};
+use super::{MAX_FILE_BYTES, MAX_FILE_PIXELS, MAX_FITTED_BYTES, MAX_FRAMES, MAX_PIXELS, Misfit};
 
 /// Why a scan could not be read. The caller names the file.
 #[derive(Debug, thiserror::Error)]
@@ -22,7 +22,36 @@ pub enum Error {
     /// The image is over [`MAX_PIXELS`].
     #[error("the image is {0}x{1}, over the limit of {MAX_PIXELS} pixels")]
     ImageTooLarge(u32, u32),
-    /// The file holds more than one image.
+    /// The file is over [`MAX_FRAMES`].
+    #[error("the file holds more frames than the limit of {MAX_FRAMES}")]
+    TooManyFrames,
+    /// The file is over [`MAX_FILE_PIXELS`].
+    #[error("the frames hold {0} pixels, over the limit of {MAX_FILE_PIXELS} for one file")]
+    TooManyPixels(u64),
+    /// The file is over [`MAX_FITTED_BYTES`].
+    #[error(
+        "the {count} frames take {} MiB at the model's size, over the limit of {} MiB for one file",
+        bytes.div_ceil(1 << 20),
+        MAX_FITTED_BYTES >> 20
+    )]
+    FramesTooLarge {
+        /// The file's frames.
+        count: usize,
+        /// What they would take.
+        bytes: u64,
+    },
+    /// A DICOM file states a modality that the model is not for.
+    #[error("the file's modality is {found}, and the model is for {}", accepted.join(", "))]
+    OtherModality {
+        /// The file's.
+        found: String,
+        /// The model's.
+        accepted: Vec<String>,
+    },
+    /// Only from [`load`](super::load) and [`decode`](super::decode).
+    #[error(transparent)]
+    Misfit(#[from] Misfit),
+    /// Only from [`load`](super::load) and [`decode`](super::decode), which take a single image.
     #[error("the file holds several frames; export the one that is meant")]
     SeveralFrames,
     /// A DICOM report, plan or index.
@@ -62,6 +91,10 @@ impl Error {
 
     pub(super) fn unsupported(feature: impl ToString) -> Self {
         Error::Unsupported(feature.to_string())
+    }
+
+    pub(super) fn miscounted_frames() -> Self {
+        Error::damaged("its Pixel Data does not hold its Number of Frames")
     }
 
     pub(super) fn wrong_size() -> Self {

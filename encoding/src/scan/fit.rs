@@ -5,8 +5,19 @@ use super::display::Picture;
 use super::resample::{Kernel, resample};
 use crate::Image;
 
-/// The pixels of tensor 0.
-pub(super) fn fit(picture: &Picture, input: &Image) -> Vec<u8> {
+pub(super) fn all_channels(picture: &Picture, input: &Image) -> Vec<u8> {
+    let channels = input.shape.channels;
+    if picture.channels == 3 && channels == 3 {
+        [0, 1, 2]
+            .map(|channel| one_channel(picture, input, channel))
+            .concat()
+    } else {
+        one_channel(picture, input, 0).repeat(channels)
+    }
+}
+
+/// Red, green or blue if the picture and the model both have three channels, and else grey.
+pub(super) fn one_channel(picture: &Picture, input: &Image, channel: usize) -> Vec<u8> {
     let shape = input.shape;
     let (width, height) = match input.short_side {
         None => (shape.width, shape.height),
@@ -30,18 +41,14 @@ pub(super) fn fit(picture: &Picture, input: &Image) -> Vec<u8> {
     let scale = |plane: &[u8]| resample(plane, picture.width, &across, &down);
     let (colours, _) = picture.samples.as_chunks::<3>();
     match (picture.channels, shape.channels) {
-        (1, channels) => scale(&picture.samples).repeat(channels),
-        (_, 1) => scale(&colours.iter().map(luma).collect::<Vec<_>>()),
-        _ => (0..3)
-            .flat_map(|channel| {
-                scale(
-                    &colours
-                        .iter()
-                        .map(|colour| colour[channel])
-                        .collect::<Vec<_>>(),
-                )
-            })
-            .collect(),
+        (1, _) => scale(&picture.samples),
+        (_, 3) => scale(
+            &colours
+                .iter()
+                .map(|colour| colour[channel])
+                .collect::<Vec<_>>(),
+        ),
+        _ => scale(&colours.iter().map(luma).collect::<Vec<_>>()),
     }
 }
 

@@ -1,20 +1,22 @@
 //! JPEG and JPEG-LS in a file of their own.
 
 use super::Error;
-use super::budget::Claim;
 use super::codec::markers::{APP1, Header, segments};
 use super::codec::{self, Hint};
 use super::colour::Ybr;
 use super::decoded::{Colour, Declared, Decoded, Span};
 use super::display::Scale;
+use super::frames::Frames;
 use super::orientation::{EXIF_PREFIX, orientation};
 use super::samples::{Number, Samples};
 
 const XMP_PREFIX: &[u8] = b"http://ns.adobe.com/xap/1.0/\0";
 
-pub(super) fn read(bytes: &[u8], claim: &mut Claim) -> Result<Decoded, Error> {
+pub(super) fn read(bytes: &[u8], frames: &mut Frames) -> Result<(), Error> {
     let size = Header::of(bytes)?.size;
-    claim.reserve(size.width as u32, size.height as u32, size.decoder_bytes())?;
+    frames
+        .claim
+        .reserve(size.width as u32, size.height as u32, size.decoder_bytes())?;
     let frame = codec::jpeg::decode(bytes, size, Hint::None)?;
     let colour = match size.channels {
         1 => Colour::Grey,
@@ -35,10 +37,12 @@ pub(super) fn read(bytes: &[u8], claim: &mut Claim) -> Result<Decoded, Error> {
     if frame.largest < u16::MAX {
         declared.span = Span::Stated(Scale::up_to(frame.largest.into()));
     }
-    Ok(Decoded {
+    let decoded = Decoded {
         width: size.width,
         height: size.height,
         samples: Samples::Words(frame.samples),
         declared,
-    })
+    };
+    frames.add(|_| Ok(decoded));
+    Ok(())
 }

@@ -1,23 +1,27 @@
 //! Scans: from the file that a scanner wrote to the pixels that a model reads.
 //!
 //! Calibration, the reference and the client all come through here, so they see the same pixels.
-//! A reader *decodes* the file into its samples and what it declares about them; one *display*
-//! step makes an upright 8-bit picture of those; and the picture is *fitted* to the model. Only the
-//! last step knows the model, and it cannot fail.
+//! A reader *decodes* each frame into its samples and what the file declares about them; a *display*
+//! step makes an upright 8-bit picture of those, as the file or the model's owner says; and the
+//! picture is *fitted* to the model.
 
+mod animation;
 mod budget;
 mod codec;
 mod colour;
 mod decoded;
 mod dicom;
+mod digest;
 mod display;
 mod error;
 mod find;
 mod fit;
+mod frames;
 mod jpeg;
 mod options;
 mod orientation;
 mod png;
+mod prepare;
 mod raster;
 mod resample;
 mod sample;
@@ -26,14 +30,12 @@ mod tiff;
 
 use std::fs::File;
 use std::io::Read;
-use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 
 use image::ImageFormat;
 
-use self::budget::Claim;
-use self::decoded::Decoded;
-use crate::{Depth, Image};
+use self::frames::{Frames, Wanted};
+use crate::{Image, Shape};
 
 pub use error::Error;
 pub use find::find;
@@ -42,52 +44,84 @@ pub use sample::{Identifiers, Misfit, Origin, Sample, Scan};
 
 /// Bytes in a scan's file.
 pub const MAX_FILE_BYTES: u64 = 1 << 29;
-/// Pixels in a scan.
+/// Pixels in a frame.
 pub const MAX_PIXELS: u64 = 1 << 27;
+/// Frames in a file.
+pub const MAX_FRAMES: usize = 10_000;
+/// Pixels in all the frames of a file.
+pub const MAX_FILE_PIXELS: u64 = 1 << 31;
+/// Bytes in all the frames of a file, once they are fitted to a model.
+pub const MAX_FITTED_BYTES: u64 = 1 << 30;
 
-/// The pixels of the scan at `path`, with default [`Options`].
+/// The pixels of the single scan at `path`, with default [`Options`].
 ///
 /// # Errors
 ///
-/// Those of [`read_file`] and [`read`].
+/// Those of [`decode`], or if the file cannot be read.
 pub fn load(path: &Path, input: &Image) -> Result<Vec<u8>, Error> {
     decode(&read_file(path)?, input)
 }
 
 /// As [`load`], for the contents of a file.
 ///
+/// A client must use [`read`], because this fails on a [`Misfit`] and so depends on the model.
+///
 /// # Errors
 ///
-/// Those of [`read`].
+/// If the scan is refused, has several frames, or is a misfit.
 pub fn decode(bytes: &[u8], input: &Image) -> Result<Vec<u8>, Error> {
-    Ok(read_frame(bytes, input, Options::default())?.0.pixels)
+    let frames = Frames::new(Path::new(""), input, Options::default(), Wanted::One);
+    let mut samples = frames.collect(|frames| read_frames(bytes, frames));
+    let scan = samples.remove(0).scan?;
+    match scan.misfit {
+        None => Ok(scan.pixels),
+        Some(misfit) => Err(misfit.into()),
+    }
 }
 
-/// The samples in the file at `path`: at least one.
+/// A sample for each frame of the file at `path`, or one that says why the whole file is refused.
+///
+/// `input` must have passed [`Image::validate`].
 pub fn open(path: &Path, input: &Image, options: Options) -> Vec<Sample> {
-    match read_file(path) {
-        Ok(bytes) => read(path, &bytes, input, options),
-        Err(error) => vec![Sample {
-            origin: Origin {
-                file: path.into(),
-                ..Origin::default()
-            },
-            scan: Err(error),
-        }],
-    }
+    Frames::new(path, input, options, Wanted::All)
+        .collect(|frames| read_frames(&read_file(path)?, frames))
 }
 
 /// As [`open`], for the contents of a file. The `name` is only repeated.
 pub fn read(name: &Path, bytes: &[u8], input: &Image, options: Options) -> Vec<Sample> {
-    let mut origin = Origin {
-        file: name.into(),
-        ..Origin::default()
-    };
-    let scan = read_frame(bytes, input, options).map(|(scan, inferred)| {
-        origin.inferred = inferred;
-        scan
-    });
-    vec![Sample { origin, scan }]
+    Frames::new(name, input, options, Wanted::All).collect(|frames| read_frames(bytes, frames))
+}
+
+/// The PNG file that shows `pixels`, as [`load`] returned them for `input`.
+///
+/// Three channels are shown as RGB, and any other number side by side in grey.
+///
+/// # Panics
+///
+/// If `pixels` do not fill the shape of `input`.
+pub fn preview(pixels: &[u8], input: &Image) -> Vec<u8> {
+    let Shape {
+        channels,
+        height,
+        width,
+    } = input.shape;
+    assert_eq!(pixels.len(), input.shape.size());
+    png::encode(&if channels == 3 {
+        display::Picture {
+            width,
+            height,
+            channels,
+            samples: colour::interleave(pixels, channels),
+        }
+    } else {
+        let rows: Vec<&[u8]> = pixels.chunks(width).collect();
+        display::Picture {
+            width: width * channels,
+            height,
+            channels: 1,
+            samples: colour::interleave(&rows, channels).concat(),
+        }
+    })
 }
 
 fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
@@ -108,46 +142,15 @@ fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
     Ok(bytes)
 }
 
-fn read_frame(
-    bytes: &[u8],
-    input: &Image,
-    options: Options,
-) -> Result<(Scan, Option<Inferred>), Error> {
+fn read_frames(bytes: &[u8], frames: &mut Frames) -> Result<(), Error> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(Error::FileTooLarge);
     }
-    let reader = reader(bytes).ok_or(Error::UnknownFormat)?;
-    let mut claim = Claim::default();
-    // Should a codec panic on malformed input, one bad file must not end a batch.
-    let decoded = panic::catch_unwind(AssertUnwindSafe(|| reader(bytes, &mut claim)))
-        .map_err(|_| Error::damaged("its decoder gave up"))??;
-    let (picture, inferred) = display::show(decoded, options)?;
-    let scan = Scan {
-        pixels: fit::fit(&picture, input),
-        digest: blake3::Hasher::new()
-            .update(&(picture.width as u64).to_le_bytes())
-            .update(&(picture.height as u64).to_le_bytes())
-            .update(&picture.samples)
-            .finalize()
-            .into(),
-        misfit: None,
-    };
-    Ok((scan, inferred))
+    reader(bytes).ok_or(Error::UnknownFormat)?(bytes, frames)
 }
 
-/// The PNG file that shows `pixels`, as [`load`] returned them for `input`.
-pub fn preview(pixels: &[u8], input: &Image) -> Vec<u8> {
-    let shape = input.shape;
-    png::encode(&display::Picture {
-        width: shape.width,
-        height: shape.height,
-        channels: shape.channels,
-        samples: colour::interleave(pixels, shape.channels),
-    })
-}
-
-/// A reader reserves its memory once it knows the image's size, and before it decodes any pixel.
-type Reader = fn(&[u8], &mut Claim) -> Result<Decoded, Error>;
+/// A reader adds one frame, or as many as it has announced. Its error refuses the whole file.
+type Reader = fn(&[u8], &mut Frames) -> Result<(), Error>;
 
 /// The reader for a file that opens with `bytes`.
 fn reader(bytes: &[u8]) -> Option<Reader> {

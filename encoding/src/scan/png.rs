@@ -4,17 +4,22 @@ use std::io::{Cursor, Read};
 
 use flate2::read::ZlibDecoder;
 use image::codecs::png::{PngDecoder, PngEncoder};
-use image::{ColorType, ImageEncoder, Limits};
+use image::{ColorType, ImageDecoder, ImageEncoder, Limits};
 
-use super::budget::Claim;
-use super::decoded::{Decoded, Span};
+use super::animation::Animation;
+use super::decoded::Span;
 use super::display::Picture;
+use super::frames::Frames;
 use super::orientation::orientation;
 use super::samples::{Number, integer};
 use super::{Error, raster};
 
 const SIGNATURE_BYTES: usize = 8;
 const CHECKSUM_BYTES: usize = 4;
+/// Where fcTL keeps `dispose_op`, and two of its values.
+const DISPOSAL: usize = 24;
+const TO_BACKGROUND: u8 = 1;
+const TO_PREVIOUS: u8 = 2;
 const MAX_TEXT_BYTES: u64 = 1 << 24;
 const XMP_KEYWORD: &[u8] = b"XML:com.adobe.xmp\0";
 /// Where ImageMagick and GIMP keep EXIF data.
@@ -23,20 +28,29 @@ const EXIF_KEYWORD: &[u8] = b"Raw profile type exif\0";
 #[derive(Default)]
 struct Chunks<'a> {
     has_later_frame: bool,
+    stated_frames: Option<u64>,
+    /// How each frame of an animation is taken off the canvas.
+    disposals: Vec<u8>,
     significant_bits: &'a [u8],
     exif: Option<Vec<u8>>,
     xmp: Option<Vec<u8>>,
 }
 
-pub(super) fn read(bytes: &[u8], claim: &mut Claim) -> Result<Decoded, Error> {
+pub(super) fn read(bytes: &[u8], frames: &mut Frames) -> Result<(), Error> {
     let decoder = PngDecoder::with_limits(Cursor::new(bytes), Limits::default())?;
     let chunks = Chunks::of(bytes)?;
+    let orientation = orientation(chunks.exif.as_deref(), chunks.xmp.as_deref());
     if chunks.has_later_frame {
-        return Err(Error::SeveralFrames);
+        check_animation(&chunks, decoder.color_type())?;
+        let animation = Animation {
+            size: decoder.dimensions(),
+            count: chunks.disposals.len(),
+            orientation,
+        };
+        return animation.read(decoder.apng()?, frames);
     }
-    let mut decoded = raster::read(decoder, claim)?;
+    let mut decoded = raster::read(decoder, orientation, &mut frames.claim)?;
     let declared = &mut decoded.declared;
-    declared.orientation = orientation(chunks.exif.as_deref(), chunks.xmp.as_deref());
     let colour_bits = chunks
         .significant_bits
         .iter()
@@ -44,7 +58,25 @@ pub(super) fn read(bytes: &[u8], claim: &mut Claim) -> Result<Decoded, Error> {
     if let (Number::Unsigned(16), Some(&bits @ 1..16)) = (declared.number, colour_bits.max()) {
         declared.span = Span::Significant(bits.into());
     }
-    Ok(decoded)
+    frames.add(|_| Ok(decoded));
+    Ok(())
+}
+
+fn check_animation(chunks: &Chunks, colour: ColorType) -> Result<(), Error> {
+    if chunks.stated_frames != Some(chunks.disposals.len() as u64) {
+        return Err(Error::damaged("its acTL does not count its frames"));
+    }
+    if colour.bytes_per_pixel() > colour.channel_count() {
+        return Err(Error::unsupported("an animated PNG of 16 bits"));
+    }
+    // For the frame after these two, the decoder would bring back what the first had cleared.
+    let misleads = |frames: &[u8]| frames.starts_with(&[TO_BACKGROUND, TO_PREVIOUS]);
+    if chunks.disposals.windows(3).any(misleads) {
+        return Err(Error::unsupported(
+            "an animated PNG whose dispose_op restores a cleared frame",
+        ));
+    }
+    Ok(())
 }
 
 pub(super) fn encode(picture: &Picture) -> Vec<u8> {
@@ -81,6 +113,8 @@ impl<'a> Chunks<'a> {
                     chunks.xmp = xmp_text.and_then(text);
                     return Ok(chunks);
                 }
+                b"acTL" => chunks.stated_frames = data.get(..4).map(|count| integer(count, true)),
+                b"fcTL" => chunks.disposals.extend(data.get(DISPOSAL)),
                 b"fdAT" => chunks.has_later_frame = true,
                 b"sBIT" => chunks.significant_bits = data,
                 b"eXIf" => chunks.exif = chunks.exif.or_else(|| Some(data.to_vec())),

@@ -4,11 +4,14 @@ use std::io::Cursor;
 
 use image::codecs::bmp::BmpDecoder;
 use image::codecs::webp::WebPDecoder;
+use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageError, Limits};
 
 use super::Error;
+use super::animation::Animation;
 use super::budget::Claim;
 use super::decoded::{Colour, Declared, Decoded};
+use super::frames::Frames;
 use super::orientation::orientation;
 use super::samples::{Extra, Number, Samples, integer};
 
@@ -16,7 +19,7 @@ const BMP_FILE_HEADER_BYTES: u64 = 14;
 /// The oldest header, whose width and height are shorter.
 const BMP_CORE_HEADER_BYTES: u64 = 12;
 
-pub(super) fn read_bmp(bytes: &[u8], claim: &mut Claim) -> Result<Decoded, Error> {
+pub(super) fn read_bmp(bytes: &[u8], frames: &mut Frames) -> Result<(), Error> {
     let field = |start: usize, length: usize| {
         integer(bytes.get(start..start + length).unwrap_or_default(), false)
     };
@@ -33,28 +36,62 @@ pub(super) fn read_bmp(bytes: &[u8], claim: &mut Claim) -> Result<Decoded, Error
     if (1..=8).contains(&bits) && field(10, 4) <= BMP_FILE_HEADER_BYTES + header_bytes {
         return Err(Error::damaged("its pixels start where its palette should"));
     }
-    read(BmpDecoder::new(Cursor::new(bytes))?, claim)
+    let decoder = BmpDecoder::new(Cursor::new(bytes))?;
+    frames.add(|claim| read(decoder, Orientation::NoTransforms, claim));
+    Ok(())
 }
 
-pub(super) fn read_webp(bytes: &[u8], claim: &mut Claim) -> Result<Decoded, Error> {
+pub(super) fn read_webp(bytes: &[u8], frames: &mut Frames) -> Result<(), Error> {
     let mut decoder = WebPDecoder::new(Cursor::new(bytes))?;
-    if decoder.has_animation() {
-        return Err(Error::SeveralFrames);
-    }
     let exif = decoder.exif_metadata()?;
     let xmp = decoder.xmp_metadata()?;
-    let mut decoded = read(decoder, claim)?;
-    decoded.declared.orientation = orientation(exif.as_deref(), xmp.as_deref());
-    Ok(decoded)
+    let orientation = orientation(exif.as_deref(), xmp.as_deref());
+    if !decoder.has_animation() {
+        frames.add(|claim| read(decoder, orientation, claim));
+        return Ok(());
+    }
+    let animation = Animation {
+        size: decoder.dimensions(),
+        count: webp_frames(bytes)?,
+        orientation,
+    };
+    animation.read(decoder, frames)
 }
 
-pub(super) fn read(mut decoder: impl ImageDecoder, claim: &mut Claim) -> Result<Decoded, Error> {
+/// The number of ANMF chunks (RFC 9649 section 2.7.1.1).
+fn webp_frames(bytes: &[u8]) -> Result<usize, Error> {
+    let cut_short = || Error::damaged("a WebP chunk runs past the end");
+    let length = integer(bytes.get(4..8).ok_or_else(cut_short)?, false) as usize;
+    let mut rest = bytes.get(12..8 + length).ok_or_else(cut_short)?;
+    let mut count = 0;
+    while let Some(kind) = rest.split_off(..4)
+        && let Some(length) = rest.split_off(..4)
+    {
+        let length = integer(length, false) as usize;
+        rest.split_off(..length).ok_or_else(cut_short)?;
+        rest = rest.get(length % 2..).unwrap_or_default();
+        count += usize::from(kind == b"ANMF");
+    }
+    Ok(count)
+}
+
+pub(super) fn read(
+    mut decoder: impl ImageDecoder,
+    orientation: Orientation,
+    claim: &mut Claim,
+) -> Result<Decoded, Error> {
     let (width, height) = decoder.dimensions();
     // WebP's decoder keeps a frame of its own.
     claim.reserve(width, height, decoder.total_bytes().saturating_mul(3))?;
     decoder.set_limits(Limits::default())?;
-    let kind = decoder.color_type();
-    let (bits, mut samples) = match DynamicImage::from_decoder(decoder)? {
+    decoded(DynamicImage::from_decoder(decoder)?, orientation)
+}
+
+pub(super) fn decoded(image: DynamicImage, orientation: Orientation) -> Result<Decoded, Error> {
+    let width = image.width() as usize;
+    let height = image.height() as usize;
+    let kind = image.color();
+    let (bits, mut samples) = match image {
         DynamicImage::ImageLuma16(image) => (16, Samples::Words(image.into_raw())),
         DynamicImage::ImageLumaA16(image) => (16, Samples::Words(image.into_raw())),
         DynamicImage::ImageRgb16(image) => (16, Samples::Words(image.into_raw())),
@@ -68,10 +105,13 @@ pub(super) fn read(mut decoder: impl ImageDecoder, claim: &mut Claim) -> Result<
     };
     samples.drop_extra(kind.channel_count().into(), colour.channels(), Extra::Alpha)?;
     Ok(Decoded {
-        width: width as usize,
-        height: height as usize,
+        width,
+        height,
         samples,
-        declared: Declared::plain(Number::Unsigned(bits), colour),
+        declared: Declared {
+            orientation,
+            ..Declared::plain(Number::Unsigned(bits), colour)
+        },
     })
 }
 

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use super::{Error, Inferred};
+use crate::Depth;
 
 /// One frame of a file, or the whole of a file that cannot be read.
 #[derive(Debug)]
 pub struct Sample {
     /// Where it comes from.
     pub origin: Origin,
-    /// Its pixels. An error does not depend on a model's size, crop, colour or windows.
+    /// Its pixels. No parameter of a model decides, together with the pixels, whether this is an error.
     pub scan: Result<Scan, Error>,
 }
 
@@ -26,7 +27,7 @@ pub struct Origin {
     pub dicom: Identifiers,
 }
 
-/// Each is absent if the file has none.
+/// Each is absent if the file has none. They are trimmed, printable, and cut with `…` after 64 bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Identifiers {
     /// Modality, in capitals.
@@ -60,4 +61,13 @@ pub enum Misfit {
     /// Nothing is left to see.
     #[error("the scan shows as one flat level under the model's window, depth or stretch")]
     Flat,
+    /// The scan is deeper than the model takes it to be, or signed.
+    #[error("over a tenth of the pixels lie outside the model's depth of {0} bits")]
+    BeyondDepth(Depth),
+    /// Red, green and blue can stand for three windows, but for no other number.
+    #[error("the picture is in colour, which cannot supply the model's {windows} windows")]
+    Colour {
+        /// The model's.
+        windows: usize,
+    },
 }

@@ -96,7 +96,7 @@ fn ambiguous_files_are_refused() {
         scan::load(&path("refused/any-range.tif"), &GREY),
         Err(Error::UnclearDepth)
     ));
-    for extension in ["dcm", "uncounted.dcm", "png", "tif", "imagej.tif", "webp"] {
+    for extension in ["dcm", "png", "tif", "webp"] {
         let result = scan::load(&path(&format!("refused/frames.{extension}")), &GREY);
         assert!(matches!(result, Err(Error::SeveralFrames)), "{extension}");
     }

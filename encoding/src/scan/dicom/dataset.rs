@@ -22,6 +22,7 @@ pub struct Encoding {
 }
 
 /// The elements at one level of nesting.
+#[derive(Default)]
 pub struct Dataset<'a>(BTreeMap<Tag, Element<'a>>);
 
 #[derive(Clone, Copy)]
@@ -79,9 +80,9 @@ impl<'a> Dataset<'a> {
         Ok((Self(elements), bytes))
     }
 
-    /// Reads as far as the pixel data.
-    pub fn parse(mut bytes: &'a [u8], encoding: Encoding) -> Result<Self, Error> {
-        let mut elements = BTreeMap::new();
+    /// Reads as far as the pixel data. After an error, the elements before it are kept.
+    pub fn read(&mut self, mut bytes: &'a [u8], encoding: Encoding) -> Result<(), Error> {
+        let elements = &mut self.0;
         while !bytes.is_empty() && !elements.contains_key(&tag::PIXEL_DATA) {
             if elements.len() == MAX_ELEMENTS {
                 return Err(Error::damaged("it has too many tags"));
@@ -89,7 +90,7 @@ impl<'a> Dataset<'a> {
             let element = Element::take(&mut bytes, encoding, 0)?;
             elements.insert(element.tag, element);
         }
-        Ok(Self(elements))
+        Ok(())
     }
 
     /// An empty element counts as absent.
@@ -128,13 +129,18 @@ impl<'a> Dataset<'a> {
 
     /// The first item of a sequence.
     pub fn item(&self, tag: Tag) -> Result<Option<Self>, Error> {
-        let Some(sequence) = self.get(tag) else {
-            return Ok(None);
-        };
-        let first = sequence.items().next().transpose()?;
-        first
-            .map(|item| Self::parse(item, sequence.encoding))
-            .transpose()
+        self.items(tag).next().transpose()
+    }
+
+    /// The items of a sequence, up to the first error.
+    pub fn items(&self, tag: Tag) -> impl Iterator<Item = Result<Self, Error>> + use<'a> {
+        self.get(tag).into_iter().flat_map(|sequence| {
+            sequence.items().map(move |item| {
+                let mut dataset = Self::default();
+                dataset.read(item?, sequence.encoding)?;
+                Ok(dataset)
+            })
+        })
     }
 }
 
@@ -173,7 +179,12 @@ impl<'a> Element<'a> {
     pub fn items(self) -> impl Iterator<Item = Result<&'a [u8], Error>> {
         let mut rest = self.value;
         std::iter::from_fn(move || {
-            (!rest.is_empty()).then(|| Ok(Self::take(&mut rest, self.encoding, 0)?.value))
+            let item = (!rest.is_empty()).then(|| Self::take(&mut rest, self.encoding, 0))?;
+            // Nothing says where the item after a damaged one starts.
+            if item.is_err() {
+                rest = &[];
+            }
+            Some(item.map(|item| item.value))
         })
     }
 

@@ -5,10 +5,12 @@ use super::tag::{self, Tag};
 use crate::scan::Error;
 use crate::scan::budget::check_size;
 use crate::scan::codec::Size;
-use crate::scan::samples::Number;
+use crate::scan::samples::{Number, Samples};
 
 pub struct Layout<'a> {
+    /// Of one frame.
     pub size: Size,
+    pub frames: usize,
     /// The bits that a sample takes up.
     pub allocated: u32,
     /// The type of the value in them.
@@ -27,12 +29,6 @@ impl<'a> Layout<'a> {
             return Err(Error::NoImage);
         };
         check_size(width.into(), height.into())?;
-        if dataset
-            .number(tag::FRAMES)?
-            .is_some_and(|frames| frames > 1.0)
-        {
-            return Err(Error::SeveralFrames);
-        }
         let channels = match dataset.word(tag::SAMPLES_PER_PIXEL).unwrap_or(1) {
             channels @ (1 | 3) => channels,
             other => {
@@ -64,6 +60,7 @@ impl<'a> Layout<'a> {
                 height: height.into(),
                 channels: channels.into(),
             },
+            frames: frames(dataset)?,
             allocated,
             number,
             low_bits,
@@ -83,11 +80,33 @@ impl<'a> Layout<'a> {
         self.photometric.starts_with("YBR")
     }
 
+    /// The values in the `raw` bits of each pixel and channel of a frame.
+    pub fn gather(&self, number: Number, raw: impl Fn(usize, usize) -> u64) -> Samples {
+        let size = self.size;
+        let mut samples = Samples::zeroed(number, size.samples());
+        for pixel in 0..size.area() {
+            for channel in 0..size.channels {
+                let value = number.value(raw(pixel, channel) >> self.low_bits);
+                samples.set(pixel * size.channels + channel, value);
+            }
+        }
+        samples
+    }
+
     pub fn unsupported_colours(&self) -> Error {
         Error::unsupported(format!(
             "DICOM with Photometric Interpretation {:?} for such pixels",
             self.photometric
         ))
+    }
+}
+
+fn frames(dataset: &Dataset) -> Result<usize, Error> {
+    match dataset.number(tag::FRAMES)? {
+        // Some writers give zero for none.
+        None | Some(0.0) => Ok(1),
+        Some(count) if count > 0.0 && count.fract() == 0.0 => Ok(count as usize),
+        Some(other) => Err(Error::damaged(format!("its Number of Frames is {other}"))),
     }
 }
 

@@ -7,92 +7,173 @@ use super::dataset::Dataset;
 use super::layout::Layout;
 use super::pixels::Stored;
 use super::table;
-use super::tag::{self, Tag};
+use super::tag;
 use crate::scan::Error;
 use crate::scan::colour::Ybr;
 use crate::scan::decoded::{Colour, Declared, Span};
 use crate::scan::display::{Curve, Modality, Scale, View, Window};
 use crate::scan::samples::Number;
 
-pub fn declared(dataset: &Dataset, layout: &Layout, stored: Stored) -> Result<Declared, Error> {
-    let colour = match (layout.photometric, layout.size.channels) {
+/// What holds for every frame, read once. An enhanced image keeps its rescale and window in
+/// functional groups, and a frame's own groups come before the shared ones (C.7.6.16).
+pub struct Meaning<'a> {
+    layout: &'a Layout<'a>,
+    colour: Colour,
+    is_ct: bool,
+    units: Units,
+    views: Views,
+    inverted: bool,
+    padding: Option<RangeInclusive<f64>>,
+}
+
+#[derive(Clone)]
+struct Units {
+    modality: Modality,
+    hounsfield: bool,
+}
+
+/// Where a VOI table starts depends on whether a frame's measures can be negative (C.11.2.1.1).
+#[derive(Clone, Default)]
+struct Views {
+    unsigned: Option<View>,
+    signed: Option<View>,
+}
+
+impl<'a> Meaning<'a> {
+    pub fn of(dataset: &Dataset, layout: &'a Layout) -> Result<Self, Error> {
+        let modality = dataset.text(tag::MODALITY);
+        let mut meaning = Self {
+            layout,
+            colour: colour(dataset, layout)?,
+            is_ct: modality.is_some_and(|code| code.eq_ignore_ascii_case("CT")),
+            units: Units {
+                modality: Modality::IDENTITY,
+                hounsfield: false,
+            },
+            views: Views::default(),
+            inverted: false,
+            padding: None,
+        };
+        if let Colour::Grey = meaning.colour {
+            check_frame_groups(dataset, layout.frames)?;
+            let shared = dataset.item(tag::SHARED_GROUPS)?.unwrap_or_default();
+            let rescale = shared.item(tag::FRAME_RESCALE)?;
+            meaning.units = meaning.units_in(rescale.as_ref().unwrap_or(dataset))?;
+            let window = shared.item(tag::FRAME_WINDOW)?;
+            meaning.views = views(window.as_ref().unwrap_or(dataset))?;
+            meaning.inverted = is_inverted(dataset, layout)?;
+            meaning.padding = padding(dataset, layout);
+        }
+        Ok(meaning)
+    }
+
+    /// `groups` are the frame's own.
+    pub fn of_frame(&self, groups: &Dataset, stored: Stored) -> Result<Declared, Error> {
+        let colour = match &self.colour {
+            Colour::Ybr(_) if !stored.is_ybr => Colour::Rgb,
+            colour => colour.clone(),
+        };
+        let mut declared = Declared::plain(stored.number, colour);
+        declared.span = stored.span;
+        if let Colour::Grey = declared.colour {
+            let units = match groups.item(tag::FRAME_RESCALE)? {
+                Some(own) => self.units_in(&own)?,
+                None => self.units.clone(),
+            };
+            let views = match groups.item(tag::FRAME_WINDOW)? {
+                Some(own) => views(&own)?,
+                None => self.views.clone(),
+            };
+            declared.modality = units.modality;
+            declared.hounsfield = units.hounsfield;
+            declared.view = view(views, &declared);
+            declared.inverted = self.inverted;
+            declared.padding = self.padding.clone();
+        }
+        Ok(declared)
+    }
+
+    fn units_in(&self, holder: &Dataset) -> Result<Units, Error> {
+        if let Some(item) = holder.item(tag::MODALITY_LUT)? {
+            return Ok(Units {
+                modality: Modality::Table(table::modality(&item, self.layout.is_signed())?),
+                hounsfield: item.text(tag::MODALITY_LUT_TYPE) == Some("HU"),
+            });
+        }
+        // Some writers give a slope of zero for none.
+        let slope = holder
+            .number(tag::RESCALE_SLOPE)?
+            .filter(|&slope| slope != 0.0);
+        let intercept = holder.number(tag::RESCALE_INTERCEPT)?;
+        Ok(Units {
+            modality: Modality::Rescale {
+                slope: slope.unwrap_or(1.0),
+                intercept: intercept.unwrap_or(0.0),
+            },
+            // A CT image names its unit only if it is another (C.8.2.1).
+            hounsfield: match holder.text(tag::RESCALE_TYPE) {
+                Some(unit) => unit == "HU",
+                None => self.is_ct && intercept.is_some(),
+            },
+        })
+    }
+}
+
+fn colour(dataset: &Dataset, layout: &Layout) -> Result<Colour, Error> {
+    Ok(match (layout.photometric, layout.size.channels) {
         ("MONOCHROME1" | "MONOCHROME2", 1) => Colour::Grey,
         ("PALETTE COLOR", 1) => Colour::Palette(table::palette(dataset, layout.is_signed())?),
-        ("YBR_FULL" | "YBR_FULL_422", 3) if stored.is_ybr => Colour::Ybr(Ybr::FULL),
-        ("RGB" | "YBR_FULL" | "YBR_FULL_422" | "YBR_RCT" | "YBR_ICT", 3) => Colour::Rgb,
+        ("YBR_FULL" | "YBR_FULL_422", 3) => Colour::Ybr(Ybr::FULL),
+        ("RGB" | "YBR_RCT" | "YBR_ICT", 3) => Colour::Rgb,
         _ => return Err(layout.unsupported_colours()),
-    };
-    let mut declared = Declared::plain(stored.number, colour);
-    declared.span = stored.span;
-    if let Colour::Grey = declared.colour {
-        let rescale = frame_group(dataset, tag::FRAME_RESCALE)?;
-        let rescale = rescale.as_ref().unwrap_or(dataset);
-        declared.modality = modality(rescale, layout)?;
-        declared.view = view(dataset, &declared)?;
-        if declared.view.is_none()
-            && matches!(declared.span, Span::Unstated)
-            && is_hounsfield(dataset, rescale)
-        {
-            declared.view = Some(View::Scale(Scale::HOUNSFIELD));
-        }
-        declared.inverted = is_inverted(dataset, layout)?;
-        declared.padding = padding(dataset, layout);
-    }
-    Ok(declared)
-}
-
-/// Enhanced images keep a frame's rescale and window in functional groups.
-fn frame_group<'a>(dataset: &Dataset<'a>, group: Tag) -> Result<Option<Dataset<'a>>, Error> {
-    for holder in [tag::FRAME_GROUPS, tag::SHARED_GROUPS] {
-        if let Some(groups) = dataset.item(holder)?
-            && let Some(found) = groups.item(group)?
-        {
-            return Ok(Some(found));
-        }
-    }
-    Ok(None)
-}
-
-fn modality(rescale: &Dataset, layout: &Layout) -> Result<Modality, Error> {
-    if let Some(item) = rescale.item(tag::MODALITY_LUT)? {
-        return table::modality(&item, layout.is_signed()).map(Modality::Table);
-    }
-    // Some writers give a slope of zero for none.
-    let slope = rescale
-        .number(tag::RESCALE_SLOPE)?
-        .filter(|&slope| slope != 0.0);
-    Ok(Modality::Rescale {
-        slope: slope.unwrap_or(1.0),
-        intercept: rescale.number(tag::RESCALE_INTERCEPT)?.unwrap_or(0.0),
     })
 }
 
-/// A CT image names its unit only if it is another (C.8.2.1).
-fn is_hounsfield(dataset: &Dataset, rescale: &Dataset) -> bool {
-    match rescale.text(tag::RESCALE_TYPE) {
-        Some(unit) => unit == "HU",
-        None => {
-            dataset.text(tag::MODALITY) == Some("CT")
-                && rescale.get(tag::RESCALE_INTERCEPT).is_some()
-        }
+/// With too few or too many groups, nothing says which rescale or window is which frame's.
+fn check_frame_groups(dataset: &Dataset, frames: usize) -> Result<(), Error> {
+    let mut count = 0;
+    let mut matter = false;
+    for groups in dataset.items(tag::FRAME_GROUPS) {
+        let groups = groups?;
+        count += 1;
+        matter |=
+            groups.get(tag::FRAME_RESCALE).is_some() || groups.get(tag::FRAME_WINDOW).is_some();
     }
+    if matter && count != frames {
+        return Err(Error::damaged(
+            "its Per-Frame Functional Groups do not match its Number of Frames",
+        ));
+    }
+    Ok(())
 }
 
-/// The first window, or else the first VOI table, or else the whole range of a modality table.
-fn view(dataset: &Dataset, declared: &Declared) -> Result<Option<View>, Error> {
-    let group = frame_group(dataset, tag::FRAME_WINDOW)?;
-    let holder = group.as_ref().unwrap_or(dataset);
+/// The first window, or else the first VOI table.
+fn views(holder: &Dataset) -> Result<Views, Error> {
     if let Some(window) = window(holder)? {
-        return Ok(Some(View::Window(window)));
+        let view = Some(View::Window(window));
+        return Ok(Views {
+            unsigned: view.clone(),
+            signed: view,
+        });
     }
-    if let Some(item) = holder.item(tag::VOI_LUT)? {
-        let ends = [declared.number.lowest(), declared.number.highest()];
-        let signed = ends.iter().any(|&end| declared.modality.measure(end) < 0.0);
-        return Ok(Some(View::Table(table::brightness(&item, signed)?)));
-    }
-    Ok(match &declared.modality {
-        Modality::Table(table) => Some(View::Scale(table.scale())),
-        Modality::Rescale { .. } => None,
+    let Some(item) = holder.item(tag::VOI_LUT)? else {
+        return Ok(Views::default());
+    };
+    Ok(Views {
+        unsigned: Some(View::Table(table::brightness(&item, false)?)),
+        signed: Some(View::Table(table::brightness(&item, true)?)),
+    })
+}
+
+/// The stated view, or else the whole range of a modality table or of Hounsfield units.
+fn view(views: Views, declared: &Declared) -> Option<View> {
+    let ends = [declared.number.lowest(), declared.number.highest()];
+    let signed = ends.iter().any(|&end| declared.modality.measure(end) < 0.0);
+    let stated = if signed { views.signed } else { views.unsigned };
+    stated.or(match (&declared.modality, &declared.span) {
+        (Modality::Table(table), _) => Some(View::Scale(table.scale())),
+        (_, Span::Unstated) if declared.hounsfield => Some(View::Scale(Scale::HOUNSFIELD)),
+        _ => None,
     })
 }
 

@@ -3,7 +3,12 @@
 pub type Tag = u32;
 
 pub const TRANSFER_SYNTAX: Tag = 0x0002_0010;
+pub const CHARACTER_SET: Tag = 0x0008_0005;
+pub const INSTANCE_UID: Tag = 0x0008_0018;
+pub const ACCESSION_NUMBER: Tag = 0x0008_0050;
 pub const MODALITY: Tag = 0x0008_0060;
+pub const STUDY_UID: Tag = 0x0020_000D;
+pub const SERIES_UID: Tag = 0x0020_000E;
 pub const SAMPLES_PER_PIXEL: Tag = 0x0028_0002;
 pub const PHOTOMETRIC: Tag = 0x0028_0004;
 pub const PLANAR: Tag = 0x0028_0006;
@@ -28,6 +33,7 @@ pub const PALETTE_DATA: [Tag; 3] = [0x0028_1201, 0x0028_1202, 0x0028_1203];
 pub const PALETTE_SEGMENTS: [Tag; 3] = [0x0028_1221, 0x0028_1222, 0x0028_1223];
 pub const MODALITY_LUT: Tag = 0x0028_3000;
 pub const LUT_DESCRIPTOR: Tag = 0x0028_3002;
+pub const MODALITY_LUT_TYPE: Tag = 0x0028_3004;
 pub const LUT_DATA: Tag = 0x0028_3006;
 pub const VOI_LUT: Tag = 0x0028_3010;
 pub const FRAME_WINDOW: Tag = 0x0028_9132;

@@ -6,9 +6,10 @@
 //! a thousandth of the pixels cannot take a count across that gap, so it never changes the scale.
 
 use super::{STRAY_ONE_IN, Scale};
+use crate::Depth;
 use crate::scan::decoded::{Decoded, Span};
 use crate::scan::samples::Number;
-use crate::scan::{Depth, Error, Inferred};
+use crate::scan::{Error, Inferred};
 
 /// More than one pixel in this many are part of the picture.
 const MANY_ONE_IN: usize = 100;
@@ -39,6 +40,21 @@ pub(super) fn scale(image: &Decoded, depth: Option<Depth>) -> Found {
         (Span::Unstated, Some(depth)) => given(image, depth),
         (Span::Unstated, None) => infer(image).map(inferred),
     }
+}
+
+/// Whether the file leaves its display to the lab's depth.
+pub fn takes_depth(image: &Decoded) -> bool {
+    image.declared.view.is_none()
+        && match image.declared.span {
+            Span::Stated(_) | Span::Claimed(..) => false,
+            Span::Significant(bits) => significant(image, bits).is_err(),
+            Span::Unstated => true,
+        }
+}
+
+/// Whether so many pixels lie above or below `scale` that it cannot be the frame's.
+pub(super) fn overflows(image: &Decoded, scale: Scale) -> bool {
+    disproves(image, |value| is_outside(value, scale))
 }
 
 /// The lab's depth, which leaves open only where zero lies in signed data.
@@ -147,7 +163,7 @@ fn steps(image: &Decoded) -> Vec<Scale> {
 /// Whether all but stray pixels are within `scale`.
 fn holds(image: &Decoded, scale: Scale) -> Result<bool, Error> {
     let number = image.declared.number;
-    let outside = |value| value > scale.white || is_below(value, scale);
+    let outside = |value| is_outside(value, scale);
     // A label or a mask is drawn at the very end of the type, whatever the detector's depth.
     let at_end = |value| value == number.lowest() || value == number.highest();
     if share(image, outside) == Share::Stray {
@@ -160,11 +176,19 @@ fn holds(image: &Decoded, scale: Scale) -> Result<bool, Error> {
 }
 
 fn checked(image: &Decoded, scale: Scale, name: &'static str) -> Result<Scale, Error> {
-    let allowed = image.area() / DISPROOF_ONE_IN;
-    if count(image, allowed + 1, |value| value > scale.white) > allowed {
+    if disproves(image, |value| value > scale.white) {
         return Err(Error::BeyondRange(name));
     }
     Ok(scale)
+}
+
+fn disproves(image: &Decoded, property: impl Fn(f64) -> bool) -> bool {
+    let allowed = image.area() / DISPROOF_ONE_IN;
+    count(image, allowed + 1, property) > allowed
+}
+
+fn is_outside(value: f64, scale: Scale) -> bool {
+    value > scale.white || is_below(value, scale)
 }
 
 fn is_below(value: f64, scale: Scale) -> bool {

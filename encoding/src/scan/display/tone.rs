@@ -1,15 +1,22 @@
 //! The functions from a sample to its brightness (DICOM PS3.3 C.11).
 
+use std::rc::Rc;
+
 use crate::scan::Error;
 use crate::scan::samples::Number;
 
+/// Far above the error of a rescale in floating point, and far below a level.
+const TIE: f64 = 1e-9;
+
 /// From stored values to the modality's units.
+#[derive(Clone)]
 pub enum Modality {
     Rescale { slope: f64, intercept: f64 },
     Table(Table),
 }
 
 /// From the modality's units to brightness.
+#[derive(Clone)]
 pub enum View {
     Window(Window),
     Table(Table),
@@ -23,12 +30,14 @@ pub struct Scale {
     pub white: f64,
 }
 
+#[derive(Clone)]
 pub struct Window {
     pub centre: f64,
     pub width: f64,
     pub curve: Curve,
 }
 
+#[derive(Clone)]
 pub enum Curve {
     Linear,
     LinearExact,
@@ -36,9 +45,11 @@ pub enum Curve {
 }
 
 /// A lookup table. Values beyond its ends take the nearest entry.
+#[derive(Clone)]
 pub struct Table {
     first: f64,
-    entries: Vec<u16>,
+    /// Shared by the frames of a file.
+    entries: Rc<[u16]>,
     scale: Scale,
 }
 
@@ -53,6 +64,16 @@ impl Modality {
             Self::Rescale { slope, intercept } => value * slope + intercept,
             Self::Table(table) => table.entry(value),
         }
+    }
+
+    pub fn is_identity(&self) -> bool {
+        matches!(
+            self,
+            Self::Rescale {
+                slope: 1.0,
+                intercept: 0.0
+            }
+        )
     }
 
     /// Whether larger stored values measure less.
@@ -121,8 +142,9 @@ impl Window {
             Curve::LinearExact => offset / self.width + 0.5,
             Curve::Sigmoid => (1.0 + (-4.0 * offset / self.width).exp()).recip(),
         };
+        // The centre lies half-way between two levels, and must round up however it was rescaled.
         // The cast saturates, and takes the NaN at the edge of a one-wide window to black.
-        (fraction * 255.0).round() as u8
+        (fraction * 255.0 + TIE).round() as u8
     }
 }
 
@@ -137,10 +159,19 @@ impl Table {
             ))),
             Some(_) => Ok(Self {
                 first,
-                entries,
+                entries: entries.into(),
                 scale,
             }),
         }
+    }
+
+    /// The value of the first entry.
+    pub fn first(&self) -> f64 {
+        self.first
+    }
+
+    pub fn entries(&self) -> &[u16] {
+        &self.entries
     }
 
     /// The range that the entries are declared to have.

@@ -87,7 +87,15 @@ impl Layout {
         self.sample_bytes(self.width * self.height) + chunk
     }
 
-    pub fn samples(&self, directory: &Directory) -> Result<Samples, Error> {
+    /// The pixels of all chunks, which may reach beyond the image.
+    pub fn chunk_pixels(&self) -> u64 {
+        let width = self.width.next_multiple_of(self.chunk.width);
+        let height = self.height.next_multiple_of(self.chunk.height);
+        width as u64 * height as u64
+    }
+
+    /// `allowance` is the bytes that this page and the later ones may still read.
+    pub fn samples(&self, directory: &Directory, allowance: &mut usize) -> Result<Samples, Error> {
         let either = |first: Tag, second: Tag| match directory.values(first)? {
             None => directory.values(second),
             found => Ok(found),
@@ -98,7 +106,7 @@ impl Layout {
         let per_plane = across * self.height.div_ceil(self.chunk.height);
         let mut samples = Samples::zeroed(self.number, self.width * self.height * self.channels);
         // Chunks may share their data, but not so that a small file is read over and over.
-        let mut allowance = directory.file.len() + 2 * self.reader_bytes() as usize;
+        *allowance += 2 * self.reader_bytes() as usize;
         for index in 0..per_plane * self.channels / self.chunk.channels {
             let offset = offsets.and_then(|offsets| offsets.get(index));
             let offset = offset.ok_or_else(|| tag::STRIP_OFFSETS.invalid())? as usize;
@@ -108,7 +116,7 @@ impl Layout {
             let data = length
                 .and_then(|length| rest.get(..length as usize))
                 .unwrap_or(rest);
-            allowance = allowance
+            *allowance = allowance
                 .checked_sub(data.len())
                 .ok_or_else(|| tag::STRIP_BYTE_COUNTS.invalid())?;
             let left = index % across * self.chunk.width;

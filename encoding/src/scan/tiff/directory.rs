@@ -17,8 +17,10 @@ pub struct Directory<'a> {
     offset_bytes: usize,
     /// Type, count and value, by tag.
     entries: BTreeMap<u16, &'a [u8]>,
-    offset: u64,
-    next: u64,
+    pub offset: u64,
+    /// The offset of the next directory, or 0.
+    pub next: u64,
+    table_bytes: usize,
 }
 
 /// The values of one tag.
@@ -45,11 +47,16 @@ impl<'a> Directory<'a> {
         Self::at(file, big_endian, offset_bytes, offset)
     }
 
-    /// Some writers end the chain with a directory that points to itself.
-    pub fn next(&self) -> Result<Option<Self>, Error> {
-        (self.next != 0 && self.next != self.offset)
-            .then(|| Self::at(self.file, self.big_endian, self.offset_bytes, self.next))
-            .transpose()
+    /// The directory at `offset` in the same file.
+    pub fn other(&self, offset: u64) -> Result<Self, Error> {
+        Self::at(self.file, self.big_endian, self.offset_bytes, offset)
+    }
+
+    /// The bytes of the entries and of their values.
+    pub fn tag_bytes(&self) -> usize {
+        let values = |&number: &u16| self.bytes(Tag(number, "")).ok().flatten();
+        let lengths = self.entries.keys().filter_map(values).map(<[u8]>::len);
+        self.table_bytes + lengths.sum::<usize>()
     }
 
     pub fn has(&self, tag: Tag) -> bool {
@@ -162,6 +169,7 @@ impl<'a> Directory<'a> {
                 .collect(),
             offset,
             next: integer(next, big_endian),
+            table_bytes: table.len(),
         })
     }
 }

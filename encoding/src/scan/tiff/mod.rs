@@ -7,6 +7,7 @@ mod chunks;
 mod compression;
 mod directory;
 mod meaning;
+mod pages;
 mod tag;
 
 use self::chunks::Layout;
@@ -14,12 +15,7 @@ use self::directory::Directory;
 use super::Error;
 use super::budget::Claim;
 use super::decoded::Decoded;
-
-/// Bits of NewSubfileType.
-const REDUCED_RESOLUTION: u32 = 1;
-const TRANSPARENCY_MASK: u32 = 4;
-/// More than any pyramid has levels. It also ends a chain that runs in a circle.
-const MAX_DIRECTORIES: usize = 64;
+use super::frames::Frames;
 
 /// Whether a file that opens with `bytes` is TIFF or BigTIFF.
 pub(super) fn is_tiff(bytes: &[u8]) -> bool {
@@ -29,24 +25,34 @@ pub(super) fn is_tiff(bytes: &[u8]) -> bool {
     )
 }
 
-pub(super) fn read(bytes: &[u8], claim: &mut Claim) -> Result<Decoded, Error> {
-    let directory = Directory::first(bytes)?;
-    if is_stack(&directory)? || has_further_pages(&directory)? {
-        return Err(Error::SeveralFrames);
+pub(super) fn read(bytes: &[u8], frames: &mut Frames) -> Result<(), Error> {
+    let first = Directory::first(bytes)?;
+    let pages = pages::offsets(&first)?;
+    // A page without a layout is refused before any of it is decoded.
+    let pixels = |&offset: &u64| Some(Layout::of(&first.other(offset).ok()?).ok()?.chunk_pixels());
+    frames.announce(pages.len(), pages.iter().filter_map(pixels).sum())?;
+    let mut allowance = bytes.len();
+    for offset in pages {
+        frames.add(|claim| page(&first.other(offset)?, &mut allowance, claim));
     }
-    if !is_page(&directory)? && directory.has(tag::SUB_IFDS) {
-        return Err(tag::SUB_IFDS.unsupported("that hide the image behind a preview"));
+    Ok(())
+}
+
+fn page(directory: &Directory, allowance: &mut usize, claim: &mut Claim) -> Result<Decoded, Error> {
+    // SGI's volumes have one directory for all their images.
+    if let Some(depth @ 2..) = directory.whole(tag::IMAGE_DEPTH)? {
+        return Err(tag::IMAGE_DEPTH.unsupported(depth));
     }
-    let layout = Layout::of(&directory)?;
-    let declared = meaning::declared(&directory, &layout)?;
+    let layout = Layout::of(directory)?;
+    let declared = meaning::declared(directory, &layout)?;
     let colours = declared.colour.channels();
-    let extra = meaning::extra(&directory, &layout, &declared)?;
+    let extra = meaning::extra(directory, &layout, &declared)?;
     claim.reserve(
         layout.width as u32,
         layout.height as u32,
         layout.reader_bytes(),
     )?;
-    let mut samples = layout.samples(&directory)?;
+    let mut samples = layout.samples(directory, allowance)?;
     samples.drop_extra(layout.channels, colours, extra)?;
     Ok(Decoded {
         width: layout.width,
@@ -54,32 +60,4 @@ pub(super) fn read(bytes: &[u8], claim: &mut Claim) -> Result<Decoded, Error> {
         samples,
         declared,
     })
-}
-
-/// SGI's volumes and ImageJ's large stacks have one directory for all their images.
-fn is_stack(directory: &Directory) -> Result<bool, Error> {
-    let description = directory.bytes(tag::IMAGE_DESCRIPTION)?.unwrap_or_default();
-    let mut lines = description.split(|&byte| byte == b'\n');
-    let of_image_j = description.starts_with(b"ImageJ=")
-        && lines.any(|line| line.starts_with(b"images=") && line != b"images=1");
-    Ok(of_image_j || directory.whole(tag::IMAGE_DEPTH)? > Some(1))
-}
-
-fn has_further_pages(first: &Directory) -> Result<bool, Error> {
-    let mut next = first.next()?;
-    for _ in 0..MAX_DIRECTORIES {
-        match next {
-            None => return Ok(false),
-            Some(directory) if is_page(&directory)? => return Ok(true),
-            Some(directory) => next = directory.next()?,
-        }
-    }
-    Ok(true)
-}
-
-/// Thumbnails, masks and the levels of a pyramid are not pages.
-fn is_page(directory: &Directory) -> Result<bool, Error> {
-    let kind = directory.whole(tag::NEW_SUBFILE_TYPE)?.unwrap_or(0);
-    let reduced_by_old_tag = directory.whole(tag::SUBFILE_TYPE)? == Some(2);
-    Ok(kind & (REDUCED_RESOLUTION | TRANSPARENCY_MASK) == 0 && !reduced_by_old_tag)
 }

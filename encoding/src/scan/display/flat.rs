@@ -1,0 +1,42 @@
+//! Whether there is anything to see, padding and stray pixels apart.
+
+use super::{Picture, STRAY_ONE_IN};
+use crate::scan::decoded::Decoded;
+
+/// Whether the `picture` of `decoded`, not yet turned, has one colour.
+pub fn is_flat(picture: &Picture, decoded: &Decoded) -> bool {
+    let channels = picture.channels;
+    is_uniform(decoded, |pixel| {
+        &picture.samples[pixel * channels..][..channels]
+    })
+}
+
+/// Whether the stored samples of a grey or RGB frame have one colour, as they will in any window.
+pub fn is_blank(decoded: &Decoded) -> bool {
+    let channels = decoded.declared.colour.channels();
+    is_uniform(decoded, |pixel| {
+        let sample = |channel| decoded.samples.get(pixel * channels + channel % channels);
+        [0, 1, 2].map(|channel| sample(channel).to_bits())
+    })
+}
+
+fn is_uniform<T: Ord>(decoded: &Decoded, colour: impl Fn(usize) -> T) -> bool {
+    let stride = decoded.declared.colour.channels();
+    let is_padding = |pixel| {
+        let value = decoded.samples.get(pixel * stride);
+        decoded.declared.is_padding(value)
+    };
+    let colours = (0..decoded.area())
+        .filter(|&pixel| !is_padding(pixel))
+        .map(&colour);
+    let strays = decoded.area() / STRAY_ONE_IN;
+    // If there is such a colour, it has the majority of the first 2 × strays + 1 pixels.
+    let mut opening: Vec<T> = colours.clone().take(2 * strays + 1).collect();
+    opening.sort_unstable();
+    opening.get(opening.len() / 2).is_none_or(|common| {
+        colours
+            .filter(|colour| colour != common)
+            .nth(strays)
+            .is_none()
+    })
+}
