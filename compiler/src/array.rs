@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::error::{Outcome, require};
+use crate::error::{Outcome, require, within};
 
 /// The most elements that an operation may make out of fewer.
 pub const GROWTH: usize = 1 << 24;
@@ -19,12 +19,23 @@ pub struct Array<T> {
 
 /// The elements in an array of `dims`, unless they are more than `limit`.
 pub fn volume(dims: &[usize], limit: usize) -> Outcome<usize> {
-    require(dims.len() <= RANK, "a tensor has too many axes")?;
+    within("axes in a tensor", dims.len(), RANK)?;
+    // An empty tensor is held to the limit too, since its other extents still cost time.
+    let count = dims
+        .iter()
+        .fold(1usize, |count, &extent| count.saturating_mul(extent.max(1)));
+    if count > limit {
+        return Err(format!(
+            "a tensor of shape {dims:?} has {count} values, and the limit is {limit}"
+        ));
+    }
+    Ok(product(dims))
+}
+
+/// The elements in an array of `dims`, or `usize::MAX` if they are more.
+pub fn product(dims: &[usize]) -> usize {
     dims.iter()
-        .try_fold(1usize, |count, &extent| count.checked_mul(extent.max(1)))
-        .filter(|&count| count <= limit)
-        .map(|_| dims.iter().product())
-        .ok_or_else(|| format!("a tensor of shape {dims:?} has more than {limit} values"))
+        .fold(1, |count, &extent| count.saturating_mul(extent))
 }
 
 /// The shape that two shapes broadcast to.

@@ -20,6 +20,25 @@ pub enum Error {
     /// Some nodes cannot be compiled.
     #[error("{}", list(.0))]
     Unsupported(Vec<Unsupported>),
+    /// The graph's own rounding decides too many answers, and a compiled model does not repeat it.
+    #[error(
+        "a compiled model would agree with the graph as written on about {:.1}% of images, and the target is {:.1}%. \
+         The graph rounds its own values (QuantizeLinear, 16-bit floats, or sigmoids that reach 0 or 1), which a \
+         compiled model does not repeat, and without that it keeps {agreed} of {images} answers. \
+         Compile the model as it was before it was quantised, or lower --agreement",
+        reached * 100.0,
+        target * 100.0
+    )]
+    Rounding {
+        /// The share of agreement that is expected.
+        reached: f64,
+        /// The share that was asked for.
+        target: f64,
+        /// The calibration images on which that rounding made no difference to the answer.
+        agreed: usize,
+        /// The calibration images that were tried.
+        images: usize,
+    },
     /// No widths keep the float model's answers often enough.
     #[error(
         "the integer model would agree with the float model on about {:.1}% of images, and the target is {:.1}%; \
@@ -86,4 +105,14 @@ pub(crate) type Outcome<T> = Result<T, String>;
 
 pub(crate) fn require(holds: bool, reason: impl Into<String>) -> Outcome<()> {
     if holds { Ok(()) } else { Err(reason.into()) }
+}
+
+/// Refuses a model that needs more of something than the `limit`.
+pub(crate) fn within(what: &str, needed: usize, limit: usize) -> Outcome<()> {
+    if needed <= limit {
+        return Ok(());
+    }
+    Err(format!(
+        "the model needs at least {needed} {what}, and the limit is {limit}"
+    ))
 }

@@ -12,6 +12,7 @@ mod labels;
 mod onnx;
 mod options;
 mod quantise;
+mod written;
 
 use std::path::Path;
 
@@ -21,8 +22,10 @@ use rayon::prelude::*;
 use calibration::Calibration;
 pub use error::{Error, Unsupported};
 use float::Network;
+use import::Imported;
 pub use options::{ChannelOrder, DEFAULT_AGREEMENT, Options};
 use quantise::Quantised;
+use written::{Drift, Written};
 
 /// Told the phase of the work, the steps done and the steps in it. A phase may run several times.
 pub type Progress<'a> = &'a (dyn Fn(&str, u64, u64) + Sync);
@@ -30,6 +33,10 @@ pub type Progress<'a> = &'a (dyn Fn(&str, u64, u64) + Sync);
 /// Compiles the model in the file `onnx`, with the images under the folder `calibration`.
 ///
 /// The same inputs give the same model, but for its secret seed.
+///
+/// # Errors
+///
+/// Those of [`FloatModel::load`] and [`FloatModel::compile`].
 pub fn compile(
     onnx: &Path,
     calibration: &Path,
@@ -42,9 +49,10 @@ pub fn compile(
     float.compile(calibration, progress)
 }
 
-/// An ONNX model as the compiler understands it, before any rounding.
+/// An ONNX model as the compiler understands it, before the compiler rounds it.
 pub struct FloatModel {
     network: Network,
+    written: Option<Written>,
     input: Input,
     labels: Vec<String>,
     target: f64,
@@ -53,6 +61,11 @@ pub struct FloatModel {
 
 impl FloatModel {
     /// Reads a model, and checks that it and the `options` can be compiled.
+    ///
+    /// # Errors
+    ///
+    /// If a file is damaged, a node is not supported, the model is beyond a limit, or the options do
+    /// not suit it.
     pub fn load(path: &Path, options: &Options) -> Result<Self, Error> {
         let refuse = |reason: &str| Err(Error::Model(reason.into()));
         let target = options.agreement.unwrap_or(DEFAULT_AGREEMENT);
@@ -60,7 +73,10 @@ impl FloatModel {
             return refuse("--agreement must be at least 50% and below 100%");
         }
         let onnx = onnx::Onnx::load(path)?;
-        let mut network = import::import(&onnx, options)?;
+        let Imported {
+            mut network,
+            written,
+        } = import::import(&onnx, options)?;
         if network.head != Head::YesNo {
             network.head = options.head.unwrap_or(network.head);
         }
@@ -80,25 +96,6 @@ impl FloatModel {
                 "--crop needs --resize, the short side that an image is scaled to first",
             );
         }
-        if network
-            .layers
-            .iter()
-            .map(float::Layer::products)
-            .sum::<usize>()
-            > limits::PRODUCTS
-            || network
-                .layers
-                .iter()
-                .map(|layer| layer.shape.size())
-                .sum::<usize>()
-                > limits::VALUES
-        {
-            return refuse(&format!(
-                "the model is too large: at most {} multiplications and {} activations",
-                limits::PRODUCTS,
-                limits::VALUES
-            ));
-        }
         let classes = network.head.classes(network.logits());
         let labels = match &options.labels {
             Some(path) => labels::read(path, classes)?,
@@ -108,6 +105,7 @@ impl FloatModel {
         };
         Ok(Self {
             network,
+            written,
             input: Input {
                 shape,
                 short_side: options.resize,
@@ -130,17 +128,34 @@ impl FloatModel {
     ///
     /// If `pixels` is not of the input's size.
     pub fn logits(&self, pixels: &[u8]) -> Vec<f32> {
-        assert_eq!(
-            pixels.len(),
-            self.input.shape.size(),
-            "the image has the wrong size"
-        );
+        self.assert_size(pixels);
         self.network.run(pixels).logits().to_vec()
     }
 
+    /// The classes that the graph as written answers with, its own rounding included. Agreement is
+    /// measured against these.
+    ///
+    /// # Panics
+    ///
+    /// If `pixels` is not of the input's size.
+    pub fn answer(&self, pixels: &[u8]) -> Vec<usize> {
+        self.assert_size(pixels);
+        let head = self.network.head;
+        match &self.written {
+            Some(written) => written.answer(head, pixels),
+            None => quantise::answer(head, &self.logits(pixels)),
+        }
+    }
+
     /// Makes the integer model, with the images under the folder `calibration`.
+    ///
+    /// # Errors
+    ///
+    /// If the images will not do, or the model would agree with the graph less often than the target.
     pub fn compile(&self, calibration: &Path, progress: Progress) -> Result<Model, Error> {
         let images = Calibration::load(calibration, &self.input, &self.network, progress)?;
+        let drift = self.drift(&images, progress);
+        self.check_drift(&drift, 1.0 - drift.changed)?;
         let Quantised {
             candidate,
             names,
@@ -180,7 +195,7 @@ impl FloatModel {
                 .output
                 .answer(&model.evaluate(pixels), Reveal::Label)
                 .classes
-                == quantise::answer(head, &self.logits(pixels))
+                == self.answer(pixels)
         };
         let (held_out, agreed) = (
             images.held_out.len(),
@@ -188,6 +203,8 @@ impl FloatModel {
         );
         progress("checking held-out images", 1, 1);
 
+        // The graph's rounding and the compiler's are independent, so their errors add in squares.
+        let changed = changed.hypot(drift.changed);
         // So few images can refute the estimate only by a gap that chance does not explain.
         let allowed = (1.0 - self.target) * held_out as f64;
         let is_refuted = (held_out - agreed) as f64 > allowed + 2.0 * allowed.sqrt() + 1.0;
@@ -196,6 +213,9 @@ impl FloatModel {
         } else {
             1.0 - changed
         };
+        if 2.0 * drift.changed > 1.0 - reached {
+            self.check_drift(&drift, reached)?;
+        }
         if reached < self.target {
             let stage = (0..names.len())
                 .max_by(|&a, &b| candidate.variances[a].total_cmp(&candidate.variances[b]))
@@ -223,5 +243,39 @@ impl FloatModel {
             target_agreement: self.target,
         };
         model.with_report(report).map_err(beyond_limits)
+    }
+
+    fn assert_size(&self, pixels: &[u8]) {
+        assert_eq!(
+            pixels.len(),
+            self.input.shape.size(),
+            "the image has the wrong size"
+        );
+    }
+
+    fn drift(&self, images: &Calibration, progress: Progress) -> Drift {
+        let all = images.sample().images.iter().chain(&images.held_out);
+        let all: Vec<&[u8]> = all.map(Vec::as_slice).collect();
+        match &self.written {
+            Some(written) => written.drift(&self.network, &all, progress),
+            None => Drift {
+                images: all.len(),
+                agreed: all.len(),
+                changed: 0.0,
+            },
+        }
+    }
+
+    /// Blames the graph's own rounding if `reached` misses the target.
+    fn check_drift(&self, drift: &Drift, reached: f64) -> Result<(), Error> {
+        if reached >= self.target {
+            return Ok(());
+        }
+        Err(Error::Rounding {
+            reached,
+            target: self.target,
+            agreed: drift.agreed,
+            images: drift.images,
+        })
     }
 }

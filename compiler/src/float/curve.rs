@@ -180,8 +180,9 @@ impl Curve {
 
     /// Whether the function is known never to fall.
     pub fn is_rising(&self) -> bool {
-        match &*self.form {
-            Form::Unary { rising, inner, .. } => *rising && inner.is_rising(),
+        let (core, scale, _) = self.core();
+        match &*core.form {
+            Form::Unary { rising, inner, .. } => scale > 0.0 && *rising && inner.is_rising(),
             _ => self
                 .polyline()
                 .is_some_and(|line| line.ramps().iter().all(|ramp| ramp.slope > 0.0)),

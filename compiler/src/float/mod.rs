@@ -7,6 +7,8 @@ mod matrix;
 mod polyline;
 mod rewrite;
 mod run;
+mod size;
+mod tail;
 
 use onn_model::{Head, Max, Shape};
 
@@ -16,6 +18,7 @@ pub use interval::Interval;
 pub use matrix::{Matrix, add_scaled, dot};
 pub use polyline::Polyline;
 pub use run::{Trace, maximum};
+pub use tail::{Norm, TailStep, after_tail};
 
 /// Tensor 0 holds pixels from 0 to 255, and tensor `i + 1` is the result of `layers[i]`. The last
 /// layer is an unbounded clamp, and gives the logits.

@@ -2,14 +2,14 @@
 
 use super::call::{Call, integers};
 use super::value::Value;
-use crate::array::{Array, GROWTH};
+use crate::array::{Array, GROWTH, volume};
 use crate::error::{Outcome, require};
 use crate::onnx::{Kind, Onnx, proto};
 
 pub fn stored(onnx: &Onnx, tensor: &proto::Tensor) -> Outcome<Value> {
     Ok(match Kind(tensor.data_type) {
         Kind::STRING => Value::Text(texts(&tensor.string_data)),
-        kind => Value::Constant(onnx.values(tensor)?, kind),
+        _ => Value::Constant(onnx.values(tensor)?),
     })
 }
 
@@ -21,42 +21,46 @@ pub fn texts(strings: &[Vec<u8>]) -> Vec<String> {
 }
 
 pub fn constant(call: &mut Call) -> Outcome<Value> {
-    let attribute = call.node.attribute.first().ok_or("it has no value")?;
-    Ok(match (&*attribute.name, &attribute.t) {
-        ("value", Some(tensor)) => stored(call.onnx, tensor)?,
-        ("value_float", _) => Value::Constant(Array::scalar(attribute.f), Kind::FLOAT),
-        ("value_floats", _) => Value::Constant(Array::list(attribute.floats.clone()), Kind::FLOAT),
-        ("value_int", _) => Value::Constant(Array::scalar(attribute.i as f32), Kind::INT64),
-        ("value_ints", _) => Value::Constant(
-            Array::list(attribute.ints.clone()).map(|value| value as f32),
-            Kind::INT64,
-        ),
-        (other, _) => return Err(format!("{other:?} is not supported")),
+    let [attribute] = &call.node.attribute[..] else {
+        return Err("it must have one value".into());
+    };
+    let name = &*attribute.name;
+    let invalid = || format!("{name:?} is not valid");
+    Ok(match name {
+        "value" => stored(call.onnx, call.tensor(name).ok_or_else(invalid)?)?,
+        "value_float" => Value::Constant(Array::scalar(call.float(name, 0.0))),
+        "value_floats" => Value::Constant(Array::list(call.floats(name).to_vec())),
+        "value_int" => Value::Constant(Array::scalar(call.int(name, 0) as f32)),
+        "value_ints" => {
+            let values = call.ints(name).ok_or_else(invalid)?;
+            Value::Constant(Array::list(
+                values.iter().map(|&value| value as f32).collect(),
+            ))
+        }
+        "value_strings" => Value::Text(texts(call.strings(name))),
+        other => return Err(format!("{other:?} is not supported")),
     })
 }
 
 pub fn constant_of_shape(call: &mut Call) -> Outcome<Value> {
-    let dims: Vec<usize> = call
-        .constant(0)?
-        .data()
-        .iter()
-        .map(|&extent| extent as usize)
-        .collect();
-    let (value, kind) = match call
-        .attribute("value")
-        .and_then(|attribute| attribute.t.as_ref())
-    {
-        Some(tensor) => (
-            call.onnx.values(tensor)?.reshape(Vec::new())?,
-            Kind(tensor.data_type),
-        ),
-        None => (Array::scalar(0.0), Kind::FLOAT),
+    let value = match call.tensor("value") {
+        Some(tensor) => call.onnx.values(tensor)?.reshape(Vec::new())?,
+        None => Array::scalar(0.0),
     };
-    Ok(Value::Constant(value.broadcast(&dims)?, kind))
+    Ok(Value::Constant(value.broadcast(&call.extents(0)?)?))
+}
+
+fn measured(call: &Call) -> Outcome<Value> {
+    let input = call.input(0)?;
+    require(
+        !matches!(input, Value::Text(_)),
+        "its input is not a tensor of numbers",
+    )?;
+    Ok(input)
 }
 
 pub fn shape(call: &mut Call) -> Outcome<Value> {
-    let dims = call.input(0)?.dims().to_vec();
+    let dims = measured(call)?.dims().to_vec();
     let rank = dims.len() as i64;
     let bound = |given: i64| (if given < 0 { given + rank } else { given }).clamp(0, rank) as usize;
     Ok(integers(
@@ -68,30 +72,23 @@ pub fn shape(call: &mut Call) -> Outcome<Value> {
 
 pub fn size(call: &mut Call) -> Outcome<Value> {
     Ok(Value::Constant(
-        Array::scalar(call.input(0)?.size() as f32),
-        Kind::INT64,
+        Array::scalar(measured(call)?.size() as f32),
     ))
 }
 
 pub fn range(call: &mut Call) -> Outcome<Value> {
     let bound = |index| {
-        call.scalar("", index)?
+        call.scalar(index)?
             .ok_or_else(|| "a bound is missing".to_string())
     };
     let (start, limit, step) = (bound(0)?, bound(1)?, bound(2)?);
-    let count = ((limit - start) / step).ceil() as usize;
-    require(count <= GROWTH, "the range is too long")?;
-    let kind = if let Value::Constant(_, kind) = call.input(0)? {
-        kind
-    } else {
-        Kind::FLOAT
-    };
-    Ok(Value::Constant(
-        Array::list(
-            (0..count)
-                .map(|index| start + index as f32 * step)
-                .collect(),
-        ),
-        kind,
-    ))
+    require(step != 0.0, "its step is zero")?;
+    let is_narrow = call.kind(0).is_some_and(|kind| kind.rounding().is_some());
+    require(
+        Kind::named(call.int("stash_type", 1)) == Kind::FLOAT || !is_narrow,
+        "it must count in float32",
+    )?;
+    let count = volume(&[((limit - start) / step).ceil() as usize], GROWTH)?;
+    let values = (0..count).map(|index| start + index as f32 * step);
+    Ok(Value::Constant(Array::list(values.collect())))
 }

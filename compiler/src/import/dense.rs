@@ -7,11 +7,11 @@ use super::builder::checked_shape;
 use super::call::Call;
 use super::cell::{Cells, Layout};
 use super::elementwise::combined;
-use super::value::Value;
-use crate::array::Array;
+use super::movement::transposed;
+use super::value::{Outline, Value};
+use crate::array::{Array, GROWTH, volume};
 use crate::error::{Outcome, require};
-use crate::float::Binary;
-use crate::onnx::Kind;
+use crate::float::{Binary, Matrix};
 
 /// Multiplies the last axis of `cells` by a matrix that has a row for each output.
 pub fn project(call: &mut Call, cells: &Cells, matrix: &Array<f32>) -> Outcome<Cells> {
@@ -58,44 +58,104 @@ pub fn project(call: &mut Call, cells: &Cells, matrix: &Array<f32>) -> Outcome<C
         .cells(affine, &Layout::channels_last(output, &dims))
 }
 
-fn weights(call: &Call) -> Outcome<Array<f32>> {
-    call.constant(1)
-        .map_err(|_| "its second factor depends on the image".into())
-}
-
 pub fn matmul(call: &mut Call) -> Outcome<Value> {
-    let (weights, cells) = (weights(call)?, call.cells(0)?);
-    Ok(match *weights.dims() {
-        [inputs] => {
-            let product = project(call, &cells, &weights.reshape(vec![1, inputs])?)?;
-            product.reshape(product.dims()[..product.dims().len() - 1].to_vec())?
-        }
-        [_, _] => project(call, &cells, &weights.transpose(&[1, 0])?)?,
-        _ => return Err("its weights are not a matrix".into()),
-    }
-    .into())
+    let (left, right) = (call.input(0)?, call.input(1)?);
+    product(call, &left, &right)
 }
 
 pub fn gemm(call: &mut Call) -> Outcome<Value> {
-    let order = |flipped: bool| if flipped { [1, 0] } else { [0, 1] };
-    let weights = weights(call)?.transpose(&order(call.int("transB", 0) == 0))?;
-    let cells = call
-        .cells(0)?
-        .transpose(&order(call.int("transA", 0) != 0))?;
-    let (alpha, beta) = (call.float("alpha", 1.0), call.float("beta", 1.0));
-    let product = project(call, &cells, &weights)?
-        .map(|cell| cell.scaled(alpha, 0.0))
-        .into();
-    match call.optional(2).cloned() {
-        Some(addend) => {
-            let addend = combined(
-                call,
-                Binary::Mul,
-                &addend,
-                &Value::Constant(Array::scalar(beta), Kind::FLOAT),
-            )?;
-            combined(call, Binary::Add, &product, &addend)
+    let mut factor = |index, flag| {
+        let value = call.input(index)?;
+        require(value.dims().len() == 2, "its factors are not matrices")?;
+        if call.flag(flag, false) {
+            flipped(call, &value)
+        } else {
+            Ok(value)
         }
-        None => Ok(product),
+    };
+    let (left, right) = (factor(0, "transA")?, factor(1, "transB")?);
+    let [alpha, beta] =
+        ["alpha", "beta"].map(|name| Value::Constant(Array::scalar(call.float(name, 1.0))));
+    let product = product(call, &left, &right)?;
+    let product = combined(call, Binary::Mul, &product, &alpha)?;
+    let Some(addend) = call.optional(2).cloned() else {
+        return Ok(product);
+    };
+    let addend = combined(call, Binary::Mul, &addend, &beta)?;
+    combined(call, Binary::Add, &product, &addend)
+}
+
+/// The matrix product as NumPy defines it, where one factor is a single matrix or vector of weights.
+fn product(call: &mut Call, left: &Value, right: &Value) -> Outcome<Value> {
+    match (left, right) {
+        (_, Value::Constant(weights)) => times_weights(call, left, weights),
+        (Value::Constant(_), _) if right.dims().len() == 1 => {
+            let flipped_weights = flipped(call, left)?;
+            product(call, right, &flipped_weights)
+        }
+        // W·X is the transpose of Xᵀ·Wᵀ.
+        (Value::Constant(weights), _) => {
+            let (flipped_input, flipped_weights) = (flipped(call, right)?, flipped(call, left)?);
+            let result = product(call, &flipped_input, &flipped_weights)?;
+            if weights.dims().len() == 1 {
+                Ok(result)
+            } else {
+                flipped(call, &result)
+            }
+        }
+        _ => Err("both its factors depend on the image".into()),
+    }
+}
+
+/// With the last two axes exchanged. A vector stays as it is.
+fn flipped(call: &mut Call, value: &Value) -> Outcome<Value> {
+    let mut order: Vec<usize> = (0..value.dims().len()).collect();
+    let [.., rows, columns] = &mut order[..] else {
+        return Ok(value.clone());
+    };
+    std::mem::swap(rows, columns);
+    transposed(call, value, order)
+}
+
+fn times_weights(call: &mut Call, input: &Value, weights: &Array<f32>) -> Outcome<Value> {
+    let (batch, inputs, outputs) = match *weights.dims() {
+        [inputs] => (&[][..], inputs, None),
+        [ref batch @ .., inputs, outputs] if batch.iter().all(|&extent| extent == 1) => {
+            (batch, inputs, Some(outputs))
+        }
+        _ => return Err("its weights are not one matrix".into()),
+    };
+    let (&features, outer) = input.dims().split_last().ok_or("its input has no axis")?;
+    require(
+        features == inputs && !weights.data().is_empty() && input.size() > 0,
+        format!("its weights take {inputs} values and its input has {features}"),
+    )?;
+    // The result has the batch axes of whichever factor has more.
+    let added = batch.len().saturating_sub(outer.len().saturating_sub(1));
+    let dims = [&batch[..added], outer, outputs.as_slice()].concat();
+    let columns = outputs.unwrap_or(1);
+    match input {
+        Value::Outline(_) => {
+            call.budget.sum(&dims, weights.data().len(), inputs);
+            Ok(Outline::value(dims))
+        }
+        Value::Constant(values) => {
+            let size = volume(&dims, GROWTH)?;
+            call.budget.sum(&dims, 0, inputs);
+            call.budget.check()?;
+            let mut totals = vec![0.0; size];
+            Matrix::new(values.data(), inputs).multiply_add(
+                Matrix::new(weights.data(), columns),
+                &mut totals,
+                columns,
+            );
+            Array::new(dims, totals).map(Value::Constant)
+        }
+        _ => {
+            let cells = call.cells_of(input)?;
+            let rows = weights.reshape(vec![inputs, columns])?.transpose(&[1, 0])?;
+            let result = project(call, &cells, &rows)?;
+            result.reshape(dims).map(Value::from)
+        }
     }
 }

@@ -2,15 +2,18 @@
 
 use super::call::{Call, uniform};
 use super::cell::Cell;
+use super::decision::{self, AT_THE_END};
 use super::functions::{Function, leaky};
-use super::value::{Value, Variable};
+use super::types;
+use super::value::{Outline, Value, Variable};
 use crate::array::{Array, common_dims};
 use crate::error::{Outcome, require};
-use crate::float::{Binary, Curve};
+use crate::float::{Binary, Curve, TailStep};
 use crate::onnx::Kind;
 
 /// A curve that has grown past this many operations becomes a layer before it grows further.
 const CURVE_SIZE: usize = 200;
+const IN_TRAINING: &str = "it is in training mode; export the model in evaluation mode";
 
 pub fn operation(operator: &str) -> Option<Binary> {
     Some(match operator {
@@ -37,12 +40,23 @@ pub fn applied(
     function: impl FnOnce(&Call, Curve) -> Outcome<Curve>,
 ) -> Outcome<Value> {
     let variable = match value {
-        Value::Constant(values, kind) => {
+        Value::Constant(values) => {
             let results = function(call, Curve::argument())?.map(values.data());
-            return Ok(Value::Constant(
-                Array::new(values.dims().to_vec(), results)?,
-                *kind,
-            ));
+            return Array::new(values.dims().to_vec(), results).map(Value::Constant);
+        }
+        Value::Decision(decision) => {
+            let curve = function(call, Curve::argument())?;
+            return decision.clone().then(TailStep::Map(curve));
+        }
+        Value::Outline(outline) => {
+            let bends = function(call, Curve::argument())?.core().0.size() > 1;
+            if bends && !outline.is_activated {
+                call.budget.activation(&outline.dims);
+            }
+            return Ok(Value::Outline(Outline {
+                dims: outline.dims.clone(),
+                is_activated: bends || outline.is_activated,
+            }));
         }
         Value::Variable(variable) if variable.curve.size() <= CURVE_SIZE => variable.clone(),
         _ => Variable::new(call.cells_of(value)?),
@@ -59,6 +73,23 @@ pub fn unary(call: &mut Call, function: Function) -> Outcome<Value> {
 
 pub fn binary(call: &mut Call, operation: Binary) -> Outcome<Value> {
     let operands = call.operands()?;
+    require(
+        operands.len() == 2 || matches!(call.operator(), "Sum" | "Mean" | "Max" | "Min"),
+        "it must have two inputs",
+    )?;
+    if let [scores, other] = &operands[..] {
+        let decided = match operation {
+            Binary::Add => decision::guarded(call, scores, other)?,
+            Binary::Div => decision::shares(call, scores, other)?,
+            _ => None,
+        };
+        if let Some(decided) = decided {
+            return Ok(decided);
+        }
+    }
+    if !matches!(operation, Binary::Max | Binary::Min) {
+        types::check_exact(call)?;
+    }
     operands[1..]
         .iter()
         .try_fold(operands[0].clone(), |left, right| {
@@ -87,7 +118,7 @@ fn as_curves<const N: usize>(operands: [&Value; N]) -> Option<(&Variable, [Curve
         {
             Some(other.curve.clone())
         }
-        Value::Constant(values, _)
+        Value::Constant(values)
             if common_dims(dims, values.dims()).is_ok_and(|common| common == dims) =>
         {
             uniform(values).map(Curve::from)
@@ -101,16 +132,21 @@ fn as_curves<const N: usize>(operands: [&Value; N]) -> Option<(&Variable, [Curve
 }
 
 pub fn combined(call: &mut Call, operation: Binary, left: &Value, right: &Value) -> Outcome<Value> {
-    if let (Value::Constant(a, kind), Value::Constant(b, _)) = (left, right) {
-        let truncates = operation == Binary::Div && !kind.is_float();
-        let result = a.zip(b, |a, b| {
-            if truncates {
-                (a / b).trunc()
-            } else {
-                operation.apply(a, b)
-            }
-        })?;
-        return Ok(Value::Constant(result, *kind));
+    match (left, right) {
+        (Value::Constant(a), Value::Constant(b)) => {
+            return a.zip(b, |a, b| operation.apply(a, b)).map(Value::Constant);
+        }
+        (Value::Decision(_), Value::Constant(constant))
+            if constant.dims().len() <= left.dims().len() =>
+        {
+            let constant = uniform(constant).ok_or(AT_THE_END)?;
+            return applied(call, left, |_, x| Ok(x.combine(operation, constant)));
+        }
+        (Value::Decision(_), _) | (_, Value::Decision(_)) => return Err(AT_THE_END.into()),
+        (Value::Outline(_), _) | (_, Value::Outline(_)) => {
+            return outlined(call, operation, [left, right]);
+        }
+        _ => {}
     }
     if let Some((variable, [a, b])) = as_curves([left, right]) {
         return Ok(Value::Variable(
@@ -122,18 +158,16 @@ pub fn combined(call: &mut Call, operation: Binary, left: &Value, right: &Value)
             Ok(call.cells_of(variable)?.zip(constant, step)?.into())
         };
     match (operation, left, right) {
-        (Binary::Add, x, Value::Constant(c, _)) | (Binary::Add, Value::Constant(c, _), x) => {
+        (Binary::Add, x, Value::Constant(c)) | (Binary::Add, Value::Constant(c), x) => {
             with_constant(call, x, c, |x, c| x.scaled(1.0, c))
         }
-        (Binary::Mul, x, Value::Constant(c, _)) | (Binary::Mul, Value::Constant(c, _), x) => {
+        (Binary::Mul, x, Value::Constant(c)) | (Binary::Mul, Value::Constant(c), x) => {
             with_constant(call, x, c, |x, c| x.scaled(c, 0.0))
         }
-        (Binary::Div, x, Value::Constant(c, _)) => {
+        (Binary::Div, x, Value::Constant(c)) => {
             with_constant(call, x, c, |x, c| x.scaled(1.0 / c, 0.0))
         }
-        (Binary::Sub, x, Value::Constant(c, _)) => {
-            with_constant(call, x, c, |x, c| x.scaled(1.0, -c))
-        }
+        (Binary::Sub, x, Value::Constant(c)) => with_constant(call, x, c, |x, c| x.scaled(1.0, -c)),
         (Binary::Add | Binary::Sub | Binary::Max | Binary::Min, ..) => {
             let dims = common_dims(left.dims(), right.dims())?;
             let signs = match operation {
@@ -163,15 +197,36 @@ pub fn combined(call: &mut Call, operation: Binary, left: &Value, right: &Value)
     }
 }
 
+/// The outline of what [`combined`] gives.
+fn outlined(call: &mut Call, operation: Binary, operands: [&Value; 2]) -> Outcome<Value> {
+    let dims = common_dims(operands[0].dims(), operands[1].dims())?;
+    let is_activated = operands
+        .iter()
+        .any(|value| matches!(value, Value::Outline(outline) if outline.is_activated));
+    let is_sum = matches!(operation, Binary::Add | Binary::Sub)
+        && operands.iter().all(|value| value.is_outline());
+    let compares = matches!(operation, Binary::Max | Binary::Min);
+    if is_sum {
+        call.budget.sum(&dims, 0, 0);
+    } else if compares && !is_activated {
+        call.budget.activation(&dims);
+    }
+    Ok(Value::Outline(Outline {
+        dims,
+        is_activated: !is_sum && (is_activated || compares),
+    }))
+}
+
 pub fn select(call: &mut Call) -> Outcome<Value> {
     let (test, yes, no) = (call.input(0)?, call.input(1)?, call.input(2)?);
-    if let (Value::Constant(test, _), Value::Constant(yes, kind), Value::Constant(no, _)) =
-        (&test, &yes, &no)
-    {
+    if let (Value::Constant(test), Value::Constant(yes), Value::Constant(no)) = (&test, &yes, &no) {
         let chosen = test
             .zip(yes, |test, yes| (test != 0.0).then_some(yes))?
             .zip(no, Option::unwrap_or)?;
-        return Ok(Value::Constant(chosen, *kind));
+        return Ok(Value::Constant(chosen));
+    }
+    if test.is_outline() {
+        return outlined(call, Binary::Max, [&test, &yes]);
     }
     let (variable, [test, yes, no]) =
         as_curves([&test, &yes, &no]).ok_or("its inputs are not functions of one tensor")?;
@@ -181,11 +236,19 @@ pub fn select(call: &mut Call) -> Outcome<Value> {
 }
 
 pub fn modulo(call: &mut Call) -> Outcome<Value> {
-    let keeps_sign = call.int("fmod", 0) != 0;
-    let remainders = call.constant(0)?.zip(&call.constant(1)?, |a, b| {
-        if keeps_sign { a % b } else { (a % b + b) % b }
-    })?;
-    Ok(Value::Constant(remainders, Kind::INT64))
+    types::check_exact(call)?;
+    let keeps_sign = call.flag("fmod", false);
+    let remainder = |a: f32, b: f32| {
+        let truncated = a % b;
+        if keeps_sign || truncated * b >= 0.0 {
+            truncated
+        } else {
+            truncated + b
+        }
+    };
+    call.constant(0)?
+        .zip(&call.constant(1)?, remainder)
+        .map(Value::Constant)
 }
 
 pub fn prelu(call: &mut Call) -> Outcome<Value> {
@@ -195,38 +258,53 @@ pub fn prelu(call: &mut Call) -> Outcome<Value> {
     }
     let positive = applied(call, &input, |_, x| Ok(x.max(0.0)))?;
     let negative = applied(call, &input, |_, x| Ok(x.min(0.0)))?;
-    let leak = combined(
-        call,
-        Binary::Mul,
-        &negative,
-        &Value::Constant(slopes, Kind::FLOAT),
-    )?;
+    let leak = combined(call, Binary::Mul, &negative, &Value::Constant(slopes))?;
     combined(call, Binary::Add, &positive, &leak)
 }
 
+/// Cast and CastLike. The result is made to suit its type afterwards, as every result is.
 pub fn cast(call: &mut Call) -> Outcome<Value> {
-    let target = match call.optional(1) {
-        Some(Value::Constant(_, kind)) => *kind,
-        Some(_) => Kind::FLOAT,
-        None => Kind(call.int("to", 1) as i32),
-    };
-    let result = applied(call, &call.input(0)?, |_, x| match target {
-        _ if target.is_float() => Ok(x),
-        Kind::BOOL => Ok(x.select(1.0.into(), 0.0.into())),
-        _ => Ok(x.then(f32::trunc)),
-    })?;
-    Ok(if let Value::Constant(values, _) = result {
-        Value::Constant(values, target)
-    } else {
-        result
-    })
+    // Both apply only to floats of 8 bits, which are refused.
+    call.accept("saturate");
+    call.accept("round_mode");
+    if call.operator() == "CastLike" {
+        call.input(1)?;
+    }
+    let (input, target) = (call.input(0)?, types::result(call, 0));
+    let is_whole = target.integers().is_some();
+    match &input {
+        Value::Decision(decision) if decision.is_class => {
+            let classes = decision.logits.data().len();
+            let holds_classes = match target.integers() {
+                Some(range) => (classes - 1) as f32 <= range.high,
+                None => {
+                    target.is_float()
+                        || target == Kind::STRING
+                        || (target == Kind::BOOL && classes <= 2)
+                }
+            };
+            require(holds_classes, "its type cannot tell all the classes apart")?;
+            Ok(input)
+        }
+        _ if target.is_float() => Ok(input),
+        Value::Decision(_) => Err(AT_THE_END.into()),
+        _ if target == Kind::BOOL => {
+            applied(call, &input, |_, x| Ok(x.select(1.0.into(), 0.0.into())))
+        }
+        _ if is_whole && call.kind(0).is_some_and(Kind::is_float) => {
+            applied(call, &input, |_, x| Ok(x.then_rising(f32::trunc)))
+        }
+        _ if is_whole => Ok(input),
+        _ => Err(format!("element type {} is not supported", target.0)),
+    }
 }
 
 pub fn dropout(call: &mut Call) -> Outcome<Value> {
-    require(
-        call.scalar("", 2)?.unwrap_or(0.0) == 0.0,
-        "it is in training mode; export the model in evaluation mode",
-    )?;
+    // The ratio and the seed matter only in training.
+    call.accept("ratio");
+    call.accept("seed");
+    call.optional(1);
+    require(call.scalar(2)?.unwrap_or(0.0) == 0.0, IN_TRAINING)?;
     call.input(0)
 }
 
@@ -234,15 +312,29 @@ pub fn dropout(call: &mut Call) -> Outcome<Value> {
 pub fn along(values: &Array<f32>, axis: usize, rank: usize) -> Outcome<Value> {
     let mut dims = vec![1; rank.saturating_sub(axis + values.dims().len().max(1))];
     dims.splice(..0, values.dims().iter().copied());
-    Ok(Value::Constant(values.reshape(dims)?, Kind::FLOAT))
+    Ok(Value::Constant(values.reshape(dims)?))
 }
 
 pub fn batch_normalization(call: &mut Call) -> Outcome<Value> {
+    // Before opset 14, outputs for the statistics are what asks for training mode.
     require(
-        call.int("training_mode", 0) == 0,
-        "it is in training mode; export the model in evaluation mode",
+        !call.flag("training_mode", false) && call.node.output.len() == 1,
+        IN_TRAINING,
     )?;
+    // It updates the statistics in training.
+    call.accept("momentum");
     let (input, epsilon) = (call.input(0)?, call.float("epsilon", 1e-5));
+    let features = match input.dims() {
+        [_, channels, ..] if call.flag("spatial", true) => &[*channels][..],
+        [_, rest @ ..] if !rest.is_empty() => rest,
+        _ => &[1],
+    };
+    for index in 1..=4 {
+        require(
+            call.constant(index)?.dims() == features,
+            format!("input {index} does not match its input"),
+        )?;
+    }
     let scales = call
         .constant(1)?
         .zip(&call.constant(4)?, |gain, variance| {
@@ -255,20 +347,4 @@ pub fn batch_normalization(call: &mut Call) -> Outcome<Value> {
     let rank = input.dims().len();
     let scaled = combined(call, Binary::Mul, &input, &along(&scales, 1, rank)?)?;
     combined(call, Binary::Add, &scaled, &along(&offsets, 1, rank)?)
-}
-
-/// The `Scaler` of scikit-learn.
-pub fn scaler(call: &mut Call) -> Outcome<Value> {
-    let mut value = call.input(0)?;
-    for (name, operation) in [("offset", Binary::Sub), ("scale", Binary::Mul)] {
-        if !call.floats(name).is_empty() {
-            value = combined(
-                call,
-                operation,
-                &value,
-                &Value::Constant(Array::list(call.floats(name).to_vec()), Kind::FLOAT),
-            )?;
-        }
-    }
-    Ok(value)
 }

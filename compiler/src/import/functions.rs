@@ -15,14 +15,10 @@ pub fn function(operator: &str) -> Option<Function> {
         "LeakyRelu" => |call, x| Ok(leaky(x, call.float("alpha", 0.01))),
         "Clip" => |call, x| {
             // Exporters write the largest float for a side that is open.
-            let bound = |name, index| {
-                Ok::<_, String>(
-                    call.scalar(name, index)?
-                        .filter(|bound| bound.abs() < f32::MAX),
-                )
-            };
-            let x = bound("min", 1)?.into_iter().fold(x, Curve::max);
-            Ok(bound("max", 2)?.into_iter().fold(x, Curve::min))
+            let least = call.moved_float("min", 11, 1, f32::MIN)?;
+            let most = call.moved_float("max", 11, 2, f32::MAX)?;
+            let x = if least > f32::MIN { x.max(least) } else { x };
+            Ok(if most < f32::MAX { x.min(most) } else { x })
         },
         "Neg" => |_, x| Ok(x * -1.0),
         "Abs" => |_, x| Ok(leaky(x, -1.0)),
@@ -45,14 +41,18 @@ pub fn function(operator: &str) -> Option<Function> {
                 "tanh" => {
                     |x| x / 2.0 * (1.0 + (FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh())
                 }
-                _ => |x| x / 2.0 * (1.0 + libm::erff(x * FRAC_1_SQRT_2)),
+                "none" => |x| x / 2.0 * (1.0 + libm::erff(x * FRAC_1_SQRT_2)),
+                other => return Err(format!("approximate {other:?} is not known")),
             }))
         },
         "Elu" => |call, x| Ok(elu(x, call.float("alpha", 1.0))),
         "Selu" => {
             |call, x| Ok(elu(x, call.float("alpha", 1.673_263_2)) * call.float("gamma", 1.050_701))
         }
-        "Celu" => |call, x| Ok(elu(x / call.float("alpha", 1.0), 1.0) * call.float("alpha", 1.0)),
+        "Celu" => |call, x| {
+            let alpha = call.float("alpha", 1.0);
+            Ok(x.clone().max(0.0) + (x.min(0.0) / alpha).then(f32::exp_m1) * alpha)
+        },
         "ThresholdedRelu" => {
             |call, x| Ok(x.clone() * x.combine(Binary::Greater, call.float("alpha", 1.0)))
         }

@@ -2,60 +2,41 @@
 
 use std::collections::HashMap;
 
+use super::budget::Budget;
 use super::builder::Builder;
 use super::call::Call;
 use super::input::Image;
-use super::value::Value;
-use super::{constants, head, operators};
-use crate::error::{Error, Outcome, Unsupported};
-use crate::float::{Interval, Network};
-use crate::onnx::{Onnx, proto};
+use super::value::{Outline, Value};
+use super::{constants, operators, types};
+use crate::error::{Error, Outcome, Unsupported, require};
+use crate::onnx::{Kind, Onnx, is_standard, proto};
 
-/// Elements in the results of all nodes together, which bounds the time and memory of an import.
-const ELEMENTS: usize = 1 << 30;
+/// Follows the shapes of the tensors, and checks them against the limits. Nodes that are refused
+/// are left for [`read`] to report.
+pub fn measure(onnx: &Onnx, image: &Image, output: &str) -> Result<(), Error> {
+    let mut builder = Builder::new(onn_model::Shape::new(1, 1, 1));
+    let mut reader = Reader::new(onnx, image, &mut builder, output);
+    reader.walk(image, Outline::value(image.dims.clone()))?;
+    reader.budget.check().map_err(Error::Model)
+}
 
-pub fn read(onnx: &Onnx, image: Image, output: &str) -> Result<Network, Error> {
-    let graph = &onnx.graph;
-    let (nodes, mut reads) = needed(graph, output);
-    let mut reader = Reader {
-        onnx,
-        stored: graph
-            .initializer
-            .iter()
-            .map(|tensor| (&*tensor.name, tensor))
-            .collect(),
-        values: HashMap::from([(&*image.name, image.cells.into())]),
-        builder: Builder::new(image.shape),
-        batch: image.batch,
-        refused: Vec::new(),
-        elements: 0,
-    };
-    for node in nodes {
-        reader.visit(node)?;
-        for name in &node.input {
-            if reads
-                .get_mut(&**name)
-                .is_some_and(|left| std::mem::replace(left, *left - 1) == 1)
-            {
-                reader.values.remove(&**name);
-            }
-        }
-    }
+/// The value of `output`, whose layers are added to `builder`.
+pub fn read(
+    onnx: &Onnx,
+    image: &Image,
+    builder: &mut Builder,
+    output: &str,
+) -> Result<Value, Error> {
+    builder.name.clone_from(&image.name);
+    let pixels = types::narrowed(builder, image.cells().into(), image.kind);
+    let mut reader = Reader::new(onnx, image, builder, output);
+    reader.walk(image, pixels)?;
     if !reader.refused.is_empty() {
         return Err(Error::Unsupported(reader.refused));
     }
-    let result = reader.value(output)?;
-    let mut builder = reader.builder;
+    let (result, _) = reader.value(output)?;
     builder.name = output.into();
-    let (logits, head) = head::finish(&mut builder, &result).map_err(Error::Model)?;
-    builder
-        .clamp(logits, Interval::ALL)
-        .map_err(|_| Error::Model("the model's output does not depend on the image".into()))?;
-    Ok(Network {
-        input: image.shape,
-        layers: builder.layers,
-        head,
-    })
+    Ok(result)
 }
 
 /// The nodes that `output` depends on, in order, and how often each tensor is read.
@@ -75,135 +56,195 @@ fn needed<'a>(
     (nodes, reads)
 }
 
-/// Reads within a branch are never counted off, so what they read is kept to the end.
+/// Reads within a branch that is not taken are never counted off, so their tensors stay to the end.
 fn count_reads<'a>(node: &'a proto::Node, reads: &mut HashMap<&'a str, usize>) {
-    for name in node.input.iter().filter(|name| !name.is_empty()) {
+    let results = node.branches().flat_map(|branch| &branch.output);
+    let names = node.input.iter().chain(results.map(|result| &result.name));
+    for name in names.filter(|name| !name.is_empty()) {
         *reads.entry(name).or_default() += 1;
     }
-    for branch in node
-        .attribute
-        .iter()
-        .filter_map(|attribute| attribute.g.as_ref())
-    {
-        branch
-            .node
-            .iter()
-            .for_each(|inner| count_reads(inner, reads));
+    for inner in node.branches().flat_map(|branch| &branch.node) {
+        count_reads(inner, reads);
     }
 }
 
 struct Reader<'a> {
     onnx: &'a Onnx,
+    nodes: Vec<&'a proto::Node>,
+    /// The reads of each tensor that are still to come.
+    reads: HashMap<&'a str, usize>,
     stored: HashMap<&'a str, &'a proto::Tensor>,
-    values: HashMap<&'a str, Value>,
-    builder: Builder,
+    values: HashMap<&'a str, (Value, Kind)>,
+    builder: &'a mut Builder,
+    budget: Budget,
     batch: usize,
     refused: Vec<Unsupported>,
-    elements: usize,
 }
 
 impl<'a> Reader<'a> {
-    fn value(&mut self, name: &'a str) -> Result<Value, Error> {
-        if let Some(value) = self.values.get(name) {
-            return Ok(value.clone());
+    fn new(onnx: &'a Onnx, image: &Image, builder: &'a mut Builder, output: &'a str) -> Self {
+        let (nodes, reads) = needed(&onnx.graph, output);
+        let stored = onnx.graph.initializer.iter();
+        Self {
+            onnx,
+            nodes,
+            reads,
+            stored: stored.map(|tensor| (&*tensor.name, tensor)).collect(),
+            values: HashMap::new(),
+            builder,
+            budget: Budget::default(),
+            batch: image.batch,
+            refused: Vec::new(),
         }
-        let tensor = self.stored.get(name).ok_or_else(|| {
-            Error::Model(format!(
-                "the model is damaged: nothing makes tensor {name:?} before it is read"
-            ))
-        })?;
-        let value = constants::stored(self.onnx, tensor)
-            .map_err(|reason| Error::Model(format!("cannot read tensor {name:?}: {reason}")))?;
-        self.keep(name, value.clone())?;
-        Ok(value)
     }
 
-    fn keep(&mut self, name: &'a str, value: Value) -> Result<(), Error> {
-        self.elements += value.size();
-        self.values.insert(name, value);
-        if self.elements > ELEMENTS {
-            return Err(Error::Model(format!(
-                "the model's tensors hold more than {ELEMENTS} values"
-            )));
+    fn walk(&mut self, image: &'a Image, pixels: Value) -> Result<(), Error> {
+        self.keep(&image.name, pixels, image.kind)?;
+        std::mem::take(&mut self.nodes)
+            .into_iter()
+            .try_for_each(|node| self.visit(node))
+    }
+
+    fn value(&mut self, name: &'a str) -> Result<(Value, Kind), Error> {
+        if let Some(known) = self.values.get(name) {
+            return Ok(known.clone());
         }
+        let tensor = *self.stored.get(name).ok_or_else(|| {
+            Error::Model(format!(
+                "the model is damaged: nothing makes tensor {name:?}"
+            ))
+        })?;
+        let value = self
+            .budget
+            .store(tensor)
+            .and_then(|()| constants::stored(self.onnx, tensor))
+            .map_err(|reason| Error::Model(format!("cannot read tensor {name:?}: {reason}")))?;
+        let kind = Kind(tensor.data_type);
+        self.keep(name, value.clone(), kind)?;
+        Ok((value, kind))
+    }
+
+    fn keep(&mut self, name: &'a str, value: Value, kind: Kind) -> Result<(), Error> {
+        self.forget(name);
+        self.budget
+            .hold(&value)
+            .map_err(|reason| Error::Model(format!("by tensor {name:?}, {reason}")))?;
+        self.values.insert(name, (value, kind));
         Ok(())
     }
 
-    /// The branch that an `If` takes, where shapes alone decide that.
-    fn branch(node: &'a proto::Node, inputs: &[Option<Value>]) -> Option<&'a proto::Graph> {
-        let ("If", [Some(Value::Constant(test, _))]) = (&*node.op_type, inputs) else {
-            return None;
-        };
-        let name = if *test.data().first()? == 0.0 {
-            "else_branch"
-        } else {
-            "then_branch"
-        };
-        node.attribute
-            .iter()
-            .find(|attribute| attribute.name == name)?
-            .g
-            .as_deref()
+    fn forget(&mut self, name: &str) {
+        if let Some((value, _)) = self.values.remove(name) {
+            self.budget.release(&value);
+        }
     }
 
-    /// Runs a node. If it is refused, reading goes on, so that every other refusal is found too.
+    fn is_read(&self, name: &str) -> bool {
+        self.reads.contains_key(name)
+    }
+
     fn visit(&mut self, node: &'a proto::Node) -> Result<(), Error> {
         let inputs: Vec<_> = node
             .input
             .iter()
             .map(|name| (!name.is_empty()).then(|| self.value(name)).transpose())
             .collect::<Result<_, _>>()?;
-        if let Some(branch) = Self::branch(node, &inputs) {
-            self.stored.extend(
-                branch
-                    .initializer
-                    .iter()
-                    .map(|tensor| (&*tensor.name, tensor)),
-            );
-            branch.node.iter().try_for_each(|inner| self.visit(inner))?;
-            return node
-                .output
-                .iter()
-                .zip(&branch.output)
-                .try_for_each(|(outer, inner)| {
-                    let value = self.value(&inner.name)?;
-                    self.keep(outer, value)
-                });
+        for tensor in node
+            .attribute
+            .iter()
+            .filter_map(|attribute| attribute.t.as_ref())
+        {
+            self.budget.store(tensor).map_err(Error::Model)?;
         }
+        let results = self.run(node, inputs)?;
+        for name in &node.input {
+            if let Some(left) = self.reads.get_mut(&**name) {
+                *left -= 1;
+                if *left == 0 {
+                    self.forget(name);
+                }
+            }
+        }
+        let mut results = results.into_iter();
+        for name in &node.output {
+            let (value, kind) = results.next().unwrap_or((Value::Unknown, Kind::FLOAT));
+            if self.is_read(name) {
+                self.keep(name, value, kind)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A node's results. If it is refused, reading goes on, so that every other refusal is found too.
+    fn run(
+        &mut self,
+        node: &'a proto::Node,
+        inputs: Vec<Option<(Value, Kind)>>,
+    ) -> Result<Vec<(Value, Kind)>, Error> {
         let name = node
             .output
             .first()
             .filter(|_| node.name.is_empty())
             .unwrap_or(&node.name);
         self.builder.name.clone_from(name);
-        let mut call = Call {
-            onnx: self.onnx,
+        let last_read = node.output.iter().rposition(|name| self.is_read(name));
+        let mut call = Call::new(
+            self.onnx,
             node,
             inputs,
-            builder: &mut self.builder,
-            batch: self.batch,
+            self.builder,
+            &mut self.budget,
+            self.batch,
+        );
+        let reason = if is_standard(&node.domain) && node.op_type == "If" && !call.follows_refusal()
+        {
+            match taken_branch(&call) {
+                Ok(branch) => return self.enter(branch),
+                Err(reason) => reason,
+            }
+        } else {
+            match operators::run(&mut call, last_read) {
+                Ok(results) => return Ok(results),
+                Err(reason) => reason,
+            }
         };
-        let results: Outcome<Vec<Value>> = operators::run(&mut call);
-        let mut results = results
-            .unwrap_or_else(|reason| {
-                self.refused.push(Unsupported {
-                    node: name.clone(),
-                    operator: node.op_type.clone(),
-                    reason,
-                });
-                vec![operators::stand_in(&mut call).unwrap_or(Value::Unknown)]
-            })
-            .into_iter();
-        let is_clean = self.refused.is_empty();
-        for output in &node.output {
-            // A result that an operator does not give, such as a pool's indices, is no number.
-            let missing = if is_clean {
-                Value::Text(Vec::new())
-            } else {
-                Value::Unknown
-            };
-            self.keep(output, results.next().unwrap_or(missing))?;
-        }
-        Ok(())
+        self.refused.push(Unsupported {
+            node: name.clone(),
+            operator: node.op_type.clone(),
+            reason,
+        });
+        Ok(Vec::from_iter(operators::stand_in(&mut call)))
     }
+
+    fn enter(&mut self, branch: &'a proto::Graph) -> Result<Vec<(Value, Kind)>, Error> {
+        for tensor in &branch.initializer {
+            // An earlier branch may have used the same name.
+            self.forget(&tensor.name);
+            self.stored.insert(&tensor.name, tensor);
+        }
+        branch.node.iter().try_for_each(|inner| self.visit(inner))?;
+        let results = branch.output.iter();
+        results.map(|result| self.value(&result.name)).collect()
+    }
+}
+
+/// The branch that an `If` takes, where shapes alone decide that.
+fn taken_branch<'a>(call: &Call<'a, '_>) -> Outcome<&'a proto::Graph> {
+    let test = call
+        .constant(0)
+        .map_err(|_| "its condition depends on the image")?;
+    let (&[test], Some(yes), Some(no)) = (
+        test.data(),
+        call.graph("then_branch"),
+        call.graph("else_branch"),
+    ) else {
+        return Err("it needs one condition and two branches".into());
+    };
+    call.require_all_read()?;
+    let branch = if test == 0.0 { no } else { yes };
+    require(
+        branch.output.len() == call.node.output.len(),
+        "its branch gives another number of results",
+    )?;
+    Ok(branch)
 }

@@ -3,8 +3,9 @@
 use onn_model::Shape;
 
 use super::builder::checked_shape;
-use super::cell::{Cells, Layout};
+use super::cell::{Cell, Cells, Layout};
 use crate::error::{Outcome, require};
+use crate::float::Interval;
 use crate::onnx::{Kind, Onnx};
 use crate::options::{ChannelOrder, Options};
 
@@ -14,7 +15,42 @@ pub struct Image {
     /// The batch size that the model was exported with.
     pub batch: usize,
     pub shape: Shape,
-    pub cells: Cells,
+    /// The shape and the type of the model's input.
+    pub dims: Vec<usize>,
+    pub kind: Kind,
+    order: ChannelOrder,
+    channels: Vec<Channel>,
+}
+
+/// One channel of what the model is fed: `scale · pixel + offset`, from a plane of the scan.
+struct Channel {
+    plane: usize,
+    scale: f32,
+    offset: f32,
+}
+
+impl Image {
+    /// What the model is fed, in terms of the 8-bit pixels.
+    pub fn cells(&self) -> Cells {
+        let layout = match self.order {
+            ChannelOrder::First => Layout::channels_first(self.shape, &self.dims),
+            ChannelOrder::Last => Layout::channels_last(self.shape, &self.dims),
+        };
+        let area = self.shape.area();
+        layout.order.map(|index| {
+            let Channel {
+                plane,
+                scale,
+                offset,
+            } = self.channels[index as usize / area];
+            let pixel = plane * area + index as usize % area;
+            Cell {
+                source: Some((0, pixel as u32)),
+                scale,
+                offset,
+            }
+        })
+    }
 }
 
 /// Every way that suits the declared shape and the options: one, or two that differ in channel order.
@@ -37,9 +73,7 @@ pub fn readings(onnx: &Onnx, options: &Options) -> Outcome<Vec<Image>> {
         ));
     };
     let declared = input
-        .r#type
-        .as_ref()
-        .and_then(|kind| kind.tensor_type.as_ref())
+        .tensor_type()
         .ok_or("the model's input is not a tensor")?;
     let extents = declared.shape.iter().flat_map(|shape| &shape.dim);
     let dims: Vec<Option<usize>> = extents
@@ -129,25 +163,21 @@ pub fn readings(onnx: &Onnx, options: &Options) -> Outcome<Vec<Image>> {
             (_, ChannelOrder::First) => vec![channels, height, width],
             (_, ChannelOrder::Last) => vec![height, width, channels],
         };
-        let arranged = if order == first {
-            Layout::channels_first
-        } else {
-            Layout::channels_last
-        };
-        let layout = arranged(shape, &[vec![1; before], image].concat());
+        let kind = Kind(declared.elem_type);
         images.push(Image {
             name: input.name.clone(),
             batch: dims[0].filter(|_| before > 0).unwrap_or(1),
             shape,
-            cells: normalised(&layout, Kind(declared.elem_type), options)?,
+            dims: [vec![1; before], image].concat(),
+            kind,
+            order,
+            channels: normalised(shape, kind, options)?,
         });
     }
     Ok(images)
 }
 
-/// What the model is fed, in terms of the 8-bit pixels.
-fn normalised(layout: &Layout, kind: Kind, options: &Options) -> Outcome<Cells> {
-    let shape = layout.shape;
+fn normalised(shape: Shape, kind: Kind, options: &Options) -> Outcome<Vec<Channel>> {
     let per_channel = |flag: &str, given: &[f32], default: f32| match given.len() {
         0 | 1 => Ok(vec![
             given.first().copied().unwrap_or(default);
@@ -179,17 +209,26 @@ fn normalised(layout: &Layout, kind: Kind, options: &Options) -> Outcome<Cells> 
             .all(|&deviation| deviation.is_normal() && deviation > 0.0),
         "--std must be above zero",
     )?;
-    Ok(layout.order.map(|index| {
-        let (channel, place) = (index as usize / shape.area(), index as usize % shape.area());
-        let source = if options.bgr {
-            shape.channels - 1 - channel
+    let channel = |index: usize| Channel {
+        plane: if options.bgr {
+            shape.channels - 1 - index
         } else {
-            channel
+            index
+        },
+        scale: 1.0 / (255.0 * deviations[index]),
+        offset: -means[index] / deviations[index],
+    };
+    let channels: Vec<Channel> = (0..shape.channels).map(channel).collect();
+    if let Some(range) = kind.integers() {
+        let is_whole = |value: f32| (value - value.round()).abs() < 1e-3;
+        let fits = |&Channel { scale, offset, .. }: &Channel| {
+            let values = Interval::PIXELS * scale.round() + Interval::point(offset.round());
+            is_whole(scale) && is_whole(offset) && range.holds(values)
         };
-        super::cell::Cell {
-            source: Some((0, (source * shape.area() + place) as u32)),
-            scale: 1.0 / (255.0 * deviations[channel]),
-            offset: -means[channel] / deviations[channel],
-        }
-    }))
+        require(
+            channels.iter().all(fits),
+            "the model's input holds integers, and --mean and --std give values that it cannot hold",
+        )?;
+    }
+    Ok(channels)
 }

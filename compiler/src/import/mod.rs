@@ -1,10 +1,13 @@
 //! Turns an ONNX graph into a float network, by running it on symbols in place of pixels.
 
 mod affine;
+mod budget;
 mod builder;
 mod call;
 mod cell;
+mod classical;
 mod constants;
+mod decision;
 mod dense;
 mod elementwise;
 mod functions;
@@ -13,31 +16,93 @@ mod head;
 mod input;
 mod movement;
 mod operators;
+mod output;
 mod qdq;
 mod reduce;
 mod sliding;
+mod types;
 mod value;
 
+use onn_model::Head;
+
+use builder::Builder;
+pub use classical::class_names;
+use input::Image;
 use value::Value;
 
 use crate::error::Error;
-use crate::float::{Network, Step};
+use crate::float::{Interval, Network, Step};
 use crate::onnx::Onnx;
 use crate::options::Options;
+use crate::written::{Scale, Written};
 
-pub fn import(onnx: &Onnx, options: &Options) -> Result<Network, Error> {
+pub struct Imported {
+    pub network: Network,
+    /// `None` where `network` computes just what the graph does.
+    pub written: Option<Written>,
+}
+
+pub fn import(onnx: &Onnx, options: &Options) -> Result<Imported, Error> {
     let readings = input::readings(onnx, options).map_err(Error::Model)?;
-    let output = head::output(&onnx.graph, options.output_name.as_deref()).map_err(Error::Model)?;
-    let mut networks = readings
-        .into_iter()
-        .map(|image| graph::read(onnx, image, output));
-    let mut network = match (networks.next(), networks.next()) {
-        (Some(Ok(_)), Some(Ok(_))) => {
-            return Err(Error::Model("the model does not show whether colours come plane by plane or pixel by pixel; give --channels first or --channels last".into()));
-        }
-        (_, Some(Ok(network))) => network,
-        (Some(only), _) => only?,
+    let output =
+        output::choose(&onnx.graph, options.output_name.as_deref()).map_err(Error::Model)?;
+    let mut imports = readings.iter().map(|image| read(onnx, image, output));
+    match (imports.next(), imports.next()) {
+        (Some(Ok(_)), Some(Ok(_))) => Err(Error::Model("the model does not show whether colours come plane by plane or pixel by pixel; give --channels first or --channels last".into())),
+        (_, Some(Ok(imported))) => Ok(imported),
+        (Some(only), _) => only,
         (None, _) => unreachable!("there is always a reading"),
+    }
+}
+
+fn read(onnx: &Onnx, image: &Image, output: &str) -> Result<Imported, Error> {
+    // Shapes alone come first, so that a model beyond the limits is refused before it takes memory.
+    graph::measure(onnx, image, output)?;
+
+    let mut builder = Builder::new(image.shape);
+    let result = graph::read(onnx, image, &mut builder, output)?;
+    let ending = head::finish(&mut builder, &result).map_err(Error::Model)?;
+    let is_exact = !builder.is_approximate && ending.scale == Scale::Logits;
+    let network = assembled(builder, image, &ending.logits, ending.head)?;
+    network.check_size().map_err(Error::Model)?;
+    let written = (!is_exact)
+        .then(|| as_written(onnx, image, output, ending.scale))
+        .transpose()?;
+    Ok(Imported { network, written })
+}
+
+fn as_written(onnx: &Onnx, image: &Image, output: &str, scale: Scale) -> Result<Written, Error> {
+    let mut builder = Builder::new(image.shape);
+    builder.keeps_rounding = true;
+    let result = graph::read(onnx, image, &mut builder, output)?;
+    let scores = head::scores(&mut builder, &result).map_err(Error::Model)?;
+    Ok(Written {
+        network: assembled(builder, image, scores.data(), Head::Classes)?,
+        scale,
+        tail: match result {
+            Value::Decision(decision) => decision.tail,
+            _ => Vec::new(),
+        },
+    })
+}
+
+/// The network that ends in `scores`.
+fn assembled(
+    mut builder: Builder,
+    image: &Image,
+    scores: &[cell::Cell],
+    head: Head,
+) -> Result<Network, Error> {
+    let shape = builder::checked_shape(scores.len(), 1, 1).map_err(Error::Model)?;
+    let last = builder.lower(scores, shape).map_err(Error::Model)?;
+    if last.parts.is_empty() {
+        return Err(Error::Model(head::CONSTANT.into()));
+    }
+    builder.clamp(last, Interval::ALL).map_err(Error::Model)?;
+    let mut network = Network {
+        input: image.shape,
+        layers: builder.layers,
+        head,
     };
     network.simplify();
     for layer in &network.layers {
@@ -56,41 +121,4 @@ pub fn import(onnx: &Onnx, options: &Options) -> Result<Network, Error> {
         }
     }
     Ok(network)
-}
-
-/// The names of the classes, where the graph holds them, as those from scikit-learn do.
-pub fn class_names(onnx: &Onnx) -> Option<Vec<String>> {
-    let numbers = |values: &[i64]| values.iter().map(i64::to_string).collect();
-    let named = onnx
-        .graph
-        .node
-        .iter()
-        .flat_map(|node| &node.attribute)
-        .find_map(|attribute| match &*attribute.name {
-            "classlabels_strings" => Some(constants::texts(&attribute.strings)),
-            "classlabels_ints" | "classlabels_int64s" => Some(numbers(&attribute.ints)),
-            _ => None,
-        });
-    named.or_else(|| {
-        let lookup = onnx
-            .graph
-            .node
-            .iter()
-            .rfind(|node| node.op_type == "ArrayFeatureExtractor")?
-            .input
-            .first()?;
-        match constants::stored(
-            onnx,
-            onnx.graph
-                .initializer
-                .iter()
-                .find(|tensor| tensor.name == *lookup)?,
-        )
-        .ok()?
-        {
-            Value::Text(names) => Some(names),
-            Value::Constant(values, _) => Some(values.data().iter().map(f32::to_string).collect()),
-            _ => None,
-        }
-    })
 }

@@ -2,9 +2,10 @@
 
 use super::call::{Call, axes, axis};
 use super::cell::Cell;
-use super::value::{Value, Variable};
-use crate::array::{Array, GROWTH, Offsets, volume};
+use super::value::{Outline, Value};
+use crate::array::{Array, GROWTH, Offsets, common_dims, product, volume};
 use crate::error::{Outcome, require};
+use crate::onnx::proto::AttributeType;
 
 #[derive(Clone)]
 enum Move {
@@ -31,14 +32,71 @@ fn apply<T: Copy + Default>(
     Ok(array)
 }
 
+/// The shape that `moves` give, found without making the tensor.
+fn dims_after(dims: &[usize], moves: &[Move]) -> Outcome<Vec<usize>> {
+    let mut dims = dims.to_vec();
+    for step in moves {
+        match step {
+            Move::Reshape(wanted) => {
+                require(product(wanted) == product(&dims), "the shape is not valid")?;
+                dims.clone_from(wanted);
+            }
+            Move::Transpose(order) => {
+                require(
+                    order.len() == dims.len(),
+                    "the axes do not match the tensor",
+                )?;
+                dims = order.iter().map(|&axis| dims[axis]).collect();
+            }
+            Move::Broadcast(wanted) => dims = common_dims(&dims, wanted)?,
+            Move::Pick(axis, positions, _) => dims[*axis] = positions.len(),
+        }
+    }
+    Ok(dims)
+}
+
+fn value_after(call: &mut Call, value: &Value, moves: &[Move]) -> Outcome<Value> {
+    match value {
+        Value::Constant(values) => apply(values.clone(), moves, |fill| fill).map(Value::Constant),
+        Value::Outline(outline) => dims_after(&outline.dims, moves).map(Outline::value),
+        Value::Decision(decision) => {
+            decision
+                .clone()
+                .moved(apply(decision.places.clone(), moves, |_| u32::MAX)?)
+        }
+        // An activation that is still growing stays open.
+        Value::Variable(_) if matches!(moves, [Move::Reshape(dims)] if dims == value.dims()) => {
+            Ok(value.clone())
+        }
+        _ => apply(call.cells_of(value)?, moves, Cell::constant).map(Value::from),
+    }
+}
+
 /// The node's first input after `moves`.
 fn moved(call: &mut Call, moves: &[Move]) -> Outcome<Value> {
-    Ok(match call.input(0)? {
-        Value::Constant(values, kind) => {
-            Value::Constant(apply(values, moves, |value| value)?, kind)
-        }
-        _ => Value::Variable(Variable::new(apply(call.cells(0)?, moves, Cell::constant)?)),
-    })
+    value_after(call, &call.input(0)?, moves)
+}
+
+pub fn transposed(call: &mut Call, value: &Value, order: Vec<usize>) -> Outcome<Value> {
+    value_after(call, value, &[Move::Transpose(order)])
+}
+
+/// The node's first input at `indices` along an axis, in the shape `result`.
+pub fn gathered(
+    call: &mut Call,
+    along: usize,
+    indices: &[f32],
+    result: Vec<usize>,
+) -> Outcome<Value> {
+    let extent = dims(call)?[along];
+    let positions = indices
+        .iter()
+        .map(|&index| axis(index as i64, extent).map(Some))
+        .collect::<Outcome<_>>()?;
+    moved(
+        call,
+        &[Move::Pick(along, positions, 0.0), Move::Reshape(result)],
+    )
 }
 
 fn dims(call: &Call) -> Outcome<Vec<usize>> {
@@ -50,15 +108,24 @@ pub fn identity(call: &mut Call) -> Outcome<Value> {
 }
 
 pub fn reshape(call: &mut Call) -> Outcome<Value> {
-    let (input, mut wanted) = (call.input(0)?, call.required_ints("shape", 1)?);
-    if let (Value::Variable(_), [batch, _, ..]) = (&input, &mut wanted[..])
+    let (input, mut wanted) = (
+        call.input(0)?,
+        call.input_ints(1)?.ok_or("the shape is missing")?,
+    );
+    let allows_zero = call.flag("allowzero", false);
+    require(
+        wanted.iter().filter(|&&given| given == -1).count() <= 1,
+        "the shape leaves two extents open",
+    )?;
+    if let [batch, _, ..] = &mut wanted[..]
+        && !matches!(input, Value::Constant(_))
         && *batch == call.batch as i64
     {
         *batch = 1;
     }
     let extent = |(axis, &given): (usize, &i64)| match given {
         -1 => Some(1),
-        0 if call.int("allowzero", 0) == 0 => input.dims().get(axis).copied(),
+        0 if !allows_zero => input.dims().get(axis).copied(),
         _ => given.try_into().ok(),
     };
     let mut dims: Vec<usize> = wanted
@@ -88,9 +155,13 @@ pub fn flatten(call: &mut Call) -> Outcome<Value> {
 pub fn squeeze(call: &mut Call) -> Outcome<Value> {
     let dims = dims(call)?;
     let chosen = call
-        .ints("axes", 1)?
+        .moved_ints("axes", 13, 1)?
         .map(|given| axes(&given, dims.len()))
         .transpose()?;
+    require(
+        chosen.as_ref().is_none_or(|chosen| !chosen.is_empty()),
+        "its list of axes is empty, which runtimes read differently",
+    )?;
     let stays = |axis: &usize| {
         chosen
             .as_ref()
@@ -108,7 +179,7 @@ pub fn squeeze(call: &mut Call) -> Outcome<Value> {
 }
 
 pub fn unsqueeze(call: &mut Call) -> Outcome<Value> {
-    let (dims, given) = (dims(call)?, call.required_ints("axes", 1)?);
+    let (dims, given) = (dims(call)?, call.required_ints("axes", 13, 1)?);
     volume(&vec![1; given.len()], 1)?;
     let rank = dims.len() + given.len();
     let (added, mut old) = (axes(&given, rank)?, dims.into_iter());
@@ -125,67 +196,59 @@ pub fn unsqueeze(call: &mut Call) -> Outcome<Value> {
 pub fn transpose(call: &mut Call) -> Outcome<Value> {
     let rank = dims(call)?.len();
     let order = call
-        .ints("perm", 1)?
-        .map_or(Ok((0..rank).rev().collect()), |given| axes(&given, rank))?;
+        .ints("perm")
+        .map_or(Ok((0..rank).rev().collect()), |given| axes(given, rank))?;
     moved(call, &[Move::Transpose(order)])
 }
 
 pub fn expand(call: &mut Call) -> Outcome<Value> {
-    let dims = call
-        .constant(1)?
-        .data()
-        .iter()
-        .map(|&extent| extent as usize)
-        .collect();
+    let dims = call.extents(1)?;
     moved(call, &[Move::Broadcast(dims)])
 }
 
 pub fn tile(call: &mut Call) -> Outcome<Value> {
-    let (dims, repeats) = (dims(call)?, call.constant(1)?);
+    let (dims, repeats) = (dims(call)?, call.extents(1)?);
     require(
-        repeats.data().len() == dims.len(),
+        repeats.len() == dims.len(),
         "the repeats do not match the tensor",
     )?;
-    let repeat = |(axis, (&extent, &times)): (usize, (&usize, &f32))| {
-        let length = volume(&[extent, times as usize], GROWTH)?;
-        Ok(Move::Pick(
-            axis,
-            (0..length)
-                .map(|position| Some(position % extent))
-                .collect(),
-            0.0,
-        ))
+    let lengths: Vec<usize> = dims
+        .iter()
+        .zip(repeats)
+        .map(|(extent, times)| extent.saturating_mul(times))
+        .collect();
+    volume(&lengths, GROWTH)?;
+    let repeat = |axis: usize| {
+        let positions = (0..lengths[axis]).map(|position| Some(position % dims[axis]));
+        Move::Pick(axis, positions.collect(), 0.0)
     };
-    moved(
-        call,
-        &dims
-            .iter()
-            .zip(repeats.data())
-            .enumerate()
-            .map(repeat)
-            .collect::<Outcome<Vec<_>>>()?,
-    )
+    moved(call, &(0..dims.len()).map(repeat).collect::<Vec<_>>())
 }
 
 pub fn slice(call: &mut Call) -> Outcome<Value> {
     let (dims, starts, ends) = (
         dims(call)?,
-        call.required_ints("starts", 1)?,
-        call.required_ints("ends", 2)?,
+        call.required_ints("starts", 10, 1)?,
+        call.required_ints("ends", 10, 2)?,
     );
     let chosen = axes(
         &call
-            .ints("axes", 3)?
+            .moved_ints("axes", 10, 3)?
             .unwrap_or_else(|| (0..starts.len() as i64).collect()),
         dims.len(),
     )?;
-    let steps = call
-        .ints("steps", 4)?
-        .unwrap_or_else(|| vec![1; starts.len()]);
+    let steps = call.input_ints(4)?.unwrap_or_else(|| vec![1; starts.len()]);
     let lengths = [starts.len(), ends.len(), steps.len()];
     require(
         lengths == [chosen.len(); 3] && chosen.len() <= dims.len() && !steps.contains(&0),
         "the bounds are not valid",
+    )?;
+    require(
+        steps
+            .iter()
+            .zip(&ends)
+            .all(|(&step, &end)| step > 0 || end < i32::MAX.into()),
+        "it steps backwards to the largest integer, which runtimes read differently",
     )?;
     let pick = |(index, &axis): (usize, &usize)| {
         let (extent, step) = (dims[axis] as i64, steps[index]);
@@ -214,15 +277,31 @@ pub fn slice(call: &mut Call) -> Outcome<Value> {
 pub fn split(call: &mut Call) -> Outcome<Vec<Value>> {
     let (dims, parts) = (dims(call)?, call.node.output.len());
     let axis = axis(call.int("axis", 0), dims.len())?;
-    let mut lengths = call.ints("split", 1)?.map(Vec::into_iter);
-    let mut positions = (0..dims[axis]).map(Some);
-    (0..parts)
-        .map(|_| {
-            let length = lengths
-                .as_mut()
-                .map_or(dims[axis].div_ceil(parts), |given| {
-                    given.next().unwrap_or(0) as usize
-                });
+    let extent = dims[axis];
+    let lengths: Vec<usize> = match call.moved_ints("split", 13, 1)? {
+        Some(given) => given.into_iter().map(|length| length as usize).collect(),
+        None => {
+            require(
+                call.int("num_outputs", parts as i64) == parts as i64,
+                "num_outputs is not the number of its outputs",
+            )?;
+            let length = extent.div_ceil(parts.max(1));
+            (0..parts)
+                .map(|part| length.min(extent.saturating_sub(part * length)))
+                .collect()
+        }
+    };
+    let total = lengths
+        .iter()
+        .try_fold(0usize, |total, &length| total.checked_add(length));
+    require(
+        lengths.len() == parts && total == Some(extent),
+        "its parts do not add up to its input",
+    )?;
+    let mut positions = (0..extent).map(Some);
+    lengths
+        .into_iter()
+        .map(|length| {
             moved(
                 call,
                 &[Move::Pick(
@@ -238,18 +317,8 @@ pub fn split(call: &mut Call) -> Outcome<Vec<Value>> {
 pub fn gather(call: &mut Call) -> Outcome<Value> {
     let (dims, indices) = (dims(call)?, call.constant(1)?);
     let along = axis(call.int("axis", 0), dims.len())?;
-    let positions = indices
-        .data()
-        .iter()
-        .map(|&index| axis(index as i64, dims[along]).map(Some))
-        .collect::<Outcome<_>>()?;
-    moved(
-        call,
-        &[
-            Move::Pick(along, positions, 0.0),
-            Move::Reshape([&dims[..along], indices.dims(), &dims[along + 1..]].concat()),
-        ],
-    )
+    let result = [&dims[..along], indices.dims(), &dims[along + 1..]].concat();
+    gathered(call, along, indices.data(), result)
 }
 
 pub fn gather_nd(call: &mut Call) -> Outcome<Value> {
@@ -285,9 +354,9 @@ pub fn gather_nd(call: &mut Call) -> Outcome<Value> {
 }
 
 pub fn pad(call: &mut Call) -> Outcome<Value> {
-    let (dims, pads) = (dims(call)?, call.required_ints("pads", 1)?);
+    let (dims, pads) = (dims(call)?, call.required_ints("pads", 11, 1)?);
     let chosen = call
-        .ints("axes", 3)?
+        .input_ints(3)?
         .map_or(Ok((0..dims.len()).collect()), |given| {
             axes(&given, dims.len())
         })?;
@@ -300,7 +369,7 @@ pub fn pad(call: &mut Call) -> Outcome<Value> {
         call.text("mode", "constant") == "constant" || pads.iter().all(|&pad| pad <= 0),
         "only padding with a constant is supported",
     )?;
-    let fill = call.scalar("value", 2)?.unwrap_or(0.0);
+    let fill = call.moved_float("value", 11, 2, 0.0)?;
     let pick = |(index, &axis): (usize, &usize)| {
         let (before, after, extent) = (pads[index], pads[index + chosen.len()], dims[axis] as i64);
         let positions = (-before..extent + after)
@@ -319,17 +388,19 @@ pub fn pad(call: &mut Call) -> Outcome<Value> {
 
 pub fn concat(call: &mut Call) -> Outcome<Value> {
     let parts = call.operands()?;
-    let axis = axis(call.int("axis", 1), parts[0].dims().len())?;
-    require(
-        parts.iter().map(Value::size).sum::<usize>() <= GROWTH,
-        "the result is too large",
-    )?;
+    let given = call
+        .attribute("axis", AttributeType::Int)
+        .ok_or("`axis` is missing")?;
+    let mut dims = parts[0].dims().to_vec();
+    let axis = axis(given.i, dims.len())?;
+    dims[axis] = parts.iter().filter_map(|part| part.dims().get(axis)).sum();
+    if parts.iter().any(Value::is_outline) {
+        return Ok(Outline::value(dims));
+    }
+    volume(&[parts.iter().map(Value::size).sum()], GROWTH)?;
     let constants: Outcome<Vec<_>> = (0..parts.len()).map(|index| call.constant(index)).collect();
-    if let (Ok(constants), Value::Constant(_, kind)) = (constants, &parts[0]) {
-        return Ok(Value::Constant(
-            Array::concatenate(&constants, axis)?,
-            *kind,
-        ));
+    if let Ok(constants) = constants {
+        return Array::concatenate(&constants, axis).map(Value::Constant);
     }
     let cells: Vec<_> = parts
         .iter()

@@ -1,11 +1,14 @@
 //! The table of operators.
 
 use super::call::Call;
-use super::value::{Decision, Value};
-use super::{constants, dense, elementwise, functions, head, movement, qdq, reduce, sliding};
+use super::value::Value;
+use super::{
+    classical, constants, decision, dense, elementwise, functions, movement, qdq, reduce, sliding,
+    types,
+};
 use crate::error::{Outcome, require};
 use crate::float::Binary;
-use crate::onnx::is_standard;
+use crate::onnx::{Kind, ML, is_standard};
 
 enum Operator {
     Function(functions::Function),
@@ -15,13 +18,20 @@ enum Operator {
 }
 
 fn operator(domain: &str, name: &str) -> Option<Operator> {
-    let is_known = match domain {
-        "ai.onnx.ml" => true,
-        "com.microsoft" => matches!(name, "QuantizeLinear" | "DequantizeLinear" | "Gelu"),
-        _ => is_standard(domain),
-    };
+    Some(Operator::One(match (domain, name) {
+        (ML, "LinearClassifier") => return Some(Operator::Many(classical::linear_classifier)),
+        (ML, "Scaler") => classical::scaler,
+        (ML, "ZipMap") => classical::zip_map,
+        (ML, "ArrayFeatureExtractor") => classical::array_feature_extractor,
+        (ML, "Normalizer") => decision::normalizer,
+        ("com.microsoft", "QuantizeLinear" | "DequantizeLinear" | "Gelu") => return standard(name),
+        _ if is_standard(domain) => return standard(name),
+        _ => return None,
+    }))
+}
+
+fn standard(name: &str) -> Option<Operator> {
     Some(Operator::One(match name {
-        _ if !is_known => return None,
         "Conv" => sliding::conv,
         "Gemm" => dense::gemm,
         "MatMul" => dense::matmul,
@@ -38,8 +48,7 @@ fn operator(domain: &str, name: &str) -> Option<Operator> {
         "Dropout" => elementwise::dropout,
         "QuantizeLinear" => qdq::quantize,
         "DequantizeLinear" => qdq::dequantize,
-        "Scaler" => elementwise::scaler,
-        "Identity" | "ZipMap" => movement::identity,
+        "Identity" => movement::identity,
         "Reshape" => movement::reshape,
         "Flatten" => movement::flatten,
         "Squeeze" => movement::squeeze,
@@ -58,11 +67,8 @@ fn operator(domain: &str, name: &str) -> Option<Operator> {
         "Shape" => constants::shape,
         "Size" => constants::size,
         "Range" => constants::range,
-        "Softmax" | "LogSoftmax" | "ArgMax" => head::decide,
-        "LinearClassifier" => return Some(Operator::Many(head::linear_classifier)),
-        "Normalizer" | "ArrayFeatureExtractor" => {
-            |_| Err("it is supported only after a Softmax or an ArgMax".into())
-        }
+        "Softmax" | "LogSoftmax" => decision::softmax,
+        "ArgMax" => decision::arg_max,
         "If" => |_| Err("its condition depends on the image".into()),
         _ => {
             return functions::function(name)
@@ -72,52 +78,48 @@ fn operator(domain: &str, name: &str) -> Option<Operator> {
     }))
 }
 
-/// The results of a node.
-pub fn run(call: &mut Call) -> Outcome<Vec<Value>> {
-    let operator =
-        operator(&call.node.domain, call.operator()).ok_or("this operator is not supported")?;
-    if call
+/// The results of a node with their types, at least as far as the `last_read`.
+pub fn run(call: &mut Call, last_read: Option<usize>) -> Outcome<Vec<(Value, Kind)>> {
+    let name = call.operator();
+    let operator = operator(&call.node.domain, name).ok_or("this operator is not supported")?;
+    if call.follows_refusal() {
+        return Ok(Vec::new());
+    }
+    let reads_decision = call
         .inputs
         .iter()
         .flatten()
-        .any(|input| matches!(input, Value::Unknown))
-    {
-        return Ok(vec![Value::Unknown; call.node.output.len()]);
-    }
+        .any(|input| matches!(input, Value::Decision(_)));
     require(
-        call.int("select_last_index", 0) == 0,
-        "a tie can go only to the first class; export it without select_last_index",
+        !reads_decision
+            || decision::follows(name)
+            || matches!(name, "Shape" | "Size" | "Slice" | "Gather"),
+        decision::AT_THE_END,
     )?;
-    let decided = call.inputs.iter().flatten().find_map(|input| {
-        if let Value::Decision(decision) = input {
-            Some(decision)
-        } else {
-            None
-        }
-    });
-    if let Some(decision) = decided.filter(|_| call.operator() != "Shape") {
-        if !head::keeps_decision(call.operator()) {
-            return Err(
-                "it reads a Softmax or an ArgMax, which is supported only at the end of the model"
-                    .into(),
-            );
-        }
-        return Ok(vec![Value::Decision(Decision {
-            is_class: decision.is_class || call.operator() == "ArgMax",
-            ..decision.clone()
-        })]);
+    let values = match operator {
+        Operator::Function(function) => vec![elementwise::unary(call, function)?],
+        Operator::Binary(operation) => vec![elementwise::binary(call, operation)?],
+        Operator::One(run) => vec![run(call)?],
+        Operator::Many(run) => run(call)?,
+    };
+    if let Some(index) = last_read.filter(|&index| index >= values.len()) {
+        let output = &call.node.output[index];
+        return Err(format!(
+            "its output {index} ({output:?}) is used, and is not supported"
+        ));
     }
-    Ok(vec![match operator {
-        Operator::Function(function) => elementwise::unary(call, function)?,
-        Operator::Binary(operation) => elementwise::binary(call, operation)?,
-        Operator::One(run) => run(call)?,
-        Operator::Many(run) => return run(call),
-    }])
+    let mut results = Vec::new();
+    for (index, value) in values.into_iter().enumerate() {
+        let kind = types::result(call, index);
+        results.push((types::conformed(call, value, kind)?, kind));
+    }
+    call.require_all_read()?;
+    Ok(results)
 }
 
 /// A value of the right shape for a refused node, where that shape is evident, so that the nodes
 /// after it can be checked in full.
-pub fn stand_in(call: &mut Call) -> Option<Value> {
+pub fn stand_in(call: &mut Call) -> Option<(Value, Kind)> {
     let name = call.operator();
     let keeps_shape = name.ends_with("Normalization")
         || matches!(name, "LRN" | "Softmax" | "Where" | "PRelu" | "Dropout")
@@ -130,5 +132,5 @@ pub fn stand_in(call: &mut Call) -> Option<Value> {
         .max_by_key(|input| input.size())?
         .clone();
     let cells = call.cells_of(&largest).ok().filter(|_| keeps_shape)?;
-    call.builder.placeholder(&cells).ok().map(Value::from)
+    Some((call.builder.placeholder(&cells).ok()?.into(), Kind::FLOAT))
 }

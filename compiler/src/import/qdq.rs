@@ -2,6 +2,7 @@
 
 use super::call::{Call, axis, uniform};
 use super::elementwise::{along, applied, combined};
+use super::types;
 use super::value::Value;
 use crate::array::Array;
 use crate::error::{Outcome, require};
@@ -14,10 +15,21 @@ fn grid(call: &Call) -> Outcome<[Value; 2]> {
         call.int("block_size", 0) == 0,
         "blocked quantisation is not supported",
     )?;
-    let rank = call.input(0)?.dims().len();
-    let shaped = |values: Array<f32>| match uniform(&values) {
-        Some(value) => Ok(Value::Constant(Array::scalar(value), Kind::FLOAT)),
-        None => along(&values, axis(call.int("axis", 1), rank)?, rank),
+    let (input, given_axis) = (call.input(0)?, call.int("axis", 1));
+    let dims = input.dims();
+    let shaped = |values: Array<f32>| {
+        if let &[value] = values.data() {
+            return Ok(Value::Constant(Array::scalar(value)));
+        }
+        let axis = axis(given_axis, dims.len())?;
+        require(
+            values.dims() == [dims[axis]],
+            "its scale or zero point does not match its axis",
+        )?;
+        match uniform(&values) {
+            Some(value) => Ok(Value::Constant(Array::scalar(value))),
+            None => along(&values, axis, dims.len()),
+        }
     };
     Ok([
         shaped(call.constant(1)?)?,
@@ -25,42 +37,52 @@ fn grid(call: &Call) -> Outcome<[Value; 2]> {
     ])
 }
 
-/// Constants are quantised exactly. Activations saturate, but are left for the compiler to round.
 pub fn quantize(call: &mut Call) -> Outcome<Value> {
+    // It applies only to floats of 8 bits, which are refused.
+    call.accept("saturate");
     let (input, [scale, zero]) = (call.input(0)?, grid(call)?);
-    let kind = match (call.optional(2), call.int("output_dtype", 0)) {
-        (Some(Value::Constant(_, kind)), _) => *kind,
-        (_, 0) => Kind::UINT8,
-        (_, given) => Kind(given as i32),
+    let kind = types::result(call, 0);
+    require(
+        [Kind(0), kind].contains(&Kind::named(call.int("output_dtype", 0))),
+        "its output_dtype is not the type of its zero point",
+    )?;
+    let range = kind
+        .integers()
+        .filter(|range| range.high <= u16::MAX.into())
+        .ok_or("only 8-bit and 16-bit integers are supported")?;
+    let precision = match call.int("precision", 0) {
+        0 => call.kind(1).unwrap_or(Kind::FLOAT),
+        given => Kind::named(given),
     };
-    let (least, most) = match kind {
-        Kind::UINT8 => (0.0, 255.0),
-        Kind::INT8 => (-128.0, 127.0),
-        Kind::UINT16 => (0.0, 65535.0),
-        Kind::INT16 => (-32768.0, 32767.0),
-        _ => return Err("only 8-bit and 16-bit integers are supported".into()),
-    };
-    let mut steps = combined(call, Binary::Div, &input, &scale)?;
-    if let Value::Constant(values, _) = &mut steps {
-        *values = values.map(f32::round_ties_even);
-    }
+    require(precision.is_float(), "it must divide in floating point")?;
+
+    let steps = combined(call, Binary::Div, &input, &scale)?;
+    let steps = types::narrowed(call.builder, steps, precision);
+    let steps = types::rounded(call.builder, steps, f32::round_ties_even);
     let levels = combined(call, Binary::Add, &steps, &zero)?;
     let saturates = match &levels {
-        Value::Variable(variable) if variable.curve.is_rising() => {
+        // Whether it needs a stage does not show in the shapes.
+        Value::Outline(_) => false,
+        // A clamp is not worth its cost for what is no more than a rounding error.
+        Value::Variable(variable) if variable.curve.is_rising() && !call.builder.keeps_rounding => {
             let reached = variable.curve.ends(call.builder.hull(variable.argument()));
-            !Interval::new(least - 1.0, most + 1.0).holds(reached)
+            !(range + Interval::new(-1.0, 1.0)).holds(reached)
         }
         _ => true,
     };
     if saturates {
-        applied(call, &levels, |_, x| Ok(x.max(least).min(most)))
+        applied(call, &levels, |_, x| Ok(x.max(range.low).min(range.high)))
     } else {
         Ok(levels)
     }
 }
 
 pub fn dequantize(call: &mut Call) -> Outcome<Value> {
+    require(
+        types::result(call, 0).is_float(),
+        "its result must be of a float type with 16 bits or more",
+    )?;
     let [scale, zero] = grid(call)?;
     let centred = combined(call, Binary::Sub, &call.input(0)?, &zero)?;
-    combined(call, Binary::Mul, &scale, &centred)
+    combined(call, Binary::Mul, &centred, &scale)
 }

@@ -5,104 +5,149 @@ use onn_model::{Pool, Shape, Window, limits};
 use super::builder::checked_shape;
 use super::call::{Call, axes};
 use super::cell::{Cell, Cells, Layout};
-use super::value::Value;
+use super::dense::project;
+use super::value::{Outline, Value, Variable};
 use crate::array::Array;
-use crate::error::{Outcome, require};
+use crate::error::{Outcome, require, within};
+
+/// A sum of more tensors than this is a product with a row of ones.
+const MEMBERS: usize = limits::TERMS / 2;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reduction {
+    Sum,
+    Max,
+    Product,
+}
 
 pub fn reduce(call: &mut Call) -> Outcome<Value> {
     let (input, operator) = (call.input(0)?, call.operator());
     let dims = input.dims();
-    let reduced = match call.ints("axes", 1)?.filter(|given| !given.is_empty()) {
-        Some(given) => axes(&given, dims.len())?,
-        None if operator.starts_with("Global") => (2..dims.len()).collect(),
-        None if call.int("noop_with_empty_axes", 0) != 0 => return Ok(input),
-        None => (0..dims.len()).collect(),
-    };
-    let (gone, kept): (Vec<usize>, Vec<usize>) =
-        (0..dims.len()).partition(|axis| reduced.contains(axis));
-    let keeps_axes = call.int("keepdims", 1) != 0;
-    let result: Vec<usize> = (0..dims.len())
-        .filter_map(|axis| {
-            if kept.contains(&axis) {
-                Some(dims[axis])
-            } else {
-                keeps_axes.then_some(1)
-            }
-        })
-        .collect();
-    let count: usize = gone.iter().map(|&axis| dims[axis]).product();
-    require(input.size() > 0, "its input is empty")?;
-    // With the reduced axes last, each run of `count` elements makes one result.
-    let order = [kept, gone].concat();
-    let is_maximum = operator.contains("Max");
-    let factor = if operator.contains("Mean") || operator.contains("Average") {
-        1.0 / count as f32
+    let (gone, keeps_axes) = if operator.starts_with("Global") {
+        ((2..dims.len()).collect(), true)
     } else {
-        1.0
+        (reduced_axes(call, dims.len())?, call.flag("keepdims", true))
     };
+    let result: Vec<usize> = (0..dims.len())
+        .filter(|axis| keeps_axes || !gone.contains(axis))
+        .map(|axis| if gone.contains(&axis) { 1 } else { dims[axis] })
+        .collect();
+    require(input.size() > 0, "its input is empty")?;
+    let (order, count) = runs(dims, &gone);
+    let (reduction, divisor) = match operator {
+        "ReduceMean" | "GlobalAveragePool" => (Reduction::Sum, count as f32),
+        "ReduceSum" => (Reduction::Sum, 1.0),
+        "ReduceProd" => (Reduction::Product, 1.0),
+        _ => (Reduction::Max, 1.0),
+    };
+    match &input {
+        Value::Outline(_) => {
+            call.budget.sum(&result, 0, 0);
+            Ok(Outline::value(result))
+        }
+        Value::Constant(values) => {
+            let step: fn(f32, f32) -> f32 = match reduction {
+                Reduction::Sum => |a, b| a + b,
+                Reduction::Max => f32::max,
+                Reduction::Product => |a, b| a * b,
+            };
+            let totals = values
+                .transpose(&order)?
+                .data()
+                .chunks(count)
+                .map(|run| run[1..].iter().copied().fold(run[0], step) / divisor)
+                .collect();
+            Array::new(result, totals).map(Value::Constant)
+        }
+        _ => {
+            require(
+                reduction != Reduction::Product,
+                "its input must be a constant",
+            )?;
+            let cells = call.cells(0)?;
+            let totals = reduced(call, &cells, &gone, reduction)?
+                .map(|cell| cell.scaled(1.0 / divisor, 0.0))
+                .reshape(result)?;
+            let is_total = operator == "ReduceSum" && totals.data().len() == 1;
+            Ok(Value::Variable(Variable::with_summands(
+                totals,
+                is_total.then_some(cells),
+            )))
+        }
+    }
+}
 
-    if let Value::Constant(values, kind) = &input {
-        let step: fn(f32, f32) -> f32 = match operator {
-            "ReduceProd" => |a, b| a * b,
-            _ if is_maximum => f32::max,
-            _ => |a, b| a + b,
-        };
-        let totals = values
-            .transpose(&order)?
-            .data()
-            .chunks(count)
-            .map(|run| run[1..].iter().copied().fold(run[0], step) * factor)
-            .collect();
-        return Ok(Value::Constant(Array::new(result, totals)?, *kind));
-    }
-    require(operator != "ReduceProd", "its input must be a constant")?;
-    let cells = call.cells(0)?;
-    let runs = cells.transpose(&order)?;
-    if count == 1 {
-        return Ok(runs.reshape(result)?.into());
-    }
-    let layout = call.builder.layout(&[&cells])?;
-    let totals = match spatial(&layout, &order, count)? {
-        Some((window, output)) => {
-            let (planes, shape) = (layout.arrange(&cells), output.shape);
-            let affine = if is_maximum {
-                call.builder
-                    .max_pool(&planes, layout.shape, window, shape)?
-            } else {
-                call.builder.sum_pool(
-                    &planes,
-                    layout.shape,
-                    &Pool {
-                        window,
-                        row_factors: vec![1; shape.height],
-                        column_factors: vec![1; shape.width],
-                    },
-                )?
-            };
-            call.builder.cells(affine, &output)?.reshape(result)?
-        }
-        None => {
-            require(count <= limits::TERMS / 2, "it reduces too many channels")?;
-            let member = |index: usize| {
-                Array::new(
-                    result.clone(),
-                    runs.data()
-                        .iter()
-                        .skip(index)
-                        .step_by(count)
-                        .copied()
-                        .collect::<Vec<Cell>>(),
-                )
-            };
-            let members: Vec<Cells> = (0..count).map(member).collect::<Outcome<_>>()?;
-            if is_maximum {
-                call.builder.maximum(&members)?
-            } else {
-                call.builder.sum(&members)?
-            }
-        }
+fn reduced_axes(call: &Call, rank: usize) -> Outcome<Vec<usize>> {
+    let since = if call.operator() == "ReduceSum" {
+        13
+    } else {
+        18
     };
-    Ok(totals.map(|cell| cell.scaled(factor, 0.0)).into())
+    let given = call.moved_ints("axes", since, 1)?.unwrap_or_default();
+    if !call.flag("noop_with_empty_axes", false) && given.is_empty() {
+        return Ok((0..rank).collect());
+    }
+    axes(&given, rank)
+}
+
+/// The order that puts the axes that are `gone` last, and the elements that then make each result.
+fn runs(dims: &[usize], gone: &[usize]) -> (Vec<usize>, usize) {
+    let (gone, kept): (Vec<usize>, Vec<usize>) =
+        (0..dims.len()).partition(|axis| gone.contains(axis));
+    let count = gone.iter().map(|&axis| dims[axis]).product();
+    ([kept, gone].concat(), count)
+}
+
+/// `cells` with an extent of 1 along each axis that is `gone`.
+fn reduced(call: &mut Call, cells: &Cells, gone: &[usize], reduction: Reduction) -> Outcome<Cells> {
+    let dims = cells.dims();
+    let (order, count) = runs(dims, gone);
+    if count == 1 {
+        return Ok(cells.clone());
+    }
+    let mut result = dims.to_vec();
+    gone.iter().for_each(|&axis| result[axis] = 1);
+    let layout = call.builder.layout(&[cells])?;
+    if let Some((window, output)) = spatial(&layout, &order, count)? {
+        let (planes, shape) = (layout.arrange(cells), output.shape);
+        let affine = if reduction == Reduction::Max {
+            call.builder
+                .max_pool(&planes, layout.shape, window, shape)?
+        } else {
+            let pool = Pool {
+                window,
+                row_factors: vec![1; shape.height],
+                column_factors: vec![1; shape.width],
+            };
+            call.builder.sum_pool(&planes, layout.shape, &pool)?
+        };
+        return call.builder.cells(affine, &output)?.reshape(result);
+    }
+    // Rows or columns go first, by a pool, which leaves only channels.
+    for &axis in gone.iter().filter(|&&axis| dims[axis] > 1) {
+        let (order, extent) = runs(dims, &[axis]);
+        if spatial(&layout, &order, extent)?.is_some() {
+            let pooled = reduced(call, cells, &[axis], reduction)?;
+            return reduced(call, &pooled, gone, reduction);
+        }
+    }
+    let runs = cells.transpose(&order)?;
+    if reduction == Reduction::Sum && count > MEMBERS {
+        let rows = runs.reshape(vec![runs.data().len() / count, count])?;
+        let ones = Array::new(vec![1, count], vec![1.0; count])?;
+        return project(call, &rows, &ones)?.reshape(result);
+    }
+    within("channels in one maximum", count, limits::MAX_TAPS)?;
+    let member = |index: usize| {
+        let cells = runs.data().iter().skip(index).step_by(count);
+        Array::new(result.clone(), cells.copied().collect::<Vec<Cell>>())
+    };
+    let members: Vec<Cells> = (0..count).map(member).collect::<Outcome<_>>()?;
+    if reduction == Reduction::Max {
+        call.builder.maximum(&members)
+    } else {
+        call.builder.sum(&members)
+    }
 }
 
 /// If each run is a whole plane, row or column: the window that covers one, and where results lie.

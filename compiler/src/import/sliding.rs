@@ -6,9 +6,11 @@ use super::affine::{Kernel, Row};
 use super::builder::checked_shape;
 use super::call::Call;
 use super::cell::{Cell, Cells, Layout};
-use super::value::{Value, Variable};
-use crate::array::GROWTH;
-use crate::error::{Outcome, require};
+use super::value::{Outline, Value, Variable};
+use crate::error::{Outcome, require, within};
+
+/// Larger factors than this, to even out windows that the edge cuts, would crowd the weights out of a sum.
+const LARGEST_FACTOR: usize = 32;
 
 /// A window over the one or two spatial axes of a node's input.
 struct Sliding {
@@ -21,9 +23,8 @@ struct Sliding {
 }
 
 impl Sliding {
-    fn new(call: &Call, cells: &Cells, sizes: &[usize]) -> Outcome<Self> {
-        let dims = cells.dims();
-        let mut input = match *dims {
+    fn new(call: &Call, dims: &[usize], sizes: &[usize], rounds_up: bool) -> Outcome<Self> {
+        let input = match *dims {
             [1, channels, width] => checked_shape(channels, 1, width)?,
             [1, channels, height, width] => checked_shape(channels, height, width)?,
             _ => {
@@ -34,8 +35,8 @@ impl Sliding {
         };
         let count = dims.len() - 2;
         let list = |name: &str, length: usize, least: usize| {
-            let values: Vec<usize> = call.attribute(name).map_or(vec![least; length], |given| {
-                given.ints.iter().map(|&value| value as usize).collect()
+            let values: Vec<usize> = call.ints(name).map_or(vec![least; length], |given| {
+                given.iter().map(|&value| value as usize).collect()
             });
             require(
                 values.len() == length
@@ -55,6 +56,12 @@ impl Sliding {
             sizes.len() == count && sizes.iter().all(|size| (1..=limits::SIDE).contains(size)),
             "the kernel's shape is not valid",
         )?;
+        let auto_pad = call.text("auto_pad", "NOTSET");
+        let is_explicit = matches!(auto_pad, "NOTSET" | "");
+        require(
+            is_explicit || pads.iter().all(|&pad| pad == 0),
+            "it has both auto_pad and pads",
+        )?;
         let mut axes = [(Axis::dense(1), (1, 0)); 2];
         for (index, slot) in axes[2 - count..].iter_mut().enumerate() {
             let (extent, stride, span) = (
@@ -62,19 +69,23 @@ impl Sliding {
                 strides[index],
                 (sizes[index] - 1) * dilations[index] + 1,
             );
-            let same = ((extent.div_ceil(stride) - 1) * stride + span).saturating_sub(extent);
-            let (before, after) = match call.text("auto_pad", "NOTSET") {
+            let covered = (extent.div_ceil(stride) - 1) * stride + span;
+            let same = covered.saturating_sub(extent);
+            // The specification makes such padding negative, and onnxruntime leaves a pool's dilation out of it.
+            let is_disputed =
+                covered + 1 < extent || (span > sizes[index] && call.operator() != "Conv");
+            require(
+                !(auto_pad.starts_with("SAME") && is_disputed),
+                "with its strides or dilations, SAME padding is read differently by runtimes; give explicit pads",
+            )?;
+            let (before, after) = match auto_pad {
                 "NOTSET" | "" => (pads[index], pads[count + index]),
                 "VALID" => (0, 0),
                 "SAME_UPPER" => (same / 2, same.div_ceil(2)),
                 "SAME_LOWER" => (same.div_ceil(2), same / 2),
                 other => return Err(format!("auto_pad {other:?} is not known")),
             };
-            let slack = if call.int("ceil_mode", 0) == 0 {
-                0
-            } else {
-                stride - 1
-            };
+            let slack = if rounds_up { stride - 1 } else { 0 };
             let mut length = (before + extent + after + slack)
                 .checked_sub(span)
                 .ok_or("the window is larger than its input")?
@@ -85,8 +96,14 @@ impl Sliding {
                 length -= 1;
             }
             require(
-                span.max(before) <= limits::SIDE && length * sizes[index] <= GROWTH,
-                "the window is too large",
+                is_explicit || (length - 1) * stride + span <= before + extent + after,
+                "ceil_mode adds a window to those of auto_pad, which runtimes read differently",
+            )?;
+            within("positions in a window", span.max(before), limits::SIDE)?;
+            within(
+                "taps along a window's axis",
+                length * sizes[index],
+                limits::AXIS_TAPS,
             )?;
             *slot = (
                 Axis {
@@ -99,11 +116,6 @@ impl Sliding {
             );
         }
         let extents = axes.map(|(_, (length, _))| length)[2 - count..].to_vec();
-        // A single row that lies along a column of its source is treated as that column.
-        if (input.height, axes[0].1.0) == (1, 1) && call.builder.runs_down(cells) {
-            (input.height, input.width) = (input.width, 1);
-            axes.reverse();
-        }
         Ok(Self {
             input,
             window: Window {
@@ -115,13 +127,21 @@ impl Sliding {
         })
     }
 
-    fn of_pool(call: &Call, cells: &Cells) -> Outcome<Self> {
-        let sizes: Vec<usize> = call
-            .required_ints("kernel_shape", 1)?
-            .into_iter()
-            .map(|size| size as usize)
-            .collect();
-        Self::new(call, cells, &sizes)
+    fn of_pool(call: &Call, dims: &[usize]) -> Outcome<Self> {
+        let sizes = call
+            .ints("kernel_shape")
+            .ok_or("`kernel_shape` is missing")?;
+        let sizes: Vec<usize> = sizes.iter().map(|&size| size as usize).collect();
+        Self::new(call, dims, &sizes, call.flag("ceil_mode", false))
+    }
+
+    /// Treats a single row that lies along a column of its source as that column.
+    fn orient(&mut self, call: &Call, cells: &Cells) {
+        if (self.input.height, self.ends[0].0) == (1, 1) && call.builder.runs_down(cells) {
+            std::mem::swap(&mut self.input.height, &mut self.input.width);
+            std::mem::swap(&mut self.window.rows, &mut self.window.columns);
+            self.ends.reverse();
+        }
     }
 
     /// Crops a border of minus infinity, which no maximum picks, and counts it as padding.
@@ -163,23 +183,48 @@ impl Sliding {
 
     fn output(&self, channels: usize) -> Outcome<Layout> {
         let shape = checked_shape(channels, self.ends[0].0, self.ends[1].0)?;
-        let dims = [&[1, channels], &self.extents[..]].concat();
-        Ok(Layout::channels_first(shape, &dims))
+        Ok(Layout::channels_first(shape, &self.dims(channels)))
+    }
+
+    fn dims(&self, channels: usize) -> Vec<usize> {
+        [&[1, channels], &self.extents[..]].concat()
     }
 }
 
 pub fn conv(call: &mut Call) -> Outcome<Value> {
-    let (cells, weights) = (call.cells(0)?, call.constant(1)?);
+    let (input, weights) = (call.input(0)?, call.constant(1)?);
+    let biases = call.optional_constant(2)?;
     let [outputs, group_inputs, ref sizes @ ..] = *weights.dims() else {
         return Err("its weights have too few axes".into());
     };
-    let sliding = Sliding::new(call, &cells, sizes)?;
-    let (layout, groups) = (sliding.output(outputs)?, call.int("group", 1) as usize);
+    require(
+        call.ints("kernel_shape").is_none_or(|given| {
+            given
+                .iter()
+                .map(|&size| size as usize)
+                .eq(sizes.iter().copied())
+        }),
+        "`kernel_shape` does not match its weights",
+    )?;
+    let mut sliding = Sliding::new(call, input.dims(), sizes, false)?;
+    let groups = call.int("group", 1) as usize;
     require(
         group_inputs.checked_mul(groups) == Some(sliding.input.channels)
             && outputs.is_multiple_of(groups),
         "its weights do not match its input",
     )?;
+    if input.is_outline() {
+        let dims = sliding.dims(outputs);
+        call.budget.sum(
+            &dims,
+            weights.data().len(),
+            group_inputs * sliding.window.taps(),
+        );
+        return Ok(Outline::value(dims));
+    }
+    let cells = call.cells(0)?;
+    sliding.orient(call, &cells);
+    let layout = sliding.output(outputs)?;
     let rows = weights
         .data()
         .chunks(group_inputs * sliding.window.taps())
@@ -197,7 +242,7 @@ pub fn conv(call: &mut Call) -> Outcome<Value> {
         },
         layout.shape,
     )?;
-    if let Some(biases) = call.optional_constant(2)? {
+    if let Some(biases) = biases {
         require(
             biases.data().len() == outputs,
             "its bias does not match its weights",
@@ -214,9 +259,21 @@ pub fn conv(call: &mut Call) -> Outcome<Value> {
 }
 
 pub fn max_pool(call: &mut Call) -> Outcome<Value> {
+    // It orders the indices, which are refused where they are used.
+    call.accept("storage_order");
+    let input = call.input(0)?;
+    let mut sliding = Sliding::of_pool(call, input.dims())?;
+    if input.is_outline() {
+        let dims = sliding.dims(sliding.input.channels);
+        call.budget.activation(&dims);
+        return Ok(Value::Outline(Outline {
+            dims,
+            is_activated: true,
+        }));
+    }
     // An activation that never falls commutes with a maximum. Unless it is one clamp, which the
     // maximum needs anyway, it is cheaper on the fewer values afterwards.
-    let deferred = match call.input(0)? {
+    let deferred = match input {
         Value::Variable(variable)
             if variable.curve.is_rising()
                 && variable
@@ -231,7 +288,7 @@ pub fn max_pool(call: &mut Call) -> Outcome<Value> {
     let cells = deferred
         .as_ref()
         .map_or_else(|| call.cells(0), |variable| Ok(variable.argument().clone()))?;
-    let mut sliding = Sliding::of_pool(call, &cells)?;
+    sliding.orient(call, &cells);
     let layout = sliding.output(sliding.input.channels)?;
     let cells = sliding.without_losing_border(&cells)?;
     let affine =
@@ -245,64 +302,78 @@ pub fn max_pool(call: &mut Call) -> Outcome<Value> {
 }
 
 pub fn average_pool(call: &mut Call) -> Outcome<Value> {
+    let counts_padding = call.flag("count_include_pad", false);
+    let mut sliding = Sliding::of_pool(call, call.input(0)?.dims())?;
+    if call.input(0)?.is_outline() {
+        let dims = sliding.dims(sliding.input.channels);
+        call.budget.sum(&dims, 0, 0);
+        return Ok(Outline::value(dims));
+    }
     let cells = call.cells(0)?;
-    let sliding = Sliding::of_pool(call, &cells)?;
-    let (
-        Sliding {
-            input,
-            window,
-            ends,
-            ..
-        },
-        layout,
-    ) = (&sliding, sliding.output(sliding.input.channels)?);
-    if *window == Window::dense(1, 1) && layout.shape == *input {
+    sliding.orient(call, &cells);
+    let layout = sliding.output(sliding.input.channels)?;
+    let Sliding {
+        input,
+        window,
+        ends,
+        ..
+    } = sliding;
+    if window == Window::dense(1, 1) && layout.shape == input {
         return Ok(cells.into());
     }
-    let counts_padding = call.int("count_include_pad", 0) != 0;
-    let factors = |axis: Axis, extent: usize, (length, after): (usize, usize)| {
-        let (axis, extent) = if counts_padding {
-            (
-                Axis { padding: 0, ..axis },
-                axis.padding as usize + extent + after,
-            )
-        } else {
-            (axis, extent)
-        };
-        let counts: Vec<usize> = (0..length)
-            .map(|output| {
-                (0..axis.size)
-                    .filter_map(|tap| axis.source(output, tap, extent))
-                    .count()
-            })
-            .collect();
-        let divisor = counts.iter().try_fold(1, |common, &count| {
-            Some(num_integer::lcm(common, count)).filter(|&common| common <= u32::MAX as usize)
-        })?;
-        Some((
-            counts
-                .iter()
-                .map(|&count| u8::try_from(divisor.checked_div(count)?).ok())
-                .collect::<Option<_>>()?,
-            divisor as f32,
-        ))
+    let row_counts = counts(window.rows, input.height, ends[0], counts_padding)?;
+    let column_counts = counts(window.columns, input.width, ends[1], counts_padding)?;
+    let (Some((row_factors, row_divisor)), Some((column_factors, column_divisor))) =
+        (factors(&row_counts), factors(&column_counts))
+    else {
+        let affine = call.builder.average_in_bands(
+            cells.data(),
+            input,
+            window,
+            [&row_counts, &column_counts],
+        )?;
+        return Ok(call.builder.cells(affine, &layout)?.into());
     };
-    let ((row_factors, row_divisor), (column_factors, column_divisor)) =
-        factors(window.rows, input.height, ends[0])
-            .zip(factors(window.columns, input.width, ends[1]))
-            .ok_or("the edge cuts its windows to too many different sizes")?;
-    let affine = call.builder.sum_pool(
-        cells.data(),
-        *input,
-        &Pool {
-            window: *window,
-            row_factors,
-            column_factors,
-        },
-    )?;
+    let pool = Pool {
+        window,
+        row_factors,
+        column_factors,
+    };
+    let affine = call.builder.sum_pool(cells.data(), input, &pool)?;
     Ok(call
         .builder
         .cells(affine, &layout)?
         .map(|cell| cell.scaled(1.0 / (row_divisor * column_divisor), 0.0))
         .into())
+}
+
+/// For each output along an axis, the number of values that it is the mean of.
+fn counts(
+    mut axis: Axis,
+    mut extent: usize,
+    (length, after): (usize, usize),
+    counts_padding: bool,
+) -> Outcome<Vec<usize>> {
+    if counts_padding {
+        extent += axis.padding as usize + after;
+        axis.padding = 0;
+    }
+    let count = |output| {
+        (0..axis.size)
+            .filter_map(|tap| axis.source(output, tap, extent))
+            .count()
+    };
+    let counts: Vec<usize> = (0..length).map(count).collect();
+    require(!counts.contains(&0), "a window covers padding alone")?;
+    Ok(counts)
+}
+
+/// A small factor for each output, and the divisor that they then share, if there are such.
+fn factors(counts: &[usize]) -> Option<(Vec<u8>, f32)> {
+    let largest = LARGEST_FACTOR * counts.iter().min()?;
+    let divisor = counts.iter().try_fold(1, |common, &count| {
+        Some(num_integer::lcm(common, count)).filter(|&common| common <= largest)
+    })?;
+    let factors = counts.iter().map(|count| (divisor / count) as u8);
+    Some((factors.collect(), divisor as f32))
 }

@@ -5,17 +5,19 @@ use std::rc::Rc;
 
 use super::builder::Builder;
 use super::cell::Cells;
-use crate::array::Array;
+use super::decision::Decision;
+use crate::array::{Array, product};
 use crate::error::Outcome;
 use crate::float::Curve;
-use crate::onnx::Kind;
 
 #[derive(Clone)]
 pub enum Value {
-    Constant(Array<f32>, Kind),
+    Constant(Array<f32>),
     Variable(Variable),
     /// The result of a softmax or an argmax, which the protocols work out from these logits.
     Decision(Decision),
+    /// A tensor that depends on the image, while only shapes are followed.
+    Outline(Outline),
     /// A constant that is no number, such as the names of classes.
     Text(Vec<String>),
     /// What follows from a refused node.
@@ -23,10 +25,19 @@ pub enum Value {
 }
 
 #[derive(Clone)]
-pub struct Decision {
-    pub logits: Cells,
-    /// Whether only the winner is left.
-    pub is_class: bool,
+pub struct Outline {
+    pub dims: Vec<usize>,
+    /// Whether it has been counted as an activation, which further elementwise nodes only lengthen.
+    pub is_activated: bool,
+}
+
+impl Outline {
+    pub fn value(dims: Vec<usize>) -> Value {
+        Value::Outline(Self {
+            dims,
+            is_activated: false,
+        })
+    }
 }
 
 /// `curve` of each cell of `argument`. Elementwise nodes only lengthen the curve, so that any
@@ -41,15 +52,22 @@ pub struct Variable {
 
 struct Argument {
     cells: Cells,
+    /// The tensor that the one cell is the sum of, if it is known to be that.
+    summands: Option<Cells>,
     /// The curves that have been made layers, each with its result.
     activated: RefCell<Vec<(Curve, Cells)>>,
 }
 
 impl Variable {
     pub fn new(cells: Cells) -> Self {
+        Self::with_summands(cells, None)
+    }
+
+    pub fn with_summands(cells: Cells, summands: Option<Cells>) -> Self {
         Self {
             argument: Rc::new(Argument {
                 cells,
+                summands,
                 activated: RefCell::default(),
             }),
             curve: Curve::argument(),
@@ -59,6 +77,10 @@ impl Variable {
 
     pub fn argument(&self) -> &Cells {
         &self.argument.cells
+    }
+
+    pub fn summands(&self) -> Option<&Cells> {
+        self.argument.summands.as_ref()
     }
 
     pub fn with_curve(&self, curve: Curve, name: &str) -> Self {
@@ -106,14 +128,19 @@ impl From<Cells> for Value {
 impl Value {
     pub fn dims(&self) -> &[usize] {
         match self {
-            Self::Constant(values, _) => values.dims(),
+            Self::Constant(values) => values.dims(),
             Self::Variable(variable) => variable.argument().dims(),
-            Self::Decision(decision) => decision.logits.dims(),
+            Self::Decision(decision) => decision.places.dims(),
+            Self::Outline(outline) => &outline.dims,
             Self::Text(_) | Self::Unknown => &[],
         }
     }
 
     pub fn size(&self) -> usize {
-        self.dims().iter().product()
+        product(self.dims())
+    }
+
+    pub fn is_outline(&self) -> bool {
+        matches!(self, Self::Outline(_))
     }
 }

@@ -43,7 +43,7 @@ impl Inliner<'_> {
             format!("functions are nested more than {DEPTH} deep"),
         )?;
         for mut node in std::mem::take(nodes) {
-            for branch in branches(&mut node) {
+            for branch in node.branches_mut() {
                 self.expand(&mut branch.node, depth + 1)?;
             }
             let Some(&function) =
@@ -63,7 +63,12 @@ impl Inliner<'_> {
             );
             let mut body = function.node.clone();
             let fits = self.copies <= NODES && body.iter_mut().all(|inner| call.bind(inner));
-            require(fits, "the model's functions expand to too large a graph")?;
+            require(
+                fits,
+                format!(
+                    "the model's functions expand to more than the limit of {NODES} nodes or {BYTES} bytes"
+                ),
+            )?;
             self.bytes = BYTES - call.room;
             self.expand(&mut body, depth + 1)?;
             nodes.append(&mut body);
@@ -133,7 +138,7 @@ impl<'a> Call<'a> {
         inner.name = format!("{}/{}", self.node.name, inner.op_type);
         let mut names = inner.input.iter_mut().chain(&mut inner.output);
         let mut fits = self.take(inner.name.len()) && names.all(|name| self.rename(name));
-        for branch in branches(inner) {
+        for branch in inner.branches_mut() {
             let stored = branch.initializer.iter_mut().map(|tensor| &mut tensor.name);
             let results = branch.output.iter_mut().map(|output| &mut output.name);
             fits = fits
@@ -158,10 +163,4 @@ impl<'a> Call<'a> {
         });
         fits
     }
-}
-
-fn branches(node: &mut Node) -> impl Iterator<Item = &mut Graph> {
-    node.attribute
-        .iter_mut()
-        .filter_map(|attribute| attribute.g.as_deref_mut())
 }

@@ -72,6 +72,33 @@ pub struct Node {
     pub overload: String,
 }
 
+impl Node {
+    pub fn branches(&self) -> impl Iterator<Item = &Graph> {
+        self.attribute
+            .iter()
+            .filter_map(|attribute| attribute.g.as_deref())
+    }
+
+    pub fn branches_mut(&mut self) -> impl Iterator<Item = &mut Graph> {
+        self.attribute
+            .iter_mut()
+            .filter_map(|attribute| attribute.g.as_deref_mut())
+    }
+}
+
+/// The values of [`Attribute::type`].
+#[derive(Clone, Copy)]
+pub enum AttributeType {
+    Float = 1,
+    Int = 2,
+    String = 3,
+    Tensor = 4,
+    Graph = 5,
+    Floats = 6,
+    Ints = 7,
+    Strings = 8,
+}
+
 #[derive(Clone, Message)]
 pub struct Attribute {
     #[prost(string, tag = "1")]
@@ -92,6 +119,9 @@ pub struct Attribute {
     pub ints: Vec<i64>,
     #[prost(bytes = "vec", repeated, tag = "9")]
     pub strings: Vec<Vec<u8>>,
+    /// Which of the fields above holds the value.
+    #[prost(int32, tag = "20")]
+    pub r#type: i32,
     /// Within a function, the attribute of the call that gives the value.
     #[prost(string, tag = "21")]
     pub ref_attr_name: String,
@@ -121,6 +151,19 @@ pub struct Tensor {
     pub uint64_data: Vec<u64>,
     #[prost(message, repeated, tag = "13")]
     pub external_data: Vec<Entry>,
+    /// 1 if the values are in the file that `external_data` names.
+    #[prost(int32, tag = "14")]
+    pub data_location: i32,
+}
+
+impl Tensor {
+    /// A negative extent becomes one beyond every limit.
+    pub fn extents(&self) -> Vec<usize> {
+        let extents = self.dims.iter();
+        extents
+            .map(|&extent| extent.try_into().unwrap_or(usize::MAX))
+            .collect()
+    }
 }
 
 #[derive(Clone, Message)]
@@ -137,6 +180,12 @@ pub struct ValueInfo {
     pub name: String,
     #[prost(message, optional, tag = "2")]
     pub r#type: Option<Type>,
+}
+
+impl ValueInfo {
+    pub fn tensor_type(&self) -> Option<&TensorType> {
+        self.r#type.as_ref()?.tensor_type.as_ref()
+    }
 }
 
 #[derive(Clone, Message)]

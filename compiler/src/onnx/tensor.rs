@@ -5,70 +5,48 @@ use std::io::{self, Read, Seek, SeekFrom};
 
 use half::{bf16, f16};
 
-use super::{Onnx, proto};
+use super::{Kind, Onnx, proto};
 use crate::array::{Array, volume};
 use crate::error::{Outcome, require};
 
-type Decode = fn(u64) -> f32;
+type Decode = fn(u64) -> f64;
 
-/// An ONNX element type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Kind(pub i32);
-
-impl Kind {
-    pub const FLOAT: Self = Self(1);
-    pub const UINT8: Self = Self(2);
-    pub const INT8: Self = Self(3);
-    pub const UINT16: Self = Self(4);
-    pub const INT16: Self = Self(5);
-    pub const INT32: Self = Self(6);
-    pub const INT64: Self = Self(7);
-    pub const STRING: Self = Self(8);
-    pub const BOOL: Self = Self(9);
-    pub const FLOAT16: Self = Self(10);
-    pub const DOUBLE: Self = Self(11);
-    pub const UINT32: Self = Self(12);
-    pub const UINT64: Self = Self(13);
-    pub const BFLOAT16: Self = Self(16);
-
-    pub fn is_float(self) -> bool {
-        matches!(
-            self,
-            Self::FLOAT | Self::FLOAT16 | Self::DOUBLE | Self::BFLOAT16
-        )
-    }
-
-    /// The bytes of one element, and how to read them from the low end of a word.
-    fn encoding(self) -> Outcome<(usize, Decode)> {
-        Ok(match self {
-            Self::FLOAT => (4, |bits| f32::from_bits(bits as u32)),
-            Self::DOUBLE => (8, |bits| f64::from_bits(bits) as f32),
-            Self::FLOAT16 => (2, |bits| f16::from_bits(bits as u16).into()),
-            Self::BFLOAT16 => (2, |bits| bf16::from_bits(bits as u16).into()),
-            Self::UINT8 | Self::BOOL => (1, |bits| bits as f32),
-            Self::UINT16 => (2, |bits| bits as f32),
-            Self::UINT32 => (4, |bits| bits as f32),
-            Self::UINT64 => (8, |bits| bits as f32),
-            Self::INT8 => (1, |bits| (bits as i8).into()),
-            Self::INT16 => (2, |bits| (bits as i16).into()),
-            Self::INT32 => (4, |bits| bits as i32 as f32),
-            Self::INT64 => (8, |bits| bits as i64 as f32),
-            Self(other) => return Err(format!("element type {other} is not supported")),
-        })
-    }
+/// The bytes of one element, and how to read them from the low end of a word.
+fn encoding(kind: Kind) -> Outcome<(usize, Decode)> {
+    Ok(match kind {
+        Kind::FLOAT => (4, |bits| f32::from_bits(bits as u32).into()),
+        Kind::DOUBLE => (8, f64::from_bits),
+        Kind::FLOAT16 => (2, |bits| f16::from_bits(bits as u16).into()),
+        Kind::BFLOAT16 => (2, |bits| bf16::from_bits(bits as u16).into()),
+        Kind::UINT8 | Kind::BOOL => (1, |bits| bits as f64),
+        Kind::UINT16 => (2, |bits| bits as f64),
+        Kind::UINT32 => (4, |bits| bits as f64),
+        Kind::UINT64 => (8, |bits| bits as f64),
+        Kind::INT8 => (1, |bits| (bits as i8).into()),
+        Kind::INT16 => (2, |bits| (bits as i16).into()),
+        Kind::INT32 => (4, |bits| (bits as i32).into()),
+        Kind::INT64 => (8, |bits| bits as i64 as f64),
+        Kind(other) => return Err(format!("element type {other} is not supported")),
+    })
 }
 
 impl Onnx {
     /// The values of a tensor. Integers are exact up to 2^24, which covers every extent allowed.
     pub fn values(&self, tensor: &proto::Tensor) -> Outcome<Array<f32>> {
-        let dims: Vec<usize> = tensor
-            .dims
-            .iter()
-            .map(|&extent| extent.try_into().unwrap_or(usize::MAX))
-            .collect();
+        self.decoded(tensor, |value| value as f32)
+    }
+
+    /// The values of a tensor, each after `convert`.
+    pub fn decoded<T: Copy + Default>(
+        &self,
+        tensor: &proto::Tensor,
+        convert: impl Fn(f64) -> T,
+    ) -> Outcome<Array<T>> {
+        let dims = tensor.extents();
         let count = volume(&dims, onn_model::limits::WEIGHTS)?;
         let kind = Kind(tensor.data_type);
-        let (width, decode) = kind.encoding()?;
+        let (width, decode) = encoding(kind)?;
+        let element = |word: u64| convert(decode(word));
         let unpack = |bytes: &[u8]| {
             let word = |element: &[u8]| {
                 element
@@ -76,31 +54,35 @@ impl Onnx {
                     .rev()
                     .fold(0, |word, &byte| word << 8 | u64::from(byte))
             };
-            bytes.chunks_exact(width).map(word).map(decode).collect()
+            bytes.chunks_exact(width).map(word).map(element).collect()
         };
         let values = match kind {
-            _ if !tensor.external_data.is_empty() => unpack(&self.external(tensor, count * width)?),
+            _ if tensor.data_location == 1 => unpack(&self.external(tensor, count * width)?),
             _ if !tensor.raw_data.is_empty() => unpack(&tensor.raw_data),
-            Kind::FLOAT => tensor.float_data.clone(),
+            Kind::FLOAT => tensor
+                .float_data
+                .iter()
+                .map(|&value| convert(value.into()))
+                .collect(),
             Kind::DOUBLE => tensor
                 .double_data
                 .iter()
-                .map(|&value| value as f32)
+                .map(|&value| convert(value))
                 .collect(),
             Kind::INT64 => tensor
                 .int64_data
                 .iter()
-                .map(|&value| value as f32)
+                .map(|&word| element(word as u64))
                 .collect(),
             Kind::UINT32 | Kind::UINT64 => tensor
                 .uint64_data
                 .iter()
-                .map(|&value| value as f32)
+                .map(|&word| element(word))
                 .collect(),
             _ => tensor
                 .int32_data
                 .iter()
-                .map(|&value| decode(value as u64))
+                .map(|&word| element(word as u64))
                 .collect(),
         };
         Array::new(dims, values)
@@ -118,6 +100,10 @@ impl Onnx {
         let offset: u64 = field("offset")
             .map_or(Ok(0), str::parse)
             .map_err(|_| "its offset is not a number")?;
+        require(
+            field("length").is_none_or(|given| given.parse() == Ok(length)),
+            "its length does not match its shape",
+        )?;
         let describe = |error: io::Error| format!("{location:?}: {error}");
         let folder = self.folder.canonicalize().map_err(describe)?;
         let path = folder.join(location).canonicalize().map_err(describe)?;

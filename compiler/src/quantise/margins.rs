@@ -54,6 +54,7 @@ impl Margins {
     }
 
     /// The mean absolute error of the margins, for the `logits` of the images from `first` on.
+    /// Logits that are not numbers are left out.
     pub fn error(&self, first: usize, logits: &[Vec<f32>]) -> f64 {
         let errors = self.contests[first..]
             .iter()
@@ -62,8 +63,9 @@ impl Margins {
                 contests
                     .iter()
                     .map(|contest| f64::from((contest.margin_in(logits) - contest.margin).abs()))
-            });
-        errors.sum::<f64>() / (logits.len() * self.contests[0].len()) as f64
+            })
+            .filter(|error| !error.is_nan());
+        errors.clone().sum::<f64>() / errors.count().max(1) as f64
     }
 
     /// The mean absolute error that changes this `share` of answers.

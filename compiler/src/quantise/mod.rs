@@ -10,8 +10,7 @@ mod survey;
 mod widths;
 
 pub use assemble::Candidate;
-use margins::Margins;
-pub use margins::answer;
+pub use margins::{Margins, answer};
 use prices::Price;
 use survey::Survey;
 use widths::Chooser;

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use onn_compiler::{FloatModel, compile};
-use onn_model::{Head, Model, Op, Reveal};
+use onn_model::{Head, Model, Op, Reveal, Shape};
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
 
-use crate::{CALIBRATION_IMAGES, export, folder_of, options, test_images};
+use crate::{CALIBRATION_IMAGES, export, folder_of, options, recorded, test_images, winner};
 
 fn probabilities(head: Head, logits: &[f32]) -> Vec<f32> {
     let sigmoid = |logit: f32| 1.0 / (1.0 + (-logit).exp());
@@ -41,14 +41,7 @@ fn check_with(images: &Path, name: &str, flags: &str, head: Head, tolerance: f32
     let output = &model.plan().output;
     assert_eq!(output.head, head);
 
-    let recorded = std::fs::read(export(&format!("{name}.f32"))).unwrap();
-    let recorded: Vec<f32> = recorded
-        .as_chunks()
-        .0
-        .iter()
-        .copied()
-        .map(f32::from_le_bytes)
-        .collect();
+    let recorded = recorded(name);
     let images = test_images(&float.input());
     assert_eq!(recorded.len(), images.len() * output.labels.len());
     let mut agreed = 0;
@@ -68,13 +61,7 @@ fn check_with(images: &Path, name: &str, flags: &str, head: Head, tolerance: f32
             Head::Findings => classes
                 .into_iter()
                 .eq((0..expected.len()).filter(|&class| expected[class] > 0.5)),
-            // Of several that tie, the first wins.
-            _ => {
-                expected
-                    .iter()
-                    .position(|own| expected.iter().all(|other| other <= own))
-                    == Some(classes[0])
-            }
+            _ => winner(expected) == classes[0],
         });
     }
     assert!(
@@ -158,6 +145,36 @@ fn scikit_learn() {
 }
 
 #[test]
+fn scikit_learn_one_against_the_rest() {
+    // Their scores are the logits of each class against the rest, so only the answers are compared.
+    for name in ["ovr", "ovr-svm", "ovr-sgd", "sgd-hinge", "sgd-log"] {
+        let model = check(&format!("sklearn-{name}"), "", Head::Classes, 1.0);
+        assert_eq!(
+            model.plan().output.labels,
+            ["cross", "disc", "frame", "wedge"]
+        );
+        assert!(model.plan().ops.is_empty(), "{name} is one linear stage");
+    }
+    check("sklearn-sgd-huber", "", Head::Classes, 1.0);
+    check("sklearn-ovr-findings", "", Head::Findings, EXACT);
+    for name in ["sklearn-ovr-binary", "sklearn-sgd-binary"] {
+        // These codes are too long for a float32.
+        assert_eq!(
+            check(name, "", Head::YesNo, EXACT).plan().output.labels,
+            ["17621005", "233604007"]
+        );
+    }
+}
+
+#[test]
+fn weights_on_the_left_and_nodes_out_of_order() {
+    for name in ["weights-on-the-left", "unsorted-nodes"] {
+        let model = check(name, "", Head::Classes, EXACT);
+        assert_eq!(model.plan().input.shape, Shape::new(1, 28, 28));
+    }
+}
+
+#[test]
 fn graphs_written_node_by_node() {
     for name in [
         "functions",
@@ -166,6 +183,8 @@ fn graphs_written_node_by_node() {
         "joined-planes",
         "gathered",
         "tied",
+        "wide-pool",
+        "mean-of-channels",
     ] {
         check(&format!("nodes-{name}"), "", Head::Classes, EXACT);
     }

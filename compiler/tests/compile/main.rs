@@ -2,7 +2,9 @@
 //! answers for the drawings.
 
 mod agreement;
+mod operators;
 mod refusals;
+mod written;
 
 use std::path::{Path, PathBuf};
 
@@ -18,6 +20,22 @@ fn export(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("tests/exports")
         .join(file)
+}
+
+fn floats(bytes: &[u8]) -> Vec<f32> {
+    let words = bytes.as_chunks().0.iter();
+    words.copied().map(f32::from_le_bytes).collect()
+}
+
+/// onnxruntime's probabilities for each test image in turn.
+fn recorded(name: &str) -> Vec<f32> {
+    floats(&std::fs::read(export(&format!("{name}.f32"))).unwrap())
+}
+
+/// Of several that tie, the first wins.
+fn winner(scores: &[f32]) -> usize {
+    let is_largest = |own: &f32| scores.iter().all(|other| other <= own);
+    scores.iter().position(is_largest).unwrap()
 }
 
 fn options(flags: &str) -> Options {

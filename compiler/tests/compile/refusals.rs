@@ -60,6 +60,7 @@ fn options_that_do_not_suit_the_model() {
         ),
         ("nodes-endless.onnx", "", "nested more than"),
         ("nodes-unsigned.onnx", "", "never negative"),
+        ("training-batch-norm.onnx", "", "training mode"),
         ("drawings.png", "", "not an ONNX model"),
     ] {
         let message = refusal(&export(name), images.path(), flags);
@@ -130,6 +131,7 @@ fn damaged_files_never_panic() {
         "sklearn-binary",
         "nodes-functions",
         "nodes-gathered",
+        "sklearn-sgd-log",
     ];
     for name in names {
         let original = fs::read(export(&format!("{name}.onnx"))).unwrap();

@@ -13,7 +13,7 @@ CLASSES = ["disc", "frame", "cross", "wedge"]
 SIDE, CALIBRATION, TEST, TRAINING = 16, 100, 200, 3000
 
 Floats = NDArray[np.float32]
-Scores = Literal["logits", "probabilities"]
+Scores = Literal["logits", "probabilities", "label"]
 
 
 def draw(count: int, seed: int) -> tuple[list[Image.Image], NDArray[np.int64]]:
@@ -55,7 +55,10 @@ TRAINING_IMAGES, TRAINING_LABELS = draw(TRAINING, seed=2)
 
 
 def record(name: str, inputs: NDArray[np.generic], scores: Scores = "logits") -> None:
-    """Writes the probabilities that the model's last output gives for each test image."""
+    """Writes the probabilities that the model's last output gives for each test image.
+
+    With "label", the class that its first output names gets a probability of 1.
+    """
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     # The fused 8-bit kernels overflow on processors without VNNI.
@@ -65,7 +68,10 @@ def record(name: str, inputs: NDArray[np.generic], scores: Scores = "logits") ->
     session = onnxruntime.InferenceSession(EXPORTS / f"{name}.onnx", options)
     rows = []
     for image in inputs[CALIBRATION:]:
-        output = session.run(None, {session.get_inputs()[0].name: image[None]})[-1][0]
+        outputs = session.run(None, {session.get_inputs()[0].name: image[None]})
+        output = outputs[-1][0]
+        if scores == "label":
+            output = [name == outputs[0][0] for name in output]
         row = np.ravel(list(output.values()) if isinstance(output, dict) else output)
         row = row.astype(np.float64)
         if scores == "logits":

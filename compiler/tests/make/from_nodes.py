@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 from drawings import EXPORTS, SHEET, SIDE, Scores, pixels, record
 from onnx import helper, numpy_helper
+from PIL import Image
 
 OPSETS = [helper.make_opsetid("", 18), helper.make_opsetid("local", 1)]
 
@@ -124,6 +125,23 @@ def gathered(graph: Graph) -> str:
     return graph.dense(graph("Reshape", means, [1, -1]), 12, 4)
 
 
+def wide_pool(graph: Graph) -> str:
+    planes = graph("Relu", graph("Conv", "image", graph.weights(2, 3, 3, 3)))
+    pooled = graph("AveragePool", planes, kernel_shape=[9, 9], auto_pad="SAME_UPPER")
+    return graph.dense(graph("Slice", pooled, [0], [14], [2], [4]), 112, 4)
+
+
+def mean_of_channels(graph: Graph) -> str:
+    planes = graph("Relu", graph("Conv", "image", graph.weights(12, 3, 1, 1)))
+    return graph.dense(graph("ReduceMean", planes, [1, 2]), SIDE, 4)
+
+
+def coarse(graph: Graph) -> str:
+    """Its activations have so few levels that their rounding decides many answers."""
+    levels = graph("QuantizeLinear", graph("Relu", graph.features()), 1.0)
+    return graph.dense(graph("DequantizeLinear", levels, 1.0), 64, 4)
+
+
 def tied(graph: Graph) -> str:
     return graph("Relu", graph.logits(3))
 
@@ -165,7 +183,17 @@ def write(build: Callable[[Graph], str], scores: Scores | None) -> None:
 if __name__ == "__main__":
     for build in [functions, row_input, columns, joined_planes, gathered, tied]:
         write(build, "logits")
+    for build in [wide_pool, mean_of_channels, coarse]:
+        write(build, "logits")
     for build in [ensemble, hard_findings, threshold]:
         write(build, "probabilities")
     for build in [endless, unsigned, two_outputs]:
         write(build, None)
+
+    # These two are kept as they came, from reports of faults.
+    enlarged = [
+        image.convert("L").resize((28, 28), Image.Resampling.BILINEAR)
+        for image in SHEET
+    ]
+    for name in ["weights-on-the-left", "unsorted-nodes"]:
+        record(name, pixels(enlarged, "L").transpose(0, 3, 1, 2), "probabilities")

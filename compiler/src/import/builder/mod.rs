@@ -10,7 +10,7 @@ use onn_model::{Axis, Dimension, Max, Shape, Window, limits};
 use super::affine::{Affine, Kernel, Row};
 use super::cell::{Cell, Cells, Layout, selections};
 use crate::array::{GROWTH, volume};
-use crate::error::{Outcome, require};
+use crate::error::{Outcome, require, within};
 use crate::float::{Curve, Interval, Layer, Step, dot};
 
 /// A sum that would recompute more convolutions than this reads their results from a clamp instead.
@@ -30,6 +30,10 @@ pub struct Builder {
     pub tables: HashMap<usize, (usize, Curve)>,
     /// The name that new layers take.
     pub name: String,
+    /// Whether the graph's own rounding of activations is kept, or left out.
+    pub keeps_rounding: bool,
+    /// Whether any rounding has been left out.
+    pub is_approximate: bool,
     /// Values and weights in all maps and layers so far.
     size: usize,
 }
@@ -56,6 +60,8 @@ impl Builder {
             computed: HashSet::new(),
             tables: HashMap::new(),
             name: String::new(),
+            keeps_rounding: false,
+            is_approximate: false,
             size: 0,
         }
     }
@@ -67,9 +73,10 @@ impl Builder {
                 .iter()
                 .map(|part| part.kernel.weights())
                 .sum::<usize>();
-        require(
-            self.size <= 3 * limits::WEIGHTS,
-            "the model has too many weights and activations",
+        within(
+            "weights and values while it is folded",
+            self.size,
+            3 * limits::WEIGHTS,
         )
     }
 
@@ -86,9 +93,10 @@ impl Builder {
 
     /// Adds a layer, and returns its tensor.
     fn layer(&mut self, shape: Shape, step: Step) -> Outcome<usize> {
-        require(
-            self.layers.len() < 2 * limits::OPS,
-            "the model has too many stages",
+        within(
+            "stages while it is folded",
+            self.layers.len() + 1,
+            2 * limits::OPS,
         )?;
         self.layers.push(Layer {
             name: self.name.clone(),
@@ -139,9 +147,7 @@ impl Builder {
             return Ok(folded);
         }
         self.settle(map)?;
-        self.maps[map]
-            .then(kernel, shape)
-            .ok_or_else(|| "the layer is too large".into())
+        self.maps[map].then(kernel, shape).ok_or_else(too_large)
     }
 
     /// The map that `planes` spell out.
@@ -188,7 +194,7 @@ impl Builder {
             return Ok(result);
         }
         let own = self.settled(selected)?;
-        attempt(self, &own).ok_or_else(|| "the layer is too large".into())
+        attempt(self, &own).ok_or_else(too_large)
     }
 
     pub fn convolve(
@@ -198,9 +204,10 @@ impl Builder {
         kernel: &Kernel,
         output: Shape,
     ) -> Outcome<Affine> {
-        require(
-            kernel.weights().saturating_mul(output.area()) <= limits::PRODUCTS,
-            "it needs too many multiplications",
+        within(
+            "multiplications",
+            kernel.weights().saturating_mul(output.area()),
+            limits::PRODUCTS,
         )?;
         self.on_planes(planes, input, |_, inner| inner.then(kernel, output))
     }
@@ -348,6 +355,14 @@ impl Builder {
         }
         Interval::PIXELS
     }
+}
+
+fn too_large() -> String {
+    format!(
+        "with what is folded into it, the layer is beyond the limit of {} weights or {} positions in a window",
+        limits::WEIGHTS,
+        limits::SIDE
+    )
 }
 
 fn maps_under(cells: &[Cell]) -> Vec<usize> {

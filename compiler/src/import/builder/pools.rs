@@ -2,9 +2,9 @@
 
 use onn_model::{Axis, Dimension, Max, Pool, Shape, Window, limits};
 
-use super::Builder;
+use super::{Builder, too_large};
 use crate::array::GROWTH;
-use crate::error::{Outcome, require};
+use crate::error::{Outcome, require, within};
 use crate::float::{Step, pooled};
 use crate::import::affine::{Affine, Chain, Kernel, Part};
 use crate::import::cell::Cell;
@@ -12,27 +12,14 @@ use crate::import::cell::Cell;
 impl Builder {
     pub fn sum_pool(&mut self, planes: &[Cell], input: Shape, pool: &Pool) -> Outcome<Affine> {
         let shape = pool.shape(input);
-        require(
-            pool.window.taps().saturating_mul(shape.size()) <= 1 << 32,
-            "the pool is too large",
+        within(
+            "reads in one pool",
+            pool.window.taps().saturating_mul(shape.size()),
+            limits::READS,
         )?;
         self.on_planes(planes, input, |_, inner| {
-            let is_pointwise = |part: &Part| {
-                part.pool.is_none()
-                    && part.kernel.window == Window::dense(1, 1)
-                    && (part.source.height, part.source.width) == (input.height, input.width)
-            };
-            if inner.parts.iter().all(is_pointwise) {
-                let parts = inner.parts.iter().map(|part| Part {
-                    pool: Some(pool.clone()),
-                    source: pool.shape(part.source),
-                    ..part.clone()
-                });
-                return Some(Affine {
-                    shape,
-                    parts: parts.collect(),
-                    bias: pooled(pool, input, &inner.bias),
-                });
+            if is_pointwise(inner) {
+                return Some(pool_of(inner, pool));
             }
             let is_even = pool
                 .row_factors
@@ -42,6 +29,57 @@ impl Builder {
             (is_even && pool.window.taps() * input.channels <= GROWTH)
                 .then(|| inner.then(&Kernel::depthwise(pool.window, input.channels, 1.0), shape))?
         })
+    }
+
+    /// An average pool whose `counts` of values, down the rows and along the columns, are too varied
+    /// for a pool's factors. Each axis is a stage, with a term for each band of equal counts.
+    pub fn average_in_bands(
+        &mut self,
+        planes: &[Cell],
+        input: Shape,
+        window: Window,
+        counts: [&[usize]; 2],
+    ) -> Outcome<Affine> {
+        let mut source = self.on_planes(planes, input, |_, inner| {
+            is_pointwise(inner).then(|| inner.clone())
+        })?;
+        for (along, axis, counts) in [
+            (Dimension::Rows, window.rows, counts[0]),
+            (Dimension::Columns, window.columns, counts[1]),
+        ] {
+            let bands = counts.chunk_by(|one, other| one == other);
+            within(
+                "terms in one sum",
+                bands.clone().count() * source.parts.len(),
+                limits::TERMS,
+            )?;
+            let whole = pool_along(along, axis, counts.len(), source.shape).shape(source.shape);
+            let mut means = Affine::zero(whole);
+            let mut first = 0;
+            for band in bands {
+                let own_axis = Axis {
+                    padding: axis.padding - (first * axis.stride) as isize,
+                    ..axis
+                };
+                let sums = pool_of(
+                    &source,
+                    &pool_along(along, own_axis, band.len(), source.shape),
+                );
+                let into_place = Axis {
+                    padding: first as isize,
+                    ..Axis::dense(1)
+                };
+                let kernel = Kernel::depthwise(
+                    window_along(along, into_place),
+                    whole.channels,
+                    1.0 / band[0] as f32,
+                );
+                means.add(sums.then(&kernel, whole).ok_or_else(too_large)?);
+                first += band.len();
+            }
+            source = self.settled(means)?;
+        }
+        Ok(source)
     }
 
     pub fn max_pool(
@@ -77,12 +115,10 @@ impl Builder {
             } else {
                 source.width
             };
-            require(
-                axis.size <= limits::MAX_TAPS,
-                format!(
-                    "a maximum may span at most {} values along an axis",
-                    limits::MAX_TAPS
-                ),
+            within(
+                "values along an axis of one maximum",
+                axis.size,
+                limits::MAX_TAPS,
             )?;
             require(
                 always_reads(axis, length, extent),
@@ -156,6 +192,54 @@ impl Builder {
                 [output.width, inner.shape.width, source.width],
             )?,
         })
+    }
+}
+
+/// Whether a map mixes only channels, so that a pool after it can come before it instead.
+fn is_pointwise(map: &Affine) -> bool {
+    map.parts.iter().all(|part| {
+        part.pool.is_none()
+            && part.kernel.window == Window::dense(1, 1)
+            && (part.source.height, part.source.width) == (map.shape.height, map.shape.width)
+    })
+}
+
+fn pool_of(pointwise: &Affine, pool: &Pool) -> Affine {
+    let parts = pointwise.parts.iter().map(|part| Part {
+        pool: Some(pool.clone()),
+        source: pool.shape(part.source),
+        ..part.clone()
+    });
+    Affine {
+        shape: pool.shape(pointwise.shape),
+        parts: parts.collect(),
+        bias: pooled(pool, pointwise.shape, &pointwise.bias),
+    }
+}
+
+/// A plain sum along one axis of `input`, with `length` outputs.
+fn pool_along(along: Dimension, axis: Axis, length: usize, input: Shape) -> Pool {
+    let (height, width) = match along {
+        Dimension::Rows => (length, input.width),
+        _ => (input.height, length),
+    };
+    Pool {
+        window: window_along(along, axis),
+        row_factors: vec![1; height],
+        column_factors: vec![1; width],
+    }
+}
+
+fn window_along(along: Dimension, axis: Axis) -> Window {
+    match along {
+        Dimension::Rows => Window {
+            rows: axis,
+            columns: Axis::dense(1),
+        },
+        _ => Window {
+            rows: Axis::dense(1),
+            columns: axis,
+        },
     }
 }
 

@@ -1,0 +1,85 @@
+//! Each operator either computes what onnxruntime does, or is refused for a stated cause.
+//! `make/from_operators.py` lists the cases, and `make/cases.py` describes their file.
+
+use std::fs;
+
+use onn_compiler::FloatModel;
+use tempfile::NamedTempFile;
+
+use crate::{export, floats, options};
+
+struct Case<'a> {
+    /// "scores", "answers", or words of the refusal.
+    expected: &'a str,
+    model: &'a [u8],
+    results: Vec<f32>,
+}
+
+#[test]
+fn every_operator_follows_onnxruntime_or_is_refused() {
+    let file = fs::read(export("operators.cases")).unwrap();
+    let fields = fields(&file);
+    let (pixels, cases) = fields.split_first().unwrap();
+    assert!(cases.len() > 4 * 300);
+    let mut failures = Vec::new();
+    for (number, &[name, expected, model, results]) in cases.as_chunks().0.iter().enumerate() {
+        let case = Case {
+            expected: str::from_utf8(expected).unwrap(),
+            model,
+            results: floats(results),
+        };
+        if let Err(failure) = case.check(pixels) {
+            let name = str::from_utf8(name).unwrap();
+            failures.push(format!("case {number} ({name}): {failure}"));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+fn fields(mut file: &[u8]) -> Vec<&[u8]> {
+    let mut fields = Vec::new();
+    while let Some((length, rest)) = file.split_first_chunk() {
+        let (field, rest) = rest.split_at(u32::from_le_bytes(*length) as usize);
+        fields.push(field);
+        file = rest;
+    }
+    fields
+}
+
+impl Case<'_> {
+    fn check(&self, pixels: &[u8]) -> Result<(), String> {
+        let file = NamedTempFile::new().unwrap();
+        fs::write(&file, self.model).unwrap();
+        let model = match FloatModel::load(
+            file.path(),
+            &options("--mean 0.5 --std 0.2 --channels first"),
+        ) {
+            Ok(model) => model,
+            Err(error) if self.results.is_empty() && error.to_string().contains(self.expected) => {
+                return Ok(());
+            }
+            Err(error) => return Err(format!("expected {:?}, and got: {error}", self.expected)),
+        };
+        let images = pixels.chunks(model.input().shape.size());
+        let found: Vec<f32> = match self.expected {
+            "scores" => images
+                .flat_map(|image| model.logits(image))
+                .take(self.results.len())
+                .collect(),
+            "answers" => images
+                .map(|image| model.answer(image)[0] as f32)
+                .take(self.results.len())
+                .collect(),
+            cause => return Err(format!("it was not refused for {cause:?}")),
+        };
+        let largest = self
+            .results
+            .iter()
+            .fold(1.0f32, |largest, value| largest.max(value.abs()));
+        let is_close = |(a, b): (&f32, &f32)| (a - b).abs() <= 2e-5 * largest;
+        if found.len() == self.results.len() && found.iter().zip(&self.results).all(is_close) {
+            return Ok(());
+        }
+        Err(format!("{found:?} is not {:?}", self.results))
+    }
+}

@@ -1,0 +1,58 @@
+//! Agreement is measured against the graph as written, with its own rounding.
+
+use onn_compiler::{Error, FloatModel};
+use onn_model::Reveal;
+
+use crate::{export, folder_of, options, recorded, test_images, winner};
+
+fn load(name: &str, flags: &str) -> FloatModel {
+    FloatModel::load(&export(&format!("{name}.onnx")), &options(flags)).unwrap()
+}
+
+/// The share of test images on which `answer` is onnxruntime's.
+fn agreement(name: &str, answer: impl Fn(&[u8]) -> Vec<usize>) -> f64 {
+    let (images, recorded) = (test_images(&load(name, "").input()), recorded(name));
+    let expected = recorded.chunks(recorded.len() / images.len());
+    let pairs = images.iter().zip(expected);
+    let agreed = pairs.filter(|(pixels, expected)| answer(pixels) == [winner(expected)]);
+    agreed.count() as f64 / images.len() as f64
+}
+
+#[test]
+fn the_graph_as_written_gives_onnxruntimes_answers() {
+    for name in [
+        "nodes-coarse",
+        "qdq-signed",
+        "qdq-unsigned",
+        "sklearn-sgd-log",
+    ] {
+        let float = load(name, "");
+        assert_eq!(
+            agreement(name, |pixels| float.answer(pixels)),
+            1.0,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn rounding_that_decides_answers_is_refused_or_reported_with_its_true_figure() {
+    let name = "nodes-coarse";
+    // Every drawing, since a count on fewer would be off by more than the tolerance.
+    let images = folder_of(300);
+    let compile = |flags| load(name, flags).compile(images.path(), &|_, _, _| {});
+    let model = compile("--agreement 50%").unwrap();
+    let output = &model.plan().output;
+    let truth = agreement(name, |pixels| {
+        output
+            .answer(&model.evaluate(pixels), Reveal::Label)
+            .classes
+    });
+    assert!(truth < 0.8, "{truth}");
+    let reported = model.report().unwrap().expected_agreement;
+    assert!((reported - truth).abs() < 0.1, "{reported} is not {truth}");
+    let Err(Error::Rounding { reached, .. }) = compile("") else {
+        panic!("the model was not refused for its rounding");
+    };
+    assert!((reached - truth).abs() < 0.1, "{reached} is not {truth}");
+}
