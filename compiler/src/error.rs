@@ -41,7 +41,7 @@ pub enum Error {
     },
     /// No widths keep the float model's answers often enough.
     #[error(
-        "the integer model would agree with the float model on about {:.1}% of images, and the target is {:.1}%; \
+        "the integer model would agree with the graph as written on about {:.1}% of images, and the target is {:.1}%; \
          most of the error arises in stage {stage} ({node:?}). Add calibration images, or lower --agreement",
         reached * 100.0,
         target * 100.0

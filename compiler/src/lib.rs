@@ -203,11 +203,11 @@ impl FloatModel {
         );
         progress("checking held-out images", 1, 1);
 
-        // The graph's rounding and the compiler's are independent, so their errors add in squares.
-        let changed = changed.hypot(drift.changed);
+        // At worst, the graph's rounding and the compiler's change different answers.
+        let changed = (changed + drift.changed).min(1.0);
         // So few images can refute the estimate only by a gap that chance does not explain.
-        let allowed = (1.0 - self.target) * held_out as f64;
-        let is_refuted = (held_out - agreed) as f64 > allowed + 2.0 * allowed.sqrt() + 1.0;
+        let expected = changed * held_out as f64;
+        let is_refuted = (held_out - agreed) as f64 > expected + 2.0 * expected.sqrt() + 1.0;
         let reached = if is_refuted {
             agreed as f64 / held_out as f64
         } else {

@@ -156,6 +156,18 @@ impl Convolution {
             .map(move |kernel| Matrix::new(kernel, fan_in))
     }
 
+    /// Whether any output channel has weights on more than one input channel.
+    pub fn mixes_channels(&self) -> bool {
+        let is_read = |taps: &&[f32]| taps.iter().any(|&weight| weight != 0.0);
+        self.rows().any(|(.., weights)| {
+            weights
+                .chunks(self.term.window.taps())
+                .filter(is_read)
+                .count()
+                > 1
+        })
+    }
+
     /// For each output channel: its index, the first input channel that it reads, and its weights.
     pub fn rows(&self) -> impl Iterator<Item = (usize, usize, &[f32])> {
         let term = &self.term;

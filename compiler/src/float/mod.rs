@@ -93,6 +93,26 @@ impl Network {
         }
         readers
     }
+
+    /// For each tensor, whether its channels reach the logits unmixed, so that each is a class's own.
+    pub fn class_tensors(&self) -> Vec<bool> {
+        let mut are_classes = vec![false; self.layers.len() + 1];
+        are_classes[self.layers.len()] = true;
+        for (index, layer) in self.layers.iter().enumerate().rev() {
+            if !are_classes[index + 1] {
+                continue;
+            }
+            match &layer.step {
+                Step::Clamp(linear, _) => {
+                    for convolution in &linear.convolutions {
+                        are_classes[convolution.term.input] |= !convolution.mixes_channels();
+                    }
+                }
+                Step::Max(Max { input, .. }) | Step::Table(input, _) => are_classes[*input] = true,
+            }
+        }
+        are_classes
+    }
 }
 
 impl Layer {

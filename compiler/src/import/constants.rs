@@ -44,10 +44,12 @@ pub fn constant(call: &mut Call) -> Outcome<Value> {
 
 pub fn constant_of_shape(call: &mut Call) -> Outcome<Value> {
     let value = match call.tensor("value") {
-        Some(tensor) => call.onnx.values(tensor)?.reshape(Vec::new())?,
-        None => Array::scalar(0.0),
+        Some(tensor) => call.onnx.values(tensor)?.reshape(Vec::new())?.data()[0],
+        None => 0.0,
     };
-    Ok(Value::Constant(value.broadcast(&call.extents(0)?)?))
+    let dims = call.extents(0)?;
+    let values = vec![value; volume(&dims, GROWTH)?];
+    Array::new(dims, values).map(Value::Constant)
 }
 
 fn measured(call: &Call) -> Outcome<Value> {

@@ -26,7 +26,7 @@ pub struct Stage {
     pub gains: Vec<f32>,
     /// The mean of each sum.
     pub mean: Vec<f32>,
-    /// One for each channel, or one for all where they must share a grid.
+    /// One for each channel, or for each band of channels that share a grid.
     pub histograms: Vec<Histogram>,
     /// For each histogram, the best range for each number of bits.
     pub ranges: Vec<Vec<Interval>>,
@@ -49,6 +49,16 @@ impl Survey {
                 Curve::argument()
             }
         };
+        // A class's score is high only on images of that class, which calibration may well lack.
+        // So the classes share one range, or one for each piece of an activation.
+        let class_tensors = network.class_tensors();
+        let class_band = |index: usize| match &layers[index].step {
+            Step::Clamp(_, bounds) if class_tensors[index + 1] && index + 1 < layers.len() => {
+                let pieces = bounds.chunk_by(|one, other| one == other).count();
+                Some(layers[index].shape.size() / pieces)
+            }
+            _ => None,
+        };
         let band_size = |index: usize| match reader(index) {
             Some(
                 Step::Table(..)
@@ -57,7 +67,7 @@ impl Survey {
                     ..
                 }),
             ) => layers[index].shape.size(),
-            _ => layers[index].shape.area(),
+            _ => class_band(index).unwrap_or(layers[index].shape.area()),
         };
         let mut stages: Vec<Stage> = layers
             .iter()
@@ -119,10 +129,11 @@ impl Survey {
                 )));
             }
             if let Step::Clamp(_, bounds) = &layers[index].step {
-                stage.histograms = reaches(&moments, bounds, &curve(index))
-                    .into_iter()
-                    .map(Histogram::new)
-                    .collect();
+                stage.histograms =
+                    reaches(&moments, &of_bands(bounds, moments.len()), &curve(index))
+                        .into_iter()
+                        .map(Histogram::new)
+                        .collect();
             }
         }
 
@@ -191,8 +202,8 @@ impl Survey {
                     stage.ranges = stage
                         .histograms
                         .iter()
-                        .zip(bounds)
-                        .map(|(histogram, &bounds)| histogram.ranges(bounds, &curve))
+                        .zip(of_bands(bounds, stage.histograms.len()))
+                        .map(|(histogram, bounds)| histogram.ranges(bounds, &curve))
                         .collect();
                     let factor = |(covariance, convolution): (Covariance, &Convolution)| {
                         covariance.factor(convolution, &widths[convolution.term.input])
@@ -208,6 +219,15 @@ impl Survey {
     }
 }
 
+/// From the `bounds` of each channel, those of each of so many equal bands.
+pub fn of_bands(bounds: &[Interval], bands: usize) -> Vec<Interval> {
+    bounds
+        .iter()
+        .step_by(bounds.len() / bands)
+        .copied()
+        .collect()
+}
+
 fn convolutions(step: &Step) -> &[Convolution] {
     if let Step::Clamp(linear, _) = step {
         &linear.convolutions
@@ -220,7 +240,7 @@ fn convolutions(step: &Step) -> &[Convolution] {
 fn widths(network: &Network, stages: &[Stage]) -> Vec<Vec<f32>> {
     let mut widths = vec![vec![f32::from(u8::MAX); network.input.channels]];
     for (layer, stage) in network.layers.iter().zip(stages) {
-        let distinct = match &layer.step {
+        let distinct: Vec<f32> = match &layer.step {
             Step::Clamp(..) => stage
                 .histograms
                 .iter()
@@ -235,11 +255,10 @@ fn widths(network: &Network, stages: &[Stage]) -> Vec<Vec<f32>> {
                 vec![Interval::around(&curve.map(&edges)).width()]
             }
         };
+        let band = layer.shape.channels.div_ceil(distinct.len());
         widths.push(
-            distinct
-                .into_iter()
-                .cycle()
-                .take(layer.shape.channels)
+            (0..layer.shape.channels)
+                .map(|channel| distinct[channel / band])
                 .collect(),
         );
     }

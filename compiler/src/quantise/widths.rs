@@ -4,7 +4,7 @@
 use onn_model::limits;
 
 use super::prices::Price;
-use super::survey::{Stage, Survey};
+use super::survey::{Stage, Survey, of_bands};
 use crate::Error;
 use crate::float::{Curve, Interval, Linear, Network, Step, pool_gain};
 
@@ -209,6 +209,7 @@ impl Chooser<'_> {
     ) -> Option<Choice> {
         let (stage, price) = (&self.survey.stages[index], self.prices[index]);
         let band = loads.len() / stage.ranges.len();
+        let bounds = of_bands(bounds, stage.ranges.len());
         let worst: Vec<Interval> = loads
             .chunks(band)
             .map(|loads| {
@@ -230,7 +231,7 @@ impl Chooser<'_> {
                 // worst case is out of proportion gets a wider range rather than cost all a bit.
                 let spans = (1u32 << (top - 1)) as f32 / slack - 1.0;
                 let (mut ranges, mut is_widened) = (Vec::with_capacity(loads.len()), false);
-                for ((choices, worst), &bounds) in stage.ranges.iter().zip(&worst).zip(bounds) {
+                for ((choices, worst), &bounds) in stage.ranges.iter().zip(&worst).zip(&bounds) {
                     let range = choices[bits as usize];
                     let needed = (worst.high - range.high).max(range.low - worst.low) / spans;
                     is_widened |= needed > range.width();

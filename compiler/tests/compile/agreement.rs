@@ -229,6 +229,41 @@ fn noise_and_dim_images_still_give_ranges_for_pictures() {
     }
 }
 
+#[test]
+fn a_class_that_calibration_never_met_can_still_win() {
+    // Whether a narrow range would cut it off depends on how the widths happen to round.
+    for noise in (30..120).step_by(10) {
+        check_unmet_classes(noise);
+    }
+}
+
+/// Calibration has one bright row among the first eight, and the other rows are below `noise`.
+fn check_unmet_classes(noise: u8) {
+    let rows =
+        |levels: &[u8]| image::GrayImage::from_fn(16, 16, |_, y| [levels[y as usize]].into());
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let folder = folder_of(0);
+    for index in 0..60 {
+        let mut levels: [u8; 16] = std::array::from_fn(|_| rng.random_range(0..noise));
+        levels[index % 8] = rng.random_range(200..=255);
+        rows(&levels)
+            .save(folder.path().join(format!("{index}.png")))
+            .unwrap();
+    }
+    let onnx = export("nodes-brightest-row.onnx");
+    let model = compile(&onnx, folder.path(), &options(""), &|_, _, _| {}).unwrap();
+    for class in 8..16 {
+        let mut levels = [10; 16];
+        (levels[0], levels[class]) = (225, 255);
+        let pixels = rows(&levels).into_raw().repeat(3);
+        let answer = model
+            .plan()
+            .output
+            .answer(&model.evaluate(&pixels), Reveal::Label);
+        assert_eq!(answer.classes, [class]);
+    }
+}
+
 fn compiled(name: &str, flags: &str) -> Model {
     compile(
         &export(name),

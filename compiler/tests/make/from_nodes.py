@@ -142,6 +142,14 @@ def coarse(graph: Graph) -> str:
     return graph.dense(graph("DequantizeLinear", levels, 1.0), 64, 4)
 
 
+def brightest_row(graph: Graph) -> str:
+    """Each row of the image is a class, whose score passes through a clamp."""
+    # The large weights cancel on grey. They keep the worst case from setting the ranges.
+    grey = graph("Conv", "image", np.reshape([31.0, -30.0, 0.0], (1, 3, 1, 1)))
+    rows = graph("MatMul", graph("ReduceMean", grey, [1, 3], keepdims=0), np.eye(SIDE))
+    return graph("Relu", graph("Sub", graph("Mul", rows, 9.0), 0.1))
+
+
 def tied(graph: Graph) -> str:
     return graph("Relu", graph.logits(3))
 
@@ -187,7 +195,7 @@ if __name__ == "__main__":
         write(build, "logits")
     for build in [ensemble, hard_findings, threshold]:
         write(build, "probabilities")
-    for build in [endless, unsigned, two_outputs]:
+    for build in [endless, unsigned, two_outputs, brightest_row]:
         write(build, None)
 
     # These two are kept as they came, from reports of faults.
