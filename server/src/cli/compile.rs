@@ -1,12 +1,18 @@
 //! `onn-server compile`.
 
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use onn_console::{is_same_file, print, printable, progress_bar};
+use onn_console::{is_same_file, note, print, printable, progress_bar};
 use onn_model::Model;
 
 use super::report::Report;
+
+/// The time between two lines of progress, where there is no terminal for a bar.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub(super) struct Compile {
@@ -49,10 +55,44 @@ pub(super) fn with_progress(
         bar.set_length(total);
         bar.set_position(done);
     };
-    Ok(onn_compiler::compile(
-        onnx,
-        calibration,
-        options,
-        &progress,
-    )?)
+    let describe = || {
+        let (step, done, total) = (bar.message(), bar.position(), bar.length().unwrap_or(0));
+        note(format_args!("compiling: {step}, {done} of {total}"));
+    };
+    thread::scope(|scope| {
+        let (_working, finished) = mpsc::channel();
+        if bar.is_hidden() {
+            scope.spawn(move || repeat_until(&finished, PROGRESS_INTERVAL, describe));
+        }
+        Ok(onn_compiler::compile(
+            onnx,
+            calibration,
+            options,
+            &progress,
+        )?)
+    })
+}
+
+/// Calls `report` after each `interval`, until the sender of `finished` is dropped.
+fn repeat_until(finished: &Receiver<()>, interval: Duration, mut report: impl FnMut()) {
+    while finished.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+        report();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn progress_is_repeated_until_the_work_ends() {
+        let (working, finished) = mpsc::channel();
+        let mut working = Some(working);
+        let mut lines = 0;
+        repeat_until(&finished, Duration::ZERO, || {
+            lines += 1;
+            working.take_if(|_| lines == 3);
+        });
+        assert_eq!(lines, 3);
+    }
 }
