@@ -7,6 +7,8 @@ mod matrix;
 mod polyline;
 mod rewrite;
 mod run;
+mod size;
+mod tail;
 
 use onn_model::{Head, Max, Shape};
 
@@ -16,6 +18,7 @@ pub use interval::Interval;
 pub use matrix::{Matrix, add_scaled, dot};
 pub use polyline::Polyline;
 pub use run::{Trace, maximum};
+pub use tail::{Norm, TailStep, after_tail};
 
 /// Tensor 0 holds pixels from 0 to 255, and tensor `i + 1` is the result of `layers[i]`. The last
 /// layer is an unbounded clamp, and gives the logits.
@@ -89,6 +92,26 @@ impl Network {
                 .for_each(|input| readers[input].push(index));
         }
         readers
+    }
+
+    /// For each tensor, whether its channels reach the logits unmixed, so that each is a class's own.
+    pub fn class_tensors(&self) -> Vec<bool> {
+        let mut are_classes = vec![false; self.layers.len() + 1];
+        are_classes[self.layers.len()] = true;
+        for (index, layer) in self.layers.iter().enumerate().rev() {
+            if !are_classes[index + 1] {
+                continue;
+            }
+            match &layer.step {
+                Step::Clamp(linear, _) => {
+                    for convolution in &linear.convolutions {
+                        are_classes[convolution.term.input] |= !convolution.mixes_channels();
+                    }
+                }
+                Step::Max(Max { input, .. }) | Step::Table(input, _) => are_classes[*input] = true,
+            }
+        }
+        are_classes
     }
 }
 
