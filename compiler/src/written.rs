@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use crate::Progress;
 use crate::float::{Network, TailStep, after_tail};
-use crate::quantise::{Margins, answer};
+use crate::quantise::Margins;
 
 /// Beyond this logit, a probability of 8 bits says too little about it to measure an error.
 const MEASURABLE_LOGIT: f32 = 4.0;
@@ -46,13 +46,13 @@ struct Verdict {
 }
 
 impl Written {
-    pub fn answer(&self, head: Head, pixels: &[u8]) -> Vec<usize> {
+    pub fn answer(&self, head: &Head, pixels: &[u8]) -> Vec<usize> {
         self.verdict(head, pixels).classes
     }
 
     /// Compares `network` with the graph. Nothing in either was fitted to the `images`.
     pub fn drift(&self, network: &Network, images: &[&[u8]], progress: Progress) -> Drift {
-        let head = network.head;
+        let head = &network.head;
         let (mut own, mut written, mut agreed) = (Vec::new(), Vec::new(), 0);
         for batch in images.chunks(BATCH) {
             let results: Vec<_> = batch
@@ -65,7 +65,7 @@ impl Written {
                 })
                 .collect();
             for (logits, verdict) in results {
-                agreed += usize::from(answer(head, &logits) == verdict.classes);
+                agreed += usize::from(head.decide(&logits) == verdict.classes);
                 own.push(logits);
                 written.push(verdict.logits);
             }
@@ -88,19 +88,19 @@ impl Written {
         }
     }
 
-    fn verdict(&self, head: Head, pixels: &[u8]) -> Verdict {
+    fn verdict(&self, head: &Head, pixels: &[u8]) -> Verdict {
         let trace = self.network.run(pixels);
         let scores = trace.logits();
         let mut logits = match (self.scale, head, scores) {
             (Scale::Logits, ..) => scores.to_vec(),
-            (Scale::Probabilities, Head::YesNo, &[no, yes]) => vec![log_odds(no, yes)],
+            (Scale::Probabilities, Head::YesNo(_), &[no, yes]) => vec![log_odds(no, yes)],
             (Scale::Probabilities, ..) => {
                 scores.iter().map(|&yes| log_odds(1.0 - yes, yes)).collect()
             }
         };
         let classes = match head {
-            Head::Classes => answer(head, &after_tail(&self.tail, scores)),
-            _ => answer(head, &logits),
+            Head::Classes => head.decide(&after_tail(&self.tail, scores)),
+            _ => head.decide(&logits),
         };
         if self.scale == Scale::Probabilities {
             for logit in logits

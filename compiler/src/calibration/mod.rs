@@ -3,9 +3,9 @@
 mod stand_ins;
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use onn_model::{Input, Shape, scan};
+use onn_encoding::{Image, Shape, scan};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rayon::prelude::*;
@@ -25,7 +25,22 @@ const ENOUGH: usize = 48;
 /// Multiply-adds for one pass over the sample, counting a hundred for each activation.
 const WORK: usize = 1 << 37;
 
+/// Where the calibration samples are.
+#[derive(Clone, Copy, Debug)]
+pub enum Samples<'a> {
+    /// The scans under a folder.
+    Folder(&'a Path),
+    /// The contents of scans' files.
+    Files(&'a [Vec<u8>]),
+    /// Pixels as the model reads them, channel by channel and row by row.
+    Pixels(&'a [Vec<u8>]),
+}
+
 pub struct Calibration {
+    /// The files that were read.
+    pub files: Vec<PathBuf>,
+    /// Those of the DICOM files, in order of name.
+    pub modalities: Vec<String>,
     images: Vec<Vec<u8>>,
     fitted: usize,
     /// How many of `images` came from the folder.
@@ -35,11 +50,14 @@ pub struct Calibration {
 
 impl Calibration {
     pub fn load(
-        folder: &Path,
-        input: &Input,
+        samples: Samples,
+        input: &Image,
         network: &Network,
         progress: Progress,
     ) -> Result<Self, Error> {
+        let Samples::Folder(folder) = samples else {
+            todo!()
+        };
         folder
             .read_dir()
             .map_err(|error| Error::file(folder, error))?;
@@ -102,6 +120,8 @@ impl Calibration {
             }
         }
         Self {
+            files: Vec::new(),
+            modalities: Vec::new(),
             fitted: fitted.len(),
             images: [fitted, measuring].concat(),
             given: count - held_out.len(),

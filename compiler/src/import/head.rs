@@ -28,7 +28,11 @@ pub struct Ending {
 
 impl Ending {
     fn new(logits: Vec<Cell>, head: Head, scale: Scale) -> Self {
-        let head = if logits.len() == 1 { Head::YesNo } else { head };
+        let head = match head {
+            _ if logits.len() == 1 => Head::YesNo(0.0),
+            Head::Findings(_) => Head::Findings(vec![0.0; logits.len()]),
+            other => other,
+        };
         Self {
             logits,
             head,
@@ -66,14 +70,14 @@ pub fn finish(builder: &mut Builder, output: &Value) -> Outcome<Ending> {
         // The distance of a sigmoid from a half has the sign of its logit.
         let halves = distances.map(|cell| cell.scaled(1.0, 0.5));
         let logits = under_sigmoids(builder, &halves).unwrap_or_else(|| distances.data().to_vec());
-        return of_probabilities(logits, Head::Findings);
+        return of_probabilities(logits, Head::Findings(Vec::new()));
     }
     match (under_sigmoids(builder, &cells).as_deref(), output) {
         (Some(&[no, yes]), _) if are_opposite(no, yes) => {
-            return of_probabilities(vec![yes], Head::YesNo);
+            return of_probabilities(vec![yes], Head::YesNo(0.0));
         }
         (Some(logits), Value::Variable(_)) => {
-            return of_probabilities(logits.to_vec(), Head::Findings);
+            return of_probabilities(logits.to_vec(), Head::Findings(Vec::new()));
         }
         (Some(logits), Value::Decision(decision))
             if decision.is_class || matches!(decision.tail[..], [TailStep::Normalise(_), ..]) =>
@@ -86,7 +90,7 @@ pub fn finish(builder: &mut Builder, output: &Value) -> Outcome<Ending> {
             if is_near(hull.low, 0.0) && is_near(hull.high, 1.0) {
                 let curve = variable.curve.clone().then_rising(bounded_logit);
                 let logits = variable.with_curve(curve, &builder.name).cells(builder)?;
-                return of_probabilities(logits.data().to_vec(), Head::Findings);
+                return of_probabilities(logits.data().to_vec(), Head::Findings(Vec::new()));
             }
             require(
                 cells.data().len() > 1 || !is_near(hull.low, 0.0),

@@ -63,7 +63,7 @@ fn read(onnx: &Onnx, image: &Image, output: &str) -> Result<Imported, Error> {
     let result = graph::read(onnx, image, &mut builder, output)?;
     let ending = head::finish(&mut builder, &result).map_err(Error::Model)?;
     let is_exact = !builder.is_approximate && ending.scale == Scale::Logits;
-    let network = assembled(builder, image, &ending.logits, ending.head)?;
+    let network = assembled(builder, image, &ending.logits, ending.head.clone())?;
     network.check_size().map_err(Error::Model)?;
     let written = (!is_exact)
         .then(|| as_written(onnx, image, output, ending.scale))

@@ -31,7 +31,7 @@ impl Contest {
 
 impl Margins {
     /// `None` if most decisions are exact ties, which no rounding can be trusted to keep.
-    pub fn new(head: Head, logits: &[Vec<f32>]) -> Option<Self> {
+    pub fn new(head: &Head, logits: &[Vec<f32>]) -> Option<Self> {
         let contests: Vec<_> = logits.iter().map(|logits| contests(head, logits)).collect();
         let mut closest: Vec<f64> = contests
             .iter()
@@ -80,36 +80,15 @@ impl Margins {
 }
 
 /// The gradient of the closest margin with respect to the logits.
-pub fn direction(head: Head, logits: &[f32]) -> Vec<f32> {
+pub fn direction(head: &Head, logits: &[f32]) -> Vec<f32> {
     let Contest { class, rival, .. } = contests(head, logits)[0];
     (0..logits.len())
         .map(|index| f32::from(index == class) - f32::from(Some(index) == rival))
         .collect()
 }
 
-/// The classes that the float model answers with.
-pub fn answer(head: Head, logits: &[f32]) -> Vec<usize> {
-    match head {
-        Head::Classes => vec![best(logits)],
-        Head::YesNo => vec![usize::from(logits[0] > 0.0)],
-        Head::Findings => (0..logits.len())
-            .filter(|&class| logits[class] > 0.0)
-            .collect(),
-    }
-}
-
-fn best(logits: &[f32]) -> usize {
-    (0..logits.len()).fold(0, |best, class| {
-        if logits[class] > logits[best] {
-            class
-        } else {
-            best
-        }
-    })
-}
-
-fn contests(head: Head, logits: &[f32]) -> Vec<Contest> {
-    let winner = best(logits);
+fn contests(head: &Head, logits: &[f32]) -> Vec<Contest> {
+    let winner = Head::Classes.decide(logits)[0];
     let contest = |other: usize| match head {
         Head::Classes => (other != winner).then(|| Contest {
             class: winner,

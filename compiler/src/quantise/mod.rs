@@ -10,7 +10,7 @@ mod survey;
 mod widths;
 
 pub use assemble::Candidate;
-pub use margins::{Margins, answer};
+pub use margins::Margins;
 use prices::Price;
 use survey::Survey;
 use widths::Chooser;
@@ -45,7 +45,7 @@ pub fn quantise(
     progress: Progress,
 ) -> Result<Quantised, Error> {
     let survey = Survey::new(network, sample, progress)?;
-    let margins = Margins::new(network.head, &survey.logits).ok_or_else(|| {
+    let margins = Margins::new(&network.head, &survey.logits).ok_or_else(|| {
         Error::Model(
             "the float model gives tied scores on most calibration images; check --mean and --std"
                 .into(),

@@ -149,7 +149,8 @@ impl Survey {
         for (first, batch) in (0..).step_by(BATCH).zip(sample.images.chunks(BATCH)) {
             let examine = |pixels: &Vec<u8>| {
                 let mut trace = network.run(pixels);
-                let gains = network.gains(&trace, margins::direction(network.head, trace.logits()));
+                let gains =
+                    network.gains(&trace, margins::direction(&network.head, trace.logits()));
                 trace
                     .values
                     .iter_mut()

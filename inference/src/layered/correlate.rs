@@ -118,8 +118,8 @@ fn multiply(weights: &[i32], taps: &[usize], source: &[u64], columns: usize) -> 
             },
         );
         matrix::multiply_add(
-            left,
-            right.as_flattened(),
+            matrix::view(left, taps.len()),
+            matrix::view(right.as_flattened(), 2 * columns),
             product.as_flattened_mut(),
             2 * columns,
         );
