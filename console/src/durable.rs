@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Seek, SeekFrom, Write};
 
-use crate::output_error;
+use crate::output::output_error;
 
 /// What standard output leads to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,0 +1,37 @@
+//! The options that both programs have.
+
+use std::path::PathBuf;
+
+use onn_encoding::{Depth, scan};
+
+use crate::default_cache_folder;
+
+/// The options that say how scans are read.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct ScanOptions {
+    /// The bits that your scanner uses, for deep files that do not say [default: inferred]
+    #[arg(long, global = true, env = "ONN_DEPTH", value_name = "BITS")]
+    depth: Option<Depth>,
+}
+
+impl ScanOptions {
+    /// The same, for the readers.
+    pub fn get(self) -> scan::Options {
+        scan::Options { depth: self.depth }
+    }
+}
+
+/// The option that places the caches.
+#[derive(Debug, clap::Args)]
+pub struct CacheOption {
+    /// The folder for cached files [default: ~/.cache/onn]
+    #[arg(long, global = true, env = "ONN_CACHE_DIR", value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+}
+
+impl CacheOption {
+    /// The chosen folder, or else the user's own if there is one.
+    pub fn folder(&self) -> Option<PathBuf> {
+        self.cache_dir.clone().or_else(default_cache_folder)
+    }
+}

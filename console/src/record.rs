@@ -1,0 +1,395 @@
+//! An answer as a line of JSON, or as text for people.
+
+use std::fmt;
+use std::time::SystemTime;
+
+use onn_encoding::scan::{Identifiers, Inferred, Origin};
+use onn_model::confidence::SIXTEENTHS;
+use onn_model::{Answer, Head, Output, Reveal};
+use serde::Serialize;
+
+use crate::output::place_of;
+use crate::{name_of, printable};
+
+/// Classes whose probabilities are drawn.
+const BARS: usize = 3;
+const BAR_WIDTH: usize = 20;
+
+/// The model that gives an answer.
+#[derive(Clone, Copy, Debug)]
+pub struct Answerer<'a> {
+    /// Its name on its server.
+    pub name: &'a str,
+    /// Its revision.
+    pub revision: &'a [u8],
+    /// What its logits mean.
+    pub output: &'a Output,
+    /// The form of its answers.
+    pub reveal: Reveal,
+}
+
+impl Answerer<'_> {
+    /// The revision in hex digits.
+    pub fn revision_in_hex(&self) -> String {
+        // A server could send any number of bytes.
+        self.revision
+            .iter()
+            .take(32)
+            .map(|byte| format!("{byte:02x}"))
+            .collect()
+    }
+
+    /// Such as "reveals label (3.3 bits an answer)".
+    pub fn describe_reveal(&self) -> String {
+        let form = match (self.reveal, &self.output.task.head) {
+            (Reveal::Label, Head::Values(_)) => "values in steps".into(),
+            (_, Head::Values(_)) => "exact values".into(),
+            (reveal, _) => reveal.to_string(),
+        };
+        format!(
+            "reveals {form} ({:.1} bits an answer)",
+            self.reveal.bits(self.output)
+        )
+    }
+}
+
+/// What goes with an answer or a failure: which sample, which model, and when.
+#[derive(Debug)]
+pub struct About {
+    /// The frame's number, in a file that has several.
+    pub frame: Option<u32>,
+    /// The fields that are text, by name. Every sample has the same names.
+    pub texts: [(&'static str, Option<String>); 8],
+}
+
+impl About {
+    /// For the sample at `origin`.
+    pub fn new(origin: &Origin, model: Answerer<'_>, time: SystemTime) -> Self {
+        let Identifiers {
+            study_uid,
+            series_uid,
+            instance_uid,
+            accession_number,
+            ..
+        } = origin.dicom.clone();
+        let time = humantime::format_rfc3339_seconds(time.max(SystemTime::UNIX_EPOCH));
+        Self {
+            frame: origin.frame,
+            texts: [
+                (
+                    "inferred",
+                    origin.inferred.as_ref().map(Inferred::to_string),
+                ),
+                ("model", Some(model.name.into())),
+                ("revision", Some(model.revision_in_hex())),
+                ("time", Some(time.to_string())),
+                ("study_uid", study_uid),
+                ("series_uid", series_uid),
+                ("instance_uid", instance_uid),
+                ("accession_number", accession_number),
+            ],
+        }
+    }
+}
+
+/// Fields without a value are left out.
+impl Serialize for About {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::SerializeMap;
+        let mut fields = serializer.serialize_map(None)?;
+        if let Some(frame) = self.frame {
+            fields.serialize_entry("frame", &frame)?;
+        }
+        for (name, text) in &self.texts {
+            if let Some(text) = text {
+                fields.serialize_entry(name, text)?;
+            }
+        }
+        fields.end()
+    }
+}
+
+/// The answer for one sample. It serialises as the JSON of `--json`, and displays as text.
+#[derive(Debug, Serialize)]
+pub struct Record<'a> {
+    image: String,
+    class: Option<usize>,
+    label: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    findings: Option<Vec<Class<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    top: Option<Vec<Class<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    confidence: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    confidences: Option<Vec<f64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scores: Option<&'a [f64]>,
+    #[serde(flatten)]
+    values: Option<Values<'a>>,
+    #[serde(flatten)]
+    about: About,
+    #[serde(skip)]
+    origin: &'a Origin,
+    #[serde(skip)]
+    output: &'a Output,
+}
+
+#[derive(Debug, Serialize)]
+struct Class<'a> {
+    class: usize,
+    label: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    confidence: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+struct Values<'a> {
+    values: &'a [f64],
+    names: &'a [String],
+    units: Vec<&'a String>,
+}
+
+impl<'a> Record<'a> {
+    /// Names the parts of an `answer` that `model` gave at `time`.
+    pub fn new(
+        origin: &'a Origin,
+        model: Answerer<'a>,
+        time: SystemTime,
+        answer: &'a Answer,
+    ) -> Self {
+        let task = &model.output.task;
+        let share = |&sixteenths: &u8| f64::from(sixteenths) / SIXTEENTHS as f64;
+        let confidences: Option<Vec<f64>> =
+            (answer.finding_sixteenths.as_ref()).map(|each| each.iter().map(share).collect());
+        let name = |&class: &usize| Class {
+            class,
+            label: &task.labels[class],
+            confidence: confidences.as_ref().map(|each| each[class]),
+        };
+        let named = || answer.classes.iter().map(name).collect();
+        let is_ranking = matches!(model.reveal, Reveal::Top(_));
+        let is_set = matches!(task.head, Head::Findings(_)) && !is_ranking;
+        let class = answer.classes.first().copied().filter(|_| !is_set);
+        Self {
+            image: name_of(&origin.file),
+            class,
+            label: class.map(|class| task.labels[class].as_str()),
+            findings: is_set.then(named),
+            top: is_ranking.then(named),
+            confidence: answer.sixteenths.as_ref().map(share),
+            confidences,
+            scores: answer.scores.as_deref(),
+            values: answer.values.as_deref().map(|values| Values {
+                values,
+                names: &task.labels,
+                units: task.units().collect(),
+            }),
+            about: About::new(origin, model, time),
+            origin,
+            output: model.output,
+        }
+    }
+
+    /// The record as one line of JSON, followed by the fields of `extra`.
+    pub fn to_json(&self, extra: impl Serialize) -> String {
+        #[derive(Serialize)]
+        struct Joined<A, B> {
+            #[serde(flatten)]
+            record: A,
+            #[serde(flatten)]
+            extra: B,
+        }
+        serde_json::to_string(&Joined {
+            record: self,
+            extra,
+        })
+        .expect("both parts are structs")
+    }
+
+    /// The class, unless the answer is a set of findings or values.
+    pub fn class(&self) -> Option<usize> {
+        self.class
+    }
+
+    /// The confidence, the findings' confidences, the scores or the values: whichever it has.
+    pub fn numbers(&self) -> &[f64] {
+        let values = self.values.as_ref().map(|values| values.values);
+        let several = self.confidences.as_deref().or(self.scores).or(values);
+        several.unwrap_or(self.confidence.as_slice())
+    }
+
+    /// The label, the ranking, the findings or the values, in words.
+    pub fn verdict(&self) -> String {
+        if let Some(values) = &self.values {
+            return values.to_string();
+        }
+        match self.findings.as_deref().or(self.top.as_deref()) {
+            Some([]) => "no finding".into(),
+            Some(classes) => classes
+                .iter()
+                .map(|class| class.label)
+                .collect::<Vec<_>>()
+                .join(", "),
+            None => self.label.unwrap_or_default().into(),
+        }
+    }
+
+    /// The likeliest few labels with their probabilities, if the answer has one for each.
+    pub fn likeliest(&self) -> Vec<(&'a str, f64)> {
+        let task = &self.output.task;
+        let probabilities =
+            (self.scores.map(|logits| task.head.interpret(logits))).or(self.confidences.clone());
+        let labels = task.labels.iter().map(String::as_str);
+        let mut likeliest: Vec<_> = labels.zip(probabilities.unwrap_or_default()).collect();
+        likeliest.sort_by(|a, b| b.1.total_cmp(&a.1));
+        likeliest.truncate(BARS);
+        likeliest
+    }
+
+    fn write_bars(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (label, probability) in self.likeliest() {
+            let bar = "█".repeat((probability * BAR_WIDTH as f64).round() as usize);
+            write!(
+                f,
+                "\n  {bar:·<BAR_WIDTH$} {:5.1}%  {}",
+                100.0 * probability,
+                printable(label)
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Record<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}: {}",
+            printable(place_of(self.origin)),
+            printable(self.verdict())
+        )?;
+        if let Some(confidence) = self.confidence {
+            write!(
+                f,
+                " (confidence {}/{SIXTEENTHS})",
+                confidence * SIXTEENTHS as f64
+            )?;
+        }
+        if let Some(inferred) = &self.origin.inferred {
+            write!(f, " (inferred: {inferred})")?;
+        }
+        self.write_bars(f)
+    }
+}
+
+/// Such as "age = 126.5 months, height = 141 cm".
+impl fmt::Display for Values<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let describe = |((name, value), unit): ((&String, &f64), &&String)| {
+            format!("{name} = {value} {unit}").trim_end().to_owned()
+        };
+        let each: Vec<_> = self
+            .names
+            .iter()
+            .zip(self.values)
+            .zip(&self.units)
+            .map(describe)
+            .collect();
+        f.write_str(&each.join(", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use onn_model::{Scale, Shape, Sum, Task};
+
+    use super::*;
+
+    const ABOUT: &str = r#""model":"m","revision":"0aff","time":"1970-01-01T00:00:00Z"}"#;
+
+    /// The text, and the JSON up to what it says about the model.
+    fn printed(head: Head, sums: &[i32], reveal: Reveal) -> (String, String) {
+        let sum = Sum {
+            shape: Shape::new(sums.len(), 1, 1),
+            terms: Vec::new(),
+            bits: 8,
+            norm_bits: 0,
+        };
+        let labels = vec!["a".into(), "b".into()];
+        let output = &Output {
+            sum,
+            fraction_bits: 1,
+            task: Task { head, labels },
+        };
+        let origin = Origin {
+            file: "x".into(),
+            ..Origin::default()
+        };
+        let model = Answerer {
+            name: "m",
+            revision: &[10, 255],
+            output,
+            reveal,
+        };
+        let answer = output.answer(sums, reveal);
+        let record = Record::new(&origin, model, SystemTime::UNIX_EPOCH, &answer);
+        (
+            record.to_string(),
+            record.to_json(()).strip_suffix(ABOUT).unwrap().into(),
+        )
+    }
+
+    #[test]
+    fn findings_are_a_set_with_no_single_class() {
+        let (text, json) = printed(Head::Findings(vec![0.0; 2]), &[-1, 2], Reveal::Label);
+        assert_eq!(text, "x: b");
+        assert_eq!(
+            json,
+            r#"{"image":"x","class":null,"label":null,"findings":[{"class":1,"label":"b"}],"#
+        );
+        assert_eq!(
+            printed(Head::Findings(vec![0.0; 2]), &[-1, -2], Reveal::Label).0,
+            "x: no finding"
+        );
+    }
+
+    #[test]
+    fn each_finding_has_its_own_threshold_and_confidence() {
+        // The logits are -1 and 2, whose sigmoids are 4.3 and 14.1 sixteenths.
+        let (_, json) = printed(
+            Head::Findings(vec![-1.5, 2.0]),
+            &[-2, 4],
+            Reveal::Confidence,
+        );
+        let expected =
+            r#""findings":[{"class":0,"label":"a","confidence":0.25}],"confidences":[0.25,0.875],"#;
+        assert!(json.ends_with(expected), "{json}");
+    }
+
+    #[test]
+    fn one_logit_gives_two_bars() {
+        let (text, _) = printed(Head::YesNo(0.0), &[2], Reveal::Scores);
+        assert_eq!(
+            text,
+            "x: b\n  ███████████████·····  73.1%  b\n  █████···············  26.9%  a"
+        );
+    }
+
+    #[test]
+    fn values_come_in_steps_unless_scores_are_revealed() {
+        let scale = |offset, step, unit: &str| Scale {
+            offset,
+            step,
+            unit: unit.into(),
+        };
+        let head = Head::Values(vec![scale(119.75, 0.5, "months"), scale(0.05, 0.1, "")]);
+        let (text, json) = printed(head.clone(), &[6, -1], Reveal::Label);
+        assert_eq!(text, "x: a = 121.5 months, b = 0");
+        assert!(json.ends_with(r#""values":[121.5,0.0],"names":["a","b"],"units":["months",""],"#));
+        assert_eq!(
+            printed(head, &[6, -2], Reveal::Scores).0,
+            "x: a = 121.25 months, b = -0.05"
+        );
+    }
+}
