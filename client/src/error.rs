@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use onn_console::printable;
+use onn_encoding::scan;
 use onn_inference::Undecodable;
-use onn_model::scan;
 use onn_proto::CredentialsError;
 use tonic::{Code, Status};
 
@@ -68,6 +68,11 @@ pub enum Error {
     /// A new connection found another model under the session's name. Open a new session.
     #[error("the server's model was replaced; start again to use the new one")]
     ModelChanged,
+    /// The model reads something else than one scan.
+    #[error(
+        "the model does not read one scan, which is all that this release can send; upgrade it"
+    )]
+    NotForScans,
     /// The server broke the protocol, or the images do not suit the model.
     #[error(transparent)]
     Protocol(#[from] onn_inference::Error),

@@ -22,6 +22,8 @@
 //! the session there too. No call waits for ever ([`Client::with_timeout`]), and a session whose
 //! connection breaks makes another ([`Client::with_retries`]).
 //!
+//! With `default-features = false`, the crate is this library alone, without the program.
+//!
 //! # A server that cheats
 //!
 //! It can make an answer depend on a pixel, and then watch what you do next and when. So open a
@@ -44,15 +46,18 @@
 
 mod alert;
 mod channel;
+#[cfg(feature = "cli")]
 pub mod cli;
 mod client;
 mod connection;
+#[cfg(feature = "cli")]
 mod daemon;
 mod error;
 mod hint_cache;
 mod meter;
 mod model;
 mod reply;
+#[cfg(feature = "cli")]
 mod results;
 mod retry;
 mod session;
@@ -63,8 +68,9 @@ pub use error::Error;
 pub use hint_cache::HintCache;
 pub use meter::Usage;
 pub use model::ServedModel;
+pub use onn_encoding::{Image, scan};
 pub use onn_inference::{Offer, Protocol, Undecodable};
-pub use onn_model::{Answer, Reveal, scan};
+pub use onn_model::{Answer, Head, Reveal, Task};
 pub use onn_proto::{DEFAULT_ADDRESS, ModelInfo};
 pub use reply::Reply;
 pub use session::Session;

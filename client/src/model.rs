@@ -1,9 +1,12 @@
 //! What a client knows of a model.
 
 use onn_console::printable;
+use onn_encoding::Image;
 use onn_inference::{Offer, Protocol};
-use onn_model::{Input, Plan, Reveal};
+use onn_model::{Plan, Reveal};
 use onn_proto::ModelInfo;
+
+use crate::Error;
 
 /// The public side of a model, as a server serves it.
 #[derive(Debug)]
@@ -12,12 +15,13 @@ pub struct ServedModel {
     plan: Plan,
     reveal: Reveal,
     protocol: Protocol,
+    hint_digest: Option<[u8; 32]>,
     fingerprint: [u8; 32],
-    source_of_answers: [u8; 32],
 }
 
 impl ServedModel {
-    pub(crate) fn new(info: &ModelInfo, offer: &Offer) -> Self {
+    pub(crate) fn new(info: &ModelInfo, offer: &Offer) -> Result<Self, Error> {
+        offer.plan().image().ok_or(Error::NotForScans)?;
         let terms = (
             &info.name,
             &info.revision[..],
@@ -25,17 +29,15 @@ impl ServedModel {
             offer.reveal(),
             offer.hint_digest(),
         );
-        let terms = postcard::to_stdvec(&terms).expect("a vector takes any plan");
-        let source = (&info.name, &info.revision[..], offer.reveal().to_string());
-        let source = postcard::to_stdvec(&source).expect("a vector takes any text");
-        Self {
-            source_of_answers: blake3::derive_key("onn client source of answers v2", &source),
+        let terms = minicbor::to_vec(terms).expect("a vector takes any plan");
+        Ok(Self {
             info: info.clone(),
             plan: offer.plan().clone(),
             reveal: offer.reveal(),
             protocol: offer.protocol(),
-            fingerprint: blake3::derive_key("onn client model fingerprint v1", &terms),
-        }
+            hint_digest: offer.hint_digest(),
+            fingerprint: blake3::derive_key("onn client model fingerprint v2", &terms),
+        })
     }
 
     /// How the server describes it. The text is safe to print.
@@ -43,19 +45,19 @@ impl ServedModel {
         &self.info
     }
 
-    /// Its graph, shapes and labels.
+    /// Its inputs, graph and task.
     pub fn plan(&self) -> &Plan {
         &self.plan
     }
 
-    /// The size and colour that it reads.
-    pub fn input(&self) -> &Input {
-        &self.plan.input
+    /// How it reads a scan.
+    pub fn input(&self) -> &Image {
+        self.plan.image().expect("no other model is opened")
     }
 
-    /// The name of each class, as the server wrote it.
+    /// The name of each class, finding or value, as the server wrote it.
     pub fn labels(&self) -> &[String] {
-        &self.plan.output.labels
+        &self.plan.output.task.labels
     }
 
     /// The form of its answers.
@@ -68,15 +70,15 @@ impl ServedModel {
         self.protocol
     }
 
+    /// The digest of its hint, where the protocol has one.
+    pub fn hint_digest(&self) -> Option<[u8; 32]> {
+        self.hint_digest
+    }
+
     /// A digest of all that the server has said of it, which changes with the weights and is the
     /// same on every replica.
     pub fn fingerprint(&self) -> &[u8; 32] {
         &self.fingerprint
-    }
-
-    /// A digest of what decides its answers. Another protocol or release leaves it the same.
-    pub(crate) fn source_of_answers(&self) -> &[u8; 32] {
-        &self.source_of_answers
     }
 }
 
@@ -87,6 +89,7 @@ pub(crate) fn made_printable(mut model: ModelInfo) -> ModelInfo {
         &mut model.protocol,
         &mut model.reveal,
         &mut model.input,
+        &mut model.task,
     ] {
         *text = printable(&*text);
     }

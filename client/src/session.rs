@@ -4,8 +4,9 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use onn_encoding::scan;
 use onn_inference::{ClientSession, Offer, Undecodable};
-use onn_model::{Answer, scan};
+use onn_model::Answer;
 
 use crate::channel::{Failure, GrpcChannel};
 use crate::connection::Connection;
@@ -35,7 +36,7 @@ impl Session {
         let stream =
             Retries::at_first_contact(&client).run(|| Stream::open(&client, model, &meter))?;
         Ok(Self {
-            model: Arc::new(stream.model()),
+            model: Arc::new(stream.model()?),
             client,
             meter,
             stream,
@@ -141,7 +142,7 @@ impl Session {
             self.stream.protocol.channel_mut().close();
             let name = self.stream.protocol.channel().model_name();
             let stream = Stream::open(&self.client, name, &self.meter)?;
-            if stream.model().fingerprint() != self.model.fingerprint() {
+            if stream.model()?.fingerprint() != self.model.fingerprint() {
                 return Err(Error::ModelChanged);
             }
             self.stream = stream;
@@ -155,6 +156,7 @@ impl Session {
 
 /// `size`, or what is `left` of a budget if that is less, since a server refuses a batch whole.
 /// With nothing left it is `size`: the server then says why, or has raised the budget.
+#[cfg(feature = "cli")]
 pub(crate) fn within_budget(size: usize, left: Option<u64>) -> usize {
     let left = left.filter(|&left| left > 0).unwrap_or(u64::MAX);
     left.min(size as u64) as usize
@@ -187,7 +189,7 @@ impl Stream {
         Ok(stream)
     }
 
-    fn model(&self) -> ServedModel {
+    fn model(&self) -> Result<ServedModel, Error> {
         ServedModel::new(self.protocol.channel().model(), self.protocol.offer())
     }
 

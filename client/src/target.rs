@@ -24,8 +24,10 @@ pub(crate) struct Target {
     pub(crate) address: String,
     pub(crate) authority: Authority,
     /// Tells servers apart: the issuer and the name of an invitation's server, or else the address.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "for the journal"))]
     pub(crate) identity: [u8; 32],
     /// The name that the server's certificate bears, and this client's name there.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "for the daemon"))]
     pub(crate) names: Option<(String, String)>,
     tls: Option<(Arc<ClientConfig>, ServerName<'static>)>,
 }

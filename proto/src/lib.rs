@@ -12,7 +12,7 @@ pub use generated::frame::Body;
 pub use generated::inference_client::InferenceClient;
 pub use generated::inference_server::{Inference, InferenceServer};
 pub use generated::{Frame, HintChunk, HintRequest, ModelInfo, ModelList, ModelsRequest, Opening};
-pub use local_user::is_from_own_user;
+pub use local_user::LocalUser;
 pub use socket::{CountedSocket, Counter};
 
 #[allow(missing_docs, reason = "generated code")]

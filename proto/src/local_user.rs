@@ -2,17 +2,32 @@
 
 use tokio::net::TcpStream;
 
-/// Whether the far end of `stream` is a socket of this process's user, or of root, on this machine.
-///
-/// It is false wherever that cannot be shown: for another machine or container, and off Linux.
-pub fn is_from_own_user(stream: &TcpStream) -> bool {
+/// Whose socket is at the far end of a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LocalUser {
+    /// This process's user.
+    Own,
+    /// Root, if that is another.
+    Root,
+    /// Anyone else, and whoever cannot be told: on another machine, in another container, or off Linux.
+    Other,
+}
+
+impl LocalUser {
+    /// Asks the kernel.
     #[cfg(target_os = "linux")]
-    return linux::far_user(stream)
-        .is_some_and(|user| user == 0 || user == rustix::process::geteuid().as_raw());
+    pub fn at_far_end(stream: &TcpStream) -> Self {
+        match linux::far_user(stream) {
+            Some(user) if user == rustix::process::geteuid().as_raw() => Self::Own,
+            Some(0) => Self::Root,
+            _ => Self::Other,
+        }
+    }
+
+    /// Only Linux says.
     #[cfg(not(target_os = "linux"))]
-    {
-        _ = stream;
-        false
+    pub fn at_far_end(_: &TcpStream) -> Self {
+        Self::Other
     }
 }
 
@@ -96,9 +111,9 @@ mod tests {
                 .await
                 .unwrap();
             let (stream, _) = listener.accept().await.unwrap();
-            assert!(is_from_own_user(&stream));
+            assert_eq!(LocalUser::at_far_end(&stream), LocalUser::Own);
             drop(caller);
-            assert!(!is_from_own_user(&stream));
+            assert_eq!(LocalUser::at_far_end(&stream), LocalUser::Other);
         });
     }
 }

@@ -19,9 +19,9 @@ const MEGABYTE: u64 = 1_000_000;
 pub(super) struct Arguments {
     #[command(subcommand)]
     pub(super) command: Option<Command>,
-    /// Scans, or folders of them
-    #[arg(long, required = true, num_args = 1.., value_name = "PATH")]
-    pub(super) image: Vec<PathBuf>,
+    /// Files of samples, or folders of them
+    #[arg(long, visible_alias = "image", required = true, num_args = 1.., value_name = "PATH")]
+    pub(super) input: Vec<PathBuf>,
     /// Save what the model would see of one scan, and make no query
     #[arg(long, value_name = "OUT.png")]
     pub(super) preview: Option<PathBuf>,

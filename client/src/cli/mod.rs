@@ -4,24 +4,24 @@ mod arguments;
 mod classify;
 mod interrupt;
 mod progress;
+mod reader;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
-use std::{env, fs, io};
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use indicatif::DecimalBytes;
-use onn_console::{describe_input, describe_reveal, is_same_file, name_of, note, print, printable};
-use onn_model::scan;
+use onn_console::{is_same_file, name_of, note, print, printable};
 
 use self::arguments::{Arguments, Command};
 use self::classify::Run;
 use self::progress::Progress;
-use crate::results::{Format, Journal};
-use crate::{Client, ServedModel, daemon};
+use crate::results::{Format, Journal, notes};
+use crate::{Client, ServedModel, daemon, scan};
 
 /// Runs the program on the process's arguments.
 pub fn main() -> ExitCode {
@@ -31,8 +31,8 @@ pub fn main() -> ExitCode {
         return ExitCode::from(2);
     }
     let arguments = Arguments::parse();
-    if arguments.command.is_some() && (!arguments.image.is_empty() || arguments.preview.is_some()) {
-        let message = "--image and --preview cannot be used with a command";
+    if arguments.command.is_some() && (!arguments.input.is_empty() || arguments.preview.is_some()) {
+        let message = "--input and --preview cannot be used with a command";
         Arguments::command()
             .error(ErrorKind::ArgumentConflict, message)
             .exit();
@@ -62,7 +62,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 fn classify_scans(arguments: &Arguments) -> Result<ExitCode> {
-    let scans = scan::find(&arguments.image);
+    let scans = scan::find(&arguments.input);
     if let [only] = &scans[..] {
         only.metadata().with_context(|| printable(name_of(only)))?;
     }
@@ -82,7 +82,7 @@ fn classify_scans(arguments: &Arguments) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     if format == Format::Text {
-        introduce(session.model());
+        notes::introduce(session.model());
     }
     let run = Run {
         client: &client,
@@ -95,33 +95,14 @@ fn classify_scans(arguments: &Arguments) -> Result<ExitCode> {
     run.answer_all(session, started.elapsed(), journal)
 }
 
-pub(crate) fn introduce(model: &ServedModel) {
-    note(format_args!(
-        "{}: {}, {} protocol, {}",
-        model.info().name,
-        describe_input(model.input()),
-        model.protocol(),
-        describe_reveal(&model.plan().output, model.reveal()),
-    ));
-    if !model.info().notice.is_empty() {
-        note(&model.info().notice);
-    }
-}
-
-pub(crate) fn warn_of_uncached_hint(error: &io::Error) {
-    note(format_args!(
-        "warning: the hint was not cached: {error}; see --cache-dir and --cache-limit"
-    ));
-}
-
 fn list_models(client: &Client) -> Result<()> {
     let models = client.models()?;
     for model in &models {
         print(format_args!(
-            "{}: {}, {} classes, {} protocol, reveals {}, {} a query",
+            "{}: {}, {}, {} protocol, reveals {}, {} a query",
             model.name,
             model.input,
-            model.classes,
+            model.task,
             model.protocol,
             model.reveal,
             DecimalBytes(model.bytes_per_query)
@@ -149,19 +130,30 @@ fn preview(
         !is_same_file(source, target),
         "--preview would overwrite the scan itself"
     );
-    let scan = scan::read_file(source)
-        .and_then(|bytes| scan::read(&bytes, model.input(), reading))
-        .with_context(|| printable(name_of(source)))?;
-    if let Some(inferred) = &scan.inferred {
-        note(format_args!("inferred: {inferred}"));
-    }
+    let samples = scan::open(source, model.input(), reading);
+    let frames = samples.len();
+    // The middle frame of a volume shows most.
+    let sample = samples
+        .into_iter()
+        .nth(frames / 2)
+        .expect("a file has a sample");
+    let scan = sample.scan.with_context(|| printable(name_of(source)))?;
     fs::write(target, scan::preview(&scan.pixels, model.input()))
         .with_context(|| printable(target.display()))?;
     note(format_args!(
         "{}: what {} would see, {}",
         target.display(),
         model.info().name,
-        describe_input(model.input())
+        model.input()
     ));
-    Ok(())
+    if let Some(frame) = sample.origin.frame {
+        note(format_args!("this is frame {frame} of {frames}"));
+    }
+    if let Some(inferred) = &sample.origin.inferred {
+        note(format_args!("inferred: {inferred}"));
+    }
+    match scan.misfit {
+        Some(misfit) => Err(misfit).context(printable(name_of(source))),
+        None => Ok(()),
+    }
 }

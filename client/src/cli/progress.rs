@@ -7,6 +7,7 @@ use indicatif::ProgressBar;
 use onn_console::progress_bar;
 
 use crate::Event;
+use crate::results::notes;
 
 /// Clones share the bars.
 #[derive(Clone)]
@@ -35,7 +36,7 @@ impl Progress {
             }
             Event::HintNotCached(error) => self
                 .download
-                .suspend(|| super::warn_of_uncached_hint(error)),
+                .suspend(|| notes::warn_of_uncached_hint(error)),
         }
     }
 

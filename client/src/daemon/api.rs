@@ -1,17 +1,17 @@
 //! The HTTP API and the page. `docs/daemon.md` describes them.
 
-use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::from_fn_with_state;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use axum::routing::{MethodRouter, get, post};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use onn_console::describe_input;
+use onn_console::{About, name_of};
 use serde::Serialize;
 use serde_json::json;
 use tokio::sync::oneshot;
@@ -19,13 +19,13 @@ use tokio::task::spawn_blocking;
 use tokio_stream::StreamExt;
 
 use super::guard::{Guard, keep_sites_out, keep_users_out};
-use super::pool::{Job, Pool, QUEUE_LIMIT};
+use super::pool::{Job, Pool};
+use super::refusal::{Refusal, respond};
 use super::upload;
-use crate::results::{Bill, Origin, Outcome, Share, warn_of};
-use crate::{Error, Reply, ServedModel, scan};
+use crate::ServedModel;
+use crate::results::{Asking, Bill, Outcome, Questions, Step, answerer};
+use crate::scan::{self, Origin, Sample};
 
-const JSON: &str = "application/json";
-const JSON_LINES: &str = "application/x-ndjson";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 pub(super) fn router(pool: Arc<Pool>, guard: Guard) -> Router {
@@ -66,58 +66,6 @@ pub(super) fn router(pool: Arc<Pool>, guard: Guard) -> Router {
         .with_state(pool)
 }
 
-/// Why a request, or one image of it, has no answer.
-pub(super) struct Refusal {
-    status: StatusCode,
-    message: String,
-}
-
-impl Refusal {
-    pub(super) fn new(status: StatusCode, message: impl ToString) -> Self {
-        Self {
-            status,
-            message: message.to_string(),
-        }
-    }
-
-    /// Not a status of the 500s, which callers retry by themselves.
-    fn unprocessable(message: impl ToString) -> Self {
-        Self::new(StatusCode::UNPROCESSABLE_ENTITY, message)
-    }
-
-    fn unavailable(message: impl ToString) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
-    }
-}
-
-impl From<&Error> for Refusal {
-    fn from(error: &Error) -> Self {
-        match error {
-            Error::BudgetSpent(_) => Self::new(StatusCode::PAYMENT_REQUIRED, error),
-            Error::ModelChanged => {
-                Self::unavailable("the server's model was replaced; send the scan again")
-            }
-            _ if error.is_transient() => Self::unavailable(error),
-            _ => Self::new(StatusCode::BAD_GATEWAY, error),
-        }
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        respond(
-            self.status,
-            1,
-            format!("{}\n", json!({"error": self.message})),
-        )
-    }
-}
-
-fn respond(status: StatusCode, lines: usize, body: impl Into<Body>) -> Response {
-    let kind = if lines == 1 { JSON } else { JSON_LINES };
-    (status, [(header::CONTENT_TYPE, kind)], body.into()).into_response()
-}
-
 /// A body that is written on another thread, and that the headers do not wait for.
 fn deferred(write: impl FnOnce() -> String + Send + 'static) -> Body {
     Body::from_stream(tokio_stream::once(write).then(spawn_blocking))
@@ -133,7 +81,9 @@ async fn status(State(pool): State<Arc<Pool>>) -> Response {
         json!({
             "name": model.info().name,
             "notice": model.info().notice,
-            "input": describe_input(model.input()),
+            "input": model.input().to_string(),
+            "revision": answerer(&model).revision_in_hex(),
+            "task": model.plan().output.task.to_string(),
             "classes": model.labels().len(),
             "protocol": model.protocol().to_string(),
             "reveal": model.reveal().to_string(),
@@ -173,84 +123,102 @@ async fn classify(State(pool): State<Arc<Pool>>, request: Request) -> Result<Res
             .problem
             .map_or_else(waiting, |error| (&*error).into()));
     };
-    let (mut jobs, mut images) = (Vec::new(), Vec::new());
-    for (name, scan) in upload::read(request, &model, pool.reading).await? {
-        let (done, finished) = oneshot::channel();
-        let pending = scan.map(|scan| {
-            let origin = Origin::new(name.clone(), &scan);
-            let seen = wants_details.then(|| scan.pixels.clone());
-            jobs.push(Job {
-                model: model.clone(),
-                pixels: scan.pixels,
-                finish: Box::new(|result| _ = done.send(result)),
-            });
-            (finished, origin, seen)
+    let questions = Questions::new(&pool.client, &model);
+    let mut jobs = Vec::new();
+    let mut pending = Vec::new();
+    for Sample { origin, scan } in upload::read(request, &model, pool.reading).await? {
+        pending.push(match scan {
+            Ok(scan) => {
+                let (done, finished) = oneshot::channel();
+                let asking = Asking::new(&questions, origin, &scan);
+                let seen = wants_details.then(|| scan.pixels.clone());
+                jobs.push(Job {
+                    model: model.clone(),
+                    pixels: scan.pixels,
+                    finish: Box::new(|result| _ = done.send(result)),
+                });
+                Ok((asking, finished, seen))
+            }
+            Err(error) => Err(failed(origin, Refusal::unprocessable(error))),
         });
-        images.push((name, pending));
     }
     if !pool.submit(jobs) {
-        return Err(Refusal::unavailable(format_args!(
-            "the daemon is stopping, or {QUEUE_LIMIT} scans are waiting; try again later"
-        )));
+        return Err(Refusal::unavailable(
+            "the daemon is stopping, or too many scans are waiting; try again later",
+        ));
     }
 
     let mut arrivals = Vec::new();
-    for (name, pending) in images {
-        let arrival = match pending {
-            Ok((finished, origin, seen)) => match finished.await {
+    for sample in pending {
+        arrivals.push(match sample {
+            Ok((asking, finished, seen)) => match finished.await {
                 Ok(Ok((reply, share))) => Ok(Arrival {
-                    origin,
-                    reply,
-                    share,
+                    step: Step::Asked(asking, reply, share),
                     seen,
                 }),
-                Ok(Err(error)) => Err(Refusal::from(&*error)),
-                Err(_) => Err(Refusal::unavailable("the daemon is stopping")),
+                Ok(Err(error)) => Err(failed(asking.origin, Refusal::from(&*error))),
+                Err(_) => Err(failed(
+                    asking.origin,
+                    Refusal::unavailable("the daemon is stopping"),
+                )),
             },
-            Err(error) => Err(Refusal::unprocessable(error)),
-        };
-        arrivals.push((name, arrival));
+            Err(earlier) => Err(earlier),
+        });
     }
     // Decoding stays off this thread, which reads other uploads.
     let lines = arrivals.len();
     if wants_details {
         // The page sends its next scan on these headers, so nothing decrypted may shape or delay them.
         let status = overall_status(&arrivals);
-        return Ok(respond(status, lines, deferred(|| write(arrivals).1)));
+        return Ok(respond(
+            status,
+            lines,
+            deferred(move || write(arrivals, &model).1),
+        ));
     }
-    let written = spawn_blocking(|| write(arrivals)).await;
+    let written = spawn_blocking(move || write(arrivals, &model)).await;
     let (status, body) =
         written.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
     Ok(respond(status, lines, body))
 }
 
-/// An image's name, and how far it has come.
-type Named<T> = (PathBuf, Result<T, Refusal>);
+/// How far a sample has come, or why it has not.
+type Progress<T> = Result<T, Box<Failed>>;
+
+struct Failed {
+    origin: Origin,
+    refusal: Refusal,
+}
+
+fn failed(origin: Origin, refusal: Refusal) -> Box<Failed> {
+    Box::new(Failed { origin, refusal })
+}
 
 /// A reply that has not been decoded, with the pixels if they are to be shown.
 struct Arrival {
-    origin: Origin,
-    reply: Reply,
-    share: Share,
+    step: Step,
     seen: Option<Vec<u8>>,
 }
 
-fn overall_status<T>(images: &[Named<T>]) -> StatusCode {
-    let refusals: Option<Vec<_>> = images.iter().map(|(_, one)| one.as_ref().err()).collect();
-    refusals.map_or(StatusCode::OK, |refusals| refusals[0].status)
+fn overall_status<T>(samples: &[Progress<T>]) -> StatusCode {
+    let failures: Option<Vec<_>> = samples.iter().map(|one| one.as_ref().err()).collect();
+    failures.map_or(StatusCode::OK, |failures| failures[0].refusal.status)
 }
 
 /// Decodes the replies, and gives the status that follows and a line for each.
-fn write(arrivals: Vec<Named<Arrival>>) -> (StatusCode, String) {
-    let decode = |(name, arrival): Named<Arrival>| {
-        let line = arrival.and_then(answer);
-        (name, line)
-    };
-    let answers: Vec<_> = arrivals.into_iter().map(decode).collect();
+fn write(arrivals: Vec<Progress<Arrival>>, model: &Arc<ServedModel>) -> (StatusCode, String) {
+    let mut answers = Vec::new();
+    for arrival in arrivals {
+        answers.push(arrival.and_then(|arrival| answer(arrival, model)));
+    }
     let status = overall_status(&answers);
-    let line = |(name, line): Named<String>| {
-        line.unwrap_or_else(|refusal| {
-            json!({"image": name.to_string_lossy(), "error": refusal.message}).to_string()
+    let line = |answer: Progress<String>| {
+        answer.unwrap_or_else(|failed| {
+            let Failed { origin, refusal } = *failed;
+            let mut line = json!(About::new(&origin, answerer(model), SystemTime::now()));
+            line["image"] = name_of(&origin.file).into();
+            line["error"] = refusal.message.into();
+            line.to_string()
         }) + "\n"
     };
     (status, answers.into_iter().map(line).collect())
@@ -272,23 +240,16 @@ struct Details<'a> {
     seen: String,
 }
 
-fn answer(
-    Arrival {
-        origin,
-        reply,
-        share,
-        seen,
-    }: Arrival,
-) -> Result<String, Refusal> {
+fn answer(Arrival { step, seen }: Arrival, model: &Arc<ServedModel>) -> Progress<String> {
     // The costliest step is taken whether or not the reply decodes.
     let seen = seen.map(|pixels| {
-        let png = scan::preview(&pixels, reply.model().input());
+        let png = scan::preview(&pixels, model.input());
         format!("data:image/png;base64,{}", BASE64_STANDARD.encode(png))
     });
-    let outcome = Outcome::open(origin, &reply, share);
+    let outcome = Outcome::of(step, model, None);
     let record = outcome
         .record()
-        .map_err(|error| Refusal::unprocessable(warn_of(error)))?;
+        .map_err(|failure| failed(outcome.origin.clone(), Refusal::unprocessable(failure)))?;
     let details = seen.map(|seen| Details {
         verdict: record.verdict(),
         likeliest: record.likeliest(),

@@ -17,9 +17,10 @@ use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::serve::IncomingStream;
+use onn_proto::LocalUser;
 use tokio::net::TcpListener;
 
-use super::api::Refusal;
+use super::refusal::Refusal;
 
 const RESPONSE_HEADERS: [(&str, &str); 5] = [
     (
@@ -40,19 +41,28 @@ pub(super) struct Guard {
     hosts: Vec<String>,
     /// Digests compare in constant time.
     token: Option<blake3::Hash>,
+    trusts_root: bool,
 }
 
 impl Guard {
-    pub(super) fn new(hosts: Vec<String>, token: Option<&str>) -> anyhow::Result<Self> {
+    pub(super) fn new(
+        hosts: Vec<String>,
+        token: Option<&str>,
+        trusts_root: bool,
+    ) -> anyhow::Result<Self> {
         let is_fit = |token: &str| {
             token.len() >= SHORTEST_TOKEN && token.bytes().all(|byte| byte.is_ascii_graphic())
         };
         ensure!(
             token.is_none_or(is_fit),
-            "a token needs at least {SHORTEST_TOKEN} printable ASCII characters, without spaces"
+            "ONN_TOKEN needs at least {SHORTEST_TOKEN} printable ASCII characters, without spaces"
         );
         let token = token.map(|token| blake3::hash(token.as_bytes()));
-        Ok(Self { hosts, token })
+        Ok(Self {
+            hosts,
+            token,
+            trusts_root,
+        })
     }
 
     fn has_token(&self, request: &Request) -> bool {
@@ -67,25 +77,23 @@ impl Guard {
 
 /// What is known of a connection as it is accepted.
 #[derive(Clone, Copy)]
-pub(super) struct Caller {
-    is_own_user: bool,
-}
+pub(super) struct Caller(LocalUser);
 
 impl Connected<IncomingStream<'_, TcpListener>> for Caller {
     fn connect_info(stream: IncomingStream<'_, TcpListener>) -> Self {
-        let is_own_user = onn_proto::is_from_own_user(stream.io());
-        Self { is_own_user }
+        Self(LocalUser::at_far_end(stream.io()))
     }
 }
 
 /// For all but the page's own files, which hold no data.
 pub(super) async fn keep_users_out(
     State(guard): State<Arc<Guard>>,
-    ConnectInfo(caller): ConnectInfo<Caller>,
+    ConnectInfo(Caller(user)): ConnectInfo<Caller>,
     request: Request,
     next: Next,
 ) -> Response {
-    if caller.is_own_user || guard.has_token(&request) {
+    let is_trusted = user == LocalUser::Own || (user == LocalUser::Root && guard.trusts_root);
+    if is_trusted || guard.has_token(&request) {
         return next.run(request).await;
     }
     let reason = match guard.token {

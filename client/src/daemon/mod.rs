@@ -3,6 +3,7 @@
 mod api;
 mod guard;
 mod pool;
+mod refusal;
 mod signals;
 mod upload;
 mod watch;
@@ -23,7 +24,7 @@ use self::guard::{Caller, Guard};
 use self::pool::Pool;
 use self::signals::Signals;
 use self::watch::Watch;
-use crate::results::{FINISHING, Format};
+use crate::results::{Format, notes};
 use crate::{Client, Event, scan};
 
 /// How long the last answers may take to be delivered, once the daemon is stopping and has them all.
@@ -42,7 +43,8 @@ pub(crate) struct Options {
         value_name = "HOST:PORT"
     )]
     listen: String,
-    /// Allow --listen 0.0.0.0:PORT, in a container whose port is published on the host's loopback
+    /// Allow --listen 0.0.0.0:PORT, in a container whose port is published on the host's loopback;
+    /// callers then need a token, which is $ONN_TOKEN or else is printed
     #[arg(long, env = "ONN_IN_CONTAINER", value_parser = clap::builder::BoolishValueParser::new())]
     in_container: bool,
     /// A name besides localhost by which the daemon is called, such as its container's
@@ -53,9 +55,6 @@ pub(crate) struct Options {
         value_delimiter = ','
     )]
     allow_host: Vec<String>,
-    /// A password that lets in other users and containers [default: none, or a random one in a container]
-    #[arg(long, env = "ONN_TOKEN", hide_env_values = true, value_name = "TEXT")]
-    token: Option<String>,
     /// Garbled circuits to keep in hand, each on a connection of its own
     #[arg(long, env = "ONN_AHEAD", default_value_t = 2, value_name = "N", value_parser = value_parser!(u8).range(..=8))]
     ahead: u8,
@@ -86,7 +85,7 @@ pub(crate) fn run(
     let watch = options.watch.as_ref().map(watch).transpose()?;
     let client = client.with_observer(|event| {
         if let Event::HintNotCached(error) = event {
-            crate::cli::warn_of_uncached_hint(error);
+            notes::warn_of_uncached_hint(error);
         }
     });
     let pool = Arc::new(Pool::new(client, model, reading, options.ahead.into()));
@@ -152,7 +151,7 @@ async fn serve(
 async fn await_paid_batches(pool: &Pool) {
     if pool.status().asking > 0 {
         // A terminal that is busy with answers must not hold up the next signal.
-        thread::spawn(|| note(FINISHING));
+        thread::spawn(notes::say_finishing);
     }
     while pool.status().asking > 0 {
         tokio::time::sleep(LOOK_AGAIN).await;
@@ -161,14 +160,18 @@ async fn await_paid_batches(pool: &Pool) {
 
 /// Where the system cannot say which user is calling, there is always a token.
 fn guard(options: &Options, listener: &TcpListener) -> Result<Guard> {
-    let mut token = options.token.clone();
+    // It is no option, since every user can read a command line.
+    let given = std::env::var_os("ONN_TOKEN").filter(|token| !token.is_empty());
+    let mut token = given.map(|token| token.to_string_lossy().into_owned());
     if token.is_none() && (options.in_container || cfg!(not(target_os = "linux"))) {
         let made = format!("{:032x}", rand::random::<u128>());
         let port = listener.local_addr()?.port();
         note(format_args!("open http://localhost:{port}/#token={made}"));
         token = Some(made);
     }
-    Guard::new(options.allow_host.clone(), token.as_deref())
+    // A container's root may be a forwarder, which dials for anyone.
+    let trusts_root = !options.in_container;
+    Guard::new(options.allow_host.clone(), token.as_deref(), trusts_root)
 }
 
 fn bind(options: &Options) -> Result<TcpListener> {

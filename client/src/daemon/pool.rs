@@ -11,8 +11,9 @@ use crate::results::Share;
 use crate::session::within_budget;
 use crate::{Client, Error, Protocol, Reply, ServedModel, Session, scan};
 
-/// Images that may wait.
-pub(super) const QUEUE_LIMIT: usize = 1024;
+/// Images that may wait, and the bytes of their pixels, whose size the server chooses.
+const QUEUE_IMAGES: usize = 1024;
+const QUEUE_BYTES: usize = 256 << 20;
 
 pub(super) struct Pool {
     pub(super) client: Client,
@@ -47,6 +48,7 @@ pub(super) enum Phase {
 
 pub(super) enum Task {
     Connect,
+    Disconnect,
     Fetch,
     Ask(Vec<Job>),
     /// Nothing came up for a while.
@@ -80,6 +82,8 @@ struct State {
     /// The failure that was printed last, until the server serves a request.
     announced: Option<String>,
     folder_problem: Option<String>,
+    /// The sessions that the model's protocol has a use for, and that fit in memory together.
+    sessions_wanted: usize,
     queries_left: Option<u64>,
     is_stopping: bool,
 }
@@ -122,10 +126,18 @@ impl Pool {
         self.lock().folder_problem = problem;
     }
 
+    /// The most images for `model` that may wait.
+    pub(super) fn room_for(model: &ServedModel) -> usize {
+        (QUEUE_BYTES / model.plan().sample_size()).clamp(1, QUEUE_IMAGES)
+    }
+
     /// Queues all the jobs, or none if there is no room.
     pub(super) fn submit(&self, jobs: Vec<Job>) -> bool {
+        let room = jobs
+            .first()
+            .map_or(usize::MAX, |job| Self::room_for(&job.model));
         self.update(|state| {
-            let has_room = !state.is_stopping && state.jobs.len() + jobs.len() <= QUEUE_LIMIT;
+            let has_room = !state.is_stopping && state.jobs.len() + jobs.len() <= room;
             if has_room {
                 state.jobs.extend(jobs);
             }
@@ -185,6 +197,10 @@ impl Pool {
     pub(super) fn opened(&self, session: &Session) {
         self.update(|state| {
             state.model = Some(session.model().clone());
+            state.sessions_wanted = match session.model().protocol() {
+                Protocol::Circuit => session.offer().sessions_that_fit(),
+                Protocol::Layered => 1,
+            };
             state.queries_left = session.queries_left();
             state.problem = None;
         });
@@ -237,13 +253,15 @@ impl State {
         if self.is_stopping {
             return Some((Phase::Disconnected, Task::Stop));
         }
-        let has_circuits = |model: &Arc<ServedModel>| model.protocol() == Protocol::Circuit;
+        let is_wanted = index == 0 || index < self.sessions_wanted;
         let Some(session) = session else {
-            let is_wanted = index == 0 || self.model.as_ref().is_some_and(has_circuits);
             let is_urgent = index == 0 && !self.jobs.is_empty() && self.connected() == 0;
             let is_due = is_urgent || (is_wanted && is_rested);
             return is_due.then_some((Phase::Connecting, Task::Connect));
         };
+        if !is_wanted {
+            return Some((Phase::Disconnected, Task::Disconnect));
+        }
         let is_current =
             |model: &Arc<ServedModel>| model.fingerprint() == session.model().fingerprint();
         if !self.model.as_ref().is_some_and(is_current) {
@@ -266,7 +284,8 @@ impl State {
         // A download would slow down whatever else is on the link.
         let is_link_free = self.count(Phase::Fetching) + self.count(Phase::Asking) == 0;
         let should_fetch = self.phases[index] == Phase::Idle
-            && provided_for < ahead.min(session.offer().room_for_circuits())
+            && ahead > 0
+            && session.model().protocol() == Protocol::Circuit
             && self.jobs.is_empty()
             && self
                 .queries_left

@@ -9,8 +9,10 @@ use axum::extract::{FromRequest, Multipart, Request};
 use axum::http::{StatusCode, header};
 use tokio::sync::Semaphore;
 
-use super::api::Refusal;
-use crate::{ServedModel, scan};
+use super::pool::Pool;
+use super::refusal::Refusal;
+use crate::ServedModel;
+use crate::scan::{self, Sample};
 
 pub(super) const MAX_BYTES: usize = 128 << 20;
 pub(super) const MAX_IMAGES: usize = 256;
@@ -23,14 +25,12 @@ static TURNS: Semaphore = Semaphore::const_new(4);
 
 const USAGE: &str = "send each scan as a form field named image, as in: curl -F image=@scan.png";
 
-/// An uploaded file's name, and its pixels. The name is only ever repeated, never opened.
-pub(super) type Scan = (PathBuf, Result<scan::Scan, scan::Error>);
-
+/// An uploaded file's name is only ever repeated, never opened.
 pub(super) async fn read(
     request: Request,
     model: &Arc<ServedModel>,
     reading: scan::Options,
-) -> Result<Vec<Scan>, Refusal> {
+) -> Result<Vec<Sample>, Refusal> {
     let stated = request.headers().get(header::CONTENT_LENGTH);
     let stated = stated.and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
     if stated.is_some_and(|length| length > MAX_BYTES as u64) {
@@ -41,22 +41,32 @@ pub(super) async fn read(
     let turn = TURNS.acquire().await;
     let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the upload took over 60 s");
     let files = tokio::time::timeout(DEADLINE, files(form)).await;
-    let (files, input) = (files.map_err(late)??, *model.input());
+    let files = files.map_err(late)??;
+    let model = model.clone();
     // The turn goes along, since decoding goes on even if the caller hangs up.
     let decoding = tokio::task::spawn_blocking(move || {
-        let decode = |(name, bytes): (_, bytes::Bytes)| (name, scan::read(&bytes, &input, reading));
-        let scans = files.into_iter().map(decode).collect();
-        drop(turn);
-        scans
+        let _turn = turn;
+        let room = Pool::room_for(&model);
+        let mut samples = Vec::new();
+        for (name, bytes) in files {
+            samples.extend(scan::read(&name, &bytes, model.input(), reading));
+            if samples.len() > room {
+                let message = format!(
+                    "a request for this model holds at most {room} images, frames included; for more, use onn-client --input"
+                );
+                return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+            }
+        }
+        Ok(samples)
     });
     let failed = |error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error);
-    decoding.await.map_err(failed)
+    decoding.await.map_err(failed)?
 }
 
 async fn files(mut form: Multipart) -> Result<Vec<(PathBuf, bytes::Bytes)>, Refusal> {
     let mut files = Vec::new();
     while let Some(field) = form.next_field().await.map_err(malformed)? {
-        if field.name() != Some("image") {
+        if !matches!(field.name(), Some("image" | "input")) {
             return Err(Refusal::new(StatusCode::BAD_REQUEST, USAGE));
         }
         if files.len() == MAX_IMAGES {

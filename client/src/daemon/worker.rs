@@ -8,7 +8,7 @@ use anyhow::Result;
 use onn_console::note;
 
 use super::pool::{Job, Pool, Task};
-use crate::results::Cost;
+use crate::results::{Cost, notes};
 use crate::retry::back_off;
 use crate::{Error, Session};
 
@@ -67,6 +67,10 @@ impl Worker {
             let task = (self.pool).next_task(self.index, session, self.rest_until, LOOK_AROUND);
             let outcome = match task {
                 Task::Connect => self.connect().map_err(Arc::new),
+                Task::Disconnect => {
+                    self.session = None;
+                    Ok(())
+                }
                 Task::Fetch => self.fetch().map_err(Arc::new),
                 Task::Ask(jobs) => self.ask(jobs),
                 Task::LookAround => Ok(()),
@@ -89,7 +93,7 @@ impl Worker {
             .is_none_or(|known| known.fingerprint() != model.fingerprint())
         {
             let model = model.clone();
-            aside(move || crate::cli::introduce(&model));
+            aside(move || notes::introduce(&model));
         }
         self.session = Some(session);
         // If it is fetching that fails, the session should still serve queries for a while.

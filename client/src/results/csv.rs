@@ -1,9 +1,10 @@
 //! Answers as CSV (RFC 4180), in which a file name or a label stays text in a spreadsheet.
 
 use onn_console::{Record, name_of, printable};
-use onn_model::Head;
+use onn_model::{Head, Reveal};
 
 use super::Outcome;
+use crate::ServedModel;
 
 /// What starts a formula, in ASCII and in full width.
 const FORMULA: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
@@ -11,31 +12,33 @@ const FORMULA: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 const MONTHS: &str =
     "january february march april may june july august september october november december";
 
-/// The header, and the row of one image.
-pub(super) fn lines(outcome: &Outcome, record: &Record<'_>) -> (String, String) {
-    let class = record.class().map(|class| class.to_string());
+/// The header, and the row of one sample. The columns depend on the model alone.
+pub(super) fn lines(outcome: &Outcome) -> (String, String) {
+    let record = outcome.record().ok();
+    let record = record.as_ref();
     let mut cells = vec![
         ("image".into(), text(&name_of(&outcome.origin.file))),
-        ("class".into(), class.unwrap_or_default()),
-        ("label".into(), text(&record.verdict())),
+        ("class".into(), number(record.and_then(Record::class))),
+        ("label".into(), optional_text(record.map(Record::verdict))),
     ];
-    if let Some(confidence) = record.confidence() {
-        cells.push(("confidence".into(), confidence.to_string()));
+    let numbers = record.map(Record::numbers).unwrap_or_default();
+    for (index, column) in number_columns(&outcome.model).into_iter().enumerate() {
+        cells.push((column, number(numbers.get(index))));
     }
-    if let Ok(answer) = &outcome.answer {
-        let output = &outcome.model.plan().output;
-        // The one logit of a yes-or-no model speaks for its second class.
-        let labels = &output.labels[usize::from(output.head == Head::YesNo)..];
-        let scores = labels.iter().zip(answer.scores.iter().flatten());
-        cells.extend(
-            scores.map(|(label, score)| (text(&format!("score {label}")), score.to_string())),
-        );
+    let about = outcome.about();
+    cells.push(("frame".into(), number(about.frame)));
+    for (column, content) in about.texts {
+        let cell = match column {
+            "time" => content.unwrap_or_default(),
+            _ => optional_text(content),
+        };
+        cells.push((column.into(), cell));
     }
     let share = outcome.share.unwrap_or_default();
     cells.extend([
         (
-            "inferred".into(),
-            record.inferred().map(text).unwrap_or_default(),
+            "error".into(),
+            optional_text(outcome.failure().map(ToString::to_string)),
         ),
         ("seconds".into(), format!("{:.6}", share.seconds)),
         ("bytes_sent".into(), share.bytes_sent.to_string()),
@@ -44,6 +47,32 @@ pub(super) fn lines(outcome: &Outcome, record: &Record<'_>) -> (String, String) 
     ]);
     let (header, row): (Vec<String>, Vec<String>) = cells.into_iter().unzip();
     (header.join(","), row.join(","))
+}
+
+/// A column for each of [`Record::numbers`].
+fn number_columns(model: &ServedModel) -> Vec<String> {
+    let labels = model.labels();
+    let (kind, labels) = match (model.reveal(), &model.plan().output.task.head) {
+        (_, Head::Values(_)) => ("value", labels),
+        (Reveal::Confidence, Head::Findings(_)) => ("confidence", labels),
+        (Reveal::Confidence, _) => return vec!["confidence".into()],
+        // The one logit speaks for the second class.
+        (Reveal::Scores, Head::YesNo(_)) => ("score", &labels[1..]),
+        (Reveal::Scores, _) => ("score", labels),
+        (Reveal::Label | Reveal::Top(_), _) => return Vec::new(),
+    };
+    labels
+        .iter()
+        .map(|label| text(&format!("{kind} {label}")))
+        .collect()
+}
+
+fn number(number: Option<impl ToString>) -> String {
+    number.map(|number| number.to_string()).unwrap_or_default()
+}
+
+fn optional_text(raw: Option<String>) -> String {
+    raw.as_deref().map(text).unwrap_or_default()
 }
 
 /// A quoted cell, with an apostrophe before whatever a spreadsheet would run or convert.
@@ -64,6 +93,10 @@ fn would_be_converted(cell: &str) -> bool {
     let letters = letters.to_lowercase();
     if !cell.contains(|c: char| c.is_ascii_digit()) {
         return matches!(&*letters, "true" | "false");
+    }
+    // A DICOM UID has too many parts for a date, and not those of a number in thousands.
+    if cell.split('.').count() > 3 && cell.split('.').skip(1).any(|part| part.len() != 3) {
+        return false;
     }
     let is_plain_integer = cell.parse::<u32>().is_ok_and(|n| n.to_string() == cell);
     let is_month = letters.len() >= 3 && MONTHS.split(' ').any(|name| name.starts_with(&letters));
@@ -89,6 +122,8 @@ mod tests {
             ("12E3", r#""'12E3""#),
             ("3/4", r#""'3/4""#),
             ("SEPT2", r#""'SEPT2""#),
+            ("1.2.840.10008.5", r#""1.2.840.10008.5""#),
+            ("1.200.840.100", r#""'1.200.840.100""#),
             ("true", r#""'true""#),
         ] {
             assert_eq!(text(raw), cell);

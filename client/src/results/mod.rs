@@ -6,47 +6,69 @@
 mod cost;
 mod csv;
 mod journal;
+pub(crate) mod notes;
 mod printer;
 
-use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use onn_console::Record;
+use onn_console::{About, Answerer, Record};
 use serde::Serialize;
 
 pub(crate) use self::cost::{Cost, Share};
-pub(crate) use self::journal::{Answered, Entry, Journal, Key, Question};
+pub(crate) use self::journal::{Answered, Journal, Key, Question, Questions};
 pub(crate) use self::printer::{Format, Printer, Printout};
-use crate::scan::{Inferred, Scan};
+use crate::scan::{self, Misfit, Origin, Scan};
 use crate::{Answer, Reply, ServedModel, Undecodable};
 
-/// What to tell a user who has to wait after Ctrl-C.
-pub(crate) const FINISHING: &str =
-    "finishing the scans that have been paid for; press Ctrl-C again to give them up";
-
-/// What an answer says of its scan. None of it leaves the lab.
+/// A sample that could be read, without its pixels.
 #[derive(Clone)]
-pub(crate) struct Origin {
-    pub(crate) file: PathBuf,
-    inferred: Option<Inferred>,
+pub(crate) struct Asking {
+    pub(crate) origin: Origin,
+    pub(crate) question: Question,
+    misfit: Option<Misfit>,
 }
 
-impl Origin {
-    pub(crate) fn new(file: PathBuf, scan: &Scan) -> Self {
+impl Asking {
+    pub(crate) fn new(questions: &Questions, origin: Origin, scan: &Scan) -> Self {
         Self {
-            file,
-            inferred: scan.inferred.clone(),
+            origin,
+            question: questions.about(scan),
+            misfit: scan.misfit,
         }
     }
 }
 
-/// What became of one image.
+/// What the asking side did with a sample. Nothing in it has been decoded.
+pub(crate) enum Step {
+    Unreadable(Origin, scan::Error),
+    InJournal(Asking),
+    Asked(Asking, Reply, Share),
+}
+
+/// Why a sample has no answer.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error(transparent)]
+    Unreadable(scan::Error),
+    #[error(transparent)]
+    Misfit(Misfit),
+    #[error("{0}; do not send this scan again, or tell the server's operator which it was")]
+    Undecodable(Undecodable),
+    #[error("its line in the journal is damaged; delete that, and it is asked again")]
+    Damaged,
+}
+
+/// What became of one sample.
 pub(crate) struct Outcome {
     pub(crate) origin: Origin,
-    pub(crate) model: Arc<ServedModel>,
-    pub(crate) answer: Result<Answer, Undecodable>,
-    /// None if the answer comes from a journal.
-    pub(crate) share: Option<Share>,
+    /// None if it could not be read.
+    question: Option<Question>,
+    model: Arc<ServedModel>,
+    time: SystemTime,
+    answer: Result<Answer, Failure>,
+    /// None if nothing was sent.
+    share: Option<Share>,
 }
 
 /// The client's own fields of a line of JSON.
@@ -60,37 +82,88 @@ pub(crate) struct Bill {
 }
 
 impl Outcome {
-    pub(crate) fn open(origin: Origin, reply: &Reply, share: Share) -> Self {
+    /// Decodes the reply, or looks the answer up. It cannot fail, since that would show in what is
+    /// asked next.
+    pub(crate) fn of(step: Step, model: &Arc<ServedModel>, journal: Option<&Journal>) -> Self {
+        let mut time = SystemTime::now();
+        let (asking, answer, share) = match step {
+            Step::Unreadable(origin, error) => {
+                return Self {
+                    origin,
+                    question: None,
+                    model: model.clone(),
+                    time,
+                    answer: Err(Failure::Unreadable(error)),
+                    share: None,
+                };
+            }
+            Step::Asked(asking, reply, share) => (
+                asking,
+                reply.open().map_err(Failure::Undecodable),
+                Some(share),
+            ),
+            Step::InJournal(asking) => {
+                let recorded = journal.and_then(|journal| journal.recall(&asking.question));
+                time = recorded
+                    .as_ref()
+                    .and_then(|recorded| recorded.time)
+                    .unwrap_or(time);
+                let answer = match recorded.map(|recorded| recorded.answer) {
+                    Some(Some(answer)) if model.plan().output.could_give(&answer) => Ok(answer),
+                    Some(None) => Err(Failure::Undecodable(Undecodable)),
+                    _ => Err(Failure::Damaged),
+                };
+                (asking, answer, None)
+            }
+        };
         Self {
-            origin,
-            model: reply.model().clone(),
-            answer: reply.open(),
-            share: Some(share),
+            origin: asking.origin,
+            question: Some(asking.question),
+            model: model.clone(),
+            time,
+            answer: asking
+                .misfit
+                .map_or(answer, |misfit| Err(Failure::Misfit(misfit))),
+            share,
         }
     }
 
-    pub(crate) fn record(&self) -> Result<Record<'_>, Undecodable> {
-        let answer = self.answer.as_ref().map_err(|error| *error)?;
-        let output = &self.model.plan().output;
+    pub(crate) fn record(&self) -> Result<Record<'_>, &Failure> {
+        let answer = self.answer.as_ref()?;
         Ok(Record::new(
-            &self.origin.file,
-            self.origin.inferred.as_ref(),
+            &self.origin,
+            answerer(&self.model),
+            self.time,
             answer,
-            output,
-            self.model.reveal(),
         ))
+    }
+
+    pub(crate) fn failure(&self) -> Option<&Failure> {
+        self.answer.as_ref().err()
+    }
+
+    pub(crate) fn about(&self) -> About {
+        About::new(&self.origin, answerer(&self.model), self.time)
+    }
+
+    pub(crate) fn is_resumed(&self) -> bool {
+        self.answer.is_ok() && self.share.is_none()
     }
 
     pub(crate) fn bill(&self) -> Bill {
         Bill {
             protocol: self.model.protocol().to_string(),
             share: self.share.unwrap_or_default(),
-            resumed: self.share.is_none(),
+            resumed: self.is_resumed(),
         }
     }
 }
 
-/// What to tell a user whose reply does not decode.
-pub(crate) fn warn_of(error: Undecodable) -> String {
-    format!("{error}; do not send this scan again, or tell the server's operator which it was")
+pub(crate) fn answerer(model: &ServedModel) -> Answerer<'_> {
+    Answerer {
+        name: &model.info().name,
+        revision: &model.info().revision,
+        output: &model.plan().output,
+        reveal: model.reveal(),
+    }
 }

@@ -1,6 +1,5 @@
 //! Answers as lines of text, JSON or CSV.
 
-use onn_console::Record;
 use serde::{Deserialize, Serialize};
 
 use super::{Outcome, csv};
@@ -26,20 +25,21 @@ pub(crate) struct Printout {
 }
 
 impl Printout {
-    pub(crate) fn new(format: Format, outcome: &Outcome, record: &Record<'_>) -> Self {
+    /// Only CSV has a row for a failure.
+    pub(crate) fn new(format: Format, outcome: &Outcome) -> Option<Self> {
         let (csv_header, text) = match format {
-            Format::Text => (None, record.to_string()),
-            Format::Json => (None, record.to_json(outcome.bill())),
+            Format::Text => (None, outcome.record().ok()?.to_string()),
+            Format::Json => (None, outcome.record().ok()?.to_json(outcome.bill())),
             Format::Csv => {
-                let (header, row) = csv::lines(outcome, record);
+                let (header, row) = csv::lines(outcome);
                 (Some(header), row)
             }
         };
-        Self {
+        Some(Self {
             format,
             csv_header,
             text,
-        }
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 const STATUS_INTERVAL_MS = 1000;
 const DAEMON_GONE = "onn-client daemon is not answering; is it still running?";
-const REVEALS = { label: "the class", confidence: "class and confidence", scores: "all scores" };
+const REVEALS = { label: "the answer alone", confidence: "the answer and confidence", scores: "all scores" };
 
 const byId = (id) => document.getElementById(id);
 const uploader = new Worker("uploader.js");
@@ -58,6 +58,7 @@ function showStatus(status) {
     ["You are", status.client_name],
     ["Model", model?.name],
     ["Reads", model?.input],
+    ["Answers with", model?.task],
     ["Tells you", model && (REVEALS[model.reveal] ?? model.reveal)],
     ["Protocol", model?.protocol],
     ["Circuits in hand", model?.protocol === "circuit" ? status.circuits_ahead : null],
@@ -95,6 +96,7 @@ function showAnswer(card, answer) {
   const bars = answer.confidence === undefined ? answer.likeliest : [["confidence", answer.confidence]];
   card.querySelector(".bars").replaceChildren(...bars.flatMap(bar));
   showFacts(card.querySelector(".cost"), [
+    ["Accession", answer.accession_number],
     ["Inferred", answer.inferred],
     ["Time", formatSeconds(answer.seconds)],
     ["Sent", formatBytes(answer.bytes_sent)],
@@ -130,10 +132,16 @@ function add(files) {
   showTally();
 }
 
-uploader.addEventListener("message", ({ data: { id, answer } }) => {
+uploader.addEventListener("message", ({ data: { id, answers } }) => {
   const card = unanswered.get(id);
   if (!unanswered.delete(id)) return;
-  showAnswer(card, answer ?? { error: `the file could not be sent: it is a folder, or ${DAEMON_GONE}` });
+  const results = answers ?? [{ error: `the file could not be sent: it is a folder, or ${DAEMON_GONE}` }];
+  const cards = results.map(() => card.cloneNode(true));
+  card.replaceWith(...cards);
+  results.forEach((answer, index) => {
+    if (answer.frame) cards[index].querySelector(".name").textContent += `, frame ${answer.frame}`;
+    showAnswer(cards[index], answer);
+  });
 });
 byId("files").addEventListener("change", ({ target }) => {
   add(target.files);

@@ -14,7 +14,9 @@ async function upload({ id, file, headers }) {
   const response = await fetch("classify?details", { method: "POST", body, headers }).catch(() => null);
   uploads -= 1;
   startUploads();
-  postMessage({ id, answer: await response?.json().catch(() => null) });
+  // A file has a line for each of its frames.
+  const lines = (text) => text.trim().split("\n").map((line) => JSON.parse(line));
+  postMessage({ id, answers: await response?.text().then(lines).catch(() => null) });
 }
 
 function startUploads() {

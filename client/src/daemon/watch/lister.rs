@@ -2,19 +2,20 @@
 //! shares too.
 
 use std::collections::{HashMap, HashSet};
-use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant, SystemTime};
+use std::{io, mem};
 
 use onn_console::{name_of, printable};
 use rayon::prelude::*;
 
+use crate::ServedModel;
 use crate::daemon::pool::{Job, Pool};
-use crate::results::{Answered, Key, Origin, Question, Share};
+use crate::results::{Answered, Asking, Key, Questions, Step};
 use crate::retry::back_off;
-use crate::{Reply, ServedModel, scan};
+use crate::scan::{self, Sample};
 
 /// The endings that programs give a file until they have written it.
 const UNFINISHED: [&str; 6] = [
@@ -26,7 +27,7 @@ const UNFINISHED: [&str; 6] = [
     "tmp",
 ];
 
-/// Images that are queued at a time, so that an upload does not wait behind a whole folder.
+/// Files that are queued at a time, so that an upload does not wait behind a whole folder.
 const GROUP: usize = 16;
 
 /// The pauses before a scan whose query failed is sent again.
@@ -35,13 +36,11 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
 /// What the recording thread is told.
 pub(super) enum Report {
-    /// A file or a folder cannot be read.
-    Trouble(PathBuf, scan::Error),
-    /// Such a folder can be read again.
-    Back(PathBuf),
-    Answered(Question, Origin, Reply, Share),
-    /// This scan has been answered before, maybe under another name.
-    Known(Question, Origin, Arc<ServedModel>),
+    Sample(Box<Step>, Arc<ServedModel>),
+    /// A folder cannot be read.
+    FolderTrouble(PathBuf, io::Error),
+    /// It can be read again.
+    FolderBack(PathBuf),
 }
 
 pub(super) struct Lister {
@@ -73,6 +72,9 @@ struct Sighting {
 struct Stamp {
     size: u64,
     modified: Option<SystemTime>,
+    /// The inode and the time of its last change, which a copy that keeps the size and time cannot keep.
+    #[cfg(unix)]
+    inode: (u64, i64, i64),
 }
 
 impl Stamp {
@@ -81,6 +83,11 @@ impl Stamp {
         Some(Self {
             size: metadata.len(),
             modified: metadata.modified().ok(),
+            #[cfg(unix)]
+            inode: {
+                use std::os::unix::fs::MetadataExt;
+                (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+            },
         })
     }
 }
@@ -128,14 +135,19 @@ impl Lister {
     }
 
     fn take_endings(&mut self) {
+        // The frames of one file fail together, and count once.
+        let mut failed = HashSet::new();
         for ending in self.endings.1.try_iter() {
             let file = self.under_way.remove(&ending.key);
             if ending.has_reply {
                 self.answered.insert(ending.key);
-            } else if let Some(sighting) = file.and_then(|file| self.files.get_mut(&file)) {
-                let pause = back_off(sighting.failures, FIRST_PAUSE, LONGEST_PAUSE);
-                sighting.due = Some(Instant::now() + pause.max(self.settle));
-                sighting.failures = sighting.failures.saturating_add(1);
+            } else {
+                failed.extend(file);
+            }
+        }
+        for file in failed {
+            if let Some(sighting) = self.files.get_mut(&file) {
+                sighting.try_later(self.settle);
             }
         }
     }
@@ -190,12 +202,12 @@ impl Lister {
             if !earlier.remove(&folder) {
                 _ = self
                     .reports
-                    .send(Report::Trouble(folder.clone(), error.into()));
+                    .send(Report::FolderTrouble(folder.clone(), error));
             }
             self.unreadable_folders.insert(folder);
         }
         for folder in earlier.into_iter().filter(|folder| folder.is_dir()) {
-            _ = self.reports.send(Report::Back(folder));
+            _ = self.reports.send(Report::FolderBack(folder));
         }
         self.pool.set_folder_problem(problem);
     }
@@ -205,64 +217,82 @@ impl Lister {
         let Some(model) = status.model.filter(|_| status.sessions > 0) else {
             return;
         };
-        let read =
-            |file: &Path| scan::read(&scan::read_file(file)?, model.input(), self.pool.reading);
-        let loaded: Vec<_> = (files.par_iter())
-            .map(|file| (read(file), Stamp::of(file)))
-            .collect();
-        let mut jobs = Vec::new();
-        let mut queued = Vec::new();
-        for (file, (scan, stamp)) in files.iter().zip(loaded) {
-            let is_as_listed = |sighting: &&mut Sighting| Some(sighting.stamp) == stamp;
-            let Some(sighting) = self.files.get_mut(file).filter(is_as_listed) else {
-                continue;
+        let mut batch = Batch {
+            questions: Questions::new(&self.pool.client, &model),
+            room: Pool::room_for(&model),
+            jobs: Vec::new(),
+            keys: Vec::new(),
+            model,
+        };
+        // A few at a time, since each may hold many frames.
+        for files in files.chunks(rayon::current_num_threads()) {
+            let open = |file: &PathBuf| {
+                let samples = scan::open(file, batch.model.input(), self.pool.reading);
+                (samples, Stamp::of(file))
             };
-            // The answers for one name must come in the order of its contents.
-            if self.under_way.values().any(|busy| busy == file) {
-                continue;
-            }
-            let scan = match scan {
-                Ok(scan) => scan,
-                Err(error) => {
-                    // A writer's lock or a share's outage passes, and a damaged file stays damaged.
-                    let pause = back_off(sighting.failures, FIRST_PAUSE, LONGEST_PAUSE);
-                    sighting.due =
-                        matches!(error, scan::Error::Io(_)).then(|| Instant::now() + pause);
-                    sighting.failures = sighting.failures.saturating_add(1);
-                    _ = self.reports.send(Report::Trouble(file.clone(), error));
-                    continue;
+            let opened: Vec<_> = files.par_iter().map(open).collect();
+            for (file, (samples, stamp)) in files.iter().zip(opened) {
+                let is_as_listed = self
+                    .files
+                    .get(file)
+                    .is_some_and(|own| Some(own.stamp) == stamp);
+                // The answers for one name must come in the order of its contents.
+                if is_as_listed && !self.under_way.values().any(|busy| busy == file) {
+                    self.take_file(file, samples, &mut batch);
                 }
-            };
-            let question = Question::new(&self.pool.client, &model, &scan);
-            let origin = Origin::new(file.clone(), &scan);
-            if self.answered.contains(&question, file) {
-                sighting.due = None;
-                self.answered.insert(question.key.clone());
-                _ = self
-                    .reports
-                    .send(Report::Known(question, origin, model.clone()));
-            } else if !self.under_way.contains_key(&question.key) {
-                sighting.due = None;
-                self.under_way.insert(question.key.clone(), file.clone());
-                queued.push(question.key.clone());
-                jobs.push(self.job(question, origin, &model, scan.pixels));
             }
         }
-        if !self.pool.submit(jobs) {
-            for key in queued {
+        if !self.pool.submit(batch.jobs) {
+            for key in batch.keys {
                 let has_reply = false;
                 _ = self.endings.0.send(Ending { key, has_reply });
             }
         }
     }
 
-    fn job(
-        &self,
-        question: Question,
-        origin: Origin,
-        model: &Arc<ServedModel>,
-        pixels: Vec<u8>,
-    ) -> Job {
+    /// The file stays due if a sample has to wait: for room, or for the answer to a copy of it.
+    fn take_file(&mut self, file: &Path, samples: Vec<Sample>, batch: &mut Batch) {
+        let report = |step| {
+            _ = self
+                .reports
+                .send(Report::Sample(Box::new(step), batch.model.clone()))
+        };
+        let mut must_wait = false;
+        let mut may_pass = false;
+        let mut jobs = Vec::new();
+        for Sample { origin, scan } in samples {
+            let scan = match scan {
+                Ok(scan) => scan,
+                Err(error) => {
+                    // A writer's lock or a share's outage passes, and a damaged file stays damaged.
+                    may_pass |= matches!(error, scan::Error::Io(_));
+                    report(Step::Unreadable(origin, error));
+                    continue;
+                }
+            };
+            let asking = Asking::new(&batch.questions, origin, &scan);
+            let key = asking.question.key.clone();
+            if self.answered.contains(&asking.question, file) {
+                self.answered.insert(key);
+                report(Step::InJournal(asking));
+            } else if self.under_way.contains_key(&key) || batch.keys.len() == batch.room {
+                must_wait = true;
+            } else {
+                self.under_way.insert(key.clone(), file.into());
+                batch.keys.push(key);
+                jobs.push(self.job(asking, &batch.model, scan.pixels));
+            }
+        }
+        batch.jobs.append(&mut jobs);
+        let sighting = self.files.get_mut(file).expect("it is listed");
+        if may_pass {
+            sighting.try_later(Duration::ZERO);
+        } else if !must_wait {
+            sighting.due = None;
+        }
+    }
+
+    fn job(&self, asking: Asking, model: &Arc<ServedModel>, pixels: Vec<u8>) -> Job {
         let reports = self.reports.clone();
         let endings = self.endings.0.clone();
         Job {
@@ -271,15 +301,36 @@ impl Lister {
             // The answer is reported first, so that it is in the journal before any copy asks for it.
             finish: Box::new(move |finished| {
                 let ending = Ending {
-                    key: question.key.clone(),
+                    key: asking.question.key.clone(),
                     has_reply: finished.is_ok(),
                 };
                 if let Ok((reply, share)) = finished {
-                    _ = reports.send(Report::Answered(question, origin, reply, share));
+                    let model = reply.model().clone();
+                    _ = reports.send(Report::Sample(
+                        Box::new(Step::Asked(asking, reply, share)),
+                        model,
+                    ));
                 }
                 _ = endings.send(ending);
             }),
         }
+    }
+}
+
+/// The jobs that are submitted together.
+struct Batch {
+    model: Arc<ServedModel>,
+    questions: Questions,
+    room: usize,
+    jobs: Vec<Job>,
+    keys: Vec<Key>,
+}
+
+impl Sighting {
+    fn try_later(&mut self, at_least: Duration) {
+        let pause = back_off(self.failures, FIRST_PAUSE, LONGEST_PAUSE);
+        self.due = Some(Instant::now() + pause.max(at_least));
+        self.failures = self.failures.saturating_add(1);
     }
 }
 

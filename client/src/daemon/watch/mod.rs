@@ -16,11 +16,11 @@ use std::{panic, thread};
 
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
-use onn_console::{Destination, complain, deliver, note, printable};
+use onn_console::{Destination, complain, deliver, name_of, note, printable};
 
 use self::lister::{Lister, Report};
 use super::pool::Pool;
-use crate::results::{Entry, Format, Journal, Outcome, Printer, Printout, warn_of};
+use crate::results::{Format, Journal, Outcome, Printer, Printout};
 
 pub(super) struct Watch {
     folder: PathBuf,
@@ -79,38 +79,26 @@ impl Watch {
 
     /// An answer that is paid for is printed even if the journal fails.
     fn record(&self, report: Report, printouts: &Sender<Printout>) -> Result<()> {
-        let (question, outcome, is_news) = match report {
-            Report::Trouble(path, error) => {
-                complain(&path, error);
+        let (step, model) = match report {
+            Report::Sample(step, model) => (*step, model),
+            Report::FolderTrouble(folder, error) => {
+                note(format_args!("error: {}: {error}", name_of(&folder)));
                 return Ok(());
             }
-            Report::Back(folder) => {
-                note(format_args!("{}: it can be read again", folder.display()));
+            Report::FolderBack(folder) => {
+                note(format_args!("{}: it can be read again", name_of(&folder)));
                 return Ok(());
-            }
-            Report::Known(question, origin, model) => {
-                let journal = self.journal();
-                let is_news = !journal.is_latest(&question, &origin.file);
-                if !is_news && journal.holds(&question) {
-                    return Ok(());
-                }
-                let outcome = journal.recall(&question, origin, &model)?;
-                (question, outcome, is_news)
-            }
-            Report::Answered(question, origin, reply, share) => {
-                (question, Outcome::open(origin, &reply, share), true)
-            }
-        };
-        let owed = match outcome.record() {
-            Ok(record) => is_news.then(|| Printout::new(self.format, &outcome, &record)),
-            Err(error) => {
-                complain(&outcome.origin.file, warn_of(error));
-                None
             }
         };
         let mut journal = self.journal();
-        let recorded = journal.add(Entry::new(&question, &outcome, owed.clone()));
+        let outcome = Outcome::of(step, &model, Some(&journal));
+        let owed = Printout::new(self.format, &outcome).filter(|_| !journal.is_latest(&outcome));
+        let recorded = journal.add(&outcome, owed.clone());
         let recorded = recorded.and_then(|()| journal.sync());
+        drop(journal);
+        if let Some(failure) = outcome.failure() {
+            complain(&outcome.origin, failure);
+        }
         if let Some(printout) = owed {
             _ = printouts.send(printout);
         }

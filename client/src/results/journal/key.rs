@@ -8,11 +8,11 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::SystemTime;
 
-use onn_model::Input;
+use onn_model::{Head, version_1};
 use serde::{Deserialize, Serialize};
 
 use crate::scan::Scan;
-use crate::{Client, ServedModel};
+use crate::{Client, Image, ServedModel};
 
 /// Different scans do not come out the same with so many pixels on each side.
 const DETAILED_SIDE: usize = 16;
@@ -21,32 +21,80 @@ const DETAILED_SIDE: usize = 16;
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Key(String);
 
+impl Key {
+    /// That of a sample which has no question, since it cannot be read.
+    pub(super) fn of_failure(message: &str) -> Self {
+        Self(blake3::hash(message.as_bytes()).to_hex().to_string())
+    }
+}
+
 /// One scan, put to one model of one server.
 #[derive(Clone)]
 pub(crate) struct Question {
     pub(crate) key: Key,
-    /// The key of version 1, which is of the resized pixels.
-    pub(super) pixel_key: Key,
+    /// The key of version 1, which is of the resized pixels. Only a model of that version has one.
+    pub(super) pixel_key: Option<Key>,
     shows_detail: bool,
 }
 
-impl Question {
-    pub(crate) fn new(client: &Client, model: &ServedModel, scan: &Scan) -> Self {
-        let key = |model_digest: &[u8; 32], picture: &[u8]| {
-            let mut hasher = blake3::Hasher::new_keyed(model_digest);
-            hasher.update(&client.target.identity).update(picture);
+/// Makes the questions for one model of one server.
+pub(crate) struct Questions {
+    server: [u8; 32],
+    model: [u8; 32],
+    model_in_version_1: Option<[u8; 32]>,
+    shows_detail: bool,
+}
+
+impl Questions {
+    pub(crate) fn new(client: &Client, model: &ServedModel) -> Self {
+        let info = model.info();
+        let output = &model.plan().output;
+        // No protocol or release changes these. They fix the sizes of an answer, so that a server
+        // cannot make a recorded one misfit.
+        let head = match output.task.head {
+            Head::Classes => "classes",
+            Head::YesNo(_) => "yes or no",
+            Head::Findings(_) => "findings",
+            Head::Values(_) => "values",
+        };
+        let answers = (head, model.labels(), model.reveal().to_string());
+        let named = encode(&(&info.name, &info.revision[..]));
+        let in_version_1 = version_1::terms(model.plan(), model.reveal())
+            .map(|terms| [&named[..], &terms, &encode(&model.hint_digest())].concat());
+        Self {
+            server: client.target.identity,
+            model: blake3::derive_key(
+                "onn client source of answers v2",
+                &[named, encode(&answers)].concat(),
+            ),
+            model_in_version_1: in_version_1
+                .map(|terms| blake3::derive_key("onn client model fingerprint v1", &terms)),
+            shows_detail: shows_detail(model.input()),
+        }
+    }
+
+    pub(crate) fn about(&self, scan: &Scan) -> Question {
+        let key = |model: &[u8; 32], picture: &[u8]| {
+            let mut hasher = blake3::Hasher::new_keyed(model);
+            hasher.update(&self.server).update(picture);
             Key(hasher.finalize().to_hex().to_string())
         };
-        Self {
-            key: key(model.source_of_answers(), &scan.digest),
-            pixel_key: key(model.fingerprint(), &scan.pixels),
-            shows_detail: shows_detail(model.input()),
+        Question {
+            key: key(&self.model, &scan.digest),
+            pixel_key: self
+                .model_in_version_1
+                .map(|model| key(&model, &scan.pixels)),
+            shows_detail: self.shows_detail,
         }
     }
 }
 
+fn encode(terms: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(terms).expect("a vector takes any terms")
+}
+
 /// Whether the model sees the bulk of a scan, in enough pixels to tell it from any other.
-fn shows_detail(input: &Input) -> bool {
+fn shows_detail(input: &Image) -> bool {
     let side = input.shape.height.min(input.shape.width);
     side >= DETAILED_SIDE && input.short_side.is_none_or(|scaled| scaled <= 2 * side)
 }
@@ -72,8 +120,11 @@ impl Answered {
     /// same scan. Its time shows that, or else equal pixels do, if there are enough of them.
     pub(crate) fn contains(&self, question: &Question, file: &Path) -> bool {
         let is_named = || {
-            let entry = (question.pixel_key.clone(), file.display().to_string());
-            self.pixel_keys.contains(&entry)
+            let entry = question
+                .pixel_key
+                .clone()
+                .map(|key| (key, file.display().to_string()));
+            entry.is_some_and(|entry| self.pixel_keys.contains(&entry))
         };
         let is_untouched = || {
             let modified = file.metadata().and_then(|metadata| metadata.modified());

@@ -7,16 +7,16 @@ use std::collections::{HashMap, VecDeque};
 use std::fs::{File, TryLockError};
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use onn_console::{name_of, printable};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::key::{Answered, Key, Question};
-use super::{Origin, Outcome, Printout};
-use crate::{Answer, ServedModel, Undecodable};
+pub(crate) use self::key::{Answered, Key, Question, Questions};
+use super::{Failure, Outcome, Printout};
+use crate::Answer;
+use crate::scan::Origin;
 
 const HEADER: &str = "{\"onn_answers\":2}\n";
 const HEADER_OF_VERSION_1: &str = "{\"onn_answers\":1}\n";
@@ -28,10 +28,12 @@ pub(crate) struct Journal {
     path: PathBuf,
     /// The bytes of whole lines. A write that failed may have left a part of one after them.
     length: u64,
+    /// Once a line is missing, a count of deliveries would be taken to cover other answers.
+    lacks_a_line: bool,
     answered: Answered,
-    answers: HashMap<Key, Option<Stored>>,
-    /// For each name in a watched folder, the last answer that was printed or is owed.
-    latest: HashMap<String, Key>,
+    answers: HashMap<Key, Recorded>,
+    /// For each name and frame in a watched folder, the last result that was printed or is owed.
+    latest: HashMap<(String, Option<u32>), Key>,
     /// What a watched folder has yet to print, oldest first.
     owed: VecDeque<Printout>,
     last_csv_header: Option<String>,
@@ -44,45 +46,38 @@ enum Line {
         scan: Key,
         image: String,
         #[serde(skip_serializing_if = "Option::is_none")]
+        frame: Option<u32>,
+        time: SystemTime,
+        #[serde(skip_serializing_if = "Option::is_none")]
         owed: Option<Printout>,
-        /// None if the reply did not decode. That is final too: asking again would tell the server.
-        answer: Option<Stored>,
+        /// None if the reply did not decode or was withheld. That is final too: asking again would
+        /// tell the server.
+        answer: Option<Answer>,
+    },
+    /// The row of a sample that could not be read.
+    Failure {
+        failure: Key,
+        image: String,
+        frame: Option<u32>,
+        owed: Printout,
     },
     /// So many of the owed answers have been printed.
     Delivered { delivered: usize },
     Version1Answer {
         key: Key,
         image: String,
-        answer: Option<Stored>,
+        answer: Option<Answer>,
     },
     /// Follows the last line of version 1, and gives its time.
     Upgraded { upgraded: SystemTime },
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-struct Stored {
-    classes: Vec<usize>,
-    sixteenths: Option<u8>,
-    scores: Option<Vec<f64>>,
-}
-
-/// An outcome on its way into a journal.
-pub(crate) struct Entry(Line);
-
-impl Entry {
-    /// What is `owed` is printed again at each start, until it has been [delivered](Journal::delivered).
-    pub(crate) fn new(question: &Question, outcome: &Outcome, owed: Option<Printout>) -> Self {
-        Self(Line::Answer {
-            scan: question.key.clone(),
-            image: name_of(&outcome.origin.file),
-            owed,
-            answer: outcome.answer.clone().ok().map(|answer| Stored {
-                classes: answer.classes,
-                sixteenths: answer.sixteenths,
-                scores: answer.scores,
-            }),
-        })
-    }
+/// What a journal has for one question.
+#[derive(Clone)]
+pub(crate) struct Recorded {
+    pub(super) answer: Option<Answer>,
+    /// Version 1 kept none for each answer.
+    pub(super) time: Option<SystemTime>,
 }
 
 impl Journal {
@@ -95,15 +90,18 @@ impl Journal {
         self.answered.clone()
     }
 
-    /// Whether the answer is recorded in today's form.
-    pub(crate) fn holds(&self, question: &Question) -> bool {
-        self.answers.contains_key(&question.key)
-    }
-
-    /// Whether this is the last answer that a watched folder gave for `file`.
-    pub(crate) fn is_latest(&self, question: &Question, file: &Path) -> bool {
-        let latest = self.latest.get(&name_of(file));
-        latest.is_some_and(|key| *key == question.key || *key == question.pixel_key)
+    /// Whether a watched folder has already given this as the last result for its file.
+    pub(crate) fn is_latest(&self, outcome: &Outcome) -> bool {
+        let Some(latest) = self.latest.get(&place(&outcome.origin)) else {
+            return false;
+        };
+        match (&outcome.question, &outcome.answer) {
+            (Some(question), _) => {
+                *latest == question.key || Some(latest) == question.pixel_key.as_ref()
+            }
+            (None, Err(failure)) => *latest == key_of(failure),
+            (None, Ok(_)) => false,
+        }
     }
 
     pub(crate) fn owed(&self) -> Vec<Printout> {
@@ -115,43 +113,47 @@ impl Journal {
         self.last_csv_header.clone()
     }
 
-    /// The outcome that was recorded for a question that is [`Answered`].
-    pub(crate) fn recall(
-        &self,
-        question: &Question,
-        origin: Origin,
-        model: &Arc<ServedModel>,
-    ) -> Result<Outcome> {
-        let logits = model.plan().output.sum.shape.size();
-        let fits = |stored: &Stored| {
-            let mut classes = stored.classes.iter();
-            classes.all(|&class| class < model.labels().len())
-                && stored.scores.as_ref().is_none_or(|all| all.len() == logits)
-        };
-        let stored = (self.answers.get(&question.key)).or(self.answers.get(&question.pixel_key));
-        let Some(stored) = stored.filter(|stored| stored.as_ref().is_none_or(fits)) else {
-            bail!("{}: an answer is damaged", printable(self.path.display()));
-        };
-        let answer = stored.clone().map(|stored| Answer {
-            classes: stored.classes,
-            sixteenths: stored.sixteenths,
-            scores: stored.scores,
-        });
-        Ok(Outcome {
-            origin,
-            model: model.clone(),
-            answer: answer.ok_or(Undecodable),
-            share: None,
+    /// What was recorded for a question that is [`Answered`].
+    pub(crate) fn recall(&self, question: &Question) -> Option<Recorded> {
+        let earlier = || self.answers.get(question.pixel_key.as_ref()?);
+        let recorded = self.answers.get(&question.key).or_else(earlier)?;
+        Some(Recorded {
+            answer: recorded.answer.clone(),
+            time: recorded.time.or(self.answered.upgraded),
         })
     }
 
-    /// Adds an entry, which is safe once [`Journal::sync`] has returned.
-    pub(crate) fn add(&mut self, Entry(line): Entry) -> Result<()> {
+    /// Records whatever is new in `outcome`. It is safe once [`Journal::sync`] has returned.
+    ///
+    /// What is `owed` is printed again at each start, until it has been [delivered](Journal::delivered).
+    pub(crate) fn add(&mut self, outcome: &Outcome, owed: Option<Printout>) -> Result<()> {
+        let (image, frame) = place(&outcome.origin);
+        let line = match (&outcome.question, &outcome.answer, owed) {
+            (Some(question), _, None) if self.answers.contains_key(&question.key) => return Ok(()),
+            (Some(question), answer, owed) => Line::Answer {
+                scan: question.key.clone(),
+                image,
+                frame,
+                time: outcome.time,
+                owed,
+                answer: answer.as_ref().ok().cloned(),
+            },
+            (None, Err(failure), Some(owed)) => Line::Failure {
+                failure: key_of(failure),
+                image,
+                frame,
+                owed,
+            },
+            (None, ..) => return Ok(()),
+        };
         self.write(line)
     }
 
     /// Notes that the oldest `count` of the owed answers have been printed.
     pub(crate) fn delivered(&mut self, count: usize) -> Result<()> {
+        if self.lacks_a_line {
+            return Ok(());
+        }
         self.write(Line::Delivered { delivered: count })
     }
 
@@ -163,6 +165,7 @@ impl Journal {
         let text = serde_json::to_string(&line)? + "\n";
         self.remember(line);
         self.write_at(self.length, &text)
+            .inspect_err(|_| self.lacks_a_line = true)
             .with_context(|| printable(self.path.display()))?;
         self.length += text.len() as u64;
         Ok(())
@@ -200,6 +203,7 @@ impl Journal {
             file,
             path: path.into(),
             length: (HEADER.len() + lines.len()) as u64,
+            lacks_a_line: false,
             answered: Answered::default(),
             answers: HashMap::new(),
             latest: HashMap::new(),
@@ -228,15 +232,27 @@ impl Journal {
             Line::Answer {
                 scan,
                 image,
+                frame,
+                time,
                 owed,
                 answer,
             } => {
                 if let Some(printout) = owed {
                     self.owed.push_back(printout);
-                    self.latest.insert(image, scan.clone());
+                    self.latest.insert((image, frame), scan.clone());
                 }
                 self.answered.insert(scan.clone());
-                self.answers.insert(scan, answer);
+                let time = Some(time);
+                self.answers.insert(scan, Recorded { answer, time });
+            }
+            Line::Failure {
+                failure,
+                image,
+                frame,
+                owed,
+            } => {
+                self.owed.push_back(owed);
+                self.latest.insert((image, frame), failure);
             }
             Line::Delivered { delivered } => {
                 let printed = self.owed.drain(..delivered.min(self.owed.len()));
@@ -245,11 +261,19 @@ impl Journal {
                 }
             }
             Line::Version1Answer { key, image, answer } => {
-                self.latest.insert(image.clone(), key.clone());
+                self.latest.insert((image.clone(), None), key.clone());
                 self.answered.pixel_keys.insert((key.clone(), image));
-                self.answers.insert(key, answer);
+                self.answers.insert(key, Recorded { answer, time: None });
             }
             Line::Upgraded { upgraded } => _ = self.answered.upgraded.get_or_insert(upgraded),
         }
     }
+}
+
+fn place(origin: &Origin) -> (String, Option<u32>) {
+    (name_of(&origin.file), origin.frame)
+}
+
+fn key_of(failure: &Failure) -> Key {
+    Key::of_failure(&failure.to_string())
 }
