@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use bytes::Bytes;
 use onn_console::printable;
 use onn_inference::Service;
+use onn_model::Plan;
 use onn_proto::ModelInfo;
 
 use crate::limits::Limits;
@@ -132,8 +133,9 @@ impl Entry {
             notice: notice.into(),
             protocol: offer.protocol().to_string(),
             reveal: offer.reveal().to_string(),
-            input: onn_console::describe_input(&offer.plan().input),
-            classes: offer.plan().output.labels.len() as u32,
+            input: describe_inputs(offer.plan()),
+            classes: offer.plan().output.task.labels.len() as u32,
+            task: offer.plan().output.task.to_string(),
             bytes_per_query: offer.cost().bytes,
             hint_bytes: offer.cost().hint_bytes,
             revision: service.revision().to_vec().into(),
@@ -155,4 +157,10 @@ impl Entry {
     pub(crate) fn is_replaced(&self) -> bool {
         self.replaced.load(Relaxed)
     }
+}
+
+/// Such as "28x28 grey".
+pub(crate) fn describe_inputs(plan: &Plan) -> String {
+    let each: Vec<_> = plan.inputs.iter().map(ToString::to_string).collect();
+    each.join(" and ")
 }

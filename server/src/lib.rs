@@ -5,6 +5,7 @@
 //! | `net` | connections, gRPC and the drain, on an async runtime |
 //! | `access` | certificates, and who may call |
 //! | `ledger` | budgets and revocations, in SQLite or Redis |
+//! | `peer` | an admitted connection, which `net` hands to its sessions |
 //! | `session` | one client's protocol, on a thread of its own, within the `limits` |
 
 mod access;
@@ -12,10 +13,14 @@ mod catalog;
 pub mod cli;
 mod ledger;
 mod limits;
+mod memory;
 mod metrics;
 mod net;
+mod peer;
 mod refusal;
 mod session;
+mod tick;
+mod traffic;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -26,7 +31,7 @@ struct Shared {
     catalog: catalog::Catalog,
     gate: access::Gate,
     limits: limits::Limits,
-    memory: session::Memory,
+    memory: memory::Memory,
     sessions: limits::Slots,
     connections: limits::Slots,
     metrics: metrics::Metrics,
@@ -38,7 +43,7 @@ struct Shared {
 impl Shared {
     fn new(catalog: catalog::Catalog, gate: access::Gate, limits: limits::Limits) -> Self {
         Self {
-            memory: session::Memory::new(catalog.memory_limit()),
+            memory: memory::Memory::new(catalog.memory_limit()),
             sessions: limits::Slots::new(limits.max_sessions),
             connections: limits::Slots::new(limits.max_sessions * limits::CONNECTIONS_PER_SESSION),
             metrics: metrics::Metrics::new(),

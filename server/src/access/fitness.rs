@@ -20,7 +20,13 @@ pub(super) fn check_server_chain(chain: &[CertificateDer<'_>]) -> Result<()> {
     let verifier =
         WebPkiServerVerifier::builder_with_provider(unrelated()?, crypto_provider()).build()?;
     let no_host = ServerName::try_from("name.invalid")?;
-    explain(verifier.verify_server_cert(&chain[0], &chain[1..], &no_host, &[], UnixTime::now()))?;
+    explain(verifier.verify_server_cert(
+        &chain[0],
+        own_issuer(chain),
+        &no_host,
+        &[],
+        UnixTime::now(),
+    ))?;
 
     let is_nameless = matches!(
         verify_server_name(&ParsedCertificate::try_from(&chain[0])?, &no_host),
@@ -38,7 +44,12 @@ pub(super) fn check_server_chain(chain: &[CertificateDer<'_>]) -> Result<()> {
 pub(crate) fn check_client_chain(chain: &[CertificateDer<'_>]) -> Result<()> {
     let verifier =
         WebPkiClientVerifier::builder_with_provider(unrelated()?, crypto_provider()).build()?;
-    explain(verifier.verify_client_cert(&chain[0], &chain[1..], UnixTime::now()))
+    explain(verifier.verify_client_cert(&chain[0], own_issuer(chain), UnixTime::now()))
+}
+
+/// The rest of a chain may lie beyond what a peer trusts, as an expired cross-certificate does.
+fn own_issuer<'a>(chain: &'a [CertificateDer<'a>]) -> &'a [CertificateDer<'a>] {
+    &chain[1..chain.len().min(2)]
 }
 
 fn unrelated() -> Result<Arc<RootCertStore>> {

@@ -6,8 +6,11 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use onn_console::{is_same_file, note, print, printable, progress_bar};
-use onn_model::Model;
+use onn_compiler::{Compiled, FloatModel, Samples};
+use onn_console::{is_same_file, name_of, note, print, printable, progress_bar};
+
+use super::compile_options::CompileOptions;
+use super::evidence::{Table, with_quality};
 
 use super::report::Report;
 
@@ -16,7 +19,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub(super) struct Compile {
-    /// The exported classifier
+    /// The exported model
     #[arg(value_name = "MODEL.onnx")]
     onnx: PathBuf,
     /// A folder of typical images; a few hundred, with no need for labels
@@ -25,30 +28,47 @@ pub(super) struct Compile {
     /// Where to write the compiled model, which is as secret as the weights
     #[arg(short, long, value_name = "MODEL.onn")]
     output: PathBuf,
+    /// A table of the right answers for the calibration images [default: the names of their folders]
+    #[arg(long, value_name = "FILE.csv")]
+    truth: Option<PathBuf>,
     #[command(flatten)]
-    options: onn_compiler::Options,
+    options: CompileOptions,
 }
 
 impl Compile {
     pub(super) fn run(&self) -> Result<()> {
         let output = printable(self.output.display());
-        ensure!(
-            !is_same_file(&self.onnx, &self.output),
-            "{output}: the output would overwrite the ONNX model"
-        );
+        self.spare(std::slice::from_ref(&self.onnx))?;
         let folder = self.output.with_file_name(".");
         ensure!(folder.is_dir(), "{output}: its folder does not exist");
-        let model = with_progress(&self.onnx, &self.calibration, &self.options)?;
+        let truth = self.truth.as_deref().map(Table::read).transpose()?;
+        let float = FloatModel::load(&self.onnx, &self.options.get())?;
+        let Compiled { model, files } = with_progress(float, &self.calibration)?;
+        self.spare(&files)?;
+        self.spare(self.truth.as_slice())?;
+        let scans: Vec<_> = files
+            .into_iter()
+            .filter(|file| file.starts_with(&self.calibration))
+            .collect();
+        let model = with_quality(model, &scans, truth.as_ref())?;
         model.save(&self.output).with_context(|| output.clone())?;
         print(format_args!("{}\nwrote {output}", Report(&model)))
     }
+
+    fn spare(&self, inputs: &[PathBuf]) -> Result<()> {
+        let input = inputs
+            .iter()
+            .find(|input| is_same_file(input, &self.output));
+        ensure!(
+            input.is_none(),
+            "{}: the output would overwrite a file that it is made from",
+            printable(name_of(&self.output))
+        );
+        Ok(())
+    }
 }
 
-pub(super) fn with_progress(
-    onnx: &Path,
-    calibration: &Path,
-    options: &onn_compiler::Options,
-) -> Result<Model> {
+pub(super) fn with_progress(float: FloatModel, calibration: &Path) -> Result<Compiled> {
     let bar = progress_bar("{pos}/{len}");
     let progress = |step: &str, done, total| {
         bar.set_message(step.to_owned());
@@ -64,12 +84,7 @@ pub(super) fn with_progress(
         if bar.is_hidden() {
             scope.spawn(move || repeat_until(&finished, PROGRESS_INTERVAL, describe));
         }
-        Ok(onn_compiler::compile(
-            onnx,
-            calibration,
-            options,
-            &progress,
-        )?)
+        Ok(float.compile(Samples::Folder(calibration), &progress)?)
     })
 }
 

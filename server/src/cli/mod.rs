@@ -2,8 +2,9 @@
 
 mod clients;
 mod compile;
+mod compile_options;
 mod embedded;
-mod evaluate;
+mod evidence;
 mod health;
 mod invite;
 mod logs;
@@ -21,7 +22,7 @@ use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use onn_console::{print, printable};
 use onn_model::Model;
 
-/// Serves image classifiers without showing their weights or seeing the scans.
+/// Serves models without showing their weights or seeing the scans.
 #[derive(Parser)]
 #[command(name = "onn-server", version, args_conflicts_with_subcommands = true)]
 #[command(mut_group("compile-options", |group| group.requires("calibration")))]
@@ -34,10 +35,10 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Turn an ONNX classifier into a model that can be served
+    /// Turn an ONNX file into a model that can be served
     Compile(compile::Compile),
     /// Run a compiled model in the clear, with the same results as a private query
-    Evaluate(evaluate::Evaluate),
+    Evaluate(evidence::Evaluate),
     /// Print a compiled model's report
     Inspect {
         /// The compiled model

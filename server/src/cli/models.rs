@@ -2,14 +2,16 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::DecimalBytes;
-use onn_console::{CacheOption, describe_reveal, printable};
+use onn_console::{Answerer, CacheOption, printable};
 use onn_inference::{Protocol, Service};
-use onn_model::{Model, Reveal};
+use onn_model::{Model, Reveal, UnknownReveal};
 
+use super::compile_options::CompileOptions;
 use super::{embedded, start_up};
 use crate::access::State;
 use crate::catalog::{Catalog, Entry};
@@ -23,9 +25,10 @@ pub(super) struct Models {
     /// The protocol; auto takes circuit, the stronger, unless a query would be too large
     #[arg(long, value_enum, default_value_t = ProtocolChoice::Auto)]
     protocol: ProtocolChoice,
-    /// What a client learns: label, confidence, top:K or scores [default: label]
-    #[arg(long, value_name = "FORM")]
-    reveal: Option<Reveal>,
+    /// What a client learns: label, confidence, top:K or scores; with a NAME, of that model alone
+    /// [default: label]
+    #[arg(long, value_name = "[NAME=]FORM", value_delimiter = ',')]
+    reveal: Vec<RevealChoice>,
     /// Give the weights to every client, for much smaller circuits
     #[arg(long)]
     public_weights: bool,
@@ -35,7 +38,7 @@ pub(super) struct Models {
     #[arg(long, value_name = "DIR", help_heading = COMPILING)]
     calibration: Option<PathBuf>,
     #[command(flatten, next_help_heading = COMPILING)]
-    compiler: onn_compiler::Options,
+    compiler: CompileOptions,
 }
 
 const COMPILING: &str = "Options for an .onnx model";
@@ -45,6 +48,26 @@ enum ProtocolChoice {
     Auto,
     Circuit,
     Layered,
+}
+
+#[derive(Clone)]
+struct RevealChoice {
+    /// None for every model that no other choice names.
+    model: Option<String>,
+    form: Reveal,
+}
+
+impl FromStr for RevealChoice {
+    type Err = UnknownReveal;
+
+    fn from_str(text: &str) -> Result<Self, UnknownReveal> {
+        let (model, form) = match text.rsplit_once('=') {
+            Some((model, form)) => (Some(model.trim().into()), form),
+            None => (None, text),
+        };
+        let form = form.trim().parse()?;
+        Ok(Self { model, form })
+    }
 }
 
 /// One model's file, and how it looked when it was last read and last seen.
@@ -103,7 +126,31 @@ impl Models {
             uncompiled == 1 || self.calibration.is_none(),
             "--calibration applies to an .onnx model, and no --model is one"
         );
+        for (index, choice) in self.reveal.iter().enumerate() {
+            if let Some(name) = &choice.model {
+                let is_served = sources.iter().any(|source| source.name == *name);
+                ensure!(
+                    is_served,
+                    "--reveal names {name:?}, and no --model has that name"
+                );
+            }
+            ensure!(
+                self.reveal[..index]
+                    .iter()
+                    .all(|other| other.model != choice.model),
+                "--reveal is given twice for the same models"
+            );
+        }
         Ok(sources)
+    }
+
+    fn reveal(&self, name: &str) -> Option<Reveal> {
+        let choice_for = |model| {
+            self.reveal
+                .iter()
+                .find(|choice| choice.model.as_deref() == model)
+        };
+        Some(choice_for(Some(name)).or(choice_for(None))?.form)
     }
 
     pub(super) fn load(&self, source: &mut Source, state: &State) -> Result<Entry> {
@@ -116,7 +163,7 @@ impl Models {
                 ProtocolChoice::Layered => Some(Protocol::Layered),
             },
             reveal: self
-                .reveal
+                .reveal(&source.name)
                 .or(embedded.map(|model| model.reveal))
                 .unwrap_or_default(),
             public_weights: self.public_weights,
@@ -146,7 +193,7 @@ impl Models {
             _ if !is_onnx(path) => super::load(path),
             Some(calibration) => {
                 let folders = state.folder().into_iter().chain(self.cache.folder());
-                start_up::compile(path, calibration, &self.compiler, folders.collect())
+                start_up::compile(path, calibration, &self.compiler.get(), folders.collect())
             }
             None => bail!(
                 "{}: an .onnx model needs --calibration DIR, a folder of typical images",
@@ -190,13 +237,20 @@ fn is_onnx(path: &Path) -> bool {
 pub(super) fn describe(entry: &Entry) -> String {
     let (info, service) = (&entry.info, &entry.service);
     let offer = service.offer();
-    let reveal = describe_reveal(&offer.plan().output, offer.reveal());
+    let answerer = Answerer {
+        name: &info.name,
+        revision: &info.revision,
+        output: &offer.plan().output,
+        reveal: offer.reveal(),
+    };
     let mut lines = vec![
         format!(
-            "{}: {}, {} classes, {reveal}",
+            "{}: {}, {}, {}, revision {:.8}",
             printable(&info.name),
             info.input,
-            info.classes
+            info.task,
+            answerer.describe_reveal(),
+            answerer.revision_in_hex()
         ),
         format!("{} protocol: {}", info.protocol, service.reason()),
     ];

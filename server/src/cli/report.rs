@@ -3,9 +3,12 @@
 use std::fmt;
 
 use indicatif::DecimalBytes;
-use onn_console::{describe_input, printable};
+use onn_console::printable;
 use onn_inference::{Cost, Protocol};
-use onn_model::{Model, Op, Reveal};
+use onn_model::{Head, Image, Model, Reveal, Task};
+
+use super::evidence::Measures;
+use crate::catalog::describe_inputs;
 
 const COLUMNS: [&str; 9] = [
     "stage",
@@ -20,6 +23,8 @@ const COLUMNS: [&str; 9] = [
 ];
 /// The first columns hold names, and are aligned to the left.
 const NAME_COLUMNS: usize = 4;
+/// If none of so many answers changes, fewer than 3 in so many do, at 95% confidence. Below it that says little.
+const ENOUGH_HELD_OUT: usize = 30;
 const NODE_WIDTH: usize = 40;
 const PROTOCOLS: [Protocol; 2] = [Protocol::Circuit, Protocol::Layered];
 
@@ -31,11 +36,11 @@ pub(super) struct Report<'a>(pub(super) &'a Model);
 impl fmt::Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let plan = self.0.plan();
-        write!(f, "input: {}", describe_input(&plan.input))?;
-        if let Some(side) = plan.input.short_side {
-            write!(f, ", cropped from a short side of {side}")?;
+        writeln!(f, "input: {}", describe_inputs(plan))?;
+        if let Some(image) = plan.image() {
+            write_preprocessing(f, image)?;
         }
-        writeln!(f, "\nclasses: {}", plan.output.labels.len())?;
+        write_head(f, &plan.output.task)?;
         if plan.approximate {
             writeln!(f, "activations: approximate under circuit")?;
         }
@@ -45,15 +50,7 @@ impl fmt::Display for Report<'_> {
         writeln!(f)?;
         write_table(f, &self.rows(&costs))?;
         if let Some(report) = self.0.report() {
-            write!(
-                f,
-                "\nagreement with the float model: {} of {} held-out images; {:.2}% expected, for a target of {:.2}%\ncalibration: {} further images",
-                report.held_out_agreed,
-                report.held_out_images,
-                100.0 * report.expected_agreement,
-                100.0 * report.target_agreement,
-                report.calibration_images
-            )?;
+            write_evidence(f, report, &plan.output.task)?;
         }
         for (protocol, cost) in PROTOCOLS.iter().zip(&costs) {
             let cost = match cost {
@@ -77,20 +74,137 @@ impl fmt::Display for Report<'_> {
     }
 }
 
+fn write_preprocessing(f: &mut fmt::Formatter<'_>, image: &Image) -> fmt::Result {
+    let filter = format!("{:?}", image.filter).to_lowercase();
+    match image.short_side {
+        Some(side) => writeln!(
+            f,
+            "resizing: {filter}, to a short side of {side}, and cropped"
+        )?,
+        None => writeln!(f, "resizing: {filter}, to the input's size")?,
+    }
+    writeln!(f, "deep scans: {}", image.display)?;
+    match &image.modalities[..] {
+        [] => writeln!(f, "modalities: any"),
+        codes => writeln!(f, "modalities: {}", codes.join(", ")),
+    }
+}
+
+fn write_head(f: &mut fmt::Formatter<'_>, task: &Task) -> fmt::Result {
+    let kind = match task.head {
+        Head::Classes | Head::YesNo(_) => "classes",
+        Head::Findings(_) => "findings",
+        Head::Values(_) => "values",
+    };
+    writeln!(f, "head: {kind} ({task})")?;
+    if let Head::Values(scales) = &task.head {
+        for (name, scale) in task.labels.iter().zip(scales) {
+            let step = format!("{} {}", scale.step, scale.unit);
+            writeln!(
+                f,
+                "  {}: in steps of {}",
+                printable(name),
+                printable(step.trim_end())
+            )?;
+        }
+    }
+    if let Some(thresholds) = task
+        .head
+        .thresholds()
+        .filter(|all| all.iter().any(|&one| one != 0.0))
+    {
+        // The one threshold of a yes-or-no model is that of its second class.
+        let each = task.labels.iter().zip(task.head.interpret(thresholds));
+        for (name, probability) in each.skip(task.labels.len() - thresholds.len()) {
+            writeln!(
+                f,
+                "  {}: above a probability of {probability:.4}",
+                printable(name)
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn write_evidence(
+    f: &mut fmt::Formatter<'_>,
+    report: &onn_model::Report,
+    task: &Task,
+) -> fmt::Result {
+    let held_out = report.held_out_images;
+    let has_values = matches!(task.head, Head::Values(_));
+    write!(
+        f,
+        "\ncalibration: {} images, and {held_out} held out",
+        report.calibration_images
+    )?;
+    if report.unused_images > 0 {
+        write!(
+            f,
+            "; {} not used, as copies, blank or past the limit",
+            report.unused_images
+        )?;
+    }
+    if report.made_up_images > 0 {
+        write!(
+            f,
+            "\nwarning: {} made-up images were added, since those given are too few or too plain",
+            report.made_up_images
+        )?;
+    }
+    if held_out < ENOUGH_HELD_OUT {
+        write!(
+            f,
+            "\nwarning: {held_out} held-out images are too few to show anything; give {} images or more",
+            5 * ENOUGH_HELD_OUT
+        )?;
+    }
+    if !has_values {
+        write!(
+            f,
+            "\nagreement with the graph as written: {} of {held_out} held-out images; {:.2}% expected, for a target of {:.2}%",
+            report.held_out_agreed,
+            100.0 * report.expected_agreement,
+            100.0 * report.target_agreement,
+        )?;
+    }
+    match report.score_error {
+        Some(error) if has_values => write!(
+            f,
+            "\nvalue error on held-out images: {:.2}% of the standard deviation on average, and {:.2}% at most",
+            100.0 * error.mean,
+            100.0 * error.largest
+        )?,
+        Some(error) => write!(
+            f,
+            "\nscore error on held-out images: a probability is off by {:.4} on average, and {:.4} at most",
+            error.mean, error.largest
+        )?,
+        None => {}
+    }
+    if let Some(quality) = &report.quality {
+        let measures = Measures { task, quality }.to_string();
+        write!(
+            f,
+            "\non the labelled calibration images:\n  {}",
+            measures.replace('\n', "\n  ")
+        )?;
+    }
+    Ok(())
+}
+
 impl Report<'_> {
     fn rows(&self, costs: &[Costed; 2]) -> Vec<[String; COLUMNS.len()]> {
         let plan = self.0.plan();
         let tensors = plan.tensors();
         let row = |stage: usize| {
-            let (kind, sum_bits, value_bits) = match plan.ops.get(stage) {
-                Some(Op::Clamp(clamp)) => ("clamp", Some(clamp.sum.bits), Some(clamp.bits)),
-                Some(Op::Max(_)) => ("max", None, None),
-                Some(Op::Table(table)) => ("table", None, Some(table.bits)),
-                None => ("answer", Some(plan.output.sum.bits), None),
-            };
-            let shape = tensors
-                .get(stage + 1)
-                .map_or(plan.output.sum.shape, |tensor| tensor.shape);
+            let op = plan.ops.get(stage);
+            let kind = op.map_or("answer", |op| op.name());
+            let sum = op.map_or(Some(&plan.output.sum), |op| op.sum());
+            let sum_bits = sum.map(|sum| sum.bits);
+            let result = tensors.get(plan.result_of(stage));
+            let value_bits = result.map(|tensor| tensor.largest.next_power_of_two().ilog2());
+            let shape = result.map_or(plan.output.sum.shape, |tensor| tensor.shape);
             let measured = self.0.report().map(|report| &report.stages[stage]);
             let bits = |bits: Option<u32>| bits.map_or("-".into(), |bits| bits.to_string());
             let bytes = |cost: &Costed| {

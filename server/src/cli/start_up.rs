@@ -4,53 +4,65 @@
 //! labs would pay again. So the compiled model is state: it is kept, under a name that depends on
 //! the inputs alone, and later releases go on serving it.
 
-use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use onn_compiler::{FloatModel, Options};
+use onn_compiler::{FloatModel, Labels, Options};
 use onn_console::{note, print, printable};
-use onn_model::{Model, scan};
+use onn_encoding::{Display, scan};
+use onn_model::Model;
+use rayon::prelude::*;
 
 use super::compile::with_progress;
 use super::report::Report;
 use crate::access::private_folder;
 
+/// Calibration files on which two compilations are compared, and the share on which they must agree.
+const COMPARED_FILES: usize = 100;
+const SAME_ANSWERS: f64 = 0.9;
+
 /// The model that these inputs gave before, or else a new one.
 ///
-/// It is looked for under each of `folders`, and kept under the first that takes it.
+/// It is kept under the first of `folders`, or failing that under another.
 pub(super) fn compile(
     onnx: &Path,
     calibration: &Path,
     options: &Options,
     folders: Vec<PathBuf>,
 ) -> Result<Model> {
-    // A model that this release would refuse must not be served from an earlier compilation.
-    FloatModel::load(onnx, options)?;
+    let float = FloatModel::load(onnx, options)?;
+    let scans = scan::find(&[calibration.into()]);
     // The compiler has the better words for an unreadable input.
-    let places: Vec<PathBuf> = match digest(onnx, calibration, options) {
-        Ok(digest) => (folders.iter())
-            .map(|folder| folder.join(format!("models/{digest}.onn")))
-            .collect(),
-        Err(_) => Vec::new(),
+    let contents = contents(&float, options, &scans).ok();
+    let places = |options: &Options| -> Vec<PathBuf> {
+        let name = contents
+            .as_ref()
+            .map(|contents| format!("models/{}.onn", contents.digest(options)));
+        folders
+            .iter()
+            .filter_map(|folder| Some(folder.join(name.as_ref()?)))
+            .collect()
     };
-    let kept = places.iter().find(|place| place.exists());
-    let model = match kept {
-        Some(path) => {
-            let shown = printable(path.display());
-            _ = print(format_args!("compiled before: {shown}"));
-            Model::load(path).with_context(|| format!("{shown} (delete it to compile anew)"))?
-        }
-        None => {
-            let model = with_progress(onnx, calibration, options)?;
-            _ = print(Report(&model));
-            model
-        }
-    };
-    let holder =
-        (places.iter()).position(|place| Some(place) == kept || keep(&model, place).is_ok());
-    if holder != Some(0) {
+    let own = places(options);
+    if let Some(kept) = own.first().filter(|place| place.exists()) {
+        return load(kept);
+    }
+
+    // One from the cache may be of a release that compiled it wrongly, or that needed no --head.
+    let fresh = with_progress(float, calibration)?.model;
+    let without_head = places(&Options {
+        head: None,
+        ..options.clone()
+    });
+    let earlier = own
+        .iter()
+        .chain(&without_head)
+        .filter_map(|place| Model::load(place).ok());
+    let mut earlier = earlier.filter(|earlier| answers_alike(earlier, &fresh, &scans));
+    let model = earlier.next().unwrap_or(fresh);
+    _ = print(Report(&model));
+    if own.iter().position(|place| keep(&model, place).is_ok()) != Some(0) {
         note(
             "warning: the compiled model cannot be kept in --state-dir, so a later start may give it a new revision, \
              for which labs pay again; serve the output of `onn-server compile` instead",
@@ -59,12 +71,85 @@ pub(super) fn compile(
     Ok(model)
 }
 
+fn load(kept: &Path) -> Result<Model> {
+    let shown = printable(kept.display());
+    _ = print(format_args!("compiled before: {shown}"));
+    Model::load(kept).with_context(|| format!("{shown} (delete it to compile anew)"))
+}
+
 fn keep(model: &Model, path: &Path) -> Result<()> {
     private_folder(path.parent().context("a place has a folder")?)?;
     Ok(model.save(path)?)
 }
 
-/// The options as text. Kept models are found by it, so it never changes for options that exist.
+fn answers_alike(earlier: &Model, fresh: &Model, scans: &[PathBuf]) -> bool {
+    let same_sizes = earlier
+        .plan()
+        .input_tensors()
+        .eq(fresh.plan().input_tensors());
+    let Some(image) = fresh.plan().image().filter(|_| same_sizes) else {
+        return false;
+    };
+    if earlier.plan().output.task != fresh.plan().output.task {
+        return false;
+    }
+    let agrees = |file: &PathBuf| {
+        let pixels = scan::load(file, image).ok()?;
+        let classes = |model: &Model| {
+            let output = &model.plan().output;
+            output
+                .task
+                .head
+                .decide(&output.logits(&model.evaluate(&pixels)))
+        };
+        Some(classes(earlier) == classes(fresh))
+    };
+    let step = scans.len().div_ceil(COMPARED_FILES).max(1);
+    let verdicts: Vec<bool> = scans.par_iter().step_by(step).filter_map(agrees).collect();
+    let agreed = verdicts.iter().filter(|&&agrees| agrees).count();
+    agreed as f64 >= SAME_ANSWERS * verdicts.len() as f64
+}
+
+/// The contents of every input, and none of their paths.
+struct Contents {
+    /// The files of the graph, of the labels and of the scans.
+    counts: [usize; 3],
+    digests: Vec<blake3::Hash>,
+}
+
+fn contents(float: &FloatModel, options: &Options, scans: &[PathBuf]) -> Result<Contents> {
+    let labels = match &options.labels {
+        Some(Labels::File(path)) => std::slice::from_ref(path),
+        _ => &[],
+    };
+    let groups = [float.files(), labels, scans];
+    let digest = |path| {
+        Ok(blake3::Hasher::new()
+            .update_reader(File::open(path)?)?
+            .finalize())
+    };
+    Ok(Contents {
+        counts: groups.map(<[_]>::len),
+        digests: groups
+            .into_iter()
+            .flatten()
+            .map(digest)
+            .collect::<Result<_>>()?,
+    })
+}
+
+impl Contents {
+    fn digest(&self, options: &Options) -> blake3::Hash {
+        let mut hasher = blake3::Hasher::new_derive_key("onn compiled model cache");
+        hasher.update(format!("{} {:?}\n", settings(options), self.counts).as_bytes());
+        for digest in &self.digests {
+            hasher.update(digest.as_bytes());
+        }
+        hasher.finalize()
+    }
+}
+
+/// The options as text. Kept models are found by it, so a new option may only add to it, when it is used.
 fn settings(options: &Options) -> String {
     let Options {
         labels: _,
@@ -73,76 +158,29 @@ fn settings(options: &Options) -> String {
         resize,
         crop,
         filter,
+        display,
+        modalities,
         size,
         channels,
         bgr,
         output_name,
         head,
+        thresholds,
+        units,
         agreement,
         approximate,
     } = options;
-    format!(
+    let mut text = format!(
         "0.1.0 Options {{ labels: None, mean: {mean:?}, std: {std:?}, resize: {resize:?}, crop: {crop:?}, \
          filter: {filter:?}, size: {size:?}, channels: {channels:?}, bgr: {bgr:?}, \
          output_name: {output_name:?}, head: {head:?}, agreement: {agreement:?}, approximate: {approximate:?} }}"
-    )
-}
-
-/// Covers the contents of every input, and none of their paths.
-fn digest(onnx: &Path, calibration: &Path, options: &Options) -> Result<blake3::Hash> {
-    let groups = [
-        model_files(onnx)?,
-        options.labels.iter().cloned().collect(),
-        scan::find(&[calibration.into()]),
-    ];
-    let mut hasher = blake3::Hasher::new_derive_key("onn compiled model cache");
-    let counts = groups.each_ref().map(Vec::len);
-    hasher.update(format!("{} {counts:?}\n", settings(options)).as_bytes());
-    for path in groups.iter().flatten() {
-        hasher.update(
-            blake3::Hasher::new()
-                .update_reader(File::open(path)?)?
-                .finalize()
-                .as_bytes(),
-        );
+    );
+    if *display != Display::Own
+        || modalities.is_some()
+        || !thresholds.is_empty()
+        || !units.is_empty()
+    {
+        text += &format!(" {display:?} {modalities:?} {thresholds:?} {units:?}");
     }
-    Ok(hasher.finalize())
-}
-
-/// The ONNX file, and the files of external weights that it names.
-fn model_files(onnx: &Path) -> Result<Vec<PathBuf>> {
-    /// An entry of `TensorProto.external_data` as it is encoded, up to the length of its value.
-    const LOCATION: &[u8] = b"\x0A\x08location\x12";
-    let bytes = fs::read(onnx)?;
-    let file_named_at = |start: usize| {
-        let mut rest = bytes[start..].strip_prefix(LOCATION)?;
-        let length = prost::decode_length_delimiter(&mut rest).ok()?;
-        Some(onnx.with_file_name(str::from_utf8(rest.get(..length)?).ok()?))
-    };
-    let external: BTreeSet<_> = (0..bytes.len())
-        .filter_map(file_named_at)
-        .filter(|path| path.is_file())
-        .collect();
-    Ok([onnx.into()].into_iter().chain(external).collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn external_weights_enter_the_digest() {
-        let folder = tempfile::tempdir().unwrap();
-        let (onnx, weights) = (
-            folder.path().join("net.onnx"),
-            folder.path().join("net.data"),
-        );
-        fs::write(&onnx, b"\x6A\x14\x0A\x08location\x12\x08net.data").unwrap();
-        let digest_with = |contents| {
-            fs::write(&weights, contents).unwrap();
-            digest(&onnx, &onnx, &Options::default()).unwrap()
-        };
-        assert_eq!(digest_with("old"), digest_with("old"));
-        assert_ne!(digest_with("old"), digest_with("new"));
-    }
+    text
 }

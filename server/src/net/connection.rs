@@ -11,16 +11,16 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use hyper::server::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use onn_proto::{CountedSocket, HTTP2_FRAME_BYTES, WINDOW_BYTES};
+use onn_proto::{CountedSocket, HTTP2_FRAME_BYTES, LocalUser, WINDOW_BYTES};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-use super::peer::{Peer, STREAMS};
 use super::routes::Routes;
-use super::traffic::{Tally, Traffic};
-use super::{TICK, ticks};
 use crate::Shared;
+use crate::peer::{Peer, STREAMS};
 use crate::refusal::Refusal;
+use crate::tick::{TICK, ticks};
+use crate::traffic::{Tally, Traffic};
 
 /// The first byte of a TLS handshake. HTTP/2 starts with a letter.
 const TLS_HANDSHAKE: u8 = 0x16;
@@ -74,7 +74,7 @@ async fn greet(
     }
     // Buffers are left to the kernel, which grows them to suit the link unless their size is set.
     stream.set_nodelay(true)?;
-    let is_own_user = shared.gate.is_open() && onn_proto::is_from_own_user(&stream);
+    let is_own_user = shared.gate.is_open() && LocalUser::at_far_end(&stream) != LocalUser::Other;
     let traffic = Traffic::default();
     let tally = Tally {
         traffic: traffic.clone(),

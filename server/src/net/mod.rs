@@ -3,31 +3,23 @@
 mod connection;
 mod lobby;
 mod monitor;
-mod peer;
 mod routes;
 mod rpc;
 mod signals;
-mod traffic;
 
 use std::net;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, Interval, MissedTickBehavior};
 use tonic_health::server::HealthReporter;
 
 use self::lobby::Lobby;
-pub(crate) use self::peer::Peer;
 use self::routes::Routes;
 use self::signals::{Order, Signals};
-pub(crate) use self::traffic::Patience;
 use crate::Shared;
-
-/// How often whatever waits looks at its deadlines.
-pub(crate) const TICK: Duration = Duration::from_millis(250);
+use crate::tick::TICK;
 
 /// Bound sockets. Connections queue on them until [`Server::run`].
 pub(crate) struct Server {
@@ -95,12 +87,6 @@ impl Server {
         tracing::info!(sessions_cut = shared.sessions.taken(), "stopped");
         Ok(())
     }
-}
-
-pub(crate) fn ticks() -> Interval {
-    let mut ticks = tokio::time::interval_at(Instant::now() + TICK, TICK);
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    ticks
 }
 
 fn adopt(listener: net::TcpListener) -> std::io::Result<TcpListener> {

@@ -19,9 +19,9 @@ use tonic_health::pb::health_server::HealthServer;
 use tonic_health::server::{HealthReporter, HealthService};
 use tonic_reflection::server::Builder;
 
-use super::peer::Peer;
 use super::rpc::Rpc;
 use crate::Shared;
+use crate::peer::Peer;
 use crate::refusal::Refusal;
 
 /// Bytes in all the messages of any call but a session.

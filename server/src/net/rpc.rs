@@ -8,7 +8,7 @@ use onn_proto::{
 use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::peer::Peer;
+use crate::peer::Peer;
 use crate::refusal::Refusal;
 use crate::session;
 

@@ -13,8 +13,8 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Code, Status, Streaming};
 
 use super::supervisor::{Ending, Phase, Supervisor};
-use crate::net::ticks;
 use crate::refusal::Refusal;
+use crate::tick::ticks;
 
 /// Frames that may wait for a slow client before the protocol does.
 const QUEUED_FRAMES: usize = 4;

@@ -4,7 +4,6 @@
 //! refusal costs the client nothing, and no crash can give an answer that was not paid for.
 
 mod channel;
-mod memory;
 mod supervisor;
 
 use std::sync::Arc;
@@ -18,13 +17,13 @@ use tonic::Streaming;
 use tonic::codegen::BoxStream;
 
 use self::channel::GrpcChannel;
-pub(crate) use self::memory::Memory;
-use self::memory::Ticket;
 use self::supervisor::{Ending, Phase, Supervisor};
 use crate::catalog::Entry;
 use crate::limits::Slot;
-use crate::net::{Peer, TICK};
+use crate::memory::Ticket;
+use crate::peer::Peer;
 use crate::refusal::Refusal;
+use crate::tick::TICK;
 
 /// Starts a session whose opening has been read, and gives the stream of what it sends.
 pub(crate) fn spawn(

@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::catalog::Entry;
-use crate::net::{Patience, Peer};
+use crate::peer::Peer;
 use crate::refusal::Refusal;
+use crate::traffic::Patience;
 
 /// A pause after which a client is taken to have finished its run, and can move to a new model.
 const END_OF_RUN: Duration = Duration::from_secs(2);
 
 /// The largest offer, beside which the base transfers are small.
-const OPENING_BYTES: u64 = 16 << 20;
+const OPENING_BYTES: u64 = 32 << 20;
 
 /// Why a session ended.
 pub(super) enum Ending {

@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tonic::Status;
 
-use super::traffic::{Patience, Traffic};
 use crate::Shared;
 use crate::access::Caller;
 use crate::limits::{Slot, Slots};
 use crate::refusal::Refusal;
+use crate::traffic::{Patience, Traffic};
 
 /// Calls at once on one connection.
-pub(super) const STREAMS: u32 = 64;
+pub(crate) const STREAMS: u32 = 64;
 
 pub(crate) struct Peer {
     pub(crate) shared: Arc<Shared>,
@@ -24,7 +24,7 @@ pub(crate) struct Peer {
 }
 
 impl Peer {
-    pub(super) fn new(
+    pub(crate) fn new(
         shared: Arc<Shared>,
         caller: Arc<Caller>,
         traffic: Traffic,
@@ -44,7 +44,7 @@ impl Peer {
     }
 
     /// The places that a session holds while it lasts.
-    pub(super) fn seat_session(&self) -> Result<[Slot; 3], Refusal> {
+    pub(crate) fn seat_session(&self) -> Result<[Slot; 3], Refusal> {
         let seat = [
             take(&self.sessions, "this connection has too many sessions")?,
             take(&self.caller.sessions, "this client has too many sessions")?,
@@ -54,7 +54,7 @@ impl Peer {
         Ok(seat)
     }
 
-    pub(super) fn seat_download(&self) -> Result<Slot, Refusal> {
+    pub(crate) fn seat_download(&self) -> Result<Slot, Refusal> {
         let seat = take(&self.caller.downloads, "this client has too many downloads")?;
         self.start_unpaid_call()?;
         Ok(seat)
@@ -94,11 +94,11 @@ impl Peer {
         self.is_unwanted.store(true, Relaxed);
     }
 
-    pub(super) fn is_unwanted(&self) -> bool {
+    pub(crate) fn is_unwanted(&self) -> bool {
         self.is_unwanted.load(Relaxed) || self.shared.is_draining()
     }
 
-    pub(super) fn has_sessions(&self) -> bool {
+    pub(crate) fn has_sessions(&self) -> bool {
         self.sessions.taken() > 0
     }
 }

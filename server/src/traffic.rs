@@ -15,12 +15,12 @@ const SLOWEST_BYTES_A_SECOND: f64 = 32_000.0;
 const BURST_BYTES: u64 = 1 << 20;
 
 /// Bytes that have crossed one socket, in either direction.
-pub(super) type Traffic = Arc<AtomicU64>;
+pub(crate) type Traffic = Arc<AtomicU64>;
 
 /// Adds a socket's bytes to its [`Traffic`] and to the metrics.
-pub(super) struct Tally {
-    pub(super) traffic: Traffic,
-    pub(super) shared: Arc<Shared>,
+pub(crate) struct Tally {
+    pub(crate) traffic: Traffic,
+    pub(crate) shared: Arc<Shared>,
 }
 
 impl Counter for Tally {
@@ -44,7 +44,7 @@ pub(crate) struct Patience {
 }
 
 impl Patience {
-    pub(super) fn new(traffic: Traffic, limit: Duration) -> Self {
+    pub(crate) fn new(traffic: Traffic, limit: Duration) -> Self {
         Self {
             counted: traffic.load(Relaxed),
             traffic,

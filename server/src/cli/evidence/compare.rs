@@ -1,0 +1,127 @@
+//! A compiled model against its owner's own predictions.
+//!
+//! The compiler's report cannot show a wrong `--mean` or window, since it gives the graph the same
+//! wrong input. Predictions from the owner's own program can.
+
+use std::fmt;
+
+use anyhow::{Result, ensure};
+use onn_compiler::DEFAULT_AGREEMENT;
+use onn_model::{Head, Model, Truth};
+
+use super::{Evaluated, Table, expected};
+
+/// Several times the mean errors of a model that is compiled well: in probability, and in steps of a value.
+const TOLERATED_PROBABILITY: f64 = 0.05;
+const TOLERATED_STEPS: f64 = 3.0;
+
+pub(super) struct Comparison {
+    table: String,
+    has_values: bool,
+    samples: usize,
+    without_row: usize,
+    agreed: usize,
+    target: f64,
+    /// For each sample with numbers in its row, the worst difference: in probability, or in steps.
+    differences: Vec<f64>,
+}
+
+impl Comparison {
+    pub(super) fn new(model: &Model, results: &[Evaluated], table: &Table) -> Result<Self> {
+        let task = &model.plan().output.task;
+        let origins: Vec<_> = results.iter().map(|result| &result.origin).collect();
+        let mut comparison = Self {
+            table: table.name.clone(),
+            has_values: matches!(task.head, Head::Values(_)),
+            samples: 0,
+            without_row: 0,
+            agreed: 0,
+            target: model
+                .report()
+                .map_or(DEFAULT_AGREEMENT, |report| report.target_agreement),
+            differences: Vec::new(),
+        };
+        for (result, row) in results
+            .iter()
+            .zip(expected::in_table(table, task, &origins)?)
+        {
+            let Some(row) = row else {
+                comparison.without_row += 1;
+                continue;
+            };
+            comparison.samples += 1;
+            comparison.agreed +=
+                usize::from(row.truth == Truth::Classes(task.head.decide(&result.logits)));
+            if let Some(theirs) = row.numbers {
+                let ours = task.head.interpret(&result.logits);
+                let unit = |label: usize| match &task.head {
+                    Head::Values(scales) => scales[label].step,
+                    _ => 1.0,
+                };
+                let each =
+                    (0..ours.len()).map(|label| (ours[label] - theirs[label]).abs() / unit(label));
+                comparison.differences.push(each.fold(0.0, f64::max));
+            }
+        }
+        Ok(comparison)
+    }
+
+    /// Fails if the two differ by more than rounding and chance explain.
+    pub(super) fn check(&self) -> Result<()> {
+        let allowed = (1.0 - self.target) * self.samples as f64;
+        let changed = (self.samples - self.agreed) as f64;
+        let mean = self.mean_difference().unwrap_or(0.0);
+        let is_close = if self.has_values {
+            mean <= TOLERATED_STEPS
+        } else {
+            changed <= allowed + 2.0 * allowed.sqrt() + 1.0 && mean <= TOLERATED_PROBABILITY
+        };
+        ensure!(
+            is_close,
+            "the compiled model does not give the answers in {}; check that --mean, --std, --resize, --bgr, --window \
+             and the labels' order are those of your own program",
+            self.table
+        );
+        Ok(())
+    }
+
+    fn mean_difference(&self) -> Option<f64> {
+        let count = self.differences.len();
+        (count > 0).then(|| self.differences.iter().sum::<f64>() / count as f64)
+    }
+}
+
+impl fmt::Display for Comparison {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            table,
+            samples,
+            agreed,
+            ..
+        } = self;
+        let largest = self.differences.iter().copied().fold(0.0, f64::max);
+        if self.has_values {
+            let mean = self.mean_difference().unwrap_or(0.0);
+            write!(
+                f,
+                "difference from {table}, over {samples} samples: {mean:.2} steps on average, and {largest:.2} at most"
+            )?;
+        } else {
+            let percent = 100.0 * *agreed as f64 / *samples as f64;
+            write!(
+                f,
+                "agreement with {table}: {percent:.2}% ({agreed} of {samples})"
+            )?;
+            if let Some(mean) = self.mean_difference() {
+                write!(
+                    f,
+                    "; probabilities differ by {mean:.3} on average, and {largest:.3} at most"
+                )?;
+            }
+        }
+        if self.without_row > 0 {
+            write!(f, "\nsamples with no row in it: {}", self.without_row)?;
+        }
+        Ok(())
+    }
+}
