@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use harness::{Server, Site};
-use onn_model::scan;
+use onn_client::scan;
 
 const CLIENTS: usize = 32;
 /// Each client runs this many times, so that sessions come and go.

@@ -26,7 +26,7 @@ libfuzzer_sys::fuzz_target!(init: seed_corpus(|seed| vec![seed as u8, seed as u8
     let (client, server) = onn_inference::pair();
     let client = Altered { channel: client, change: Some(change).filter(|_| !to_server) };
     let server = Altered { channel: server, change: Some(change).filter(|_| to_server) };
-    _ = query(service, client, server, &vec![7; service.offer().plan().input.shape.size()]);
+    _ = query(service, client, server, &vec![7; service.offer().plan().sample_size()]);
 });
 
 #[derive(Clone, Copy)]

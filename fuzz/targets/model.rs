@@ -28,7 +28,7 @@ fn check(body: &[u8]) {
         .iter()
         .copied()
         .cycle()
-        .take(plan.input.shape.size())
+        .take(plan.sample_size())
         .collect();
     let expected = plan.output.answer(&model.evaluate(&image), Reveal::Scores);
     // A session takes a thousand times longer than loading, so only some inputs get one.

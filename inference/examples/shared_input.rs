@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use onn_inference::{ClientSession, Options, Protocol, ServerSession, Service, pair};
 use onn_model::{
-    Coefficients, Filter, Head, Input, Model, Output, Parameters, Plan, Shape, Sum, Term, Weights,
-    Window,
+    Coefficients, Head, Input, Model, Output, Parameters, Plan, Shape, Sum, Task, Tensor, Term,
+    Weights, Window,
 };
 
 /// The weight of each word. They are made up for this example.
@@ -25,11 +25,10 @@ const WORDS: [(&str, i32); 6] = [
 ];
 
 fn filter() -> Result<Model, Box<dyn Error>> {
-    let input = Input {
+    let input = Input::Integers(Tensor {
         shape: Shape::new(1, 1, WORDS.len()),
-        short_side: None,
-        filter: Filter::default(),
-    };
+        largest: 255,
+    });
     let term = Term {
         input: 0,
         channels: 0..1,
@@ -52,8 +51,10 @@ fn filter() -> Result<Model, Box<dyn Error>> {
     let output = Output {
         sum,
         fraction_bits: 2,
-        head: Head::YesNo,
-        labels: vec!["not spam".into(), "spam".into()],
+        task: Task {
+            head: Head::YesNo(0.0),
+            labels: vec!["not spam".into(), "spam".into()],
+        },
     };
     let weights = Weights {
         stages: vec![Parameters::Sum(coefficients)],
@@ -61,7 +62,7 @@ fn filter() -> Result<Model, Box<dyn Error>> {
     };
     Ok(Model::new(
         Plan {
-            input,
+            inputs: vec![input],
             ops: Vec::new(),
             output,
             approximate: false,
@@ -94,7 +95,7 @@ fn verdict(service: &Arc<Service>, message: &str) -> Result<String, Box<dyn Erro
         .open(client.offer().plan())
         .remove(0)?;
     server.join().map_err(|_| "the server panicked")??;
-    Ok(client.offer().plan().output.labels[answer.classes[0]].clone())
+    Ok(client.offer().plan().output.task.labels[answer.classes[0]].clone())
 }
 
 fn service() -> Result<Arc<Service>, Box<dyn Error>> {

@@ -112,10 +112,15 @@ impl Head {
 impl Scale {
     /// The value of a logit, to a few decimal places beyond those of a step.
     pub fn value(&self, logit: f64) -> f64 {
-        let places = (4.0 - self.step.log10().floor()).max(0.0) as usize;
+        let places = self.decimal_places() + 4;
         let rounded = format!("{:.places$}", self.offset + self.step * logit);
         // Adding zero turns -0 into 0.
         rounded.parse::<f64>().expect("it is a number") + 0.0
+    }
+
+    /// Those that show the first digit of a step.
+    pub fn decimal_places(&self) -> usize {
+        (-self.step.log10().floor()).max(0.0) as usize
     }
 
     fn is_valid(&self) -> bool {

@@ -2,8 +2,7 @@
 
 use std::thread;
 
-use onn_client::Client;
-use onn_model::{Reveal, scan};
+use onn_client::{Client, Reveal, scan};
 
 use crate::harness::{DIGIT_INPUT, PROTOCOLS, Site, in_repository};
 
@@ -49,19 +48,18 @@ fn the_bare_programs_classify_the_samples_by_both_protocols() {
 
 #[test]
 fn every_form_of_answer_matches_the_reference() {
-    for (seed, reveal) in (0..12).zip(["scores", "label", "confidence", "top:2"].iter().cycle()) {
+    for (seed, reveal) in (0..16).zip(["scores", "label", "confidence", "top:2"].iter().cycle()) {
         let site = Site::new();
-        if site
-            .random_model(seed)
-            .plan()
-            .output
-            .check(reveal.parse().unwrap())
-            .is_err()
+        let model = site.random_model(seed);
+        if let Err(unfit) = reveal
+            .parse::<Reveal>()
+            .unwrap()
+            .check(&model.plan().output)
         {
             site.owner(&format!(
                 "--listen 127.0.0.1:0 --model random.onn --reveal {reveal}"
             ))
-            .fails_with("findings");
+            .fails_with(&unfit.to_string());
             continue;
         }
         let expected = site
@@ -123,7 +121,7 @@ fn every_lossless_form_of_a_scan_gives_the_same_scores() {
     let site = Site::new();
     let server = site.serve("--model digits --protocol layered");
     let mut command = site.client_command(&server.address, "--json --image");
-    command.arg(in_repository("model/tests/scans/same"));
+    command.arg(in_repository("encoding/tests/scans/same"));
     let answers = crate::harness::Run::of(command).answers();
     assert!(answers.len() > 20);
     assert!(
@@ -165,7 +163,8 @@ fn the_library_runs_sessions_side_by_side() {
         for file in scan::find(&[site.path("noise")]) {
             let (client, model) = (&client, &model);
             scope.spawn(move || {
-                let logits = model.evaluate(&scan::load(&file, &model.plan().input).unwrap());
+                let logits =
+                    model.evaluate(&scan::load(&file, model.plan().image().unwrap()).unwrap());
                 let answer = client.open(None).unwrap().classify_file(&file).unwrap();
                 assert_eq!(answer, model.plan().output.answer(&logits, Reveal::Scores));
             });

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use onn_model::scan;
+use onn_client::scan;
 
 use crate::harness::{DIGIT_INPUT, Site, in_repository};
 
@@ -40,7 +40,17 @@ fn compile_inspect_evaluate_and_serve() {
         .stdout;
     let report = site.owner("inspect net.onn").succeeds().stdout;
     assert_eq!(compiled, report.clone() + "wrote net.onn\n");
-    for part in ["saturated", "held-out", "circuit: ", "layered: "] {
+    for part in [
+        "head: classes",
+        "deep scans: as each file says",
+        "saturated",
+        "too few to show anything",
+        "score error",
+        "sensitivity",
+        "accuracy: ",
+        "circuit: ",
+        "layered: ",
+    ] {
         assert!(report.contains(part), "{report}");
     }
     #[cfg(unix)]
@@ -74,7 +84,10 @@ fn compile_inspect_evaluate_and_serve() {
     let by_index = site
         .owner("evaluate net.onn --json --image drawn/7")
         .succeeds();
-    assert_eq!(by_index.stderr, "accuracy: 100.00% (7 of 7)\n");
+    assert_eq!(
+        by_index.stderr,
+        "seven (7 samples): sensitivity 100.00%\naccuracy: 100.00% (7 of 7)\n"
+    );
 
     let server = site.serve("--model net.onn");
     assert_eq!(

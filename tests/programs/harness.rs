@@ -8,7 +8,8 @@ use std::process::{Child, Command, Output, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use onn_model::{Filter, Input, Model, Shape, scan};
+use onn_client::scan;
+use onn_model::{Image, Model, Shape};
 use onn_proto::Credentials;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -20,11 +21,7 @@ pub const PROTOCOLS: [&str; 2] = ["circuit", "layered"];
 /// A quick server for invited clients only.
 pub const CLOSED: &str = "--model digits --protocol layered --tls required";
 
-pub const DIGIT_INPUT: Input = Input {
-    shape: Shape::new(1, 28, 28),
-    short_side: None,
-    filter: Filter::Bilinear,
-};
+pub static DIGIT_INPUT: Image = Image::new(Shape::new(1, 28, 28));
 
 /// The working folder of both programs. It starts with `digit.png` and `chest.dcm`, and holds their cache.
 pub struct Site(TempDir, Vec<(&'static str, String)>);
@@ -85,7 +82,7 @@ impl Site {
         let mut rng = StdRng::seed_from_u64(seed);
         let model = onn_model::random::model(&mut rng);
         model.save(&self.path("random.onn")).unwrap();
-        let input = &model.plan().input;
+        let input = model.plan().image().unwrap();
         for index in 0..5 {
             let pixels: Vec<u8> = (0..input.shape.size()).map(|_| rng.random()).collect();
             self.write(&format!("noise/{index}.png"), scan::preview(&pixels, input));
@@ -273,7 +270,7 @@ impl Run {
             .collect()
     }
 
-    /// The records of a successful run, without the fields that only the client has.
+    /// The records of a successful run, without the fields that depend on who answered, and when.
     #[track_caller]
     pub fn answers(self) -> Vec<Value> {
         let mut records = self.succeeds().records();
@@ -285,6 +282,9 @@ impl Run {
                 "bytes_sent",
                 "bytes_received",
                 "round_trips",
+                "model",
+                "revision",
+                "time",
             ] {
                 record.as_object_mut().unwrap().remove(field);
             }

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
@@ -32,8 +32,11 @@ pub struct Response {
 impl Daemon {
     pub fn start(site: &Site, server: &str, arguments: &str) -> Self {
         let arguments = format!("daemon --listen 127.0.0.1:0 {arguments}");
+        Self::of(site.client_command(server, &arguments))
+    }
+
+    pub fn of(mut command: Command) -> Self {
         let (output, input) = io::pipe().unwrap();
-        let mut command = site.client_command(server, &arguments);
         command.stdout(input.try_clone().unwrap()).stderr(input);
         let (sender, lines) = mpsc::channel();
         thread::spawn(move || {

@@ -73,7 +73,7 @@ fn a_drain_does_not_wait_for_ever() {
 }
 
 fn reference(model: &Model) -> Vec<Answer> {
-    let logits = model.evaluate(&vec![128; model.plan().input.shape.size()]);
+    let logits = model.evaluate(&vec![128u8; model.plan().sample_size()]);
     vec![model.plan().output.answer(&logits, Reveal::Scores)]
 }
 

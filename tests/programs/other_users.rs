@@ -65,7 +65,10 @@ fn a_daemon_spends_its_budget_for_its_own_user_or_its_token() {
     assert_eq!(queries_used(&site), 0);
     assert_eq!(daemon.classify(&site, &["digit.png"]).status, 200);
 
-    let shared = start(&format!("--token {TOKEN}"));
+    let arguments = "daemon --listen 127.0.0.1:0 --credentials lab.credentials";
+    let mut command = site.client_command(&server.address, arguments);
+    command.env("ONN_TOKEN", TOKEN);
+    let shared = Daemon::of(command);
     assert_eq!(post(&shared, "another-token-for-this-test"), 403);
     assert_eq!(post(&shared, TOKEN), 200);
     assert_eq!(queries_used(&site), 2);

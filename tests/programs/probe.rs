@@ -144,7 +144,7 @@ impl Session {
 
     /// One batch of so many grey images.
     pub fn classify(&mut self, images: usize) -> Result<Vec<onn_model::Answer>, Status> {
-        let image = vec![128; self.protocol.offer().plan().input.shape.size()];
+        let image = vec![128u8; self.protocol.offer().plan().sample_size()];
         let answers = self.protocol.classify(&vec![&image[..]; images]);
         let answers = answers.map_err(|_| self.status.get().unwrap().clone())?;
         Ok(answers.into_iter().map(Result::unwrap).collect())

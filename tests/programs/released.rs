@@ -3,10 +3,12 @@
 use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
+use onn_model::Model;
 use serde_json::Value;
 
 use crate::harness::{Site, in_repository};
 use crate::lab::{Daemon, import_digits};
+use crate::probe::Probe;
 
 /// `model/tests/version-1.onn`, whose input is 3x3.
 const SMALL: &str = "--model small.onn --protocol layered --reveal scores";
@@ -111,16 +113,32 @@ fn a_watched_folder_does_not_repeat_what_the_old_journal_printed() {
 }
 
 #[test]
-fn a_model_that_was_compiled_at_start_up_is_still_served() {
+fn a_model_that_was_compiled_at_start_up_keeps_its_revision_unless_it_was_wrong() {
     const KEPT: &str =
         "models/67843011dc4bfe0434cace4ea86fd3c731c0c270e5b5e601c8bc6ae002858247.onn";
-    let site = Site::new();
-    site.import("server/models/digits.onnx", "net.onnx");
-    import_digits(&site, "calibration", 0..10);
-    // Release 0.1.0 kept its compilation of these inputs under this name. Any model will do there.
-    site.import("model/tests/version-1.onn", &format!("cache/{KEPT}"));
-    let options = "--model net.onnx --calibration calibration --mean 0.1307 --std 0.3081";
-    assert!(site.serve(options).banner.contains("net: 3x3 grey"));
-    fs::remove_dir_all(site.path("cache")).unwrap();
-    assert!(site.serve(options).banner.contains("net: 3x3 grey"));
+    const OPTIONS: &str =
+        "--model net.onnx --calibration calibration --mean 0.1307 --std 0.3081 --head classes";
+    // Release 0.1.0 kept its compilation of these inputs, with no --head, under this name.
+    for (kept, is_right) in [
+        ("server/models/digits.onn", true),
+        ("model/tests/version-1.onn", false),
+    ] {
+        let site = Site::new();
+        site.import("server/models/digits.onnx", "net.onnx");
+        import_digits(&site, "calibration", 0..10);
+        site.import(kept, &format!("cache/{KEPT}"));
+        let revision = Model::load(&in_repository(kept)).unwrap().revision();
+        let served = || {
+            let server = site.serve(OPTIONS);
+            Probe::anonymous(&server)
+                .models()
+                .unwrap()
+                .remove(0)
+                .revision
+        };
+        let first = served();
+        assert_eq!(first == revision[..], is_right);
+        fs::remove_dir_all(site.path("cache")).unwrap();
+        assert_eq!(served(), first);
+    }
 }

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use onn_model::{Model, Parameters, scan};
+use onn_client::scan;
+use onn_model::{Model, Parameters};
 use serde_json::Value;
 
 use crate::harness::{DIGIT_INPUT, Run, Site};
@@ -174,7 +175,7 @@ fn scans_that_the_server_has_made_equal_are_all_sent() {
     site.invite("lab", 10);
     site.import("model/tests/version-1.onn", "small.onn");
     let server = site.serve("--model small.onn");
-    let small = Model::load(&site.path("small.onn")).unwrap().plan().input;
+    let small = Model::load(&site.path("small.onn")).unwrap();
     let mut pixels = scan::load(&site.path("digit.png"), &DIGIT_INPUT).unwrap();
     site.write("scans/a.png", scan::preview(&pixels, &DIGIT_INPUT));
     assert_eq!(resumed(site.client(&server, RESUMING)), [false]);
@@ -186,7 +187,7 @@ fn scans_that_the_server_has_made_equal_are_all_sent() {
     );
     pixels[0] ^= 1;
     site.write("scans/b.png", scan::preview(&pixels, &DIGIT_INPUT));
-    let seen = |name| scan::load(&site.path(name), &small).unwrap();
+    let seen = |name| scan::load(&site.path(name), small.plan().image().unwrap()).unwrap();
     assert_eq!(seen("scans/a.png"), seen("scans/b.png"));
     assert_eq!(resumed(site.client(&server, RESUMING)), [true, false]);
 }

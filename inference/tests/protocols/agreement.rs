@@ -2,8 +2,8 @@
 
 use onn_inference::{CIRCUITS_AHEAD, Protocol};
 use onn_model::{
-    Axis, Clamp, Coefficients, Dimension, Filter, Head, Input, Max, Model, Op, Output, Parameters,
-    Plan, Reveal, Shape, Sum, Term, Weights, Window, random,
+    Axis, Clamp, Coefficients, Dimension, Head, Image, Input, Max, Model, Op, Output, Parameters,
+    Plan, Reveal, Scale, Shape, Sum, Task, Term, Weights, Window, random,
 };
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
@@ -11,7 +11,7 @@ use crate::harness::{PROTOCOLS, classify, connect, reference, service, traffic};
 
 /// All black, all white, black and white at random, and noise.
 fn images(rng: &mut StdRng, model: &Model) -> Vec<Vec<u8>> {
-    let size = model.plan().input.shape.size();
+    let size = model.plan().sample_size();
     let extremes = (0..size)
         .map(|_| if rng.random() { 255 } else { 0 })
         .collect();
@@ -52,18 +52,78 @@ fn on_random_networks() {
 }
 
 #[test]
+fn on_several_inputs_of_several_widths() {
+    for seed in 0..20 {
+        let mut rng = StdRng::seed_from_u64(seed);
+        let model = random::model_of_several_inputs(&mut rng);
+        let plan = model.plan();
+        let largest = plan
+            .input_tensors()
+            .flat_map(|input| vec![input.largest as u8; input.shape.size()]);
+        let samples = [
+            largest.collect(),
+            vec![0; plan.sample_size()],
+            random::sample(&mut rng, plan),
+        ];
+        agree(&model, &samples, Reveal::Scores);
+    }
+}
+
+/// Every logit from -256 to 254 meets every threshold and every step of a confidence or a value.
+#[test]
+fn on_both_sides_of_every_cut() {
+    let shape = Shape::new(1, 1, 1);
+    let pixels: Vec<Vec<u8>> = (0..=255).map(|pixel| vec![pixel]).collect();
+    let step = Scale {
+        offset: 0.05,
+        step: 0.1,
+        unit: String::new(),
+    };
+    for head in [
+        Head::YesNo(0.0),
+        Head::YesNo(-1.25),
+        Head::Findings(vec![-8.0, 1.3]),
+        Head::Findings(vec![-8.1, 7.95]),
+        Head::Values(vec![step; 2]),
+    ] {
+        let logits = if matches!(head, Head::YesNo(_)) { 1 } else { 2 };
+        let (sum, weights) = dense(
+            0,
+            shape,
+            logits,
+            9,
+            vec![2; logits],
+            [-256, -255][..logits].into(),
+        );
+        let model = assemble(shape, Vec::new(), sum, vec![weights]);
+        let mut plan = model.plan().clone();
+        plan.output.fraction_bits = 5;
+        plan.output.task = Task {
+            head,
+            labels: vec![String::new(); 2],
+        };
+        let model = Model::new(plan, model.weights().clone()).unwrap();
+        for reveal in [Reveal::Label, Reveal::Confidence] {
+            if reveal.check(&model.plan().output).is_ok() {
+                agree(&model, &pixels, reveal);
+            }
+        }
+    }
+}
+
+#[test]
 fn on_every_form_of_answer() {
-    for seed in 100..116 {
+    for seed in 100..140 {
         let mut rng = StdRng::seed_from_u64(seed);
         let model = random::model(&mut rng);
-        let everything = Reveal::Top(model.plan().output.labels.len() as u8);
+        let everything = Reveal::Top(model.plan().output.task.labels.len() as u8);
         for reveal in [
             Reveal::Label,
             Reveal::Confidence,
             Reveal::Top(1),
             everything,
         ] {
-            if model.plan().output.check(reveal).is_ok() {
+            if reveal.check(&model.plan().output).is_ok() {
                 agree(&model, &images(&mut rng, &model), reveal);
             }
         }
@@ -103,17 +163,15 @@ fn dense(
 
 fn assemble(shape: Shape, ops: Vec<Op>, sum: Sum, stages: Vec<Parameters>) -> Model {
     let output = Output {
-        labels: vec![String::new(); sum.shape.size()],
+        task: Task {
+            head: Head::Classes,
+            labels: vec![String::new(); sum.shape.size()],
+        },
         sum,
         fraction_bits: 0,
-        head: Head::Classes,
     };
     let plan = Plan {
-        input: Input {
-            shape,
-            short_side: None,
-            filter: Filter::Bilinear,
-        },
+        inputs: vec![Input::Image(Image::new(shape))],
         ops,
         output,
         approximate: false,
@@ -161,7 +219,7 @@ fn at_both_ends_of_every_sum() {
             last,
             vec![first, second],
         );
-        assert_eq!(model.evaluate(&[255, 0]), [(end - 1) as i32, -end as i32]);
+        assert_eq!(model.evaluate(&[255u8, 0]), [(end - 1) as i32, -end as i32]);
         agree(&model, &vec![vec![255, 0]; 8], Reveal::Scores);
     }
 }
@@ -294,7 +352,7 @@ fn the_counted_cost_is_what_crosses_the_channel() {
         for protocol in PROTOCOLS {
             let service = service(&model, protocol, Reveal::Label, false);
             let mut client = connect(&service);
-            classify(&mut client, &[vec![9; model.plan().input.shape.size()]]);
+            classify(&mut client, &[vec![9; model.plan().sample_size()]]);
             let (counted, measured) =
                 (service.offer().cost().bytes as f64, traffic(&client) as f64);
             // Transfers are made 128 at a time, and a round can live on what the last left over.

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use onn_inference::{Channel, Error, Offer, Options, Protocol, ServerSession, Service, cost, pair};
 use onn_model::{
-    Coefficients, Head, Model, Op, Parameters, Plan, Pool, Reveal, Shape, Sum, Term, Weights,
-    Window, random,
+    Coefficients, Head, Image, Input, Model, Op, Parameters, Plan, Pool, Reveal, Shape, Sum, Term,
+    Weights, Window, random,
 };
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
@@ -28,8 +28,12 @@ fn model() -> Model {
         .unwrap()
 }
 
+fn image_of(shape: Shape) -> Input {
+    Input::Image(Image::new(shape))
+}
+
 fn image(model: &Model, pixel: u8) -> Vec<u8> {
-    vec![pixel; model.plan().input.shape.size()]
+    vec![pixel; model.plan().sample_size()]
 }
 
 #[test]
@@ -108,11 +112,16 @@ fn a_hostile_offer_is_refused() {
     let served = service(&model, Protocol::Layered, Reveal::Label, false);
     std::thread::spawn(move || ServerSession::accept(served, theirs).map(drop));
     let honest = ours.receive().unwrap();
-    let (plan, rest) = postcard::take_from_bytes::<Plan>(&honest).unwrap();
+    // An offer is an array, whose first item is the plan.
+    let plan = model.plan();
+    let (start, rest) = honest.split_at(1);
+    let rest = rest
+        .strip_prefix(&minicbor::to_vec(plan).unwrap()[..])
+        .unwrap();
     let offer = |change: &dyn Fn(&mut Plan)| {
         let mut plan = plan.clone();
         change(&mut plan);
-        Offer::from_bytes(&[&postcard::to_stdvec(&plan).unwrap(), rest].concat())
+        Offer::from_bytes(&[start, &minicbor::to_vec(&plan).unwrap(), rest].concat())
     };
     assert!(offer(&|_| {}).is_ok());
     // Either of the first two would need a modulus too large for the ring to be secure.
@@ -125,7 +134,7 @@ fn a_hostile_offer_is_refused() {
         Err(Error::Plan(_))
     ));
     assert!(matches!(
-        offer(&|plan| plan.input.shape.height = usize::MAX),
+        offer(&|plan| plan.inputs = vec![image_of(Shape::new(1, usize::MAX, 1))]),
         Err(Error::Plan(_))
     ));
     assert!(matches!(
@@ -137,14 +146,14 @@ fn a_hostile_offer_is_refused() {
         Err(Error::Plan(_))
     ));
     assert!(matches!(
-        offer(&|plan| plan.output.labels[0] = "\x1b[2J".into()),
+        offer(&|plan| plan.output.task.labels[0] = "\x1b[2J".into()),
         Err(Error::Plan(_))
     ));
     let sprawling = |plan: &mut Plan| {
         let rows = &mut plan.output.sum.terms[0].window.rows;
         (rows.size, rows.stride, rows.dilation) = (64, 1, 60_000);
     };
-    assert!(matches!(offer(&sprawling), Err(Error::Unsupported(_))));
+    assert!(matches!(offer(&sprawling), Err(Error::LayerTooLarge)));
 }
 
 #[test]
@@ -154,10 +163,18 @@ fn a_wrong_hint_or_batch_is_refused_and_the_session_goes_on() {
     let (mut client, mut hint) = (connect(&service), service.hint().unwrap().to_vec());
     hint[100] ^= 1;
     assert!(matches!(client.load_hint(&hint), Err(Error::Hint)));
-    assert!(matches!(client.classify(&[]), Err(Error::Batch { .. })));
     assert!(matches!(
-        client.classify(&[&[0]]),
+        client.classify::<u8>(&[]),
+        Err(Error::Batch { .. })
+    ));
+    assert!(matches!(
+        client.classify(&[&[0u8]]),
         Err(Error::ImageSize { .. })
+    ));
+    let too_large = vec![256u32; model.plan().sample_size()];
+    assert!(matches!(
+        client.classify(&[&too_large]),
+        Err(Error::ValueRange)
     ));
     assert_eq!(classify(&mut client, &[image(&model, 1)]).len(), 1);
 }
@@ -189,10 +206,10 @@ fn pooled_plan(side: usize, factor: u8, classes: usize) -> Plan {
         outputs: 0..classes,
     };
     let mut plan = model().plan().clone();
-    plan.input.shape = Shape::new(1, 1, 1);
+    plan.inputs = vec![image_of(Shape::new(1, 1, 1))];
     plan.ops.clear();
-    plan.output.head = Head::Classes;
-    plan.output.labels = vec![String::new(); classes];
+    plan.output.task.head = Head::Classes;
+    plan.output.task.labels = vec![String::new(); classes];
     plan.output.sum = Sum {
         shape: Shape::new(classes, 1, 1),
         terms: vec![term],
@@ -203,7 +220,7 @@ fn pooled_plan(side: usize, factor: u8, classes: usize) -> Plan {
 }
 
 fn offer_of(plan: Plan, protocol: Protocol, public_weights: bool) -> Result<(), Error> {
-    let classes = plan.output.labels.len();
+    let classes = plan.output.task.labels.len();
     let coefficients = Coefficients {
         kernels: vec![vec![1; classes]],
         bias: vec![0; classes],
