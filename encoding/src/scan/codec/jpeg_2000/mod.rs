@@ -1,5 +1,7 @@
 //! JPEG 2000 (ITU-T T.800), and its high-throughput form (T.814), which has a decoder of its own.
 
+mod steps;
+
 use super::{Frame, Hint, Size};
 use crate::scan::Error;
 use crate::scan::colour::interleave;
@@ -35,7 +37,8 @@ pub fn decode(stream: &[u8], size: Size, hint: Hint) -> Result<Frame, Error> {
         return Err(Error::unsupported("JPEG 2000 of over 16 bits"));
     }
     let mut samples = if header.high_throughput {
-        high_throughput(stream).map_err(Error::damaged)?
+        let invalid = || Error::damaged("its HTJ2K quantisation steps are invalid");
+        high_throughput(&steps::halved(stream).ok_or_else(invalid)?).map_err(Error::damaged)?
     } else {
         classic(stream, &header).map_err(Error::damaged)?
     };
