@@ -27,6 +27,7 @@ mod resample;
 mod sample;
 mod samples;
 mod tiff;
+mod webp;
 
 use std::fs::File;
 use std::io::Read;
@@ -166,7 +167,7 @@ fn reader(bytes: &[u8]) -> Option<Reader> {
         ImageFormat::Png => Some(png::read),
         // Text can open with "BM" too, but not with the small header length that follows.
         ImageFormat::Bmp if bytes.get(15..18) == Some(&[0; 3]) => Some(raster::read_bmp),
-        ImageFormat::WebP => Some(raster::read_webp),
+        ImageFormat::WebP => Some(webp::read),
         _ => None,
     }
 }

@@ -1,18 +1,15 @@
-//! BMP and WebP, and the pixels of PNG: what the `image` crate decodes.
+//! BMP, and the pixels of PNG and WebP: what the `image` crate decodes.
 
 use std::io::Cursor;
 
 use image::codecs::bmp::BmpDecoder;
-use image::codecs::webp::WebPDecoder;
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageError, Limits};
 
 use super::Error;
-use super::animation::Animation;
 use super::budget::Claim;
 use super::decoded::{Colour, Declared, Decoded};
 use super::frames::Frames;
-use super::orientation::orientation;
 use super::samples::{Extra, Number, Samples, integer};
 
 const BMP_FILE_HEADER_BYTES: u64 = 14;
@@ -39,40 +36,6 @@ pub(super) fn read_bmp(bytes: &[u8], frames: &mut Frames) -> Result<(), Error> {
     let decoder = BmpDecoder::new(Cursor::new(bytes))?;
     frames.add(|claim| read(decoder, Orientation::NoTransforms, claim));
     Ok(())
-}
-
-pub(super) fn read_webp(bytes: &[u8], frames: &mut Frames) -> Result<(), Error> {
-    let mut decoder = WebPDecoder::new(Cursor::new(bytes))?;
-    let exif = decoder.exif_metadata()?;
-    let xmp = decoder.xmp_metadata()?;
-    let orientation = orientation(exif.as_deref(), xmp.as_deref());
-    if !decoder.has_animation() {
-        frames.add(|claim| read(decoder, orientation, claim));
-        return Ok(());
-    }
-    let animation = Animation {
-        size: decoder.dimensions(),
-        count: webp_frames(bytes)?,
-        orientation,
-    };
-    animation.read(decoder, frames)
-}
-
-/// The number of ANMF chunks (RFC 9649 section 2.7.1.1).
-fn webp_frames(bytes: &[u8]) -> Result<usize, Error> {
-    let cut_short = || Error::damaged("a WebP chunk runs past the end");
-    let length = integer(bytes.get(4..8).ok_or_else(cut_short)?, false) as usize;
-    let mut rest = bytes.get(12..8 + length).ok_or_else(cut_short)?;
-    let mut count = 0;
-    while let Some(kind) = rest.split_off(..4)
-        && let Some(length) = rest.split_off(..4)
-    {
-        let length = integer(length, false) as usize;
-        rest.split_off(..length).ok_or_else(cut_short)?;
-        rest = rest.get(length % 2..).unwrap_or_default();
-        count += usize::from(kind == b"ANMF");
-    }
-    Ok(count)
 }
 
 pub(super) fn read(
