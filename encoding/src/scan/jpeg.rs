@@ -8,7 +8,7 @@ use super::decoded::{Colour, Declared, Decoded, Span};
 use super::display::Scale;
 use super::frames::Frames;
 use super::orientation::{EXIF_PREFIX, orientation};
-use super::samples::{Number, Samples};
+use super::samples::Number;
 
 const XMP_PREFIX: &[u8] = b"http://ns.adobe.com/xap/1.0/\0";
 
@@ -40,7 +40,7 @@ pub(super) fn read(bytes: &[u8], frames: &mut Frames) -> Result<(), Error> {
     let decoded = Decoded {
         width: size.width,
         height: size.height,
-        samples: Samples::Words(frame.samples),
+        samples: frame.samples,
         declared,
     };
     frames.add(|_| Ok(decoded));

@@ -10,6 +10,7 @@ use super::markers::{
 };
 use super::{Frame, Hint, Size, jpeg_ls};
 use crate::scan::Error;
+use crate::scan::samples::Samples;
 
 /// Where Adobe's marker says whether colours were transformed.
 const ADOBE_TRANSFORM: usize = 11;
@@ -43,7 +44,7 @@ pub fn decode(stream: &[u8], size: Size, hint: Hint) -> Result<Frame, Error> {
                 _ => hint == Hint::Ybr,
             };
             Frame::new(
-                decompress_lossless_arbitrary(stream)?.data,
+                Samples::Words(decompress_lossless_arbitrary(stream)?.data),
                 header.precision,
                 is_ybr,
             )
@@ -76,7 +77,7 @@ fn check_decoder_agrees(stream: &[u8], size: Size) -> Result<(), Error> {
 }
 
 /// Grey, RGB or inks.
-fn lossy(stream: &[u8], precision: u32) -> Result<Vec<u16>, Error> {
+fn lossy(stream: &[u8], precision: u32) -> Result<Samples, Error> {
     match precision {
         8 => {
             let image = Decoder::decode(stream)?;
@@ -85,18 +86,17 @@ fn lossy(stream: &[u8], precision: u32) -> Result<Vec<u16>, Error> {
                 |warning: &&DecodeWarning| !matches!(warning, DecodeWarning::ExtraneousData { .. });
             match image.warnings.iter().find(is_harmful) {
                 Some(warning) => Err(Error::damaged(warning)),
-                None => Ok(image.data.into_iter().map(u16::from).collect()),
+                None => Ok(Samples::Bytes(image.data)),
             }
         }
         // The decoder would take these for one sequential scan of Huffman codes.
         12 if !is_one_plain_scan(stream) => Err(Error::unsupported(
             "12-bit JPEG that is progressive, arithmetic or in several scans",
         )),
-        12 => Ok(decompress_12bit(stream)?
-            .data
-            .into_iter()
-            .map(i16::cast_unsigned)
-            .collect()),
+        12 => {
+            let samples = decompress_12bit(stream)?.data.into_iter();
+            Ok(Samples::Words(samples.map(i16::cast_unsigned).collect()))
+        }
         _ => Err(Error::damaged(format!(
             "lossy JPEG cannot have {precision} bits"
         ))),

@@ -8,6 +8,8 @@ pub mod jpeg_2000;
 mod jpeg_ls;
 pub mod markers;
 
+use super::samples::Samples;
+
 #[derive(Clone, Copy, PartialEq)]
 pub struct Size {
     pub width: usize,
@@ -26,7 +28,7 @@ pub enum Hint {
 /// A decoded stream.
 pub struct Frame {
     /// Those of each pixel side by side, in two's complement if they are signed.
-    pub samples: Vec<u16>,
+    pub samples: Samples,
     /// The bits of a sample, as the stream states them.
     pub precision: u32,
     /// The largest sample that the stream allows.
@@ -53,7 +55,7 @@ impl Size {
 
 impl Frame {
     /// `precision` is from 1 to 16.
-    fn new(samples: Vec<u16>, precision: u32, is_ybr: bool) -> Self {
+    fn new(samples: Samples, precision: u32, is_ybr: bool) -> Self {
         Self {
             samples,
             precision,

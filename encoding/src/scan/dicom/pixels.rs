@@ -184,7 +184,7 @@ fn from_frame(layout: &Layout, frame: &Frame, coding: Coding) -> Result<(Samples
         _ => {}
     }
     let samples = layout.gather(stored.number, |pixel, channel| {
-        frame.samples[pixel * layout.size.channels + channel].into()
+        frame.samples.get(pixel * layout.size.channels + channel) as u64
     });
     Ok((samples, stored))
 }

@@ -82,6 +82,9 @@ fn shade(decoded: &Decoded, inverted: bool, level: impl Fn(f64) -> u8) -> Vec<u8
     match &decoded.samples {
         Samples::Bytes(bytes) => {
             let table: [u8; 256] = std::array::from_fn(|byte| shown(byte as f64));
+            if table.iter().copied().eq(0..=u8::MAX) {
+                return bytes.clone();
+            }
             bytes.iter().map(|&byte| table[usize::from(byte)]).collect()
         }
         Samples::Words(words) if words.len() > 1 << 16 => {

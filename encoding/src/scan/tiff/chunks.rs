@@ -167,14 +167,10 @@ impl Layout {
         if self.chunk.channels == 3 && hint == Hint::Ybr && frame.is_ybr == self.decodes_to_rgb() {
             return Err(tag::PHOTOMETRIC.unsupported("YCbCr in this compression"));
         }
-        for (row, samples) in frame
-            .samples
-            .chunks_exact(row_length)
-            .take(rows)
-            .enumerate()
-        {
-            for (position, &sample) in samples.iter().enumerate() {
-                place(row, position, sample.into());
+        for row in 0..rows {
+            for position in 0..row_length {
+                let sample = frame.samples.get(row * row_length + position);
+                place(row, position, sample as u64);
             }
         }
         Ok(())

@@ -5,7 +5,7 @@ mod steps;
 use super::{Frame, Hint, Size};
 use crate::scan::Error;
 use crate::scan::colour::interleave;
-use crate::scan::samples::integer;
+use crate::scan::samples::{Samples, integer};
 
 const START_AND_SIZE_MARKERS: &[u8] = b"\xFF\x4F\xFF\x51";
 const CODING_STYLE: u8 = 0x52;
@@ -52,7 +52,11 @@ pub fn decode(stream: &[u8], size: Size, hint: Hint) -> Result<Frame, Error> {
         }
     }
     let is_ybr = hint == Hint::Ybr && !header.transformed;
-    Ok(Frame::new(samples, header.precision, is_ybr))
+    Ok(Frame::new(
+        Samples::Words(samples),
+        header.precision,
+        is_ybr,
+    ))
 }
 
 fn classic(stream: &[u8], header: &Header) -> Result<Vec<u16>, hayro_jpeg2000::DecodeError> {

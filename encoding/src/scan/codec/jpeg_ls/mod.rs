@@ -11,7 +11,7 @@ use self::lines::Lines;
 use super::Frame;
 use super::markers::{APP8, Header, PRESETS, RESTART_INTERVAL, START_OF_SCAN, Segment, segments};
 use crate::scan::Error;
-use crate::scan::samples::integer;
+use crate::scan::samples::{Samples, integer};
 
 const INTERLEAVED_BY_SAMPLE: u8 = 2;
 
@@ -24,7 +24,7 @@ struct Settings {
 }
 
 pub fn decode(stream: &[u8], header: &Header, is_ybr: bool) -> Result<Frame, Error> {
-    let mut frame = Frame::new(vec![0; header.size.samples()], header.precision, is_ybr);
+    let mut samples = vec![0; header.size.samples()];
     let mut settings = Settings::default();
     let mut missing: Vec<usize> = (0..header.size.channels).collect();
     let mut largest = 0;
@@ -46,7 +46,7 @@ pub fn decode(stream: &[u8], header: &Header, is_ybr: bool) -> Result<Frame, Err
             (START_OF_SCAN, _) => {
                 let scan = Scan::parse(&segment, header, &settings, &mut missing)?;
                 largest = largest.max(scan.parameters.largest as u16);
-                scan.decode(header, &mut frame.samples)
+                scan.decode(header, &mut samples)
                     .ok_or(Error::damaged("the JPEG-LS data does not fit the image"))?;
             }
             _ => {}
@@ -55,6 +55,7 @@ pub fn decode(stream: &[u8], header: &Header, is_ybr: bool) -> Result<Frame, Err
     if !missing.is_empty() {
         return Err(Error::wrong_size());
     }
+    let mut frame = Frame::new(Samples::Words(samples), header.precision, is_ybr);
     frame.largest = largest;
     Ok(frame)
 }
