@@ -7,6 +7,8 @@ The files in scans/cases were made after public bug reports, and are not written
 import io
 import struct
 import zlib
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +20,13 @@ import tifffile
 from numpy.typing import NDArray
 from PIL import Image, PngImagePlugin
 from pydicom import Dataset, uid
-from pydicom.encaps import encapsulate
+from pydicom.encaps import encapsulate, encapsulate_extended
 
 ROOT = Path(__file__).parent / "scans"
 SAME, REFUSED, PILLOW = ROOT / "same", ROOT / "refused", ROOT / "pillow"
 DECODED = ROOT / "decoded"
+FRAMES, CT, NUMPY = ROOT / "frames", ROOT / "ct", ROOT / "numpy"
+Encoded = tuple[Dataset, list[bytes]]
 RNG = np.random.default_rng(0)
 GREY = RNG.permutation(256).reshape(16, 16)[:, :12].copy()
 
@@ -129,8 +133,6 @@ def write_rasters() -> None:
     (SAME / "turned-after-pixels.png").write_bytes(late)
     Image.fromarray((GREY * 64).astype(np.uint16)).save(SAME / "14-bit.png")
 
-    for name in ["frames.tif", "frames.png", "frames.webp"]:
-        image.save(REFUSED / name, save_all=True, append_images=[image.rotate(180)])
     Image.fromarray((GREY / 7).astype(np.float32)).save(REFUSED / "any-range.tif")
     ink = Image.new("RGBA", image.size)
     ink.putalpha(image)
@@ -182,7 +184,6 @@ def write_dicom() -> None:
     curve = table([256, 100, 16], [257 * (255 - step) for step in range(256)])
     curved = dataset((355 - GREY).astype(np.uint16), 12, VOILUTSequence=curve)
     save(curved, SAME / "lookup-table.dcm")
-    save(dataset(np.stack([eight] * 2), 8), REFUSED / "frames.dcm")
 
 
 def write_metadata() -> None:
@@ -249,6 +250,7 @@ def write_tiff() -> None:
         "Compression": {259: [6]},
         "DotRange": {262: [5], 277: [4], 336: [10, 240]},
         "GrayResponseCurve": {291: list(range(256))},
+        "ImageDepth": {32997: [4]},
         "InkSet": {262: [5], 277: [4], 332: [2]},
         "MaxSampleValue": {258: [16], 281: [255]},
         "Orientation": {274: [9]},
@@ -261,7 +263,7 @@ def write_tiff() -> None:
     }.items():
         save_tiff(REFUSED / "by-name" / f"{name}.tif", eight.tobytes() * 4, tags)
     stack = np.stack([eight] * 2)
-    tifffile.imwrite(REFUSED / "frames.imagej.tif", stack, imagej=True, truncate=True)
+    tifffile.imwrite(REFUSED / "by-name/ImageJ.tif", stack, imagej=True, truncate=True)
 
     for compression in ["group3", "group4"]:
         path = expect(f"{compression}.tif", (GREY > 127) * 255)
@@ -356,7 +358,7 @@ def write_dicom_samples() -> None:
     save_stream(dataset(eight, 8), video, uid.MPEG2MPML, bytes(8))
     save(
         dataset(eight, 8, PixelData=eight.tobytes() * 2),
-        REFUSED / "frames.uncounted.dcm",
+        REFUSED / "by-name/Number-of-Frames.dcm",
     )
 
 
@@ -452,6 +454,113 @@ def write_codecs() -> None:
     )
 
 
+def write_lossy_htj2k() -> None:
+    colour = (blotches() >> 4).astype(np.uint8)
+    stream = imagecodecs.htj2k_encode(colour, level=0.1, reversible=False)
+    save_stream(dataset(colour, 8), ROOT / "lossy-htj2k.dcm", uid.HTJ2K, stream)
+    shown = Image.fromarray(imagecodecs.jpeg2k_decode(stream))
+    shown.save(ROOT / "lossy-htj2k.png")
+
+
+def write_frames() -> None:
+    """The drawn image; then with its top left corner black; then upside down."""
+    stack = np.stack([GREY, GREY, GREY[::-1]]).astype(np.uint8)
+    stack[1, :4, :4] = 0
+    first, *later = map(Image.fromarray, stack)
+    for name in ["pages.tif", "animated.png", "animated.webp"]:
+        first.save(FRAMES / name, save_all=True, append_images=later, lossless=True)
+    Image.new("L", first.size).save(
+        FRAMES / "with-cover.png",
+        save_all=True,
+        append_images=[first, *later],
+        default_image=True,
+    )
+    first.convert("RGBA").save(
+        REFUSED / "by-name/dispose_op.png",
+        save_all=True,
+        append_images=[frame.convert("RGBA") for frame in later],
+        disposal=[1, 2, 0],
+    )
+    with tifffile.TiffWriter(FRAMES / "with-thumbnails.tif") as writer:
+        for page in stack:
+            writer.write(page[::2, ::2], subfiletype=1)
+            writer.write(page)
+    tifffile.imwrite(FRAMES / "image-j.tif", stack, imagej=True)
+    colour = np.stack([stack] * 3, axis=-1)
+    planes = colour.transpose(0, 3, 1, 2).tobytes()
+    planar = dataset(colour, 8, PlanarConfiguration=1, PixelData=planes)
+    save(planar, FRAMES / "planar.dcm")
+    shared = np.stack([stack[..., ::2], stack[..., 1::2]], axis=-1)
+    shared = np.pad(shared, [(0, 0)] * 3 + [(0, 2)], constant_values=128)
+    tags = {"PhotometricInterpretation": "YBR_FULL_422", "PixelData": shared.tobytes()}
+    save(dataset(colour, 8, **tags), FRAMES / "shared-chroma.dcm")
+
+
+def write_ct() -> None:
+    """Three slices with 40 HU in the first pixel, stored in many ways."""
+    units = np.random.default_rng(2).integers(-100, 200, (3, 16, 12)) * 2
+    units[:, 0, 0] = 40
+    for name, limits in {
+        "window": [(-160, 240)] * 3,
+        "stretch": [np.percentile(frame, [2.5, 90]) for frame in units],
+    }.items():
+        levels = [
+            (np.clip(frame, low, high) - low) / (high - low) * 255
+            for frame, (low, high) in zip(units, limits, strict=True)
+        ]
+        rounded = np.floor(np.concatenate(levels) + 0.5).astype(np.uint8)
+        Image.fromarray(rounded).save(NUMPY / f"{name}.png")
+
+    def ct(slope: float, intercept: int, bits: int, **tags: object) -> Dataset:
+        stored = np.round((units - intercept) / slope)
+        pixels = stored.astype(np.int16 if stored.min() < 0 else np.uint16)
+        rescale = {"RescaleSlope": slope, "RescaleIntercept": intercept}
+        return dataset(pixels, bits, Modality="CT", **rescale, **tags)
+
+    save(ct(1, 0, 16, WindowCenter=-600, WindowWidth=1500), CT / "lung-window.dcm")
+    save(ct(1, 0, 16, WindowCenter=9000, WindowWidth=2), CT / "empty-window.dcm")
+    save(ct(0.1, -1024, 16), CT / "tenths.dcm", uid.DeflatedExplicitVRLittleEndian)
+    save(ct(-2, 1000, 12), CT / "falling.dcm", uid.ImplicitVRLittleEndian)
+    save(ct(1, 0, 12, PhotometricInterpretation="MONOCHROME1"), CT / "monochrome1.dcm")
+    save(ct(1, -1024, 12), CT / "rle.dcm", uid.RLELossless)
+    swapped = ct(1, -1024, 12)
+    swapped.PixelData = swapped.pixel_array.byteswap().tobytes()
+    save(swapped, CT / "big-endian.dcm", uid.ExplicitVRBigEndian)
+
+    def encoded(syntax: str, encode: Callable[[NDArray[Any]], Any]) -> Encoded:
+        scan = ct(1, -1024, 16)
+        streams = [bytes(encode(frame)) for frame in scan.pixel_array]
+        scan.file_meta.TransferSyntaxUID = uid.UID(syntax)
+        return scan, streams
+
+    lossless = partial(imagecodecs.jpeg8_encode, lossless=True, bitspersample=16)
+    boxed = partial(imagecodecs.jpeg2k_encode, reversible=True)
+    for name, has_table, (scan, streams) in [
+        ("jpeg", True, encoded(uid.JPEGLossless, lossless)),
+        ("jpeg-ls", False, encoded(uid.JPEGLSLossless, imagecodecs.jpegls_encode)),
+        ("jpeg-2000", False, encoded(uid.JPEG2000Lossless, boxed)),
+    ]:
+        scan.PixelData = encapsulate(streams, fragments_per_frame=2, has_bot=has_table)
+        pydicom.dcmwrite(CT / f"{name}.dcm", scan, enforce_file_format=True)
+    reversible = partial(imagecodecs.htj2k_encode, reversible=True)
+    scan, streams = encoded(uid.HTJ2KLossless, reversible)
+    scan.PixelData, offsets, lengths = encapsulate_extended(streams)
+    scan.ExtendedOffsetTable, scan.ExtendedOffsetTableLengths = offsets, lengths
+    pydicom.dcmwrite(CT / "htj2k.dcm", scan, enforce_file_format=True)
+
+    def groups(slope: int, intercept: int) -> list[Dataset]:
+        rescale = item(RescaleSlope=slope, RescaleIntercept=intercept, RescaleType="HU")
+        return item(PixelValueTransformationSequence=rescale)
+
+    stored = np.stack([units[0] + 1024, units[1] // 2, units[2] - 7]).astype(np.int16)
+    own = groups(1, -1024) + item() + groups(1, 7)
+    enhanced = dataset(stored, 16, SharedFunctionalGroupsSequence=groups(2, 0))
+    enhanced.PerFrameFunctionalGroupsSequence = own
+    save(enhanced, CT / "enhanced.dcm")
+    enhanced.PerFrameFunctionalGroupsSequence = own[:2]
+    save(enhanced, REFUSED / "by-name/Functional-Groups.dcm")
+
+
 def write_pillow_results() -> None:
     for name, size in {"wide": (37, 25), "tall": (13, 61)}.items():
         noise = RNG.integers(0, 256, (size[1], size[0], 3), dtype=np.uint8)
@@ -466,7 +575,7 @@ def write_pillow_results() -> None:
 
 
 if __name__ == "__main__":
-    for folder in [SAME, REFUSED / "by-name", PILLOW, DECODED]:
+    for folder in [SAME, REFUSED / "by-name", PILLOW, DECODED, FRAMES, CT, NUMPY]:
         folder.mkdir(parents=True, exist_ok=True)
     write_rasters()
     write_dicom()
@@ -474,4 +583,7 @@ if __name__ == "__main__":
     write_tiff()
     write_dicom_samples()
     write_codecs()
+    write_lossy_htj2k()
+    write_frames()
+    write_ct()
     write_pillow_results()

@@ -5,16 +5,12 @@ use onn_encoding::{Depth, Image, Shape};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::write::{SIDE, dicom, png};
+use crate::write::{
+    AREA, BITS_STORED, CT, INTERCEPT, PADDING, SIDE, SLOPE, UNSIGNED, dicom, levels, png,
+    with_first,
+};
 
-const AREA: usize = SIDE * SIDE;
-
-const CT: (u32, &[u8]) = (0x0008_0060, b"CT");
-const UNSIGNED: (u32, &[u8]) = (0x0028_0103, &[0, 0]);
-const PADDING: u32 = 0x0028_0120;
 const PADDING_LIMIT: u32 = 0x0028_0121;
-const INTERCEPT: u32 = 0x0028_1052;
-const SLOPE: u32 = 0x0028_1053;
 
 #[derive(Debug, PartialEq)]
 struct Shown {
@@ -32,24 +28,12 @@ fn read(file: &[u8], depth: Option<u32>) -> Result<Shown, Error> {
     })
 }
 
-/// Every grey level in turn, as `black` + `step` × level.
-fn levels(black: i32, step: i32) -> Vec<i32> {
-    (0..AREA as i32)
-        .map(|index| black + step * (index % 256))
-        .collect()
-}
-
 /// What [`levels`] should show as, `dimming` times darker.
 fn shown(dimming: usize, inferred: Option<Inferred>) -> Shown {
     let pixels = (0..AREA)
         .map(|index| (index % 256 / dimming) as u8)
         .collect();
     Shown { pixels, inferred }
-}
-
-fn with_first(count: usize, value: i32, mut samples: Vec<i32>) -> Vec<i32> {
-    samples[..count].fill(value);
-    samples
 }
 
 #[test]
@@ -147,7 +131,7 @@ fn the_lab_s_depth_applies_only_where_the_file_declares_none() {
         read(&dicom(&twelve, &[]), Some(14)).unwrap(),
         shown(4, None)
     );
-    let declared = dicom(&twelve, &[UNSIGNED, (0x0028_0101, &[12, 0])]);
+    let declared = dicom(&twelve, &[UNSIGNED, (BITS_STORED, &[12, 0])]);
     assert_eq!(read(&declared, Some(14)).unwrap(), shown(1, None));
     assert!(matches!(
         read(&png(&twelve, None), Some(10)),

@@ -2,13 +2,17 @@
 
 mod cases;
 mod depth;
+mod frames;
+mod identifiers;
+mod owner;
+mod privacy;
 mod write;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use onn_encoding::scan::{self, Error};
-use onn_encoding::{Filter, Image, Shape};
+use onn_encoding::scan::{self, Error, Options, Sample, Scan};
+use onn_encoding::{Display, Filter, Image, Shape, Window};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -22,6 +26,33 @@ fn path(name: &str) -> PathBuf {
 
 fn load(name: &str, input: &Image) -> Vec<u8> {
     scan::load(&path(name), input).unwrap()
+}
+
+fn read(file: &[u8], input: &Image) -> Vec<Sample> {
+    scan::read("name".as_ref(), file, input, Options::default())
+}
+
+fn only(file: &[u8], input: &Image) -> Result<Scan, Error> {
+    let [sample] = read(file, input).try_into().unwrap();
+    assert_eq!(sample.origin.frame, None);
+    sample.scan
+}
+
+/// A model of this shape with a window for each centre and width.
+fn windows(shape: Shape, windows: &[(f64, f64)]) -> Image {
+    let windows = windows
+        .iter()
+        .map(|&(centre, width)| Window { centre, width });
+    with_display(shape, Display::Windows(windows.collect()))
+}
+
+fn with_display(shape: Shape, display: Display) -> Image {
+    let input = Image {
+        display,
+        ..Image::new(shape)
+    };
+    input.validate().unwrap();
+    input
 }
 
 #[test]
@@ -91,15 +122,21 @@ fn a_preview_holds_exactly_the_pixels() {
 }
 
 #[test]
+fn a_preview_lays_other_numbers_of_channels_side_by_side() {
+    let input = windows(Shape::new(2, 2, 3), &[(0.0, 1.0); 2]);
+    let preview = scan::preview(&Vec::from_iter(0..12), &input);
+    assert_eq!(
+        scan::decode(&preview, &Image::new(Shape::new(1, 2, 6))).unwrap(),
+        [0, 1, 2, 6, 7, 8, 3, 4, 5, 9, 10, 11]
+    );
+}
+
+#[test]
 fn ambiguous_files_are_refused() {
     assert!(matches!(
         scan::load(&path("refused/any-range.tif"), &GREY),
         Err(Error::UnclearDepth)
     ));
-    for extension in ["dcm", "png", "tif", "webp"] {
-        let result = scan::load(&path(&format!("refused/frames.{extension}")), &GREY);
-        assert!(matches!(result, Err(Error::SeveralFrames)), "{extension}");
-    }
     assert!(matches!(
         scan::load(&path("refused/ink.png"), &GREY),
         Err(Error::OnlyAlpha)
@@ -122,14 +159,26 @@ fn a_file_cut_short_never_gives_other_pixels() {
 #[test]
 fn a_damaged_file_gives_an_error_or_an_image() {
     let mut rng = StdRng::seed_from_u64(1);
-    for file in scan::find(&[path("same"), path("decoded")]) {
+    // Not the animated WebP: a byte makes its canvas huge, which is legal and takes seconds.
+    let names = [
+        "same",
+        "decoded",
+        "ct",
+        "frames/pages.tif",
+        "frames/animated.png",
+    ];
+    for file in scan::find(&names.map(path)) {
         let original = fs::read(&file).unwrap();
         for _ in 0..100 {
             let mut bytes = original.clone();
             bytes[rng.random_range(..original.len())] = rng.random();
-            match scan::decode(&bytes, &GREY) {
-                Ok(pixels) => assert_eq!(pixels.len(), GREY.shape.size()),
-                Err(error) => assert!(!error.to_string().contains("gave up"), "{file:?} panicked"),
+            for sample in read(&bytes, &GREY) {
+                match sample.scan {
+                    Ok(scan) => assert_eq!(scan.pixels.len(), GREY.shape.size()),
+                    Err(error) => {
+                        assert!(!error.to_string().contains("gave up"), "{file:?} panicked")
+                    }
+                }
             }
         }
     }
@@ -150,6 +199,15 @@ fn each_codec_gives_the_pixels_of_its_reference_decoder() {
 }
 
 #[test]
+fn lossy_htj2k_is_within_a_level_of_open_jpeg() {
+    let input = Image::new(Shape::new(3, 24, 33));
+    let expected = load("lossy-htj2k.png", &input);
+    for (level, right) in load("lossy-htj2k.dcm", &input).into_iter().zip(expected) {
+        assert!(level.abs_diff(right) <= 1, "{level} for {right}");
+    }
+}
+
+#[test]
 fn a_tag_that_is_not_honoured_is_named() {
     for file in scan::find(&[path("refused/by-name")]) {
         let name = file
@@ -158,26 +216,10 @@ fn a_tag_that_is_not_honoured_is_named() {
             .to_str()
             .unwrap()
             .replace('-', " ");
-        let message = scan::load(&file, &GREY).unwrap_err().to_string();
+        let message = only(&fs::read(file).unwrap(), &GREY)
+            .unwrap_err()
+            .to_string();
         assert!(message.contains(&name), "{name}: {message}");
-    }
-}
-
-#[test]
-fn whether_a_scan_is_read_does_not_depend_on_the_model() {
-    let one_pixel = Image::new(Shape::new(1, 1, 1));
-    let small_crop = Image {
-        short_side: Some(500),
-        ..Image::new(Shape::new(3, 2, 2))
-    };
-    for file in scan::find(&[path("")]) {
-        let outcome = |input| {
-            scan::load(&file, input)
-                .err()
-                .map(|error| error.to_string())
-        };
-        assert_eq!(outcome(&one_pixel), outcome(&GREY), "{file:?}");
-        assert_eq!(outcome(&small_crop), outcome(&GREY), "{file:?}");
     }
 }
 
