@@ -138,15 +138,15 @@ impl Image {
     /// With the first rule that it breaks.
     pub fn validate(&self) -> Result<(), InvalidImage> {
         let channels = self.shape.channels;
-        match &self.display {
-            Display::Windows(windows) if windows.len() != 1 => {
-                if windows.len() != channels || !(2..=MAX_WINDOWS).contains(&channels) {
-                    let windows = windows.len();
-                    return Err(InvalidImage::WindowCount { windows, channels });
-                }
-            }
-            _ if !matches!(channels, 1 | 3) => return Err(InvalidImage::Channels(channels)),
-            _ => {}
+        let windows = match &self.display {
+            Display::Windows(windows) => windows.len(),
+            _ => 1,
+        };
+        if windows == 1 && !matches!(channels, 1 | 3) {
+            return Err(InvalidImage::Channels(channels));
+        }
+        if windows != 1 && (windows != channels || !(2..=MAX_WINDOWS).contains(&windows)) {
+            return Err(InvalidImage::WindowCount { windows, channels });
         }
         self.display.validate()?;
         if self

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import imagecodecs
-import jpeg_ls
+import jpeg_ls  # type: ignore[import-untyped]
 import numpy as np
 import pydicom
 import tifffile
@@ -501,7 +501,7 @@ def write_ct() -> None:
     units = np.random.default_rng(2).integers(-100, 200, (3, 16, 12)) * 2
     units[:, 0, 0] = 40
     for name, limits in {
-        "window": [(-160, 240)] * 3,
+        "window": [np.array([-160.0, 240.0])] * 3,
         "stretch": [np.percentile(frame, [2.5, 90]) for frame in units],
     }.items():
         levels = [

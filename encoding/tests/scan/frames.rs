@@ -147,6 +147,20 @@ fn frames_of_single_bits_start_within_a_byte() {
 }
 
 #[test]
+fn a_webp_animation_that_would_be_drawn_wrongly_is_refused() {
+    /// From a frame's chunk name to its flags.
+    const FLAGS: usize = 23;
+    let mut file = fs::read(path("frames/animated.webp")).unwrap();
+    let chunks: Vec<_> = (0..file.len())
+        .filter(|&at| file[at..].starts_with(b"ANMF"))
+        .collect();
+    // The small second frame is cleared, and the whole third one is blended.
+    file[chunks[1] + FLAGS] |= 1;
+    file[chunks[2] + FLAGS] &= !2;
+    assert!(matches!(only(&file, &GREY), Err(Error::Unsupported(_))));
+}
+
+#[test]
 fn a_wrong_number_of_frames_refuses_the_file() {
     for name in [
         "lung-window",
