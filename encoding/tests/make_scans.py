@@ -425,6 +425,9 @@ def write_codecs() -> None:
             file.getvalue()
         )
 
+    inks = Image.fromarray(colour).convert("CMYK")
+    inks.save(REFUSED / "by-name/sampling-factors.jpg", subsampling=2)
+
     # RGB that only the tags can tell from luma and chroma: no Adobe marker, and plain identifiers.
     file = io.BytesIO()
     Image.fromarray(colour).save(file, "JPEG", keep_rgb=True)

@@ -27,6 +27,9 @@ pub fn decode(stream: &[u8], size: Size, hint: Hint) -> Result<Frame, Error> {
             "lossless JPEG with sampling factors that differ",
         ));
     }
+    if has_uneven_inks(&header) {
+        return Err(Error::unsupported("CMYK JPEG with these sampling factors"));
+    }
     if header.process != Process::JpegLs {
         check_decoder_agrees(stream, size)?;
     }
@@ -55,6 +58,15 @@ pub fn decode(stream: &[u8], size: Size, hint: Hint) -> Result<Frame, Error> {
         return Err(Error::wrong_size());
     }
     Ok(frame)
+}
+
+/// Of four components, the decoder can enlarge only the middle two, and both alike.
+fn has_uneven_inks(header: &Header) -> bool {
+    let &[[_, first, _], [_, second, _], [_, third, _], [_, black, _]] = header.components else {
+        return false;
+    };
+    let divides = |shift: u8| (first >> shift & 0xF).is_multiple_of(second >> shift & 0xF);
+    !(black == first && third == second && divides(0) && divides(4))
 }
 
 /// The decoder reads the markers for itself, and in a damaged stream may find another frame header.
