@@ -10,6 +10,7 @@ use super::markers::{
 };
 use super::{Frame, Hint, Size, jpeg_ls};
 use crate::scan::Error;
+use crate::scan::samples::Samples;
 
 /// Where Adobe's marker says whether colours were transformed.
 const ADOBE_TRANSFORM: usize = 11;
@@ -25,6 +26,9 @@ pub fn decode(stream: &[u8], size: Size, hint: Hint) -> Result<Frame, Error> {
         return Err(Error::unsupported(
             "lossless JPEG with sampling factors that differ",
         ));
+    }
+    if has_uneven_inks(&header) {
+        return Err(Error::unsupported("CMYK JPEG with these sampling factors"));
     }
     if header.process != Process::JpegLs {
         check_decoder_agrees(stream, size)?;
@@ -43,7 +47,7 @@ pub fn decode(stream: &[u8], size: Size, hint: Hint) -> Result<Frame, Error> {
                 _ => hint == Hint::Ybr,
             };
             Frame::new(
-                decompress_lossless_arbitrary(stream)?.data,
+                Samples::Words(decompress_lossless_arbitrary(stream)?.data),
                 header.precision,
                 is_ybr,
             )
@@ -54,6 +58,15 @@ pub fn decode(stream: &[u8], size: Size, hint: Hint) -> Result<Frame, Error> {
         return Err(Error::wrong_size());
     }
     Ok(frame)
+}
+
+/// Of four components, the decoder can enlarge only the middle two, and both alike.
+fn has_uneven_inks(header: &Header) -> bool {
+    let &[[_, first, _], [_, second, _], [_, third, _], [_, black, _]] = header.components else {
+        return false;
+    };
+    let divides = |shift: u8| (first >> shift & 0xF).is_multiple_of(second >> shift & 0xF);
+    !(black == first && third == second && divides(0) && divides(4))
 }
 
 /// The decoder reads the markers for itself, and in a damaged stream may find another frame header.
@@ -76,7 +89,7 @@ fn check_decoder_agrees(stream: &[u8], size: Size) -> Result<(), Error> {
 }
 
 /// Grey, RGB or inks.
-fn lossy(stream: &[u8], precision: u32) -> Result<Vec<u16>, Error> {
+fn lossy(stream: &[u8], precision: u32) -> Result<Samples, Error> {
     match precision {
         8 => {
             let image = Decoder::decode(stream)?;
@@ -85,18 +98,17 @@ fn lossy(stream: &[u8], precision: u32) -> Result<Vec<u16>, Error> {
                 |warning: &&DecodeWarning| !matches!(warning, DecodeWarning::ExtraneousData { .. });
             match image.warnings.iter().find(is_harmful) {
                 Some(warning) => Err(Error::damaged(warning)),
-                None => Ok(image.data.into_iter().map(u16::from).collect()),
+                None => Ok(Samples::Bytes(image.data)),
             }
         }
         // The decoder would take these for one sequential scan of Huffman codes.
         12 if !is_one_plain_scan(stream) => Err(Error::unsupported(
             "12-bit JPEG that is progressive, arithmetic or in several scans",
         )),
-        12 => Ok(decompress_12bit(stream)?
-            .data
-            .into_iter()
-            .map(i16::cast_unsigned)
-            .collect()),
+        12 => {
+            let samples = decompress_12bit(stream)?.data.into_iter();
+            Ok(Samples::Words(samples.map(i16::cast_unsigned).collect()))
+        }
         _ => Err(Error::damaged(format!(
             "lossy JPEG cannot have {precision} bits"
         ))),

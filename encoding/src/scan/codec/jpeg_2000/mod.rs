@@ -1,9 +1,11 @@
 //! JPEG 2000 (ITU-T T.800), and its high-throughput form (T.814), which has a decoder of its own.
 
+mod steps;
+
 use super::{Frame, Hint, Size};
 use crate::scan::Error;
 use crate::scan::colour::interleave;
-use crate::scan::samples::integer;
+use crate::scan::samples::{Samples, integer};
 
 const START_AND_SIZE_MARKERS: &[u8] = b"\xFF\x4F\xFF\x51";
 const CODING_STYLE: u8 = 0x52;
@@ -35,7 +37,8 @@ pub fn decode(stream: &[u8], size: Size, hint: Hint) -> Result<Frame, Error> {
         return Err(Error::unsupported("JPEG 2000 of over 16 bits"));
     }
     let mut samples = if header.high_throughput {
-        high_throughput(stream).map_err(Error::damaged)?
+        let invalid = || Error::damaged("its HTJ2K quantisation steps are invalid");
+        high_throughput(&steps::halved(stream).ok_or_else(invalid)?).map_err(Error::damaged)?
     } else {
         classic(stream, &header).map_err(Error::damaged)?
     };
@@ -49,7 +52,11 @@ pub fn decode(stream: &[u8], size: Size, hint: Hint) -> Result<Frame, Error> {
         }
     }
     let is_ybr = hint == Hint::Ybr && !header.transformed;
-    Ok(Frame::new(samples, header.precision, is_ybr))
+    Ok(Frame::new(
+        Samples::Words(samples),
+        header.precision,
+        is_ybr,
+    ))
 }
 
 fn classic(stream: &[u8], header: &Header) -> Result<Vec<u16>, hayro_jpeg2000::DecodeError> {
