@@ -2,24 +2,13 @@
 
 use std::path::Path;
 
-use onn_compiler::{FloatModel, compile};
 use onn_model::{Head, Model, Op, Reveal, Shape};
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
 
-use crate::{CALIBRATION_IMAGES, export, folder_of, options, recorded, test_images, winner};
-
-fn probabilities(head: Head, logits: &[f32]) -> Vec<f32> {
-    let sigmoid = |logit: f32| 1.0 / (1.0 + (-logit).exp());
-    match head {
-        Head::Classes => logits
-            .iter()
-            .map(|own| 1.0 / logits.iter().map(|other| (other - own).exp()).sum::<f32>())
-            .collect(),
-        Head::YesNo => vec![sigmoid(-logits[0]), sigmoid(logits[0])],
-        Head::Findings => logits.iter().copied().map(sigmoid).collect(),
-    }
-}
+use crate::{
+    CALIBRATION_IMAGES, compile, export, folder_of, load, options, recorded, test_images, winner,
+};
 
 /// `tolerance` is for the float model's probabilities.
 fn check(name: &str, flags: &str, head: Head, tolerance: f32) -> Model {
@@ -33,32 +22,30 @@ fn check(name: &str, flags: &str, head: Head, tolerance: f32) -> Model {
 }
 
 fn check_with(images: &Path, name: &str, flags: &str, head: Head, tolerance: f32) -> Model {
-    let float = FloatModel::load(&export(&format!("{name}.onnx")), &options(flags))
-        .unwrap_or_else(|error| panic!("{error}"));
-    let model = float
-        .compile(images, &|_, _, _| {})
-        .unwrap_or_else(|error| panic!("{error}"));
+    let float = load(name, flags).unwrap_or_else(|error| panic!("{name}: {error}"));
+    let model = compile(&export(&format!("{name}.onnx")), images, &options(flags))
+        .unwrap_or_else(|error| panic!("{name}: {error}"));
     let output = &model.plan().output;
-    assert_eq!(output.head, head);
+    assert_eq!(output.task.head, head);
 
     let recorded = recorded(name);
-    let images = test_images(&float.input());
-    assert_eq!(recorded.len(), images.len() * output.labels.len());
+    let images = test_images(float.input());
+    assert_eq!(recorded.len(), images.len() * output.task.labels.len());
     let mut agreed = 0;
-    for (pixels, expected) in images.iter().zip(recorded.chunks(output.labels.len())) {
-        let found = probabilities(head, &float.logits(pixels));
+    for (pixels, expected) in images.iter().zip(recorded.chunks(output.task.labels.len())) {
+        let found = head.interpret(&float.logits(pixels));
         assert!(
             found
                 .iter()
                 .zip(expected)
-                .all(|(a, b)| (a - b).abs() <= tolerance),
+                .all(|(a, b)| (*a as f32 - b).abs() <= tolerance),
             "{found:?} is not {expected:?}"
         );
         let classes = output
             .answer(&model.evaluate(pixels), Reveal::Label)
             .classes;
         agreed += usize::from(match head {
-            Head::Findings => classes
+            Head::Findings(_) => classes
                 .into_iter()
                 .eq((0..expected.len()).filter(|&class| expected[class] > 0.5)),
             _ => winner(expected) == classes[0],
@@ -104,8 +91,8 @@ from_both_exporters!(
 
 #[test]
 fn sigmoid_heads() {
-    check("yes-no", "", Head::YesNo, EXACT);
-    check("findings", "", Head::Findings, EXACT);
+    check("yes-no", "", Head::YesNo(0.0), EXACT);
+    check("findings", "", Head::Findings(vec![0.0; 4]), EXACT);
 }
 
 #[test]
@@ -129,19 +116,23 @@ fn quantised_models() {
 #[test]
 fn keras() {
     check("keras-branching", "--std 0.003921569", Head::Classes, EXACT);
-    check("keras-sequential", "", Head::YesNo, EXACT);
+    check("keras-sequential", "", Head::YesNo(0.0), EXACT);
 }
 
 #[test]
 fn scikit_learn() {
     for name in ["sklearn-mlp", "sklearn-pipeline"] {
         assert_eq!(
-            check(name, "", Head::Classes, EXACT).plan().output.labels,
+            check(name, "", Head::Classes, EXACT)
+                .plan()
+                .output
+                .task
+                .labels,
             ["cross", "disc", "frame", "wedge"]
         );
     }
-    check("sklearn-binary", "", Head::YesNo, EXACT);
-    check("sklearn-colour", "--channels last", Head::YesNo, EXACT);
+    check("sklearn-binary", "", Head::YesNo(0.0), EXACT);
+    check("sklearn-colour", "--channels last", Head::YesNo(0.0), EXACT);
 }
 
 #[test]
@@ -150,17 +141,26 @@ fn scikit_learn_one_against_the_rest() {
     for name in ["ovr", "ovr-svm", "ovr-sgd", "sgd-hinge", "sgd-log"] {
         let model = check(&format!("sklearn-{name}"), "", Head::Classes, 1.0);
         assert_eq!(
-            model.plan().output.labels,
+            model.plan().output.task.labels,
             ["cross", "disc", "frame", "wedge"]
         );
         assert!(model.plan().ops.is_empty(), "{name} is one linear stage");
     }
     check("sklearn-sgd-huber", "", Head::Classes, 1.0);
-    check("sklearn-ovr-findings", "", Head::Findings, EXACT);
+    check(
+        "sklearn-ovr-findings",
+        "",
+        Head::Findings(vec![0.0; 4]),
+        EXACT,
+    );
     for name in ["sklearn-ovr-binary", "sklearn-sgd-binary"] {
         // These codes are too long for a float32.
         assert_eq!(
-            check(name, "", Head::YesNo, EXACT).plan().output.labels,
+            check(name, "", Head::YesNo(0.0), EXACT)
+                .plan()
+                .output
+                .task
+                .labels,
             ["17621005", "233604007"]
         );
     }
@@ -170,7 +170,7 @@ fn scikit_learn_one_against_the_rest() {
 fn weights_on_the_left_and_nodes_out_of_order() {
     for name in ["weights-on-the-left", "unsorted-nodes"] {
         let model = check(name, "", Head::Classes, EXACT);
-        assert_eq!(model.plan().input.shape, Shape::new(1, 28, 28));
+        assert_eq!(model.plan().image().unwrap().shape, Shape::new(1, 28, 28));
     }
 }
 
@@ -192,8 +192,8 @@ fn graphs_written_node_by_node() {
 
 #[test]
 fn a_label_and_its_score_are_one_output() {
-    let model = FloatModel::load(&export("nodes-two-outputs.onnx"), &options("")).unwrap();
-    let logits = model.logits(&test_images(&model.input())[0]);
+    let model = load("nodes-two-outputs", "").unwrap();
+    let logits = model.logits(&test_images(model.input())[0]);
     assert!(
         logits[1] != 0.0 && logits == [-logits[1], logits[1]],
         "{logits:?}"
@@ -202,10 +202,15 @@ fn a_label_and_its_score_are_one_output() {
 
 #[test]
 fn probabilities_that_are_no_plain_sigmoid() {
-    check("nodes-ensemble", "", Head::YesNo, EXACT);
-    check("nodes-hard-findings", "", Head::Findings, 2.0 * EXACT);
+    check("nodes-ensemble", "", Head::YesNo(0.0), EXACT);
+    check(
+        "nodes-hard-findings",
+        "",
+        Head::Findings(vec![0.0; 4]),
+        2.0 * EXACT,
+    );
     // The model gives only 0 or 1, and its logit is the distance from the threshold.
-    check("nodes-threshold", "", Head::YesNo, 0.5);
+    check("nodes-threshold", "", Head::YesNo(0.0), 0.5);
 }
 
 #[test]
@@ -251,7 +256,7 @@ fn check_unmet_classes(noise: u8) {
             .unwrap();
     }
     let onnx = export("nodes-brightest-row.onnx");
-    let model = compile(&onnx, folder.path(), &options(""), &|_, _, _| {}).unwrap();
+    let model = compile(&onnx, folder.path(), &options("")).unwrap();
     for class in 8..16 {
         let mut levels = [10; 16];
         (levels[0], levels[class]) = (225, 255);
@@ -269,7 +274,6 @@ fn compiled(name: &str, flags: &str) -> Model {
         &export(name),
         folder_of(CALIBRATION_IMAGES).path(),
         &options(flags),
-        &|_, _, _| {},
     )
     .unwrap()
 }
@@ -312,7 +316,7 @@ fn only_the_seed_differs_between_runs() {
 
 #[test]
 fn a_higher_target_takes_wider_sums_and_the_report_is_stored() {
-    let [loose, strict] = ["90%", "0.998"]
+    let [loose, strict] = ["0.9", "0.998"]
         .map(|target| compiled("vgg-dynamo.onnx", &format!("--agreement {target}")));
     let bits = |model: &Model| model.plan().sums().map(|(_, sum)| sum.bits).sum::<u32>();
     assert!(bits(&loose) < bits(&strict));

@@ -6,11 +6,13 @@ mod operators;
 mod refusals;
 mod written;
 
+use std::fmt::Debug;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
-use clap::Parser;
-use onn_compiler::Options;
-use onn_model::{Input, scan};
+use onn_compiler::{ChannelOrder, Error, FloatModel, HeadKind, Options, Samples};
+use onn_encoding::scan;
+use onn_model::{Image, Model};
 use tempfile::TempDir;
 
 const SIDE: u32 = 16;
@@ -38,13 +40,41 @@ fn winner(scores: &[f32]) -> usize {
     scores.iter().position(is_largest).unwrap()
 }
 
+/// Options from flags as the command line spells them, each with a value.
 fn options(flags: &str) -> Options {
-    #[derive(Parser)]
-    struct Line {
-        #[command(flatten)]
-        options: Options,
+    fn list<T: FromStr<Err: Debug>>(text: &str) -> Vec<T> {
+        let items = text.split([',', 'x']);
+        items.map(|item| item.parse().unwrap()).collect()
     }
-    Line::parse_from(["compile"].into_iter().chain(flags.split_whitespace())).options
+    let mut options = Options::default();
+    let words: Vec<&str> = flags.split_whitespace().collect();
+    for &[flag, value] in words.as_chunks().0 {
+        match (flag, value) {
+            ("--mean", _) => options.mean = list(value),
+            ("--std", _) => options.std = list(value),
+            ("--resize", _) => options.resize = list(value).pop(),
+            ("--crop", _) => options.crop = list(value).pop(),
+            ("--size", _) => options.size = list(value).try_into().ok(),
+            ("--channels", "last") => options.channels = Some(ChannelOrder::Last),
+            ("--output-name", _) => options.output_name = Some(value.into()),
+            ("--agreement", _) => options.agreement = list(value).pop(),
+            ("--head", "classes") => options.head = Some(HeadKind::Classes),
+            ("--head", "findings") => options.head = Some(HeadKind::Findings),
+            ("--head", "values") => options.head = Some(HeadKind::Values),
+            ("--threshold", _) => options.thresholds = list(value),
+            _ => panic!("{flag} {value} is not known"),
+        }
+    }
+    options
+}
+
+fn load(name: &str, flags: &str) -> Result<FloatModel, Error> {
+    FloatModel::load(&export(&format!("{name}.onnx")), &options(flags))
+}
+
+fn compile(onnx: &Path, images: &Path, options: &Options) -> Result<Model, Error> {
+    onn_compiler::compile(onnx, Samples::Folder(images), options, &|_, _, _| {})
+        .map(|compiled| compiled.model)
 }
 
 /// Every drawing as a PNG file's contents, those for calibration first.
@@ -68,7 +98,7 @@ fn folder_of(count: usize) -> TempDir {
     folder
 }
 
-fn test_images(input: &Input) -> Vec<Vec<u8>> {
+fn test_images(input: &Image) -> Vec<Vec<u8>> {
     drawings()
         .skip(CALIBRATION_IMAGES)
         .map(|file| scan::decode(&file, input).unwrap())

@@ -3,15 +3,15 @@
 use std::fs;
 use std::path::Path;
 
-use onn_compiler::{Error, FloatModel, compile};
+use onn_compiler::{Error, FloatModel};
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
 use tempfile::TempDir;
 
-use crate::{export, folder_of, options};
+use crate::{compile, export, folder_of, options};
 
 fn refusal(model: &Path, images: &Path, flags: &str) -> String {
-    compile(model, images, &options(flags), &|_, _, _| {})
+    compile(model, images, &options(flags))
         .unwrap_err()
         .to_string()
 }
@@ -45,10 +45,10 @@ fn options_that_do_not_suit_the_model() {
         ("vgg-dynamo.onnx", "--std 0", "--std must be above zero"),
         ("vgg-dynamo.onnx", "--resize 20 --crop 18", "16 × 16"),
         ("vgg-dynamo.onnx", "--resize 12", "--resize must lie"),
-        ("vgg-dynamo.onnx", "--agreement 100%", "below 100%"),
+        ("vgg-dynamo.onnx", "--agreement 1", "below 100%"),
         (
             "vgg-dynamo.onnx",
-            "--agreement 99.99999%",
+            "--agreement 0.9999999",
             "error arises in stage",
         ),
         ("sklearn-colour.onnx", "", "--channels"),
@@ -147,7 +147,7 @@ fn damaged_files_never_panic() {
             fs::write(&path, bytes).unwrap();
             // A large byte can leave a sound network that is huge, and slow to calibrate.
             refused += usize::from(if byte < 127 {
-                compile(&path, images.path(), &options(""), &|_, _, _| {}).is_err()
+                compile(&path, images.path(), &options("")).is_err()
             } else {
                 FloatModel::load(&path, &options("")).is_err()
             });

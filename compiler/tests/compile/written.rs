@@ -1,17 +1,13 @@
 //! Agreement is measured against the graph as written, with its own rounding.
 
-use onn_compiler::{Error, FloatModel};
+use onn_compiler::Error;
 use onn_model::Reveal;
 
-use crate::{export, folder_of, options, recorded, test_images, winner};
-
-fn load(name: &str, flags: &str) -> FloatModel {
-    FloatModel::load(&export(&format!("{name}.onnx")), &options(flags)).unwrap()
-}
+use crate::{compile, export, folder_of, load, options, recorded, test_images, winner};
 
 /// The share of test images on which `answer` is onnxruntime's.
 fn agreement(name: &str, answer: impl Fn(&[u8]) -> Vec<usize>) -> f64 {
-    let (images, recorded) = (test_images(&load(name, "").input()), recorded(name));
+    let (images, recorded) = (test_images(load(name, "").unwrap().input()), recorded(name));
     let expected = recorded.chunks(recorded.len() / images.len());
     let pairs = images.iter().zip(expected);
     let agreed = pairs.filter(|(pixels, expected)| answer(pixels) == [winner(expected)]);
@@ -26,7 +22,7 @@ fn the_graph_as_written_gives_onnxruntimes_answers() {
         "qdq-unsigned",
         "sklearn-sgd-log",
     ] {
-        let float = load(name, "");
+        let float = load(name, "").unwrap();
         assert_eq!(
             agreement(name, |pixels| float.answer(pixels)),
             1.0,
@@ -40,8 +36,8 @@ fn rounding_that_decides_answers_is_refused_or_reported_with_its_true_figure() {
     let name = "nodes-coarse";
     // Every drawing, since a count on fewer would be off by more than the tolerance.
     let images = folder_of(300);
-    let compile = |flags| load(name, flags).compile(images.path(), &|_, _, _| {});
-    let model = compile("--agreement 50%").unwrap();
+    let compile = |flags| compile(&export("nodes-coarse.onnx"), images.path(), &options(flags));
+    let model = compile("--agreement 0.5").unwrap();
     let output = &model.plan().output;
     let truth = agreement(name, |pixels| {
         output
