@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::{FileError, GraphError, HeadError, LabelsError, OptionError};
+
 /// Why a model could not be compiled.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -12,9 +14,21 @@ pub enum Error {
         /// The file or folder.
         path: PathBuf,
         /// What is wrong with it.
-        reason: String,
+        reason: FileError,
     },
-    /// The options do not suit the model, or the model as a whole is not an image classifier.
+    /// The graph as a whole cannot be compiled.
+    #[error(transparent)]
+    Graph(#[from] GraphError),
+    /// An option is invalid, does not suit the model, or is missing.
+    #[error(transparent)]
+    Option(#[from] OptionError),
+    /// The labels that were given as names will not do.
+    #[error(transparent)]
+    Labels(#[from] LabelsError),
+    /// It is not known what the outputs mean.
+    #[error(transparent)]
+    Head(#[from] HeadError),
+    /// No integer model can be made.
     #[error("{0}")]
     Model(String),
     /// Some nodes cannot be compiled.
@@ -92,10 +106,10 @@ fn list(nodes: &[Unsupported]) -> String {
 }
 
 impl Error {
-    pub(crate) fn file(path: &Path, reason: impl fmt::Display) -> Self {
+    pub(crate) fn file(path: &Path, reason: impl Into<FileError>) -> Self {
         Self::File {
             path: path.into(),
-            reason: reason.to_string(),
+            reason: reason.into(),
         }
     }
 }

@@ -2,15 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use onn_model::{Head, Image, limits};
+use onn_model::{Head, Image, Shape, limits};
+use rayon::prelude::*;
 
 use crate::calibration::Calibration;
 use crate::float::Network;
 use crate::import::{self, Imported};
+use crate::onnx::Onnx;
 use crate::written::Written;
 use crate::{
-    Compiled, DEFAULT_AGREEMENT, Error, HeadKind, Labels, Options, Progress, Samples, labels, onnx,
+    Compiled, DEFAULT_AGREEMENT, Error, GraphError, HeadError, HeadKind, Labels, OptionError,
+    Options, Progress, Samples, labels, task,
 };
+
+/// So many calibration images say enough about a model's outputs.
+const SURVEYED: usize = 256;
 
 /// An ONNX model as the compiler understands it, before the compiler rounds it.
 pub struct FloatModel {
@@ -20,6 +26,8 @@ pub struct FloatModel {
     pub(crate) labels: Vec<String>,
     pub(crate) target: f64,
     pub(crate) options: Options,
+    /// If not, the network has a head of classes, which the calibration images must bear out.
+    is_settled: bool,
     files: Vec<PathBuf>,
 }
 
@@ -31,58 +39,62 @@ impl FloatModel {
     /// If a file is damaged, a node is not supported, the model is beyond a limit, or the options do
     /// not suit it.
     pub fn load(path: &Path, options: &Options) -> Result<Self, Error> {
-        let refuse = |reason: &str| Err(Error::Model(reason.into()));
+        Self::new(&Onnx::load(path)?, options)
+    }
+
+    /// As [`load`](Self::load), for the contents of an ONNX file.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`load`](Self::load), or if the model keeps weights in other files.
+    pub fn from_bytes(bytes: &[u8], options: &Options) -> Result<Self, Error> {
+        Self::new(&Onnx::parse(bytes.to_vec().into())?, options)
+    }
+
+    fn new(onnx: &Onnx, options: &Options) -> Result<Self, Error> {
         let target = options.agreement.unwrap_or(DEFAULT_AGREEMENT);
         if !(0.5..1.0).contains(&target) {
-            return refuse("--agreement must be at least 50% and below 100%");
+            return Err(OptionError::Agreement.into());
         }
-        let onnx = onnx::Onnx::load(path)?;
+        let names = options.labels.as_ref().map(Labels::read).transpose()?;
         let Imported {
             mut network,
+            shown,
             written,
-        } = import::import(&onnx, options)?;
-        if options.head == Some(HeadKind::Findings) && network.logits() > 1 {
-            network.head = Head::Findings(vec![0.0; network.logits()]);
-        }
-        let shape = network.input;
-        if options
-            .resize
-            .is_some_and(|side| !(shape.height.min(shape.width)..=limits::SIDE).contains(&side))
-        {
-            return refuse(&format!(
-                "--resize must lie between the model's input size, {}, and {}",
-                shape.height.min(shape.width),
-                limits::SIDE
-            ));
-        }
-        if options.crop.is_some() && options.resize.is_none() {
-            return refuse(
-                "--crop needs --resize, the short side that an image is scaled to first",
-            );
-        }
-        let classes = network.head.labels(network.logits());
-        let labels = match &options.labels {
-            Some(Labels::File(path)) => labels::read(path, classes)?,
-            Some(Labels::Names(names)) => names.clone(),
-            None => import::class_names(&onnx)
-                .filter(|names| labels::check(names, classes).is_ok())
-                .unwrap_or_else(|| (0..classes).map(|class| class.to_string()).collect()),
+        } = import::import(onnx, options)?;
+        let image = image(network.input, options)?;
+
+        let logits = network.logits();
+        let kind = task::kind(&shown, logits, names.as_ref().map(Vec::len), options)?;
+        network.head = task::head(kind.unwrap_or(HeadKind::Classes), &shown, logits, options)?;
+        let needed = network.head.labels(logits);
+        let labels = match options.labels.as_ref().zip(names) {
+            // One name for one output is a finding's or a value's, so the head is asked for later.
+            Some((_, names)) if kind.is_none() && logits == 1 && names.len() == 1 => names,
+            Some((source, names)) => {
+                labels::check(&names, needed).map_err(|reason| source.refused(reason))?;
+                names
+            }
+            None => import::class_names(onnx)
+                .filter(|names| labels::check(names, needed).is_ok())
+                .unwrap_or_else(|| (0..needed).map(|class| class.to_string()).collect()),
         };
         Ok(Self {
             network,
             written,
-            image: Image {
-                shape,
-                short_side: options.resize,
-                filter: options.filter,
-                display: options.display.clone(),
-                modalities: options.modalities.clone().unwrap_or_default(),
-            },
-            files: vec![path.into()],
+            image,
             labels,
             target,
             options: options.clone(),
+            is_settled: kind.is_some(),
+            files: onnx.files(),
         })
+    }
+
+    /// How the [`logits`](Self::logits) are read, unless it takes calibration images to settle that.
+    /// Values have steps of 1 here.
+    pub fn head(&self) -> Option<&Head> {
+        self.is_settled.then_some(&self.network.head)
     }
 
     /// How a scan becomes pixels.
@@ -90,12 +102,14 @@ impl FloatModel {
         &self.image
     }
 
-    /// The files that the graph came from: the ONNX file, and then its external weights by name.
+    /// The files that the graph came from: the ONNX file, and then its external weights in order
+    /// of path.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
     }
 
-    /// The logits for an image: the values before any final softmax or sigmoid.
+    /// The logits for an image: the values before any final softmax, sigmoid or threshold. For a
+    /// regression, the graph's outputs.
     ///
     /// # Panics
     ///
@@ -124,10 +138,15 @@ impl FloatModel {
     ///
     /// # Errors
     ///
-    /// If the images will not do, or the model would agree with the graph less often than the target.
+    /// If the images will not do, nothing settles what the outputs mean, or the model would agree
+    /// with the graph less often than the target.
     pub fn compile(mut self, samples: Samples, progress: Progress) -> Result<Compiled, Error> {
         let images = Calibration::load(samples, &self.image, &self.network, progress)?;
+        self.settle_head(samples, &images, progress)?;
         let mut files = self.files.clone();
+        if let Some(Labels::File(path)) = &self.options.labels {
+            files.push(path.clone());
+        }
         files.extend_from_slice(&images.files);
         self.image.modalities = self
             .options
@@ -138,6 +157,49 @@ impl FloatModel {
         Ok(Compiled { model, files })
     }
 
+    /// Confirms a head of classes that nothing has settled yet, and gives values their steps.
+    fn settle_head(
+        &mut self,
+        samples: Samples,
+        images: &Calibration,
+        progress: Progress,
+    ) -> Result<(), Error> {
+        if let Head::Values(unscaled) = &self.network.head {
+            let scales = task::scales(unscaled, &self.outputs(images, progress)?);
+            task::count_in_steps(&mut self.network, &scales);
+            if let Some(written) = &mut self.written {
+                task::count_in_steps(&mut written.network, &scales);
+            }
+            self.network.head = Head::Values(scales);
+        } else if !self.is_settled {
+            let outputs = self.outputs(images, progress)?;
+            let are_classes = task::are_classes(&outputs, images.given + images.held_out.len())
+                || matches!(samples, Samples::Folder(root) if task::show_classes(self, root));
+            if !are_classes {
+                return Err(HeadError::Unsettled(task::seen(&outputs)).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// The logits of each of an even sample of the `images`.
+    fn outputs(&self, images: &Calibration, progress: Progress) -> Result<Vec<Vec<f32>>, Error> {
+        let all: Vec<_> = images
+            .sample()
+            .images
+            .iter()
+            .chain(&images.held_out)
+            .collect();
+        let chosen = all.par_iter().step_by(all.len().div_ceil(SURVEYED));
+        progress("looking at the outputs", 0, 1);
+        let outputs: Vec<_> = chosen.map(|pixels| self.logits(pixels)).collect();
+        progress("looking at the outputs", 1, 1);
+        if !outputs.iter().flatten().all(|output| output.is_finite()) {
+            return Err(GraphError::NotFinite.into());
+        }
+        Ok(outputs)
+    }
+
     fn assert_size(&self, pixels: &[u8]) {
         assert_eq!(
             pixels.len(),
@@ -145,4 +207,27 @@ impl FloatModel {
             "the image has the wrong size"
         );
     }
+}
+
+/// The owner's preprocessing, for an input of that `shape`.
+fn image(shape: Shape, options: &Options) -> Result<Image, OptionError> {
+    let least = shape.height.min(shape.width);
+    if options
+        .resize
+        .is_some_and(|side| !(least..=limits::SIDE).contains(&side))
+    {
+        return Err(OptionError::Resize { least });
+    }
+    if options.crop.is_some() && options.resize.is_none() {
+        return Err(OptionError::CropAlone);
+    }
+    let image = Image {
+        shape,
+        short_side: options.resize,
+        filter: options.filter,
+        display: options.display.clone(),
+        modalities: options.modalities.clone().unwrap_or_default(),
+    };
+    image.validate()?;
+    Ok(image)
 }

@@ -1,4 +1,4 @@
-//! The names of the classes.
+//! The names of the classes, findings or values.
 
 use std::fs::File;
 use std::io::Read;
@@ -6,63 +6,70 @@ use std::path::Path;
 
 use onn_model::limits;
 
-use crate::Error;
-use crate::error::{Outcome, require};
+use crate::{Error, FileError, Labels, LabelsError};
 
-const FILE_BYTES: usize = 2 * limits::CLASSES * (limits::LABEL_BYTES + 2);
+const FILE_BYTES: u64 = (2 * limits::CLASSES * (limits::LABEL_BYTES + 2)) as u64;
+
+impl Labels {
+    pub(crate) fn read(&self) -> Result<Vec<String>, Error> {
+        match self {
+            Self::File(path) => read(path).map_err(|reason| Error::file(path, reason)),
+            Self::Names(names) => Ok(names.clone()),
+        }
+    }
+
+    /// The error for these labels, with their file if they have one.
+    pub(crate) fn refused(&self, reason: LabelsError) -> Error {
+        match self {
+            Self::File(path) => Error::file(path, reason),
+            Self::Names(_) => reason.into(),
+        }
+    }
+}
 
 /// Reads a file with one name a line.
-pub fn read(path: &Path, classes: usize) -> Result<Vec<String>, Error> {
+fn read(path: &Path) -> Result<Vec<String>, FileError> {
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| Error::file(path, error))?;
-    parse(&bytes, classes).map_err(|reason| Error::file(path, reason))
+    File::open(path)?
+        .take(FILE_BYTES + 1)
+        .read_to_end(&mut bytes)?;
+    parse(&bytes)
 }
 
-fn parse(bytes: &[u8], classes: usize) -> Outcome<Vec<String>> {
-    require(bytes.len() <= FILE_BYTES, "too large for a list of labels")?;
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    require(
-        !is_malformed && !text.contains('\0'),
-        "not UTF-8 text; save it as UTF-8",
-    )?;
-    let text = text.replace("\r\n", "\n");
-    let labels: Vec<String> = text
-        .trim()
-        .split_terminator(['\n', '\r'])
-        .map(|line| line.trim().replace('\t', " "))
-        .collect();
-    check(&labels, classes).map(|()| labels)
-}
-
-pub fn check(labels: &[String], classes: usize) -> Outcome<()> {
-    for (label, number) in labels.iter().zip(1..) {
-        require(!label.is_empty(), format!("label {number} is empty"))?;
-        require(
-            label.len() <= limits::LABEL_BYTES,
-            format!(
-                "label {number} is longer than {} bytes",
-                limits::LABEL_BYTES
-            ),
-        )?;
-        require(
-            !label.contains(char::is_control),
-            format!("label {number} holds a control character"),
-        )?;
+fn parse(bytes: &[u8]) -> Result<Vec<String>, FileError> {
+    if bytes.len() as u64 > FILE_BYTES {
+        return Err(FileError::TooLarge { limit: FILE_BYTES });
     }
-    require(
-        labels.len() == classes,
-        format!(
-            "{} labels, one a line, but the model has {classes} classes",
-            labels.len()
-        ),
-    )
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed || text.contains('\0') {
+        return Err(FileError::NotText);
+    }
+    let text = text.replace("\r\n", "\n");
+    let lines = text.trim().split_terminator(['\n', '\r']);
+    Ok(lines.map(|line| line.trim().replace('\t', " ")).collect())
+}
+
+pub fn check(labels: &[String], needed: usize) -> Result<(), LabelsError> {
+    for (label, number) in labels.iter().zip(1..) {
+        if label.is_empty() {
+            return Err(LabelsError::Empty(number));
+        }
+        if label.len() > limits::LABEL_BYTES {
+            return Err(LabelsError::TooLong(number));
+        }
+        if label.contains(char::is_control) {
+            return Err(LabelsError::Control(number));
+        }
+    }
+    match labels.len() {
+        given if given == needed => Ok(()),
+        given => Err(LabelsError::Count { given, needed }),
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::parse;
+    use super::*;
 
     #[test]
     fn every_way_of_saving_reads_the_same() {
@@ -77,18 +84,21 @@ mod tests {
             "normal \rœdème\r",
         ];
         for bytes in texts.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
-            assert_eq!(parse(bytes, 2).unwrap(), ["normal", "œdème"]);
+            assert_eq!(parse(bytes).unwrap(), ["normal", "œdème"]);
         }
     }
 
     #[test]
     fn doubtful_files_are_refused() {
-        assert!(parse(b"a\nb\nc\n", 2).unwrap_err().contains("3 labels"));
-        assert!(
-            parse(b"a\n\nc\n", 3)
-                .unwrap_err()
-                .contains("label 2 is empty")
+        let refusal = |bytes: &[u8], needed| check(&parse(bytes).unwrap(), needed).unwrap_err();
+        assert_eq!(
+            refusal(b"a\nb\nc\n", 2),
+            LabelsError::Count {
+                given: 3,
+                needed: 2
+            }
         );
-        assert!(parse(b"a\n\xe8\n", 2).unwrap_err().contains("UTF-8"));
+        assert_eq!(refusal(b"a\n\nc\n\n", 3), LabelsError::Empty(2));
+        assert!(matches!(parse(b"a\n\xe8\n"), Err(FileError::NotText)));
     }
 }

@@ -3,7 +3,6 @@
 //! The graph is first folded into a float network with the operations of a plan. Calibration
 //! samples then give each stage the narrowest widths that keep that network's answers.
 
-mod array;
 mod calibration;
 mod error;
 mod float;
@@ -14,6 +13,9 @@ mod labels;
 mod onnx;
 mod options;
 mod quantise;
+mod refusal;
+mod task;
+mod tensor;
 mod written;
 
 use std::path::{Path, PathBuf};
@@ -24,6 +26,7 @@ pub use calibration::Samples;
 pub use error::{Error, Unsupported};
 pub use float_model::FloatModel;
 pub use options::{ChannelOrder, DEFAULT_AGREEMENT, HeadKind, Labels, Options};
+pub use refusal::{FileError, GraphError, HeadError, LabelsError, OptionError, Seen};
 
 /// Told the phase of the work, the steps done and the steps in it. A phase may run several times.
 pub type Progress<'a> = &'a (dyn Fn(&str, u64, u64) + Sync);

@@ -1,8 +1,11 @@
 //! What a model's owner can set.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use onn_encoding::{Display, Filter};
+
+use crate::OptionError;
 
 /// The share of images on which a compiled model must keep the graph's answer, by default.
 pub const DEFAULT_AGREEMENT: f64 = 0.98;
@@ -47,6 +50,35 @@ pub struct Options {
     pub approximate: bool,
 }
 
+impl Options {
+    /// The head that these options name. Only values have units.
+    pub(crate) fn asked_head(&self) -> Option<HeadKind> {
+        let has_units = !self.units.is_empty();
+        self.head.or(has_units.then_some(HeadKind::Values))
+    }
+}
+
+/// An `option` that takes no value, one for all, or one for each of `needed` things.
+pub(crate) fn one_each<T: Clone>(
+    option: &'static str,
+    given: &[T],
+    default: T,
+    needed: usize,
+    of: &'static str,
+) -> Result<Vec<T>, OptionError> {
+    match given {
+        [] => Ok(vec![default; needed]),
+        [all] => Ok(vec![all.clone(); needed]),
+        _ if given.len() == needed => Ok(given.to_vec()),
+        _ => Err(OptionError::Count {
+            option,
+            given: given.len(),
+            needed,
+            of,
+        }),
+    }
+}
+
 /// Where the labels are.
 #[derive(Clone, Debug)]
 pub enum Labels {
@@ -65,6 +97,16 @@ pub enum HeadKind {
     Findings,
     /// The values of a regression.
     Values,
+}
+
+impl fmt::Display for HeadKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Classes => "classes",
+            Self::Findings => "findings",
+            Self::Values => "values",
+        })
+    }
 }
 
 /// Where the channels of a colour input lie.

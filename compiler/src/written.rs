@@ -91,9 +91,9 @@ impl Written {
     fn verdict(&self, head: &Head, pixels: &[u8]) -> Verdict {
         let trace = self.network.run(pixels);
         let scores = trace.logits();
-        let mut logits = match (self.scale, head, scores) {
+        let mut logits = match (self.scale, head.thresholds(), scores) {
             (Scale::Logits, ..) => scores.to_vec(),
-            (Scale::Probabilities, Head::YesNo(_), &[no, yes]) => vec![log_odds(no, yes)],
+            (Scale::Probabilities, Some([_]), &[no, yes]) => vec![log_odds(no, yes)],
             (Scale::Probabilities, ..) => {
                 scores.iter().map(|&yes| log_odds(1.0 - yes, yes)).collect()
             }

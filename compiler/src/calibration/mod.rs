@@ -89,13 +89,10 @@ impl Calibration {
             progress("reading images", done.min(count as u64), count as u64);
         }
         if images.len() < FEWEST {
-            return Err(Error::file(
-                folder,
-                format!(
-                    "calibration needs at least {FEWEST} different images, and this folder has {}",
-                    images.len()
-                ),
-            ));
+            return Err(Error::Model(format!(
+                "calibration needs at least {FEWEST} different images, and this folder has {}",
+                images.len()
+            )));
         }
         Ok(Self::divided(images, input.shape))
     }

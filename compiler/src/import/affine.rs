@@ -296,7 +296,7 @@ impl Kernel {
                 self.hull(&self.rows),
                 terms[0].outputs.start..terms[terms.len() - 1].outputs.end,
             );
-            if dense.weights() <= crate::array::GROWTH {
+            if dense.weights() <= crate::tensor::GROWTH {
                 terms = vec![dense];
             }
         }

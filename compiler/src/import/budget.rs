@@ -3,9 +3,9 @@
 use onn_model::limits;
 
 use super::value::Value;
-use crate::array::{GROWTH, product, volume};
 use crate::error::{Outcome, within};
 use crate::onnx::proto;
+use crate::tensor::{GROWTH, product, volume};
 
 /// Values in the results of all nodes together, which bounds the time of an import.
 const MADE: usize = 1 << 30;

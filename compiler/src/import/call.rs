@@ -10,10 +10,10 @@ use super::builder::Builder;
 use super::cell::{Cell, Cells};
 use super::decision::AT_THE_END;
 use super::value::Value;
-use crate::array::{Array, GROWTH, volume};
 use crate::error::{Outcome, require};
 use crate::onnx::proto::AttributeType;
 use crate::onnx::{Kind, Onnx, proto};
+use crate::tensor::{Array, GROWTH, volume};
 
 pub struct Call<'a, 'b> {
     pub onnx: &'a Onnx,

@@ -7,7 +7,7 @@
 use onn_model::{Axis, Shape, Window, limits};
 
 use super::affine::{Kernel, Row};
-use crate::array::Array;
+use crate::tensor::Array;
 
 pub type Cells = Array<Cell>;
 

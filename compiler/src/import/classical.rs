@@ -8,10 +8,10 @@ use super::elementwise::{applied, combined};
 use super::functions::sigmoid;
 use super::value::Value;
 use super::{constants, movement};
-use crate::array::Array;
 use crate::error::{Outcome, require};
 use crate::float::{Binary, TailStep};
 use crate::onnx::{Kind, Onnx, proto};
+use crate::tensor::Array;
 
 /// The names of the classes, where the graph holds them. The last word goes to the nodes nearest
 /// the output, since a one-vs-rest model is made of classifiers whose classes are 0 and 1.
@@ -81,23 +81,10 @@ pub fn scaler(call: &mut Call) -> Outcome<Value> {
 pub fn linear_classifier(call: &mut Call) -> Outcome<Vec<Value>> {
     // It records how the model was fitted; the coefficients and the transform say all the rest.
     call.accept("multi_class");
-    let cells = call.cells(0)?;
-    let (&[features] | &[1, features]) = cells.dims() else {
-        return Err("its input is not one row of features".into());
-    };
+    let mut logits = linear(call)?;
     let (coefficients, intercepts) = (call.floats("coefficients"), call.floats("intercepts"));
-    let rows = coefficients.len() / features.max(1);
-    let matrix = Array::new(vec![rows, features], coefficients.to_vec())?;
-    require(
-        intercepts.is_empty() || intercepts.len() == rows,
-        "its intercepts do not match its coefficients",
-    )?;
+    let rows = logits.data().len();
     require_labels(call, "classlabels_ints", rows.max(2))?;
-    let mut logits = project(call, &cells.reshape(vec![1, features])?, &matrix)?;
-    if !intercepts.is_empty() {
-        let intercepts = Array::list(intercepts.to_vec());
-        logits = logits.zip(&intercepts, |cell, intercept| cell.scaled(1.0, intercept))?;
-    }
 
     let are_opposite = |values: &[f32]| {
         let (first, second) = values.split_at(values.len() / 2);
@@ -122,6 +109,41 @@ pub fn linear_classifier(call: &mut Call) -> Outcome<Vec<Value>> {
     };
     let class = Decision::new(logits).into_class(1)?;
     Ok([class].into_iter().chain(scores).collect())
+}
+
+/// Linear regressions of any kind.
+pub fn linear_regressor(call: &mut Call) -> Outcome<Value> {
+    require(
+        call.text("post_transform", "NONE") == "NONE",
+        "runtimes differ on its post_transform",
+    )?;
+    let values = linear(call)?;
+    require(
+        usize::try_from(call.int("targets", 1)) == Ok(values.data().len()),
+        "its targets do not match its coefficients",
+    )?;
+    Ok(values.into())
+}
+
+/// One row of features times the node's coefficients, plus its intercepts.
+fn linear(call: &mut Call) -> Outcome<Cells> {
+    let cells = call.cells(0)?;
+    let (&[features] | &[1, features]) = cells.dims() else {
+        return Err("its input is not one row of features".into());
+    };
+    let (coefficients, intercepts) = (call.floats("coefficients"), call.floats("intercepts"));
+    let rows = coefficients.len() / features.max(1);
+    let matrix = Array::new(vec![rows, features], coefficients.to_vec())?;
+    require(
+        intercepts.is_empty() || intercepts.len() == rows,
+        "its intercepts do not match its coefficients",
+    )?;
+    let sums = project(call, &cells.reshape(vec![1, features])?, &matrix)?;
+    if intercepts.is_empty() {
+        return Ok(sums);
+    }
+    let intercepts = Array::list(intercepts.to_vec());
+    sums.zip(&intercepts, |cell, intercept| cell.scaled(1.0, intercept))
 }
 
 fn sigmoids(call: &mut Call, logits: &Cells) -> Outcome<Value> {

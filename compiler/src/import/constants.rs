@@ -2,9 +2,9 @@
 
 use super::call::{Call, integers};
 use super::value::Value;
-use crate::array::{Array, GROWTH, volume};
 use crate::error::{Outcome, require};
 use crate::onnx::{Kind, Onnx, proto};
+use crate::tensor::{Array, GROWTH, volume};
 
 pub fn stored(onnx: &Onnx, tensor: &proto::Tensor) -> Outcome<Value> {
     Ok(match Kind(tensor.data_type) {

@@ -5,9 +5,9 @@ use super::call::{Call, axis};
 use super::cell::Cells;
 use super::head::under_sigmoid;
 use super::value::{Value, Variable};
-use crate::array::Array;
 use crate::error::{Outcome, require};
 use crate::float::{Norm, TailStep, after_tail};
+use crate::tensor::Array;
 
 pub const AT_THE_END: &str = "it reads a Softmax, an ArgMax or normalised scores, which are supported only at the end of the model";
 

@@ -1,6 +1,6 @@
 //! Products with a matrix of weights.
 
-use onn_model::Window;
+use onn_model::{Window, matrix};
 
 use super::affine::{Kernel, Row};
 use super::builder::checked_shape;
@@ -9,9 +9,9 @@ use super::cell::{Cells, Layout};
 use super::elementwise::combined;
 use super::movement::transposed;
 use super::value::{Outline, Value};
-use crate::array::{Array, GROWTH, volume};
 use crate::error::{Outcome, require};
-use crate::float::{Binary, Matrix};
+use crate::float::Binary;
+use crate::tensor::{Array, GROWTH, volume};
 
 /// Multiplies the last axis of `cells` by a matrix that has a row for each output.
 pub fn project(call: &mut Call, cells: &Cells, matrix: &Array<f32>) -> Outcome<Cells> {
@@ -144,8 +144,9 @@ fn times_weights(call: &mut Call, input: &Value, weights: &Array<f32>) -> Outcom
             call.budget.sum(&dims, 0, inputs);
             call.budget.check()?;
             let mut totals = vec![0.0; size];
-            Matrix::new(values.data(), inputs).multiply_add(
-                Matrix::new(weights.data(), columns),
+            matrix::multiply_add(
+                matrix::view(values.data(), inputs),
+                matrix::view(weights.data(), columns),
                 &mut totals,
                 columns,
             );

@@ -6,10 +6,10 @@ use super::decision::{self, AT_THE_END};
 use super::functions::{Function, leaky};
 use super::types;
 use super::value::{Outline, Value, Variable};
-use crate::array::{Array, common_dims};
 use crate::error::{Outcome, require};
 use crate::float::{Binary, Curve, TailStep};
 use crate::onnx::Kind;
+use crate::tensor::{Array, common_dims};
 
 /// A curve that has grown past this many operations becomes a layer before it grows further.
 const CURVE_SIZE: usize = 200;

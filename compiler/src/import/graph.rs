@@ -8,8 +8,10 @@ use super::call::Call;
 use super::input::Image;
 use super::value::{Outline, Value};
 use super::{constants, operators, types};
+use crate::GraphError;
 use crate::error::{Error, Outcome, Unsupported, require};
 use crate::onnx::{Kind, Onnx, is_standard, proto};
+use crate::tensor::Array;
 
 /// Follows the shapes of the tensors, and checks them against the limits. Nodes that are refused
 /// are left for [`read`] to report.
@@ -17,7 +19,20 @@ pub fn measure(onnx: &Onnx, image: &Image, output: &str) -> Result<(), Error> {
     let mut builder = Builder::new(onn_model::Shape::new(1, 1, 1));
     let mut reader = Reader::new(onnx, image, &mut builder, output);
     reader.walk(image, Outline::value(image.dims.clone()))?;
-    reader.budget.check().map_err(Error::Model)
+    Ok(reader.budget.check().map_err(GraphError::too_large)?)
+}
+
+/// The tensor of that `name`, if it does not depend on the image.
+pub fn constant(onnx: &Onnx, image: &Image, name: &str) -> Option<Array<f32>> {
+    let mut builder = Builder::new(onn_model::Shape::new(1, 1, 1));
+    let mut reader = Reader::new(onnx, image, &mut builder, name);
+    reader
+        .walk(image, Outline::value(image.dims.clone()))
+        .ok()?;
+    match reader.value(name).ok()? {
+        (Value::Constant(values), _) => Some(values),
+        _ => None,
+    }
 }
 
 /// The value of `output`, whose layers are added to `builder`.
@@ -109,16 +124,18 @@ impl<'a> Reader<'a> {
         if let Some(known) = self.values.get(name) {
             return Ok(known.clone());
         }
-        let tensor = *self.stored.get(name).ok_or_else(|| {
-            Error::Model(format!(
-                "the model is damaged: nothing makes tensor {name:?}"
-            ))
-        })?;
+        let tensor = *self
+            .stored
+            .get(name)
+            .ok_or_else(|| GraphError::MissingTensor(name.into()))?;
         let value = self
             .budget
             .store(tensor)
             .and_then(|()| constants::stored(self.onnx, tensor))
-            .map_err(|reason| Error::Model(format!("cannot read tensor {name:?}: {reason}")))?;
+            .map_err(|reason| GraphError::Tensor {
+                name: name.into(),
+                reason,
+            })?;
         let kind = Kind(tensor.data_type);
         self.keep(name, value.clone(), kind)?;
         Ok((value, kind))
@@ -128,7 +145,7 @@ impl<'a> Reader<'a> {
         self.forget(name);
         self.budget
             .hold(&value)
-            .map_err(|reason| Error::Model(format!("by tensor {name:?}, {reason}")))?;
+            .map_err(|reason| GraphError::too_large(format!("by tensor {name:?}, {reason}")))?;
         self.values.insert(name, (value, kind));
         Ok(())
     }
@@ -154,7 +171,7 @@ impl<'a> Reader<'a> {
             .iter()
             .filter_map(|attribute| attribute.t.as_ref())
         {
-            self.budget.store(tensor).map_err(Error::Model)?;
+            self.budget.store(tensor).map_err(GraphError::too_large)?;
         }
         let results = self.run(node, inputs)?;
         for name in &node.input {

@@ -1,16 +1,15 @@
-//! The end of a classifier: which values are the logits, and how they are read.
+//! The end of a model: which values are the logits, and how they are read.
 
-use onn_model::{Head, limits};
+use onn_model::limits;
 
 use super::builder::Builder;
 use super::cell::{Cell, Cells};
 use super::functions::sigmoid;
 use super::value::{Value, Variable};
-use crate::error::{Outcome, require};
+use crate::GraphError;
 use crate::float::{Curve, Interval, TailStep};
 use crate::written::Scale;
 
-pub const CONSTANT: &str = "the model's output does not depend on the image";
 /// How far a probability may be off. A quantised sigmoid ends at 255/256.
 const TOLERANCE: f32 = 5e-3;
 /// How far single precision can move the scale and offset that are fitted to a sigmoid.
@@ -18,92 +17,96 @@ const FIT_ERROR: f32 = 1e-4;
 /// An argument by which a final sigmoid or threshold has levelled off.
 const FAR: f32 = 1e6;
 
+/// What a graph shows of the meaning of its output.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Shown {
+    /// One class is chosen, as by a softmax, an argmax or a classifier operator.
+    Choice,
+    /// Each output is a probability.
+    Probabilities,
+    /// Each logit is compared with its threshold.
+    Thresholds(Vec<f64>),
+    Regression,
+    /// The one output is neither a logit nor a probability.
+    NeverNegative,
+    Nothing,
+}
+
 /// How a model's output is read.
 pub struct Ending {
     pub logits: Vec<Cell>,
-    pub head: Head,
+    pub shown: Shown,
     /// What the graph's own [`scores`] are.
     pub scale: Scale,
 }
 
-impl Ending {
-    fn new(logits: Vec<Cell>, head: Head, scale: Scale) -> Self {
-        let head = match head {
-            _ if logits.len() == 1 => Head::YesNo(0.0),
-            Head::Findings(_) => Head::Findings(vec![0.0; logits.len()]),
-            other => other,
-        };
-        Self {
-            logits,
-            head,
-            scale,
-        }
-    }
-}
-
 /// The values that the graph gives, or those that it compares.
-pub fn scores(builder: &mut Builder, output: &Value) -> Outcome<Cells> {
+pub fn scores(builder: &mut Builder, output: &Value) -> Result<Cells, GraphError> {
     let cells = match output {
-        Value::Variable(variable) => variable.cells(builder)?,
+        Value::Variable(variable) => variable.cells(builder).map_err(GraphError::last_layer)?,
         Value::Decision(decision) => decision.logits.clone(),
-        _ => return Err(CONSTANT.into()),
+        _ => return Err(GraphError::Constant),
     };
-    let dims = cells.dims();
-    require(
-        dims.iter().filter(|&&extent| extent > 1).count() <= 1
-            && (1..=limits::CLASSES).contains(&cells.data().len()),
-        format!(
-            "the output has shape {dims:?}, and a classifier's is one list of at most {} scores",
-            limits::CLASSES
-        ),
-    )?;
+    let is_list = cells.dims().iter().filter(|&&extent| extent > 1).count() <= 1;
+    if !is_list || !(1..=limits::CLASSES).contains(&cells.data().len()) {
+        return Err(GraphError::OutputShape(cells.dims().to_vec()));
+    }
     Ok(cells)
 }
 
-/// Finds the logits under a model's output, and its head.
-pub fn finish(builder: &mut Builder, output: &Value) -> Outcome<Ending> {
+/// Finds the logits under a model's output, and what the graph shows of them.
+pub fn finish(builder: &mut Builder, output: &Value) -> Result<Ending, GraphError> {
     let cells = scores(builder, output)?;
-    let of_probabilities = |logits, head| Ok(Ending::new(logits, head, Scale::Probabilities));
+    let of_probabilities = |logits, shown| {
+        Ok(Ending {
+            logits,
+            shown,
+            scale: Scale::Probabilities,
+        })
+    };
     if let Value::Variable(variable) = output
         && let Some(distances) = under_threshold(variable)
     {
         // The distance of a sigmoid from a half has the sign of its logit.
         let halves = distances.map(|cell| cell.scaled(1.0, 0.5));
         let logits = under_sigmoids(builder, &halves).unwrap_or_else(|| distances.data().to_vec());
-        return of_probabilities(logits, Head::Findings(Vec::new()));
+        let thresholds = vec![0.0; logits.len()];
+        return of_probabilities(logits, Shown::Thresholds(thresholds));
     }
-    match (under_sigmoids(builder, &cells).as_deref(), output) {
+    let shown = match (under_sigmoids(builder, &cells).as_deref(), output) {
         (Some(&[no, yes]), _) if are_opposite(no, yes) => {
-            return of_probabilities(vec![yes], Head::YesNo(0.0));
+            return of_probabilities(vec![yes], Shown::Choice);
         }
         (Some(logits), Value::Variable(_)) => {
-            return of_probabilities(logits.to_vec(), Head::Findings(Vec::new()));
+            return of_probabilities(logits.to_vec(), Shown::Probabilities);
         }
         (Some(logits), Value::Decision(decision))
             if decision.is_class || matches!(decision.tail[..], [TailStep::Normalise(_), ..]) =>
         {
-            return of_probabilities(logits.to_vec(), Head::Classes);
+            return of_probabilities(logits.to_vec(), Shown::Choice);
         }
         (None, Value::Variable(variable)) => {
             let hull = builder.hull(&cells);
             let is_near = |end: f32, value: f32| (end - value).abs() < TOLERANCE;
             if is_near(hull.low, 0.0) && is_near(hull.high, 1.0) {
                 let curve = variable.curve.clone().then_rising(bounded_logit);
-                let logits = variable.with_curve(curve, &builder.name).cells(builder)?;
-                return of_probabilities(logits.data().to_vec(), Head::Findings(Vec::new()));
+                let logits = variable.with_curve(curve, &builder.name).cells(builder);
+                let logits = logits.map_err(GraphError::last_layer)?;
+                return of_probabilities(logits.data().to_vec(), Shown::Probabilities);
             }
-            require(
-                cells.data().len() > 1 || !is_near(hull.low, 0.0),
-                "the model's one output is never negative, so it is no logit, and it is no probability either; export the model without its last activation",
-            )?;
+            if cells.data().len() == 1 && is_near(hull.low, 0.0) {
+                Shown::NeverNegative
+            } else {
+                Shown::Nothing
+            }
         }
-        _ => {}
-    }
-    Ok(Ending::new(
-        cells.data().to_vec(),
-        Head::Classes,
-        Scale::Logits,
-    ))
+        _ => Shown::Choice,
+    };
+    Ok(Ending {
+        logits: cells.data().to_vec(),
+        shown,
+        scale: Scale::Logits,
+    })
 }
 
 /// The logit of a probability that is no plain sigmoid, such as the mean of two, and may be 0 or 1.

@@ -1,13 +1,14 @@
 //! The model's input: its size, the order of its pixels, and their scale.
 
+use onn_encoding::Display;
 use onn_model::Shape;
 
 use super::builder::checked_shape;
 use super::cell::{Cell, Cells, Layout};
-use crate::error::{Outcome, require};
 use crate::float::Interval;
 use crate::onnx::{Kind, Onnx};
-use crate::options::{ChannelOrder, Options};
+use crate::options::{ChannelOrder, Options, one_each};
+use crate::{Error, GraphError, OptionError};
 
 /// One way to read the model's input as an image.
 pub struct Image {
@@ -54,7 +55,7 @@ impl Image {
 }
 
 /// Every way that suits the declared shape and the options: one, or two that differ in channel order.
-pub fn readings(onnx: &Onnx, options: &Options) -> Outcome<Vec<Image>> {
+pub fn readings(onnx: &Onnx, options: &Options) -> Result<Vec<Image>, Error> {
     let graph = &onnx.graph;
     let stored: std::collections::HashSet<&str> = graph
         .initializer
@@ -67,14 +68,9 @@ pub fn readings(onnx: &Onnx, options: &Options) -> Outcome<Vec<Image>> {
         .filter(|input| !stored.contains(&*input.name))
         .collect();
     let [input] = inputs[..] else {
-        return Err(format!(
-            "the model has {} inputs, and a classifier has one: the image",
-            inputs.len()
-        ));
+        return Err(GraphError::Inputs(inputs.len()).into());
     };
-    let declared = input
-        .tensor_type()
-        .ok_or("the model's input is not a tensor")?;
+    let declared = input.tensor_type().ok_or(GraphError::InputType)?;
     let extents = declared.shape.iter().flat_map(|shape| &shape.dim);
     let dims: Vec<Option<usize>> = extents
         .map(|dim| {
@@ -83,12 +79,14 @@ pub fn readings(onnx: &Onnx, options: &Options) -> Outcome<Vec<Image>> {
                 .filter(|&extent| extent > 0)
         })
         .collect();
-    let described = dims
-        .iter()
-        .map(|extent| extent.map_or("?".into(), |extent| extent.to_string()))
-        .collect::<Vec<_>>()
-        .join(" × ");
 
+    let windows = match &options.display {
+        Display::Windows(windows) if windows.len() > 1 => Some(windows.len()),
+        _ => None,
+    };
+    // The channels of an image that is not grey.
+    let several = windows.unwrap_or(3);
+    let are_channels = |count: usize| matches!(count, 1 | 3) || count == several;
     let size = options.size.or(options.crop.map(|side| [side; 2]));
     let open = size.or(options.resize.map(|side| [side; 2]));
     let plane = |height: Option<usize>, width: Option<usize>| {
@@ -106,21 +104,23 @@ pub fn readings(onnx: &Onnx, options: &Options) -> Outcome<Vec<Image>> {
     let candidates = match dims[..] {
         [_, a, b, c] => vec![(1, first, a, plane(b, c)), (1, last, c, plane(a, b))],
         // A row of pixels with an axis for its channels, as a 1-D convolution takes.
-        [None | Some(1), Some(channels @ (1 | 3)), Some(count @ 4..)] => {
+        [None | Some(1), Some(channels), Some(count @ 4..)] if are_channels(channels) => {
             vec![(1, first, Some(channels), row(count))]
         }
-        [None | Some(1), Some(count @ 4..), Some(channels @ (1 | 3))] => {
+        [None | Some(1), Some(count @ 4..), Some(channels)] if are_channels(channels) => {
             vec![(1, last, Some(channels), row(count))]
         }
-        [Some(3), b, c] => vec![(0, first, Some(3), plane(b, c))],
-        [a @ Some(2..), b, c @ Some(1 | 3)] => vec![(0, last, c, plane(a, b))],
+        [Some(a), b, c] if a == several => vec![(0, first, Some(a), plane(b, c))],
+        [a @ Some(2..), b, Some(c)] if are_channels(c) => vec![(0, last, Some(c), plane(a, b))],
         [_, b, c] => vec![(1, first, Some(1), plane(b, c))],
         [_, Some(count)] | [Some(count)] => {
-            let (before, colour) = (dims.len() - 1, row(count / 3).filter(|_| count % 3 == 0));
+            let before = dims.len() - 1;
+            let grey = row(count).filter(|_| windows.is_none());
+            let colour = row(count / several).filter(|_| count % several == 0);
             vec![
-                (before, first, Some(1), row(count)),
-                (before, first, Some(3), colour),
-                (before, last, Some(3), colour),
+                (before, first, Some(1), grey),
+                (before, first, Some(several), colour),
+                (before, last, Some(several), colour),
             ]
         }
         _ => Vec::new(),
@@ -128,34 +128,27 @@ pub fn readings(onnx: &Onnx, options: &Options) -> Outcome<Vec<Image>> {
     let mut candidates: Vec<_> = candidates
         .into_iter()
         .filter(|&(_, order, channels, _)| {
-            channels == Some(1)
-                || (channels == Some(3) && options.channels.is_none_or(|wanted| wanted == order))
+            let is_wanted = options.channels.is_none_or(|wanted| wanted == order);
+            channels == Some(1) || (channels.is_some_and(are_channels) && is_wanted)
         })
         .collect();
-    require(
-        !candidates.is_empty(),
-        format!("the model's input has shape [{described}], which is not a grey or RGB image"),
-    )?;
+    if candidates.is_empty() {
+        return Err(GraphError::InputShape(dims).into());
+    }
     candidates.retain(|candidate| candidate.3.is_some());
-    require(
-        !candidates.is_empty(),
-        format!(
-            "the model's input has shape [{described}]; give the image's size with --size HEIGHTxWIDTH"
-        ),
-    )?;
+    if candidates.is_empty() {
+        return Err(OptionError::NoSize(dims).into());
+    }
 
     let mut images = Vec::new();
     for (before, order, channels, [height, width]) in candidates
         .into_iter()
         .filter_map(|(before, order, channels, plane)| Some((before, order, channels?, plane?)))
     {
-        require(
-            size.is_none_or(|size| size == [height, width]),
-            format!(
-                "the model takes images of {height} × {width}, which --crop or --size contradicts"
-            ),
-        )?;
-        let shape = checked_shape(channels, height, width)?;
+        if size.is_some_and(|size| size != [height, width]) {
+            return Err(OptionError::Size { height, width }.into());
+        }
+        let shape = checked_shape(channels, height, width).map_err(GraphError::too_large)?;
         let image = match (&dims[before..], order) {
             ([_], _) => vec![shape.size()],
             (&[Some(rows), Some(columns)], _) => vec![rows, columns],
@@ -177,38 +170,28 @@ pub fn readings(onnx: &Onnx, options: &Options) -> Outcome<Vec<Image>> {
     Ok(images)
 }
 
-fn normalised(shape: Shape, kind: Kind, options: &Options) -> Outcome<Vec<Channel>> {
-    let per_channel = |flag: &str, given: &[f32], default: f32| match given.len() {
-        0 | 1 => Ok(vec![
-            given.first().copied().unwrap_or(default);
-            shape.channels
-        ]),
-        count if count == shape.channels => Ok(given.to_vec()),
-        count => Err(format!(
-            "{flag} has {count} values, and the model's input has {} channel(s)",
-            shape.channels
-        )),
+fn normalised(shape: Shape, kind: Kind, options: &Options) -> Result<Vec<Channel>, Error> {
+    if !(kind.is_float() || matches!(kind, Kind::UINT8 | Kind::INT32 | Kind::INT64)) {
+        return Err(GraphError::InputType.into());
+    }
+    let per_channel = |option, given: &[f32], default| {
+        one_each(option, given, default, shape.channels, "channels")
     };
-    require(
-        kind.is_float() || kind == Kind::UINT8 || kind == Kind::INT32 || kind == Kind::INT64,
-        "the model's input must hold floats or whole pixels from 0 to 255",
-    )?;
     let means = per_channel("--mean", &options.mean, 0.0)?;
     let deviations = per_channel(
         "--std",
         &options.std,
         if kind.is_float() { 1.0 } else { 1.0 / 255.0 },
     )?;
-    require(
-        means.iter().all(|mean| mean.is_finite()),
-        "--mean must be finite",
-    )?;
-    require(
-        deviations
-            .iter()
-            .all(|&deviation| deviation.is_normal() && deviation > 0.0),
-        "--std must be above zero",
-    )?;
+    if !means.iter().all(|mean| mean.is_finite()) {
+        return Err(OptionError::Mean.into());
+    }
+    if !deviations
+        .iter()
+        .all(|&deviation| deviation.is_normal() && deviation > 0.0)
+    {
+        return Err(OptionError::Std.into());
+    }
     let channel = |index: usize| Channel {
         plane: if options.bgr {
             shape.channels - 1 - index
@@ -225,10 +208,9 @@ fn normalised(shape: Shape, kind: Kind, options: &Options) -> Outcome<Vec<Channe
             let values = Interval::PIXELS * scale.round() + Interval::point(offset.round());
             is_whole(scale) && is_whole(offset) && range.holds(values)
         };
-        require(
-            channels.iter().all(fits),
-            "the model's input holds integers, and --mean and --std give values that it cannot hold",
-        )?;
+        if !channels.iter().all(fits) {
+            return Err(OptionError::NotWhole.into());
+        }
     }
     Ok(channels)
 }

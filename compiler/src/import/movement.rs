@@ -3,9 +3,9 @@
 use super::call::{Call, axes, axis};
 use super::cell::Cell;
 use super::value::{Outline, Value};
-use crate::array::{Array, GROWTH, Offsets, common_dims, product, volume};
 use crate::error::{Outcome, require};
 use crate::onnx::proto::AttributeType;
+use crate::tensor::{Array, GROWTH, common_dims, product, volume};
 
 #[derive(Clone)]
 enum Move {
@@ -13,7 +13,7 @@ enum Move {
     Transpose(Vec<usize>),
     Broadcast(Vec<usize>),
     /// Positions along an axis, and the value of those that are padding.
-    Pick(usize, Offsets, f32),
+    Pick(usize, Vec<Option<usize>>, f32),
 }
 
 fn apply<T: Copy + Default>(

@@ -20,6 +20,7 @@ enum Operator {
 fn operator(domain: &str, name: &str) -> Option<Operator> {
     Some(Operator::One(match (domain, name) {
         (ML, "LinearClassifier") => return Some(Operator::Many(classical::linear_classifier)),
+        (ML, "LinearRegressor") => classical::linear_regressor,
         (ML, "Scaler") => classical::scaler,
         (ML, "ZipMap") => classical::zip_map,
         (ML, "ArrayFeatureExtractor") => classical::array_feature_extractor,

@@ -1,21 +1,16 @@
 //! Which of a graph's outputs is compiled.
 
-use super::decision;
-use crate::error::{Outcome, require};
-use crate::onnx::{Kind, proto};
+use super::threshold::last_comparison;
+use super::{Shown, decision};
+use crate::onnx::{Kind, OUTPUTS, Onnx, proto};
+use crate::{Error, GraphError, OptionError};
 
-const OUTPUTS: usize = 64;
-
-/// The output that is `wanted`, or the first if all tell of the same scores.
-pub fn choose<'a>(graph: &'a proto::Graph, wanted: Option<&str>) -> Outcome<&'a str> {
+/// The output that is `wanted`. If all tell of the same scores, one with thresholds, or the first.
+pub fn choose<'a>(graph: &'a proto::Graph, wanted: Option<&str>) -> Result<&'a str, Error> {
     let names: Vec<&str> = graph.output.iter().map(|output| &*output.name).collect();
-    require(
-        (1..=OUTPUTS).contains(&names.len()),
-        format!(
-            "the model has {} outputs, and needs from 1 to {OUTPUTS}",
-            names.len()
-        ),
-    )?;
+    if !(1..=OUTPUTS).contains(&names.len()) {
+        return Err(GraphError::Outputs(names.len()).into());
+    }
     let chosen = match wanted {
         Some(wanted) => names.iter().find(|&&name| name == wanted),
         None => {
@@ -24,12 +19,29 @@ pub fn choose<'a>(graph: &'a proto::Graph, wanted: Option<&str>) -> Outcome<&'a 
                 .output
                 .iter()
                 .all(|output| origin(graph, output) == first);
-            names.first().filter(|_| are_alike)
+            let compared = names
+                .iter()
+                .find(|name| last_comparison(graph, name).is_some());
+            compared.or(names.first()).filter(|_| are_alike)
         }
     };
     chosen.copied().ok_or_else(|| {
-        format!("the model's outputs are {names:?}; choose the scores with --output-name")
+        OptionError::OutputName(names.iter().map(|&name| name.into()).collect()).into()
     })
+}
+
+/// What the operator behind the raw scores in `output` says of them.
+pub fn declared(onnx: &Onnx, output: &str) -> Option<Shown> {
+    let graph = &onnx.graph;
+    let output_info = graph.output.iter().find(|info| info.name == output);
+    let node = output_info.and_then(|info| origin(graph, info));
+    match node.map(|index| &*graph.node[index].op_type) {
+        Some("LinearClassifier") => Some(Shown::Choice),
+        Some("LinearRegressor") => Some(Shown::Regression),
+        // skl2onnx writes an MLP regressor in plain operators, but gives no classifier this output.
+        _ if onnx.producer == b"skl2onnx" && output == "variable" => Some(Shown::Regression),
+        _ => None,
+    }
 }
 
 /// The node that makes the scores which `output` tells of.
@@ -38,9 +50,10 @@ fn origin(graph: &proto::Graph, output: &proto::ValueInfo) -> Option<usize> {
         .tensor_type()
         .is_some_and(|declared| Kind(declared.elem_type).integers().is_some());
     let is_stored = |name| graph.initializer.iter().any(|tensor| tensor.name == name);
-    let mut name = &output.name;
+    let compared = last_comparison(graph, &output.name).map(|(_, [scores, _])| scores);
+    let mut name = compared.unwrap_or(&output.name);
     for (index, node) in graph.node.iter().enumerate().rev() {
-        if !node.output.contains(name) {
+        if !node.output.iter().any(|made| made == name) {
             continue;
         }
         let operator = &*node.op_type;

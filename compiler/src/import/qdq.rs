@@ -4,10 +4,10 @@ use super::call::{Call, axis, uniform};
 use super::elementwise::{along, applied, combined};
 use super::types;
 use super::value::Value;
-use crate::array::Array;
 use crate::error::{Outcome, require};
 use crate::float::{Binary, Interval};
 use crate::onnx::Kind;
+use crate::tensor::Array;
 
 /// The scale and the zero point of a quantising node, shaped to suit its input.
 fn grid(call: &Call) -> Outcome<[Value; 2]> {

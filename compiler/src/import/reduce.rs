@@ -7,8 +7,8 @@ use super::call::{Call, axes};
 use super::cell::{Cell, Cells, Layout};
 use super::dense::project;
 use super::value::{Outline, Value, Variable};
-use crate::array::Array;
 use crate::error::{Outcome, require, within};
+use crate::tensor::Array;
 
 /// A sum of more tensors than this is a product with a row of ones.
 const MEMBERS: usize = limits::TERMS / 2;

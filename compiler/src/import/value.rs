@@ -6,9 +6,9 @@ use std::rc::Rc;
 use super::builder::Builder;
 use super::cell::Cells;
 use super::decision::Decision;
-use crate::array::{Array, product};
 use crate::error::Outcome;
 use crate::float::Curve;
+use crate::tensor::{Array, product};
 
 #[derive(Clone)]
 pub enum Value {

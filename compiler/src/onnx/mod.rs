@@ -6,6 +6,8 @@ mod order;
 pub mod proto;
 mod tensor;
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fs;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -13,16 +15,17 @@ use std::path::{Path, PathBuf};
 use prost::Message;
 use prost::bytes::Bytes;
 
-use crate::Error;
-use crate::error::{Outcome, require, within};
+use crate::error::within;
+use crate::{Error, FileError, GraphError};
 pub use kind::Kind;
 
 /// Protocol Buffers allow no larger message.
 const FILE_BYTES: u64 = 1 << 31;
 const NODES: usize = 1 << 16;
+pub const OUTPUTS: usize = 64;
 /// The versions whose operators the importers were checked against. A later one may redefine any.
-const OPSETS: RangeInclusive<i64> = 7..=29;
-const ML_OPSETS: RangeInclusive<i64> = 1..=5;
+pub const OPSETS: RangeInclusive<i64> = 7..=29;
+pub const ML_OPSETS: RangeInclusive<i64> = 1..=5;
 /// The domain of the operators for classical machine learning.
 pub const ML: &str = "ai.onnx.ml";
 
@@ -31,43 +34,69 @@ pub struct Onnx {
     pub graph: proto::Graph,
     /// The version of the standard operators.
     pub opset: i64,
-    /// Where external weights are looked for.
-    folder: PathBuf,
+    /// The program that wrote it.
+    pub producer: Vec<u8>,
+    /// The file that it came from, beside which external weights are looked for.
+    path: Option<PathBuf>,
+    /// The files of external weights that have been read.
+    external_files: RefCell<BTreeSet<PathBuf>>,
 }
 
 impl Onnx {
     pub fn load(path: &Path) -> Result<Self, Error> {
-        let refuse = |reason: &str| Error::file(path, reason);
-        let metadata = fs::metadata(path).map_err(|error| Error::file(path, error))?;
-        if !metadata.is_file() {
-            return Err(refuse("not a file"));
+        let bytes = read(path).map_err(|reason| Error::file(path, reason))?;
+        match Self::parse(bytes.into()) {
+            Ok(onnx) => Ok(Self {
+                path: Some(path.into()),
+                ..onnx
+            }),
+            Err(GraphError::NotOnnx) => Err(Error::file(path, FileError::NotOnnx)),
+            Err(other) => Err(other.into()),
         }
-        if metadata.len() > FILE_BYTES {
-            return Err(refuse(&format!(
-                "it has {} bytes, and an ONNX file can hold {FILE_BYTES}",
-                metadata.len()
-            )));
-        }
-        let bytes = fs::read(path).map_err(|error| Error::file(path, error))?;
+    }
+
+    pub fn parse(bytes: Bytes) -> Result<Self, GraphError> {
         let Ok(proto::Model {
+            producer_name,
             graph: Some(mut graph),
             opset_import,
             functions,
-        }) = proto::Model::decode(Bytes::from(bytes))
+        }) = proto::Model::decode(bytes)
         else {
-            return Err(refuse("not an ONNX model, or damaged or cut short"));
+            return Err(GraphError::NotOnnx);
         };
-        inline::inline(&mut graph, &functions).map_err(|reason| refuse(&reason))?;
-        within("nodes", graph.node.len(), NODES).map_err(|reason| refuse(&reason))?;
-        order::sort(&mut graph).map_err(|reason| refuse(&reason))?;
-        let opset = opset(&graph, &opset_import, &functions).map_err(|reason| refuse(&reason))?;
-        let folder = Path::new(".").join(path).with_file_name("");
+        inline::inline(&mut graph, &functions)
+            .map_err(|reason| GraphError::Functions { reason })?;
+        within("nodes", graph.node.len(), NODES).map_err(GraphError::too_large)?;
+        order::sort(&mut graph).map_err(|reason| GraphError::Order { reason })?;
         Ok(Self {
+            opset: opset(&graph, &opset_import, &functions)?,
             graph,
-            opset,
-            folder,
+            producer: producer_name,
+            path: None,
+            external_files: RefCell::default(),
         })
     }
+
+    /// The model's file, and then the files of weights that have been read, in order of path.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let external = self.external_files.borrow();
+        let others = external
+            .iter()
+            .filter(|&file| Some(file) != self.path.as_ref());
+        self.path.iter().chain(others).cloned().collect()
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, FileError> {
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(FileError::NotAFile);
+    }
+    if metadata.len() > FILE_BYTES {
+        return Err(FileError::TooLarge { limit: FILE_BYTES });
+    }
+    Ok(fs::read(path)?)
 }
 
 /// The version of the standard operators, if it and that of [`ML`] are known.
@@ -75,7 +104,7 @@ fn opset(
     graph: &proto::Graph,
     imports: &[proto::OperatorSet],
     functions: &[proto::Function],
-) -> Outcome<i64> {
+) -> Result<i64, GraphError> {
     let of_functions = functions.iter().flat_map(|function| &function.opset_import);
     let sets: Vec<_> = imports.iter().chain(of_functions).collect();
     let standard = || {
@@ -89,34 +118,22 @@ fn opset(
         .node
         .iter()
         .any(|node| is_standard(&node.domain) && !matches!(&*node.op_type, "Identity" | "Cast"));
-    require(
-        !uses_standard || OPSETS.contains(&opset),
-        format!(
-            "opset {opset} is not supported; export the model with an opset from {} to {}",
-            OPSETS.start(),
-            OPSETS.end()
-        ),
-    )?;
+    if uses_standard && !OPSETS.contains(&opset) {
+        return Err(GraphError::Opset(opset));
+    }
     // Any other change between versions shows in a node's attributes or inputs.
     let has_softmax = graph
         .node
         .iter()
         .any(|node| node.op_type.ends_with("Softmax"));
-    require(
-        !has_softmax || standard().all(|other| (other < 13) == (opset < 13)),
-        "the model names opsets both before and from 13, in which Softmax differs",
-    )?;
-    for set in sets.iter().filter(|set| set.domain == ML) {
-        require(
-            ML_OPSETS.contains(&set.version),
-            format!(
-                "version {} of {ML} is not supported; the latest is {}",
-                set.version,
-                ML_OPSETS.end()
-            ),
-        )?;
+    if has_softmax && standard().any(|other| (other < 13) != (opset < 13)) {
+        return Err(GraphError::MixedOpsets);
     }
-    Ok(opset)
+    let mut of_ml = sets.iter().filter(|set| set.domain == ML);
+    match of_ml.find(|set| !ML_OPSETS.contains(&set.version)) {
+        Some(unknown) => Err(GraphError::MlOpset(unknown.version)),
+        None => Ok(opset),
+    }
 }
 
 pub fn is_standard(domain: &str) -> bool {

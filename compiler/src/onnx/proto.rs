@@ -5,6 +5,8 @@ use prost::bytes::Bytes;
 
 #[derive(Clone, Message)]
 pub struct Model {
+    #[prost(bytes = "vec", tag = "2")]
+    pub producer_name: Vec<u8>,
     #[prost(message, optional, tag = "7")]
     pub graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]

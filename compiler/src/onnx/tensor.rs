@@ -2,12 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
 
 use half::{bf16, f16};
 
 use super::{Kind, Onnx, proto};
-use crate::array::{Array, volume};
 use crate::error::{Outcome, require};
+use crate::tensor::{Array, volume};
 
 type Decode = fn(u64) -> f64;
 
@@ -105,12 +106,17 @@ impl Onnx {
             "its length does not match its shape",
         )?;
         let describe = |error: io::Error| format!("{location:?}: {error}");
-        let folder = self.folder.canonicalize().map_err(describe)?;
+        let model = self.path.as_ref();
+        let model = model.ok_or("it is in another file, and the model was not read from one")?;
+        let folder = Path::new(".").join(model).with_file_name("");
+        let folder = folder.canonicalize().map_err(describe)?;
         let path = folder.join(location).canonicalize().map_err(describe)?;
-        require(
-            path.starts_with(&folder) && path.is_file(),
-            format!("{location:?} is not a file within the model's folder"),
-        )?;
+        let name = (path.strip_prefix(&folder).ok())
+            .filter(|_| path.is_file())
+            .ok_or_else(|| format!("{location:?} is not a file within the model's folder"))?;
+        self.external_files
+            .borrow_mut()
+            .insert(model.with_file_name(name));
         let mut file = File::open(path).map_err(describe)?;
         let available = file
             .metadata()

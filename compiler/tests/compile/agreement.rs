@@ -83,16 +83,23 @@ from_both_exporters!(
     vgg,
     mobilenet,
     densenet,
-    squeezenet,
     straight,
     smooth,
     geometry
 );
 
 #[test]
+fn squeezenet() {
+    // Its scores are never negative, so they could as well be shares of a whole.
+    for name in ["squeezenet-script", "squeezenet-dynamo"] {
+        check(name, "--head classes", Head::Classes, EXACT);
+    }
+}
+
+#[test]
 fn sigmoid_heads() {
     check("yes-no", "", Head::YesNo(0.0), EXACT);
-    check("findings", "", Head::Findings(vec![0.0; 4]), EXACT);
+    check("findings", "", Head::Findings(vec![0.0; 3]), EXACT);
 }
 
 #[test]
@@ -150,7 +157,7 @@ fn scikit_learn_one_against_the_rest() {
     check(
         "sklearn-ovr-findings",
         "",
-        Head::Findings(vec![0.0; 4]),
+        Head::Findings(vec![0.0; 2]),
         EXACT,
     );
     for name in ["sklearn-ovr-binary", "sklearn-sgd-binary"] {
@@ -186,7 +193,13 @@ fn graphs_written_node_by_node() {
         "wide-pool",
         "mean-of-channels",
     ] {
-        check(&format!("nodes-{name}"), "", Head::Classes, EXACT);
+        // Their weights are random, so their outputs show nothing.
+        check(
+            &format!("nodes-{name}"),
+            "--head classes",
+            Head::Classes,
+            EXACT,
+        );
     }
 }
 
@@ -206,16 +219,24 @@ fn probabilities_that_are_no_plain_sigmoid() {
     check(
         "nodes-hard-findings",
         "",
-        Head::Findings(vec![0.0; 4]),
+        Head::Findings(vec![0.0; 3]),
         2.0 * EXACT,
     );
-    // The model gives only 0 or 1, and its logit is the distance from the threshold.
-    check("nodes-threshold", "", Head::YesNo(0.0), 0.5);
+    // The model gives only 0 or 1.
+    let threshold = f64::from(0.6f32);
+    let head = Head::YesNo((threshold / (1.0 - threshold)).ln());
+    check("nodes-threshold", "", head, 0.6);
 }
 
 #[test]
 fn a_handful_of_images_is_enough() {
-    let model = check_with(folder_of(5).path(), "vgg-dynamo", "", Head::Classes, EXACT);
+    let model = check_with(
+        folder_of(5).path(),
+        "vgg-dynamo",
+        "--head classes",
+        Head::Classes,
+        EXACT,
+    );
     let report = model.report().unwrap();
     assert_eq!((report.calibration_images, report.held_out_images), (4, 1));
 }
@@ -230,7 +251,13 @@ fn noise_and_dim_images_still_give_ranges_for_pictures() {
                 .save(folder.path().join(format!("{index}.png")))
                 .unwrap();
         }
-        check_with(folder.path(), "vgg-dynamo", "", Head::Classes, EXACT);
+        check_with(
+            folder.path(),
+            "vgg-dynamo",
+            "--head classes",
+            Head::Classes,
+            EXACT,
+        );
     }
 }
 
@@ -256,7 +283,7 @@ fn check_unmet_classes(noise: u8) {
             .unwrap();
     }
     let onnx = export("nodes-brightest-row.onnx");
-    let model = compile(&onnx, folder.path(), &options("")).unwrap();
+    let model = compile(&onnx, folder.path(), &options("--head classes")).unwrap();
     for class in 8..16 {
         let mut levels = [10; 16];
         (levels[0], levels[class]) = (225, 255);

@@ -2,8 +2,11 @@
 //! answers for the drawings.
 
 mod agreement;
+mod heads;
+mod loading;
 mod operators;
 mod refusals;
+mod values;
 mod written;
 
 use std::fmt::Debug;
@@ -55,6 +58,7 @@ fn options(flags: &str) -> Options {
             ("--resize", _) => options.resize = list(value).pop(),
             ("--crop", _) => options.crop = list(value).pop(),
             ("--size", _) => options.size = list(value).try_into().ok(),
+            ("--channels", "first") => options.channels = Some(ChannelOrder::First),
             ("--channels", "last") => options.channels = Some(ChannelOrder::Last),
             ("--output-name", _) => options.output_name = Some(value.into()),
             ("--agreement", _) => options.agreement = list(value).pop(),
@@ -62,6 +66,7 @@ fn options(flags: &str) -> Options {
             ("--head", "findings") => options.head = Some(HeadKind::Findings),
             ("--head", "values") => options.head = Some(HeadKind::Values),
             ("--threshold", _) => options.thresholds = list(value),
+            ("--unit", _) => options.units = list(value),
             _ => panic!("{flag} {value} is not known"),
         }
     }

@@ -4,7 +4,6 @@
 use std::fs;
 
 use onn_compiler::FloatModel;
-use tempfile::NamedTempFile;
 
 use crate::{export, floats, options};
 
@@ -48,10 +47,8 @@ fn fields(mut file: &[u8]) -> Vec<&[u8]> {
 
 impl Case<'_> {
     fn check(&self, pixels: &[u8]) -> Result<(), String> {
-        let file = NamedTempFile::new().unwrap();
-        fs::write(&file, self.model).unwrap();
-        let model = match FloatModel::load(
-            file.path(),
+        let model = match FloatModel::from_bytes(
+            self.model,
             &options("--mean 0.5 --std 0.2 --channels first"),
         ) {
             Ok(model) => model,

@@ -48,7 +48,7 @@ fn options_that_do_not_suit_the_model() {
         ("vgg-dynamo.onnx", "--agreement 1", "below 100%"),
         (
             "vgg-dynamo.onnx",
-            "--agreement 0.9999999",
+            "--head classes --agreement 0.9999999",
             "error arises in stage",
         ),
         ("sklearn-colour.onnx", "", "--channels"),
@@ -147,7 +147,7 @@ fn damaged_files_never_panic() {
             fs::write(&path, bytes).unwrap();
             // A large byte can leave a sound network that is huge, and slow to calibrate.
             refused += usize::from(if byte < 127 {
-                compile(&path, images.path(), &options("")).is_err()
+                compile(&path, images.path(), &options("--head classes")).is_err()
             } else {
                 FloatModel::load(&path, &options("")).is_err()
             });

@@ -37,7 +37,7 @@ fn rounding_that_decides_answers_is_refused_or_reported_with_its_true_figure() {
     // Every drawing, since a count on fewer would be off by more than the tolerance.
     let images = folder_of(300);
     let compile = |flags| compile(&export("nodes-coarse.onnx"), images.path(), &options(flags));
-    let model = compile("--agreement 0.5").unwrap();
+    let model = compile("--head classes --agreement 0.5").unwrap();
     let output = &model.plan().output;
     let truth = agreement(name, |pixels| {
         output
@@ -47,7 +47,7 @@ fn rounding_that_decides_answers_is_refused_or_reported_with_its_true_figure() {
     assert!(truth < 0.8, "{truth}");
     let reported = model.report().unwrap().expected_agreement;
     assert!((reported - truth).abs() < 0.1, "{reported} is not {truth}");
-    let Err(Error::Rounding { reached, .. }) = compile("") else {
+    let Err(Error::Rounding { reached, .. }) = compile("--head classes") else {
         panic!("the model was not refused for its rounding");
     };
     assert!((reached - truth).abs() < 0.1, "{reached} is not {truth}");

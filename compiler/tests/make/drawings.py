@@ -13,7 +13,7 @@ CLASSES = ["disc", "frame", "cross", "wedge"]
 SIDE, CALIBRATION, TEST, TRAINING = 16, 100, 200, 3000
 
 Floats = NDArray[np.float32]
-Scores = Literal["logits", "probabilities", "label"]
+Scores = Literal["logits", "probabilities", "label", "values"]
 
 
 def draw(count: int, seed: int) -> tuple[list[Image.Image], NDArray[np.int64]]:
@@ -57,7 +57,8 @@ TRAINING_IMAGES, TRAINING_LABELS = draw(TRAINING, seed=2)
 def record(name: str, inputs: NDArray[np.generic], scores: Scores = "logits") -> None:
     """Writes the probabilities that the model's last output gives for each test image.
 
-    With "label", the class that its first output names gets a probability of 1.
+    With "label", the class that its first output names gets a probability of 1. With "values", the
+    output is written as it is.
     """
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -76,7 +77,8 @@ def record(name: str, inputs: NDArray[np.generic], scores: Scores = "logits") ->
         row = row.astype(np.float64)
         if scores == "logits":
             row = np.exp(row - np.logaddexp.reduce(row))
-        rows.append([1 - row[0], row[0]] if len(row) == 1 else row)
+        is_yes_or_no = len(row) == 1 and scores != "values"
+        rows.append([1 - row[0], row[0]] if is_yes_or_no else row)
     np.array(rows, "<f4").tofile(EXPORTS / f"{name}.f32")
 
 

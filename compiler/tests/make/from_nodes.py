@@ -167,13 +167,38 @@ def threshold(graph: Graph) -> str:
     return graph("Cast", above, to=onnx.TensorProto.FLOAT)
 
 
+def thresholds(graph: Graph) -> str:
+    """The probabilities are an output too."""
+    probabilities = graph("Sigmoid", graph.logits(3))
+    graph.earlier_outputs.append(probabilities)
+    return graph("Greater", probabilities, [0.3, 0.5, 0.6])
+
+
+def logit_thresholds(graph: Graph) -> str:
+    above = graph("Less", np.log([3 / 7, 1, 6 / 4]), graph.logits(3))
+    return graph("Cast", above, to=onnx.TensorProto.INT64)
+
+
+def fractions(graph: Graph) -> str:
+    return graph("Sigmoid", graph.logits(2))
+
+
+def scaled_sigmoid(graph: Graph) -> str:
+    return graph("Mul", graph("Sigmoid", graph.logits(1)), 228.0)
+
+
+def four_windows(graph: Graph) -> str:
+    return graph.dense(graph("GlobalAveragePool", "image"), 4, 3)
+
+
 def unsigned(graph: Graph) -> str:
     return graph("Softplus", graph.logits(1))
 
 
 def write(build: Callable[[Graph], str], scores: Scores | None) -> None:
     graph, name = Graph(), "nodes-" + build.__name__.replace("_", "-")
-    dims = [3, SIDE * SIDE] if build is row_input else [3, SIDE, SIDE]
+    channels = 4 if build is four_windows else 3
+    dims = [3, SIDE * SIDE] if build is row_input else [channels, SIDE, SIDE]
     image = helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, [1, *dims])
     last = build(graph)
     outputs = [onnx.ValueInfoProto(name=one) for one in [*graph.earlier_outputs, last]]
@@ -195,7 +220,9 @@ if __name__ == "__main__":
         write(build, "logits")
     for build in [ensemble, hard_findings, threshold]:
         write(build, "probabilities")
-    for build in [endless, unsigned, two_outputs, brightest_row]:
+    for build in [thresholds, logit_thresholds, fractions, scaled_sigmoid]:
+        write(build, "values")
+    for build in [endless, unsigned, two_outputs, brightest_row, four_windows]:
         write(build, None)
 
     # These two are kept as they came, from reports of faults.

@@ -9,9 +9,9 @@ use onn_model::{Axis, Dimension, Max, Shape, Window, limits};
 
 use super::affine::{Affine, Kernel, Row};
 use super::cell::{Cell, Cells, Layout, selections};
-use crate::array::{GROWTH, volume};
 use crate::error::{Outcome, require, within};
 use crate::float::{Curve, Interval, Layer, Step, dot};
+use crate::tensor::{GROWTH, volume};
 
 /// A sum that would recompute more convolutions than this reads their results from a clamp instead.
 const MIXING_PARTS: usize = 3;

@@ -3,11 +3,11 @@
 use onn_model::{Axis, Dimension, Max, Pool, Shape, Window, limits};
 
 use super::{Builder, too_large};
-use crate::array::GROWTH;
 use crate::error::{Outcome, require, within};
 use crate::float::{Step, pooled};
 use crate::import::affine::{Affine, Chain, Kernel, Part};
 use crate::import::cell::Cell;
+use crate::tensor::GROWTH;
 
 impl Builder {
     pub fn sum_pool(&mut self, planes: &[Cell], input: Shape, pool: &Pool) -> Outcome<Affine> {

@@ -1,0 +1,223 @@
+//! The reasons for which a file, a graph, an option or a head is refused.
+
+use std::io;
+
+use onn_encoding::{InvalidImage, scan};
+use onn_model::limits;
+
+use crate::HeadKind;
+use crate::onnx::{ML, ML_OPSETS, OPSETS, OUTPUTS};
+
+/// What is wrong with a file or a folder.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says what its variant means")]
+pub enum FileError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Scan(#[from] scan::Error),
+    #[error(transparent)]
+    Labels(#[from] LabelsError),
+    #[error("not a file")]
+    NotAFile,
+    #[error("it has more than {limit} bytes, the most that such a file can hold")]
+    TooLarge { limit: u64 },
+    #[error("not an ONNX model, or damaged or cut short")]
+    NotOnnx,
+    #[error("not UTF-8 text; save it as UTF-8")]
+    NotText,
+}
+
+/// What is wrong with the labels. They are numbered from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says what its variant means")]
+pub enum LabelsError {
+    #[error("label {0} is empty")]
+    Empty(usize),
+    #[error("label {0} is longer than {most} bytes", most = limits::LABEL_BYTES)]
+    TooLong(usize),
+    #[error("label {0} holds a control character")]
+    Control(usize),
+    #[error("{given} labels, but the model needs {needed}")]
+    Count { given: usize, needed: usize },
+}
+
+/// What is wrong with a graph as a whole.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says what its variant means")]
+pub enum GraphError {
+    #[error("not an ONNX model, or damaged or cut short")]
+    NotOnnx,
+    #[error("the model's functions cannot be expanded: {reason}")]
+    Functions { reason: String },
+    #[error("the model's nodes cannot be put in order: {reason}")]
+    Order { reason: String },
+    #[error(
+        "opset {0} is not supported; export the model with an opset from {first} to {last}",
+        first = OPSETS.start(),
+        last = OPSETS.end()
+    )]
+    Opset(i64),
+    #[error("version {0} of {ML} is not supported; the latest is {last}", last = ML_OPSETS.end())]
+    MlOpset(i64),
+    #[error("the model names opsets both before and from 13, in which Softmax differs")]
+    MixedOpsets,
+    #[error("the model has {0} inputs, and needs one: the image")]
+    Inputs(usize),
+    #[error("the model's input must be a tensor of floats, or of whole pixels from 0 to 255")]
+    InputType,
+    #[error(
+        "the model's input has shape [{}], which is not a grey or RGB image, and has no --window for each channel",
+        described(.0)
+    )]
+    InputShape(Vec<Option<usize>>),
+    #[error("the model has {0} outputs, and needs from 1 to {OUTPUTS}")]
+    Outputs(usize),
+    #[error(
+        "the output has shape {0:?}, and must be one list of at most {most} numbers",
+        most = limits::CLASSES
+    )]
+    OutputShape(Vec<usize>),
+    #[error("the model's output does not depend on the image")]
+    Constant,
+    #[error(
+        "the graph needs one threshold or one for each output, each a finite logit or a probability between 0 and 1"
+    )]
+    Thresholds,
+    #[error("the model is damaged: nothing makes tensor {0:?}")]
+    MissingTensor(String),
+    #[error("cannot read tensor {name:?}: {reason}")]
+    Tensor { name: String, reason: String },
+    #[error("the weights that lead to node {node:?} are not all finite")]
+    Weights { node: String },
+    #[error("the model's outputs are not all finite on the calibration images")]
+    NotFinite,
+    #[error("the output cannot be compiled: {reason}")]
+    LastLayer { reason: String },
+    /// The model is beyond a limit on its size.
+    #[error("{reason}")]
+    TooLarge { reason: String },
+}
+
+/// An option that is invalid, does not suit the model, or is needed and missing.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says what its variant means")]
+pub enum OptionError {
+    #[error("--agreement must be at least 50% and below 100%")]
+    Agreement,
+    #[error("--resize must lie between the model's input size, {least}, and {most}", most = limits::SIDE)]
+    Resize { least: usize },
+    #[error("--crop needs --resize, the short side that an image is scaled to first")]
+    CropAlone,
+    #[error(
+        "the model's input has shape [{}]; give the image's size with --size HEIGHTxWIDTH",
+        described(.0)
+    )]
+    NoSize(Vec<Option<usize>>),
+    #[error("the model takes images of {height} × {width}, which --crop or --size contradicts")]
+    Size { height: usize, width: usize },
+    #[error(
+        "the model does not show whether channels come plane by plane or pixel by pixel; give --channels first or --channels last"
+    )]
+    NoChannelOrder,
+    #[error("{option} has {given} values; give one, or one for each of the model's {needed} {of}")]
+    Count {
+        option: &'static str,
+        given: usize,
+        needed: usize,
+        of: &'static str,
+    },
+    #[error("--mean must be finite")]
+    Mean,
+    #[error("--std must be above zero")]
+    Std,
+    #[error(
+        "the model's input holds integers, and --mean and --std give values that it cannot hold"
+    )]
+    NotWhole,
+    #[error("the model's outputs are {0:?}; choose the scores with --output-name")]
+    OutputName(Vec<String>),
+    #[error("--threshold is a probability above 0 and below 1")]
+    Threshold,
+    #[error("--threshold suits only findings, or one output that says yes or no")]
+    NeedlessThreshold,
+    #[error(
+        "a unit has at most {} bytes, and no control character",
+        limits::LABEL_BYTES
+    )]
+    Unit,
+    #[error("--unit suits only --head values")]
+    NeedlessUnit,
+    #[error(transparent)]
+    Image(#[from] InvalidImage),
+}
+
+/// Why it is not known what a model's outputs mean.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum HeadError {
+    /// Neither the graph, the labels nor the calibration outputs settle it.
+    #[error(
+        "cannot tell what the model's outputs mean: the graph ends in no softmax or sigmoid, and {0}. \
+         Give --head classes (one choice), --head findings (each present or not) or --head values (a regression)"
+    )]
+    Unsettled(Seen),
+    /// The options ask for one head, and the graph shows another.
+    #[error("the options ask for {asked}, but the graph ends in {shown}")]
+    Contradicted {
+        /// What the options say.
+        asked: HeadKind,
+        /// What the graph says.
+        shown: HeadKind,
+    },
+    /// The one output can only be a value, and the options do not say that it is one.
+    #[error(
+        "the model's one output is never negative, so it is no logit, and it is no probability either; \
+         give --head values for a regression, or export the model without its last activation"
+    )]
+    NeverNegative,
+}
+
+/// What a model gave on the calibration images.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Seen {
+    /// The model's outputs.
+    pub outputs: usize,
+    /// The least of them on any image.
+    pub low: f32,
+    /// The greatest.
+    pub high: f32,
+    /// The images on which no output, one output and several were above zero.
+    pub above_zero: [usize; 3],
+}
+
+impl std::fmt::Display for Seen {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (outputs, low, high) = (self.outputs, self.low, self.high);
+        let [none, one, several] = self.above_zero;
+        write!(f, "on {} calibration images ", none + one + several)?;
+        if outputs == 1 {
+            return write!(f, "its one output runs from {low:.2} to {high:.2}");
+        }
+        write!(
+            f,
+            "its {outputs} outputs run from {low:.2} to {high:.2} and do not clearly compete as classes do \
+             (none is above zero on {none} images, one on {one}, and several on {several})"
+        )
+    }
+}
+
+/// Such as "? × 3 × 16".
+fn described(dims: &[Option<usize>]) -> String {
+    let extent = |extent: &Option<usize>| extent.map_or("?".into(), |extent| extent.to_string());
+    dims.iter().map(extent).collect::<Vec<_>>().join(" × ")
+}
+
+impl GraphError {
+    pub(crate) fn too_large(reason: String) -> Self {
+        Self::TooLarge { reason }
+    }
+
+    pub(crate) fn last_layer(reason: String) -> Self {
+        Self::LastLayer { reason }
+    }
+}
