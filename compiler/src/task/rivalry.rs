@@ -15,8 +15,7 @@ const IMAGES_FOR_FEW: usize = 30;
 const IMAGES: usize = 10;
 /// From so many outputs, one winner an image means classes, even if each was trained by itself.
 const MANY_OUTPUTS: usize = 100;
-/// The variance of the outputs' mean, as a share of one output's. Independent outputs have 1 / count.
-const STEADY_MEAN: f64 = 0.03;
+/// Two logits of classes sum to a steady figure less exactly than several do.
 const STEADY_MEAN_OF_TWO: f64 = 0.15;
 /// The outputs' mean as a share of their spread. Shares of a whole have a steady mean too, above this.
 const LEVEL: f64 = 0.2;
@@ -35,7 +34,7 @@ pub fn are_classes(outputs: &[Vec<f32>], given: usize) -> bool {
         return false;
     }
     let confidence = median(outputs, |row| ranked(&Head::Classes.interpret(row))[0]);
-    let is_balanced = || mean_variance(outputs) <= STEADY_MEAN && level(outputs) <= LEVEL;
+    let is_balanced = || mean_variance(outputs) <= steady_mean(count) && level(outputs) <= LEVEL;
     match count {
         2 => {
             confidence >= 0.9
@@ -66,6 +65,11 @@ pub fn seen(outputs: &[Vec<f32>]) -> Seen {
     }
 }
 
+/// The most that [`mean_variance`] may be. So many independent outputs would have `1 / count`.
+fn steady_mean(count: usize) -> f64 {
+    (0.3 / count as f64).clamp(0.003, 0.03)
+}
+
 /// Whether no output is the largest on more than nine images in ten.
 fn winners_vary(outputs: &[Vec<f32>]) -> bool {
     let mut wins = vec![0; outputs[0].len()];
@@ -75,9 +79,9 @@ fn winners_vary(outputs: &[Vec<f32>]) -> bool {
     wins.iter().all(|wins| 10 * wins <= 9 * outputs.len())
 }
 
-/// Whether two outputs lie on the same side of zero only when one is close to it, on 99% of images.
+/// Whether two outputs lie on the same side of zero only when one is within 1 of it, on 99% of images.
 fn are_opposed(outputs: &[Vec<f32>]) -> bool {
-    let agree = |row: &&Vec<f32>| row[0].min(row[1]) > 0.5 || row[0].max(row[1]) < -0.5;
+    let agree = |row: &&Vec<f32>| row[0].min(row[1]) > 1.0 || row[0].max(row[1]) < -1.0;
     100 * outputs.iter().filter(agree).count() <= outputs.len()
 }
 
