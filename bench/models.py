@@ -22,7 +22,7 @@ class Model:
 
     def compile_options(self) -> list[str]:
         steps = self.about["preprocessing"]
-        options = ["--calibration", str(self.calibration), "--filter", steps["interpolation"]]
+        options = ["--head", "classes", "--calibration", str(self.calibration), "--filter", steps["interpolation"]]
         for name in ("mean", "std"):
             options += [f"--{name}", ",".join(map(str, steps[name]))]
         if steps["center_crop"]:

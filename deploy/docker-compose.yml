@@ -44,6 +44,11 @@ x-model: &model
   ONN_LABELS:
   ONN_MEAN:
   ONN_STD:
+  ONN_HEAD:
+  ONN_THRESHOLD:
+  ONN_UNIT:
+  ONN_WINDOW:
+  ONN_MODALITY:
 
 x-store: &store
   ONN_REDIS: redis://:${ONN_STORE_PASSWORD:-}@store:6379

@@ -10,7 +10,7 @@ use crate::default_cache_folder;
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct ScanOptions {
     /// The bits that your scanner uses, for deep files that do not say [default: inferred]
-    #[arg(long, global = true, env = "ONN_DEPTH", value_name = "BITS")]
+    #[arg(long, global = true, env = "ONN_SCAN_DEPTH", value_name = "BITS")]
     depth: Option<Depth>,
 }
 

@@ -32,7 +32,7 @@ fn a_version_1_file_opens_whole_and_is_the_same_model_when_saved_again() {
             model.evaluate(&sample(&model)),
             [7, -38, 6903, -1490, -2657, 1288]
         );
-        assert_eq!(revision(&model), "REV1");
+        assert_eq!(revision(&model), "4c95b319891149ec");
     }
 }
 
@@ -43,8 +43,8 @@ fn a_version_2_file_opens_whole() {
         .plan()
         .output
         .answer(&model.evaluate(&sample(&model)), Reveal::Label);
-    assert_eq!(answer.values.unwrap(), VALUES2);
-    assert_eq!(revision(&model), "REV2");
+    assert_eq!(answer.values.unwrap(), [10.1, 20.15, 30.2]);
+    assert_eq!(revision(&model), "6a0036525ab421fb");
     assert_eq!(*model.to_bytes(), VERSION_2);
 }
 

@@ -9,7 +9,7 @@ use crate::harness::{DIGIT_INPUT, Site, in_repository};
 const OPTIONS: &str = "--calibration drawn --labels labels.txt --mean 0.1307 --std 0.3081";
 
 /// `net.onnx`, `labels.txt` as Windows saves it, and the sample digits, shifted, in class folders.
-fn site() -> Site {
+pub fn site() -> Site {
     let site = Site::new();
     site.import("server/models/digits.onnx", "net.onnx");
     site.write("labels.txt", "\u{FEFF}zero\r\none\r\ntwo\r\nthree\r\nfour\r\nfive\r\nsix\r\nseven\r\neight\r\nnine\r\n\r\n");

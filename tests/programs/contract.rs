@@ -51,6 +51,7 @@ fn faulty_sessions_are_refused_and_the_server_goes_on() {
             Code::FailedPrecondition,
             "upgrade",
         ),
+        (vec![(0, opening(1))], Code::FailedPrecondition, "upgrade"),
         (vec![(0, payload(1))], Code::InvalidArgument, "opening"),
         (
             vec![(0, opening(VERSION)), (1, opening(VERSION))],

@@ -26,5 +26,7 @@ mod released;
 #[cfg(unix)]
 mod replicas;
 mod results;
+mod samples;
+mod tasks;
 mod traffic;
 mod watching;
