@@ -4,8 +4,13 @@
 use std::fs;
 
 use onn_compiler::FloatModel;
+use rand::prelude::*;
+use rand::rngs::ChaCha8Rng;
 
 use crate::{export, floats, options};
+
+/// Damaged copies of each case.
+const DAMAGES: usize = 20;
 
 struct Case<'a> {
     /// "scores", "answers", or words of the refusal.
@@ -78,5 +83,31 @@ impl Case<'_> {
             return Ok(());
         }
         Err(format!("{found:?} is not {:?}", self.results))
+    }
+}
+
+#[test]
+fn damaged_cases_never_panic() {
+    let file = fs::read(export("operators.cases")).unwrap();
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let options = options("--channels first");
+    for &[_, _, model, results] in fields(&file)[1..].as_chunks().0 {
+        // Some of the refused cases are huge on purpose, and slow once damage lets them through.
+        if results.is_empty() {
+            continue;
+        }
+        // Small bytes are mostly extents, axes and types, which reach the array operations.
+        let places: Vec<usize> = (0..model.len()).filter(|&at| model[at] < 8).collect();
+        for _ in 0..DAMAGES {
+            let mut bytes = model.to_vec();
+            bytes[*places.choose(&mut rng).unwrap()] = rng.random_range(0..5);
+            if let Ok(model) = FloatModel::from_bytes(&bytes, &options) {
+                assert!(
+                    !model
+                        .logits(&vec![9; model.input().shape.size()])
+                        .is_empty()
+                );
+            }
+        }
     }
 }
