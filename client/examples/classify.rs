@@ -33,9 +33,9 @@ fn main() -> anyhow::Result<()> {
     let mut session = client.open(None)?;
     let mut results = Vec::new();
     for image in scan::find(&arguments.images) {
-        let pixels = scan::load(&image, session.model().input())?;
+        let scan = scan::load(&image, session.model().input())?;
         let (started, before) = (Instant::now(), session.usage());
-        let reply = session.query(&[pixels])?.remove(0);
+        let reply = session.query(&[scan])?.remove(0);
         results.push((image, reply, started.elapsed(), session.usage() - before));
     }
     // The answers are read once the server can no longer time what is done with them.

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use onn_console::printable;
 use onn_encoding::scan;
-use onn_inference::Undecodable;
 use onn_proto::CredentialsError;
 use tonic::{Code, Status};
+
+use crate::NoAnswer;
 
 /// Why a call failed. Text from the server is escaped, so every message is safe to print.
 #[derive(Debug, thiserror::Error)]
@@ -79,10 +80,10 @@ pub enum Error {
     /// A scan could not be read.
     #[error(transparent)]
     Scan(#[from] scan::Error),
-    /// The server's circuit gave no valid answer. Never tell the server, nor retry because of it:
+    /// The reply holds no answer. Never tell the server, nor retry because of it:
     /// a cheating server would learn a bit of the scan.
     #[error(transparent)]
-    Undecodable(#[from] Undecodable),
+    NoAnswer(#[from] NoAnswer),
 }
 
 impl Error {

@@ -4,8 +4,8 @@
 //! use onn_client::{Client, scan};
 //!
 //! let mut session = Client::invited("lab.credentials")?.open(Some("digits"))?;
-//! let pixels = scan::load("scan.png".as_ref(), session.model().input())?;
-//! let reply = session.query(&[pixels])?.remove(0);
+//! let scan = scan::load("scan.png".as_ref(), session.model().input())?;
+//! let reply = session.query(&[scan])?.remove(0);
 //! // Hang up first, so that the server cannot time what is done with the answer.
 //! drop(session);
 //! let answer = reply.open()?;
@@ -60,6 +60,7 @@ mod reply;
 #[cfg(feature = "cli")]
 mod results;
 mod retry;
+pub mod scan;
 mod session;
 mod target;
 
@@ -68,9 +69,9 @@ pub use error::Error;
 pub use hint_cache::HintCache;
 pub use meter::Usage;
 pub use model::ServedModel;
-pub use onn_encoding::{Image, scan};
+pub use onn_encoding::Image;
 pub use onn_inference::{Offer, Protocol, Undecodable};
 pub use onn_model::{Answer, Head, Reveal, Task};
 pub use onn_proto::{DEFAULT_ADDRESS, ModelInfo};
-pub use reply::Reply;
+pub use reply::{NoAnswer, Reply};
 pub use session::Session;

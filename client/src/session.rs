@@ -4,15 +4,15 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use onn_encoding::scan;
-use onn_inference::{ClientSession, Offer, Undecodable};
+use onn_inference::{ClientSession, Offer};
 use onn_model::Answer;
 
 use crate::channel::{Failure, GrpcChannel};
 use crate::connection::Connection;
 use crate::meter::Meter;
 use crate::retry::Retries;
-use crate::{Client, Error, Event, Reply, ServedModel, Usage};
+use crate::scan::{self, Pixels};
+use crate::{Client, Error, Event, NoAnswer, Reply, ServedModel, Usage};
 
 /// A session with one model, from [`Client::open`]. Dropping it closes its connection at once.
 pub struct Session {
@@ -45,8 +45,8 @@ impl Session {
 
     /// Reads one scan and classifies it, as [`Session::classify`] does.
     pub fn classify_file(&mut self, path: impl AsRef<Path>) -> Result<Answer, Error> {
-        let pixels = scan::load(path.as_ref(), self.model.input())?;
-        Ok(self.classify(&[pixels])?.remove(0)?)
+        let scan = scan::load(path.as_ref(), self.model.input())?;
+        Ok(self.classify(&[scan])?.remove(0)?)
     }
 
     /// As [`Session::query`], with the answers decoded at once.
@@ -55,23 +55,24 @@ impl Session {
     /// answer: [one that cheats](crate#a-server-that-cheats) can time what you do next.
     pub fn classify(
         &mut self,
-        images: &[impl AsRef<[u8]>],
-    ) -> Result<Vec<Result<Answer, Undecodable>>, Error> {
+        images: &[impl Pixels],
+    ) -> Result<Vec<Result<Answer, NoAnswer>>, Error> {
         Ok(self.query(images)?.iter().map(Reply::open).collect())
     }
 
     /// Asks about images as [`scan::load`] or [`scan::decode`] gives them for [`ServedModel::input`].
     ///
     /// They form one batch, of at most [`Session::batch_limit`] images.
-    pub fn query(&mut self, images: &[impl AsRef<[u8]>]) -> Result<Vec<Reply>, Error> {
-        let images: Vec<&[u8]> = images.iter().map(AsRef::as_ref).collect();
+    pub fn query(&mut self, images: &[impl Pixels]) -> Result<Vec<Reply>, Error> {
+        let pixels: Vec<&[u8]> = images.iter().map(Pixels::pixels).collect();
         let client = self.client.clone();
         let replies = Retries::in_session(&client)
-            .run(|| self.attempt(|protocol| protocol.query(&images)))?;
+            .run(|| self.attempt(|protocol| protocol.query(&pixels)))?;
         if let Some(left) = &mut self.stream.queries_left {
             *left = left.saturating_sub(images.len() as u64);
         }
-        Ok(Reply::split(replies, images.len(), self.model.clone()))
+        let misfits = images.iter().map(Pixels::misfit);
+        Ok(Reply::split(replies, misfits, self.model.clone()))
     }
 
     /// Fetches a garbled circuit into memory, so that one later image moves little but its input.

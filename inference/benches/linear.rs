@@ -14,9 +14,10 @@ fn linear(criterion: &mut Criterion) {
     const SIDE: usize = 256;
     let mut group = criterion.benchmark_group("multiply-adds");
     let (factor, mut product) = (vec![1.0; SIDE * SIDE], vec![0.0; SIDE * SIDE]);
+    let factor = matrix::view(&factor, SIDE);
     group.throughput(Throughput::Elements(SIDE.pow(3) as u64));
     group.bench_function("limit", |bencher| {
-        bencher.iter(|| matrix::multiply_add(&factor, &factor, black_box(&mut product), SIDE))
+        bencher.iter(|| matrix::multiply_add(factor, factor, black_box(&mut product), SIDE))
     });
 
     let model = random::convolution(&mut rand::rng(), Shape::new(1, 45, 45), 45, SIDE, 7);

@@ -5,9 +5,9 @@ use tokio::net::TcpStream;
 /// Whose socket is at the far end of a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LocalUser {
-    /// This process's user.
+    /// This process's user, unless that is root.
     Own,
-    /// Root, if that is another.
+    /// Root, which in a container may only be forwarding for someone else.
     Root,
     /// Anyone else, and whoever cannot be told: on another machine, in another container, or off Linux.
     Other,
@@ -18,8 +18,8 @@ impl LocalUser {
     #[cfg(target_os = "linux")]
     pub fn at_far_end(stream: &TcpStream) -> Self {
         match linux::far_user(stream) {
-            Some(user) if user == rustix::process::geteuid().as_raw() => Self::Own,
             Some(0) => Self::Root,
+            Some(user) if user == rustix::process::geteuid().as_raw() => Self::Own,
             _ => Self::Other,
         }
     }
@@ -111,7 +111,13 @@ mod tests {
                 .await
                 .unwrap();
             let (stream, _) = listener.accept().await.unwrap();
-            assert_eq!(LocalUser::at_far_end(&stream), LocalUser::Own);
+            let is_root = rustix::process::geteuid().is_root();
+            let expected = if is_root {
+                LocalUser::Root
+            } else {
+                LocalUser::Own
+            };
+            assert_eq!(LocalUser::at_far_end(&stream), expected);
             drop(caller);
             assert_eq!(LocalUser::at_far_end(&stream), LocalUser::Other);
         });

@@ -2,7 +2,8 @@
 
 use std::thread;
 
-use onn_client::{Client, Reveal, scan};
+use onn_client::{Client, Reveal};
+use onn_encoding::scan;
 
 use crate::harness::{DIGIT_INPUT, PROTOCOLS, Site, in_repository};
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use onn_client::scan;
+use onn_encoding::scan;
 
 use crate::harness::{DIGIT_INPUT, Site, in_repository};
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use onn_client::scan;
+use onn_encoding::scan;
 use onn_model::{Model, Parameters};
 use serde_json::Value;
 

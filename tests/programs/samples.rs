@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use onn_client::{Client, NoAnswer, scan};
 use serde_json::Value;
 
 use crate::compiling;
@@ -10,7 +11,7 @@ use crate::lab::Daemon;
 
 const LAYERED: &str = "--model digits --protocol layered";
 
-/// `net.onn` under `options`, and a folder `ct` with one slice stored in many ways.
+/// `net.onn` under `options`, and a folder `ct` with three slices stored in twelve ways.
 fn site_for_ct(options: &str) -> Site {
     let site = compiling::site();
     site.owner(&format!(
@@ -33,9 +34,9 @@ fn the_owners_window_gives_one_answer_however_a_slice_is_stored() {
     let server = site.serve("--model net.onn --protocol layered --reveal scores --tls required");
     site.invite("lab", 100);
     let answers = site.invited("lab", &server, "--json --input ct").answers();
-    assert_eq!(answers.len(), 12);
-    for answer in &answers {
-        assert_eq!(answer["scores"], answers[0]["scores"], "{answer}");
+    assert_eq!(answers.len(), 36);
+    for (index, answer) in answers.iter().enumerate() {
+        assert_eq!(answer["scores"], answers[index % 3]["scores"], "{answer}");
     }
     assert_eq!(
         answers,
@@ -45,18 +46,32 @@ fn the_owners_window_gives_one_answer_however_a_slice_is_stored() {
     let other = site.invited("lab", &server, "--json --input chest.dcm");
     assert_eq!((other.code, &*other.stdout), (Some(1), ""));
     assert!(other.stderr.contains("CT"), "{other:?}");
-    assert_eq!(site.used("lab"), 12);
+    assert_eq!(site.used("lab"), 36);
 }
 
 #[test]
 fn a_server_cannot_tell_that_its_window_missed_a_scan() {
     let site = site_for_ct("--window 30000,10");
+    site.import(
+        "encoding/tests/scans/cases/declared-14-bits.dcm",
+        "deep.dcm",
+    );
     let server = site.serve("--model net.onn --protocol layered --tls required");
     site.invite("lab", 100);
-    let run = site.invited("lab", &server, "--json --input ct/rle.dcm");
+    let run = site.invited("lab", &server, "--json --input deep.dcm");
     assert_eq!((run.code, &*run.stdout), (Some(1), ""));
     assert!(run.stderr.contains("window"), "{run:?}");
     assert_eq!(site.used("lab"), 1);
+
+    // Nor through the library.
+    let credentials = site.path("lab.credentials");
+    let client = Client::new(Some(&server.address), Some(&credentials)).unwrap();
+    let mut session = client.with_hint_cache(None).open(None).unwrap();
+    let slice = scan::load(&site.path("deep.dcm"), session.model().input()).unwrap();
+    let reply = session.query(&[slice]).unwrap().remove(0);
+    assert_eq!(reply.open(), Err(NoAnswer::Misfit(scan::Misfit::Flat)));
+    assert!(session.classify_file(site.path("deep.dcm")).is_err());
+    assert_eq!(site.used("lab"), 3);
 }
 
 #[test]
@@ -98,7 +113,11 @@ fn an_answer_names_its_model_its_time_and_its_study() {
     let site = Site::new();
     let server = site.serve("--model chest-xray");
     let arguments = "--json --resume journal --input chest.dcm";
-    let answer = site.client(&server, arguments).succeeds().records().remove(0);
+    let answer = site
+        .client(&server, arguments)
+        .succeeds()
+        .records()
+        .remove(0);
     let reference = site.owner("evaluate chest-xray --json --input chest.dcm");
     let reference = reference.records().remove(0);
     assert_eq!(answer["model"], "chest-xray");
@@ -108,7 +127,11 @@ fn an_answer_names_its_model_its_time_and_its_study() {
     assert_eq!(answer["revision"].as_str().unwrap().len(), 64);
     assert_eq!(answer["revision"], reference["revision"]);
 
-    let resumed = site.client(&server, arguments).succeeds().records().remove(0);
+    let resumed = site
+        .client(&server, arguments)
+        .succeeds()
+        .records()
+        .remove(0);
     assert_eq!(resumed["resumed"], true);
     for field in ["model", "revision", "time", "instance_uid"] {
         assert_eq!(resumed[field], answer[field]);

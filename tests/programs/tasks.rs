@@ -42,7 +42,11 @@ fn a_regressor_is_never_taken_for_a_classifier_and_answers_in_steps() {
     compile(&site, "raw-value", "").fails_with("--head");
 
     site.write("age.txt", "age\n");
-    let report = compile(&site, "raw-value", "--head values --unit months --labels age.txt");
+    let report = compile(
+        &site,
+        "raw-value",
+        "--head values --unit months --labels age.txt",
+    );
     let report = report.succeeds().stdout;
     let (_, step) = report.split_once("age: in steps of ").expect(&report);
     let step: f64 = step.split_once(" months").unwrap().0.parse().unwrap();
@@ -141,5 +145,8 @@ fn a_table_of_the_truth_gives_the_mean_error() {
     site.write("truth.csv", table);
     let summary = site.owner(&format!("evaluate net.onn --truth truth.csv {SAMPLES}"));
     let summary = summary.succeeds().stdout;
-    assert!(summary.contains(": 2") && summary.contains("bias of -2"), "{summary}");
+    assert!(
+        summary.contains(": 2") && summary.contains("bias of -2"),
+        "{summary}"
+    );
 }

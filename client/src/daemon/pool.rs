@@ -254,9 +254,11 @@ impl State {
             return Some((Phase::Disconnected, Task::Stop));
         }
         let is_wanted = index == 0 || index < self.sessions_wanted;
+        // What a session will take is known only once it is open, so the further ones open in turn.
+        let may_connect = index == 0 || self.count(Phase::Connecting) == 0;
         let Some(session) = session else {
             let is_urgent = index == 0 && !self.jobs.is_empty() && self.connected() == 0;
-            let is_due = is_urgent || (is_wanted && is_rested);
+            let is_due = is_urgent || (is_wanted && is_rested && may_connect);
             return is_due.then_some((Phase::Connecting, Task::Connect));
         };
         if !is_wanted {
@@ -265,7 +267,7 @@ impl State {
         let is_current =
             |model: &Arc<ServedModel>| model.fingerprint() == session.model().fingerprint();
         if !self.model.as_ref().is_some_and(is_current) {
-            return Some((Phase::Connecting, Task::Connect));
+            return may_connect.then_some((Phase::Connecting, Task::Connect));
         }
         // An image is answered sooner by a circuit that is in hand, or half fetched, than by a new one.
         let provided_for = self.count(Phase::Holding) + self.count(Phase::Fetching);

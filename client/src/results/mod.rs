@@ -19,7 +19,7 @@ pub(crate) use self::cost::{Cost, Share};
 pub(crate) use self::journal::{Answered, Journal, Key, Question, Questions};
 pub(crate) use self::printer::{Format, Printer, Printout};
 use crate::scan::{self, Misfit, Origin, Scan};
-use crate::{Answer, Reply, ServedModel, Undecodable};
+use crate::{Answer, NoAnswer, Reply, ServedModel, Undecodable};
 
 /// A sample that could be read, without its pixels.
 #[derive(Clone)]
@@ -52,9 +52,7 @@ pub(crate) enum Failure {
     #[error(transparent)]
     Unreadable(scan::Error),
     #[error(transparent)]
-    Misfit(Misfit),
-    #[error("{0}; do not send this scan again, or tell the server's operator which it was")]
-    Undecodable(Undecodable),
+    NoAnswer(NoAnswer),
     #[error("its line in the journal is damaged; delete that, and it is asked again")]
     Damaged,
 }
@@ -97,11 +95,9 @@ impl Outcome {
                     share: None,
                 };
             }
-            Step::Asked(asking, reply, share) => (
-                asking,
-                reply.open().map_err(Failure::Undecodable),
-                Some(share),
-            ),
+            Step::Asked(asking, reply, share) => {
+                (asking, reply.open().map_err(Failure::NoAnswer), Some(share))
+            }
             Step::InJournal(asking) => {
                 let recorded = journal.and_then(|journal| journal.recall(&asking.question));
                 time = recorded
@@ -110,7 +106,7 @@ impl Outcome {
                     .unwrap_or(time);
                 let answer = match recorded.map(|recorded| recorded.answer) {
                     Some(Some(answer)) if model.plan().output.could_give(&answer) => Ok(answer),
-                    Some(None) => Err(Failure::Undecodable(Undecodable)),
+                    Some(None) => Err(Failure::NoAnswer(Undecodable.into())),
                     _ => Err(Failure::Damaged),
                 };
                 (asking, answer, None)
@@ -123,7 +119,7 @@ impl Outcome {
             time,
             answer: asking
                 .misfit
-                .map_or(answer, |misfit| Err(Failure::Misfit(misfit))),
+                .map_or(answer, |misfit| Err(Failure::NoAnswer(misfit.into()))),
             share,
         }
     }

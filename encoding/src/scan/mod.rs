@@ -41,7 +41,7 @@ use crate::{Image, Shape};
 pub use error::Error;
 pub use find::find;
 pub use options::{Inferred, Options};
-pub use sample::{Identifiers, Misfit, Origin, Sample, Scan};
+pub use sample::{Identifiers, Misfit, Origin, Pixels, Sample, Scan};
 
 /// Bytes in a scan's file.
 pub const MAX_FILE_BYTES: u64 = 1 << 29;
@@ -65,19 +65,37 @@ pub fn load(path: &Path, input: &Image) -> Result<Vec<u8>, Error> {
 
 /// As [`load`], for the contents of a file.
 ///
-/// A client must use [`read`], because this fails on a [`Misfit`] and so depends on the model.
+/// A client must use [`read_one`], because this fails on a [`Misfit`] and so depends on the model.
 ///
 /// # Errors
 ///
 /// If the scan is refused, has several frames, or is a misfit.
 pub fn decode(bytes: &[u8], input: &Image) -> Result<Vec<u8>, Error> {
-    let frames = Frames::new(Path::new(""), input, Options::default(), Wanted::One);
-    let mut samples = frames.collect(|frames| read_frames(bytes, frames));
-    let scan = samples.remove(0).scan?;
+    let scan = read_one(bytes, input)?;
     match scan.misfit {
         None => Ok(scan.pixels),
         Some(misfit) => Err(misfit.into()),
     }
+}
+
+/// The single scan at `path`, with default [`Options`]. It may be a [`Misfit`].
+///
+/// # Errors
+///
+/// Those of [`read_one`], or if the file cannot be read.
+pub fn open_one(path: &Path, input: &Image) -> Result<Scan, Error> {
+    read_one(&read_file(path)?, input)
+}
+
+/// The single scan in the contents of a file, with default [`Options`]. It may be a [`Misfit`].
+///
+/// # Errors
+///
+/// If the scan is refused, or has several frames.
+pub fn read_one(bytes: &[u8], input: &Image) -> Result<Scan, Error> {
+    let frames = Frames::new(Path::new(""), input, Options::default(), Wanted::One);
+    let mut samples = frames.collect(|frames| read_frames(bytes, frames));
+    samples.remove(0).scan
 }
 
 /// A sample for each frame of the file at `path`, or one that says why the whole file is refused.
@@ -100,7 +118,8 @@ pub fn read(name: &Path, bytes: &[u8], input: &Image, options: Options) -> Vec<S
 /// # Panics
 ///
 /// If `pixels` do not fill the shape of `input`.
-pub fn preview(pixels: &[u8], input: &Image) -> Vec<u8> {
+pub fn preview(pixels: &(impl Pixels + ?Sized), input: &Image) -> Vec<u8> {
+    let pixels = pixels.pixels();
     let Shape {
         channels,
         height,

@@ -54,6 +54,33 @@ pub struct Scan {
     pub misfit: Option<Misfit>,
 }
 
+/// What a query is about: a [`Scan`], or bare pixels in the same order.
+pub trait Pixels {
+    /// As [`Scan::pixels`].
+    fn pixels(&self) -> &[u8];
+
+    /// As [`Scan::misfit`].
+    fn misfit(&self) -> Option<Misfit> {
+        None
+    }
+}
+
+impl Pixels for Scan {
+    fn pixels(&self) -> &[u8] {
+        &self.pixels
+    }
+
+    fn misfit(&self) -> Option<Misfit> {
+        self.misfit
+    }
+}
+
+impl<T: AsRef<[u8]> + ?Sized> Pixels for T {
+    fn pixels(&self) -> &[u8] {
+        self.as_ref()
+    }
+}
+
 /// How a model's preprocessing spoils a scan that can be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use garble_core::{Basis, Number};
 use minicbor::{Decode, Encode};
-use onn_model::{Model, Plan, Reveal, Tensor, Term};
+use onn_model::{Model, Op, Plan, Reveal, Tensor, Term};
 use onn_ot::Extension;
 
 pub use self::cost::choose;
@@ -62,20 +62,19 @@ impl Setup {
 
     /// Checks that this fits a valid `plan`, and counts the cost.
     pub fn check(&self, plan: &Plan, reveal: Reveal) -> Result<Cost, Error> {
-        let fits = plan.sums().all(|(stage, sum)| {
-            let fit = |kernels: &Vec<Vec<i32>>| {
-                kernels
-                    .iter()
-                    .map(Vec::len)
-                    .eq(sum.terms.iter().map(Term::weights))
-            };
-            self.basis(stage).is_some_and(|basis| basis.holds(sum.bits))
-                && self
-                    .public_kernels
-                    .as_ref()
-                    .is_none_or(|stages| stages.get(stage).is_some_and(fit))
-        });
-        if !fits {
+        let stages = plan.ops.len() + 1;
+        let holds_sums = plan
+            .sums()
+            .all(|(stage, sum)| self.basis(stage).is_some_and(|basis| basis.holds(sum.bits)));
+        // Nothing may be added, since it would be kept in memory that no cost counts.
+        let has_own_kernels = |(stage, kernels): (usize, &Vec<Vec<i32>>)| {
+            let sum = plan.ops.get(stage).map_or(Some(&plan.output.sum), Op::sum);
+            let terms = sum.into_iter().flat_map(|sum| &sum.terms);
+            kernels.iter().map(Vec::len).eq(terms.map(Term::weights))
+        };
+        let kernels_fit = (self.public_kernels.as_ref())
+            .is_none_or(|all| all.len() == stages && all.iter().enumerate().all(has_own_kernels));
+        if !(self.bases.len() == stages && holds_sums && kernels_fit) {
             return Err(Error::Malformed("offer"));
         }
         let (_, cost) = cost::count(plan, reveal, self.has_public_weights(), &|stage, _| {
@@ -146,4 +145,30 @@ fn concat(numbers: Vec<Number>) -> Number {
         .into_iter()
         .reduce(join)
         .expect("no tensor is empty")
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+    use rand::rngs::StdRng;
+
+    use super::*;
+
+    #[test]
+    fn an_offer_may_hold_nothing_beyond_its_plan() {
+        let model = onn_model::random::model(&mut StdRng::seed_from_u64(1));
+        let (bases, _) = choose(model.plan(), Reveal::Label, true);
+        let fits = |change: fn(&mut Setup)| {
+            let mut setup = Setup::new(&model, &bases, true);
+            change(&mut setup);
+            setup.check(model.plan(), Reveal::Label).is_ok()
+        };
+        assert!(fits(|_| {}));
+        assert!(!fits(|setup| setup.bases.push(0)));
+        assert!(!fits(|setup| setup
+            .public_kernels
+            .as_mut()
+            .unwrap()
+            .push(Vec::new())));
+    }
 }

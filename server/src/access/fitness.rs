@@ -1,7 +1,8 @@
 //! Finding a supplied certificate that no peer could accept, before anyone depends on it.
 //!
 //! Its issuers are the peer's to know. So it goes through the peer's own verifier under an unrelated
-//! issuer, and only that issuer may be the complaint: the verifier checks all the rest first.
+//! issuer, and only that issuer may be the complaint: the verifier checks dates, uses and constraints
+//! first. Signatures are left to the peer.
 
 use std::sync::Arc;
 
@@ -20,13 +21,9 @@ pub(super) fn check_server_chain(chain: &[CertificateDer<'_>]) -> Result<()> {
     let verifier =
         WebPkiServerVerifier::builder_with_provider(unrelated()?, crypto_provider()).build()?;
     let no_host = ServerName::try_from("name.invalid")?;
-    explain(verifier.verify_server_cert(
-        &chain[0],
-        own_issuer(chain),
-        &no_host,
-        &[],
-        UnixTime::now(),
-    ))?;
+    check(chain, |issuer| {
+        verifier.verify_server_cert(&chain[0], issuer, &no_host, &[], UnixTime::now())
+    })?;
 
     let is_nameless = matches!(
         verify_server_name(&ParsedCertificate::try_from(&chain[0])?, &no_host),
@@ -44,12 +41,24 @@ pub(super) fn check_server_chain(chain: &[CertificateDer<'_>]) -> Result<()> {
 pub(crate) fn check_client_chain(chain: &[CertificateDer<'_>]) -> Result<()> {
     let verifier =
         WebPkiClientVerifier::builder_with_provider(unrelated()?, crypto_provider()).build()?;
-    explain(verifier.verify_client_cert(&chain[0], own_issuer(chain), UnixTime::now()))
+    check(chain, |issuer| {
+        verifier.verify_client_cert(&chain[0], issuer, UnixTime::now())
+    })
 }
 
-/// The rest of a chain may lie beyond what a peer trusts, as an expired cross-certificate does.
-fn own_issuer<'a>(chain: &'a [CertificateDer<'a>]) -> &'a [CertificateDer<'a>] {
-    &chain[1..chain.len().min(2)]
+/// Of the issuer only the date counts, since a peer that trusts it asks nothing else. The rest of a
+/// chain may lie beyond what a peer trusts, as an expired cross-certificate does.
+fn check<T>(
+    chain: &[CertificateDer<'_>],
+    verify: impl Fn(&[CertificateDer<'_>]) -> Result<T, Error>,
+) -> Result<()> {
+    explain(verify(&[]))?;
+    match verify(&chain[1..chain.len().min(2)]) {
+        expired @ Err(Error::InvalidCertificate(
+            CertificateError::Expired | CertificateError::ExpiredContext { .. },
+        )) => explain(expired),
+        _ => Ok(()),
+    }
 }
 
 fn unrelated() -> Result<Arc<RootCertStore>> {

@@ -192,8 +192,8 @@ impl Models {
         match &self.calibration {
             _ if !is_onnx(path) => super::load(path),
             Some(calibration) => {
-                let folders = state.folder().into_iter().chain(self.cache.folder());
-                start_up::compile(path, calibration, &self.compiler.get(), folders.collect())
+                let (state, cache) = (state.folder().ok(), self.cache.folder());
+                start_up::compile(path, calibration, &self.compiler.get(), state, cache)
             }
             None => bail!(
                 "{}: an .onnx model needs --calibration DIR, a folder of typical images",

@@ -5,13 +5,14 @@
 //! the inputs alone, and later releases go on serving it.
 
 use std::fs::File;
+use std::iter::zip;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use onn_compiler::{FloatModel, Labels, Options};
 use onn_console::{note, print, printable};
 use onn_encoding::{Display, scan};
-use onn_model::Model;
+use onn_model::{Head, Image, Model};
 use rayon::prelude::*;
 
 use super::compile::with_progress;
@@ -21,15 +22,18 @@ use crate::access::private_folder;
 /// Calibration files on which two compilations are compared, and the share on which they must agree.
 const COMPARED_FILES: usize = 100;
 const SAME_ANSWERS: f64 = 0.9;
+/// How far apart two compilations' values may be, each with its own rounding error.
+const SAME_STEPS: f64 = 3.0;
 
 /// The model that these inputs gave before, or else a new one.
 ///
-/// It is kept under the first of `folders`, or failing that under another.
+/// It is kept in the `state` folder, or failing that in the `cache`.
 pub(super) fn compile(
     onnx: &Path,
     calibration: &Path,
     options: &Options,
-    folders: Vec<PathBuf>,
+    state: Option<PathBuf>,
+    cache: Option<PathBuf>,
 ) -> Result<Model> {
     let float = FloatModel::load(onnx, options)?;
     let scans = scan::find(&[calibration.into()]);
@@ -39,13 +43,15 @@ pub(super) fn compile(
         let name = contents
             .as_ref()
             .map(|contents| format!("models/{}.onn", contents.digest(options)));
-        folders
-            .iter()
+        (state.iter().chain(&cache))
             .filter_map(|folder| Some(folder.join(name.as_ref()?)))
             .collect()
     };
     let own = places(options);
-    if let Some(kept) = own.first().filter(|place| place.exists()) {
+    if let Some(kept) = own
+        .first()
+        .filter(|place| state.is_some() && place.exists())
+    {
         return load(kept);
     }
 
@@ -62,7 +68,8 @@ pub(super) fn compile(
     let mut earlier = earlier.filter(|earlier| answers_alike(earlier, &fresh, &scans));
     let model = earlier.next().unwrap_or(fresh);
     _ = print(Report(&model));
-    if own.iter().position(|place| keep(&model, place).is_ok()) != Some(0) {
+    let kept_at = own.iter().position(|place| keep(&model, place).is_ok());
+    if state.is_none() || kept_at != Some(0) {
         note(
             "warning: the compiled model cannot be kept in --state-dir, so a later start may give it a new revision, \
              for which labs pay again; serve the output of `onn-server compile` instead",
@@ -83,31 +90,34 @@ fn keep(model: &Model, path: &Path) -> Result<()> {
 }
 
 fn answers_alike(earlier: &Model, fresh: &Model, scans: &[PathBuf]) -> bool {
-    let same_sizes = earlier
-        .plan()
-        .input_tensors()
-        .eq(fresh.plan().input_tensors());
-    let Some(image) = fresh.plan().image().filter(|_| same_sizes) else {
+    let (Some(old), Some(image)) = (earlier.plan().image(), fresh.plan().image()) else {
         return false;
     };
-    if earlier.plan().output.task != fresh.plan().output.task {
+    // Only the modalities, which version 1 lacks, change no answer.
+    let old = Image {
+        modalities: image.modalities.clone(),
+        ..old.clone()
+    };
+    let task = &fresh.plan().output.task;
+    if old != *image || earlier.plan().output.task != *task {
         return false;
     }
     let agrees = |file: &PathBuf| {
-        let pixels = scan::load(file, image).ok()?;
-        let classes = |model: &Model| {
-            let output = &model.plan().output;
-            output
-                .task
-                .head
-                .decide(&output.logits(&model.evaluate(&pixels)))
-        };
-        Some(classes(earlier) == classes(fresh))
+        let scan = scan::open(file, image, scan::Options::default())
+            .remove(0)
+            .scan
+            .ok()?;
+        let [old, new] =
+            [earlier, fresh].map(|model| model.plan().output.logits(&model.evaluate(&scan.pixels)));
+        Some(match task.head {
+            Head::Values(_) => zip(old, new).all(|(old, new)| (old - new).abs() <= SAME_STEPS),
+            _ => task.head.decide(&old) == task.head.decide(&new),
+        })
     };
     let step = scans.len().div_ceil(COMPARED_FILES).max(1);
     let verdicts: Vec<bool> = scans.par_iter().step_by(step).filter_map(agrees).collect();
     let agreed = verdicts.iter().filter(|&&agrees| agrees).count();
-    agreed as f64 >= SAME_ANSWERS * verdicts.len() as f64
+    agreed > 0 && agreed as f64 >= SAME_ANSWERS * verdicts.len() as f64
 }
 
 /// The contents of every input, and none of their paths.

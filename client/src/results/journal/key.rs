@@ -96,7 +96,8 @@ fn encode(terms: &impl Serialize) -> Vec<u8> {
 /// Whether the model sees the bulk of a scan, in enough pixels to tell it from any other.
 fn shows_detail(input: &Image) -> bool {
     let side = input.shape.height.min(input.shape.width);
-    side >= DETAILED_SIDE && input.short_side.is_none_or(|scaled| scaled <= 2 * side)
+    let is_fair = |scaled| (DETAILED_SIDE..=2 * side).contains(&scaled);
+    side >= DETAILED_SIDE && input.short_side.is_none_or(is_fair)
 }
 
 /// The questions that need not be asked again. It holds no answer, so a session's thread may read it.
@@ -132,5 +133,24 @@ impl Answered {
         };
         self.keys.contains(&question.key)
             || (is_named() && (question.shows_detail || is_untouched()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use onn_model::Shape;
+
+    use super::*;
+
+    #[test]
+    fn neither_a_deep_crop_nor_a_padded_dot_shows_detail() {
+        let shows = |short_side| {
+            shows_detail(&Image {
+                short_side,
+                ..Image::new(Shape::new(1, 16, 16))
+            })
+        };
+        let sides = [None, Some(1), Some(15), Some(16), Some(32), Some(33)];
+        assert_eq!(sides.map(shows), [true, false, false, true, true, false]);
     }
 }

@@ -5,7 +5,7 @@
 //! thousandth means no, over a hundredth means yes, and anything between refuses the scan. Changing
 //! a thousandth of the pixels cannot take a count across that gap, so it never changes the scale.
 
-use super::{STRAY_ONE_IN, Scale};
+use super::{Pace, STRAY_ONE_IN, Scale};
 use crate::Depth;
 use crate::scan::decoded::{Decoded, Span};
 use crate::scan::samples::Number;
@@ -54,7 +54,7 @@ pub fn takes_depth(image: &Decoded) -> bool {
 
 /// Whether so many pixels lie above or below `scale` that it cannot be the frame's.
 pub(super) fn overflows(image: &Decoded, scale: Scale) -> bool {
-    disproves(image, |value| is_outside(value, scale))
+    disproves(image, Pace::Even, |value| is_outside(value, scale))
 }
 
 /// The lab's depth, which leaves open only where zero lies in signed data.
@@ -176,19 +176,18 @@ fn holds(image: &Decoded, scale: Scale) -> Result<bool, Error> {
 }
 
 fn checked(image: &Decoded, scale: Scale, name: &'static str) -> Result<Scale, Error> {
-    if disproves(image, |value| value > scale.white) {
+    if disproves(image, Pace::Quick, |value| value > scale.white) {
         return Err(Error::BeyondRange(name));
     }
     Ok(scale)
 }
 
-fn disproves(image: &Decoded, property: impl Fn(f64) -> bool) -> bool {
-    let allowed = image.area() / DISPROOF_ONE_IN;
-    count(image, allowed + 1, property) > allowed
+fn disproves(image: &Decoded, pace: Pace, property: impl Fn(f64) -> bool) -> bool {
+    pace.finds_more_than(image.area() / DISPROOF_ONE_IN, having(image, property))
 }
 
 fn is_outside(value: f64, scale: Scale) -> bool {
-    value > scale.white || is_below(value, scale)
+    (value > scale.white) | is_below(value, scale)
 }
 
 fn is_below(value: f64, scale: Scale) -> bool {
@@ -198,26 +197,27 @@ fn is_below(value: f64, scale: Scale) -> bool {
 fn share(image: &Decoded, property: impl Fn(f64) -> bool) -> Share {
     let stray = image.area().div_ceil(STRAY_ONE_IN);
     let unclear = (image.area() / MANY_ONE_IN).max(2 * stray);
-    match count(image, unclear + 1, property) {
+    let found = having(image, property).filter(|&has| has);
+    match found.take(unclear + 1).count() {
         count if count <= stray => Share::Stray,
         count if count <= unclear => Share::Unclear,
         _ => Share::Many,
     }
 }
 
-/// The pixels, up to `most`, that have a sample with `property`. Padding never counts.
-fn count(image: &Decoded, most: usize, property: impl Fn(f64) -> bool) -> usize {
+/// Whether each pixel has a sample with `property`. Padding never counts.
+fn having(image: &Decoded, property: impl Fn(f64) -> bool) -> impl Iterator<Item = bool> {
     let channels = image.declared.colour.channels();
     let highest = image.declared.number.highest();
-    let counts = |index| {
+    let counts = move |index| {
         // The largest 32-bit numbers were rounded up when they were stored.
         let value = image.samples.get(index);
-        property(value.min(highest)) && !image.declared.is_padding(value)
+        property(value.min(highest)) & !image.declared.is_padding(value)
     };
-    (0..image.area())
-        .filter(|pixel| (pixel * channels..(pixel + 1) * channels).any(counts))
-        .take(most)
-        .count()
+    (0..image.area()).map(move |pixel| {
+        let samples = pixel * channels..(pixel + 1) * channels;
+        samples.fold(false, |has, index| has | counts(index))
+    })
 }
 
 fn inferred(scale: Scale) -> (Scale, Option<Inferred>) {

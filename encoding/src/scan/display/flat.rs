@@ -1,26 +1,27 @@
 //! Whether there is anything to see, padding and stray pixels apart.
 
-use super::{Picture, STRAY_ONE_IN};
+use super::{Pace, Picture, STRAY_ONE_IN};
 use crate::scan::decoded::Decoded;
 
 /// Whether the `picture` of `decoded`, not yet turned, has one colour.
-pub fn is_flat(picture: &Picture, decoded: &Decoded) -> bool {
+pub fn is_flat(picture: &Picture, decoded: &Decoded, pace: Pace) -> bool {
     let channels = picture.channels;
-    is_uniform(decoded, |pixel| {
-        &picture.samples[pixel * channels..][..channels]
+    is_uniform(decoded, pace, |pixel| {
+        let samples = picture.samples[pixel * channels..][..channels].iter();
+        samples.fold(0, |packed, &sample| packed << 8 | u32::from(sample))
     })
 }
 
 /// Whether the stored samples of a grey or RGB frame have one colour, as they will in any window.
 pub fn is_blank(decoded: &Decoded) -> bool {
     let channels = decoded.declared.colour.channels();
-    is_uniform(decoded, |pixel| {
+    is_uniform(decoded, Pace::Quick, |pixel| {
         let sample = |channel| decoded.samples.get(pixel * channels + channel % channels);
         [0, 1, 2].map(|channel| sample(channel).to_bits())
     })
 }
 
-fn is_uniform<T: Ord>(decoded: &Decoded, colour: impl Fn(usize) -> T) -> bool {
+fn is_uniform<T: Ord>(decoded: &Decoded, pace: Pace, colour: impl Fn(usize) -> T) -> bool {
     let stride = decoded.declared.colour.channels();
     let is_padding = |pixel| {
         let value = decoded.samples.get(pixel * stride);
@@ -33,10 +34,7 @@ fn is_uniform<T: Ord>(decoded: &Decoded, colour: impl Fn(usize) -> T) -> bool {
     // If there is such a colour, it has the majority of the first 2 × strays + 1 pixels.
     let mut opening: Vec<T> = colours.clone().take(2 * strays + 1).collect();
     opening.sort_unstable();
-    opening.get(opening.len() / 2).is_none_or(|common| {
-        colours
-            .filter(|colour| colour != common)
-            .nth(strays)
-            .is_none()
-    })
+    opening
+        .get(opening.len() / 2)
+        .is_none_or(|common| !pace.finds_more_than(strays, colours.map(|colour| colour != *common)))
 }

@@ -3,10 +3,12 @@
 mod depth;
 mod flat;
 mod owner;
+mod pace;
 mod picture;
 mod tone;
 
 use self::flat::is_flat;
+use self::pace::Pace;
 use super::colour::ink_to_rgb;
 use super::decoded::{Colour, Decoded};
 use super::samples::Samples;
@@ -39,7 +41,7 @@ pub(super) fn show(
         Colour::Cmyk => levels.as_chunks().0.iter().flat_map(ink_to_rgb).collect(),
     };
     let picture = Picture::new(decoded, samples);
-    if is_flat(&picture, decoded) {
+    if is_flat(&picture, decoded, Pace::Quick) {
         return Err(Error::Flat);
     }
     Ok((picture.turned(declared.orientation), inferred))

@@ -2,7 +2,7 @@
 //!
 //! Nothing here can fail, since the server chooses the parameters.
 
-use super::{Curve, Picture, Scale, View, Window, depth, is_flat, shade};
+use super::{Curve, Pace, Picture, Scale, View, Window, depth, is_flat, shade};
 use crate::scan::Misfit;
 use crate::scan::decoded::Decoded;
 use crate::scan::samples::Number;
@@ -42,7 +42,7 @@ impl<'a> Override<'a> {
     pub fn pictures(&self) -> impl Iterator<Item = (Picture, bool)> {
         self.views.iter().map(|view| {
             let picture = Picture::new(self.decoded, self.levels(view));
-            let is_flat = is_flat(&picture, self.decoded);
+            let is_flat = is_flat(&picture, self.decoded, Pace::Even);
             (picture.turned(self.decoded.declared.orientation), is_flat)
         })
     }
