@@ -34,7 +34,7 @@ COPY --from=build /programs/onn-client /usr/local/bin/
 ENV ONN_STATE_DIR=/var/lib/onn/state
 # For `daemon`, which is healthy while it has a session with the server.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=1m CMD ["bash", "-c", \
-    "exec 3<>/dev/tcp/127.0.0.1/7451 && printf 'GET /status HTTP/1.0\\r\\nHost: localhost\\r\\n\\r\\n' >&3 && grep -q '\"connected\":true' <&3"]
+    "exec 3<>/dev/tcp/127.0.0.1/7451 && printf 'GET /status HTTP/1.0\\r\\nHost: localhost\\r\\nAuthorization: Bearer %s\\r\\n\\r\\n' \"${ONN_TOKEN:-none}\" >&3 && grep -q '\"connected\":true' <&3"]
 ENTRYPOINT ["onn-client"]
 
 FROM base AS server

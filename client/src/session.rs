@@ -143,7 +143,10 @@ impl Session {
             self.stream.protocol.channel_mut().close();
             let name = self.stream.protocol.channel().model_name();
             let stream = Stream::open(&self.client, name, &self.meter)?;
-            if stream.model()?.fingerprint() != self.model.fingerprint() {
+            // Whoever holds several sessions has counted on this one's memory.
+            let is_larger =
+                stream.protocol.offer().sessions_that_fit() < self.offer().sessions_that_fit();
+            if is_larger || stream.model()?.fingerprint() != self.model.fingerprint() {
                 return Err(Error::ModelChanged);
             }
             self.stream = stream;

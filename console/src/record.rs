@@ -224,14 +224,18 @@ impl<'a> Record<'a> {
         if let Some(values) = &self.values {
             return values.to_string();
         }
-        match self.findings.as_deref().or(self.top.as_deref()) {
-            Some([]) => "no finding".into(),
-            Some(classes) => classes
-                .iter()
-                .map(|class| class.label)
-                .collect::<Vec<_>>()
-                .join(", "),
-            None => self.label.unwrap_or_default().into(),
+        let list = |classes: &[Class]| {
+            let labels: Vec<_> = classes.iter().map(|class| class.label).collect();
+            labels.join(", ")
+        };
+        match (self.findings.as_deref(), self.top.as_deref()) {
+            (Some([]), _) => "no finding".into(),
+            // It must not read as a list of those that are present.
+            (_, Some(top)) if matches!(self.output.task.head, Head::Findings(_)) => {
+                format!("likeliest, present or not: {}", list(top))
+            }
+            (Some(classes), _) | (_, Some(classes)) => list(classes),
+            (None, None) => self.label.unwrap_or_default().into(),
         }
     }
 
@@ -351,6 +355,10 @@ mod tests {
         assert_eq!(
             printed(Head::Findings(vec![0.0; 2]), &[-1, -2], Reveal::Label).0,
             "x: no finding"
+        );
+        assert_eq!(
+            printed(Head::Findings(vec![0.0; 2]), &[-1, -2], Reveal::Top(1)).0,
+            "x: likeliest, present or not: a"
         );
     }
 

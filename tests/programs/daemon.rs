@@ -74,7 +74,7 @@ fn callers_at_once_each_get_their_own_answers() {
 fn other_sites_and_rebound_names_are_refused() {
     let site = Site::new();
     let server = site.serve(LAYERED);
-    let daemon = Daemon::start(&site, &server.address, "--in-container --allow-host lab");
+    let daemon = Daemon::start(&site, &server.address, "--allow-host lab");
     for (headers, status) in [
         (
             "Host: localhost:8080\nOrigin: http://localhost:8080\nSec-Fetch-Site: same-origin",

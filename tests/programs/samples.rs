@@ -43,9 +43,12 @@ fn the_owners_window_gives_one_answer_however_a_slice_is_stored() {
         site.owner("evaluate net.onn --json --input ct").answers()
     );
 
-    let other = site.invited("lab", &server, "--json --input chest.dcm");
-    assert_eq!((other.code, &*other.stdout), (Some(1), ""));
-    assert!(other.stderr.contains("CT"), "{other:?}");
+    let mut other = fs::read(site.path("ct/rle.dcm")).unwrap();
+    let modality = other.windows(6).position(|bytes| bytes == b"CS\x02\0CT");
+    other[modality.unwrap() + 4..][..2].copy_from_slice(b"MR");
+    site.write("other.dcm", other);
+    site.invited("lab", &server, "--json --input other.dcm")
+        .fails_with("modality is MR, and the model is for CT");
     assert_eq!(site.used("lab"), 36);
 }
 

@@ -98,7 +98,7 @@ pub(super) async fn keep_users_out(
     }
     let reason = match guard.token {
         Some(_) => {
-            "the daemon needs its token: open the link that it printed, ending in #token=…, or send the header Authorization: Bearer TOKEN"
+            "the daemon needs its token, which is ONN_TOKEN or else was printed: add #token=TOKEN to the page's address, or send the header Authorization: Bearer TOKEN"
         }
         None => "the daemon serves only the user who started it; ONN_TOKEN lets others in",
     };

@@ -267,7 +267,11 @@ impl State {
         let is_current =
             |model: &Arc<ServedModel>| model.fingerprint() == session.model().fingerprint();
         if !self.model.as_ref().is_some_and(is_current) {
-            return may_connect.then_some((Phase::Connecting, Task::Connect));
+            return Some(if may_connect {
+                (Phase::Connecting, Task::Connect)
+            } else {
+                (Phase::Disconnected, Task::Disconnect)
+            });
         }
         // An image is answered sooner by a circuit that is in hand, or half fetched, than by a new one.
         let provided_for = self.count(Phase::Holding) + self.count(Phase::Fetching);

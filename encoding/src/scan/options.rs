@@ -11,7 +11,7 @@ pub struct Options {
     pub depth: Option<Depth>,
 }
 
-/// What was worked out from the pixels of a file that declares no range.
+/// What had to be worked out or assumed, since the file does not declare it.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Inferred {
@@ -19,6 +19,10 @@ pub enum Inferred {
     Bits(u32),
     /// The stored values that are shown as black and as white.
     Range(i64, i64),
+    /// The file has no units, so the model's window was laid on its stored values.
+    StoredAsUnits,
+    /// One grey picture, already windowed, stands for each of the model's several windows.
+    SameForEachWindow,
 }
 
 impl fmt::Display for Inferred {
@@ -26,6 +30,8 @@ impl fmt::Display for Inferred {
         match self {
             Self::Bits(bits) => write!(formatter, "{bits} bits"),
             Self::Range(black, white) => write!(formatter, "values from {black} to {white}"),
+            Self::StoredAsUnits => formatter.write_str("stored values are in the window's units"),
+            Self::SameForEachWindow => formatter.write_str("one picture for every window"),
         }
     }
 }

@@ -7,7 +7,7 @@
 use super::decoded::Decoded;
 use super::display::{self, Override, Picture};
 use super::{Error, Inferred, Misfit, Options, Scan, digest, fit};
-use crate::Image;
+use crate::{Display, Image};
 
 pub(super) fn scan(
     decoded: &Decoded,
@@ -18,6 +18,10 @@ pub(super) fn scan(
         return Err(Error::wrong_size());
     }
     let is_deep = decoded.declared.is_deep();
+    let windows = match &input.display {
+        Display::Windows(windows) => windows.len(),
+        _ => 0,
+    };
     if is_deep && let Some(owner) = Override::new(decoded, &input.display) {
         if display::is_blank(decoded) {
             return Err(Error::Flat);
@@ -28,7 +32,11 @@ pub(super) fn scan(
             digest: digest::of_samples(decoded, options),
             misfit,
         };
-        return Ok((scan, None));
+        let has_units = decoded.declared.hounsfield || !decoded.declared.modality.is_identity();
+        return Ok((
+            scan,
+            (windows > 0 && !has_units).then_some(Inferred::StoredAsUnits),
+        ));
     }
     let (picture, inferred) = display::show(decoded, options)?;
     let digest = if is_deep {
@@ -41,7 +49,11 @@ pub(super) fn scan(
         digest,
         misfit: colour_misfit(&picture, input),
     };
-    Ok((scan, inferred))
+    let is_repeated = windows > 1 && picture.channels == 1;
+    Ok((
+        scan,
+        inferred.or(is_repeated.then_some(Inferred::SameForEachWindow)),
+    ))
 }
 
 /// Windows are shown and fitted one by one, so that only one is in memory at full size.

@@ -30,7 +30,7 @@ pub struct Origin {
 /// Each is absent if the file has none. They are trimmed, printable, and cut with `…` after 64 bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Identifiers {
-    /// Modality, in capitals.
+    /// Modality, in capitals; or `LOCALIZER` or `SCREEN`, for a scout view or a captured page.
     pub modality: Option<String>,
     /// Study Instance UID.
     pub study_uid: Option<String>,

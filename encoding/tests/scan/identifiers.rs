@@ -83,3 +83,28 @@ fn an_identifier_is_short_printable_text() {
         assert_eq!(sample.origin.dicom.accession_number.unwrap(), expected);
     }
 }
+
+#[test]
+fn a_scout_view_or_a_dose_page_is_no_scan_of_its_modality() {
+    const IMAGE_TYPE: u32 = 0x0008_0008;
+    let input = Image {
+        modalities: vec!["CT".into()],
+        ..GREY.clone()
+    };
+    let refused_as = |image_type: &[u8]| {
+        let file = dicom(&levels(0, 16), &[(IMAGE_TYPE, image_type), CT]);
+        match only(&file, &input) {
+            Err(Error::OtherModality { found, .. }) => Some(found),
+            _ => None,
+        }
+    };
+    assert_eq!(refused_as(br"ORIGINAL\PRIMARY\AXIAL"), None);
+    assert_eq!(
+        refused_as(br"ORIGINAL\PRIMARY\LOCALIZER").unwrap(),
+        "LOCALIZER"
+    );
+    assert_eq!(
+        refused_as(br"DERIVED\SECONDARY\SCREEN SAVE ").unwrap(),
+        "SCREEN"
+    );
+}

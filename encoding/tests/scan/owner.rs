@@ -128,7 +128,11 @@ fn the_owner_outranks_the_file_and_the_lab() {
             stretch(SQUARE, 0.0, 100.0),
         ] {
             let sample = scan::read("".as_ref(), &file, &input, lab).remove(0);
-            assert_eq!(sample.origin.inferred, None);
+            let has_window = matches!(input.display, Display::Windows(_));
+            assert_eq!(
+                sample.origin.inferred,
+                has_window.then_some(scan::Inferred::StoredAsUnits)
+            );
             assert_eq!(sample.scan.unwrap().pixels, ramp(|step| step));
         }
     }

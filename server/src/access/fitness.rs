@@ -54,9 +54,12 @@ fn check<T>(
 ) -> Result<()> {
     explain(verify(&[]))?;
     match verify(&chain[1..chain.len().min(2)]) {
-        expired @ Err(Error::InvalidCertificate(
-            CertificateError::Expired | CertificateError::ExpiredContext { .. },
-        )) => explain(expired),
+        out_of_date @ Err(Error::InvalidCertificate(
+            CertificateError::Expired
+            | CertificateError::ExpiredContext { .. }
+            | CertificateError::NotValidYet
+            | CertificateError::NotValidYetContext { .. },
+        )) => explain(out_of_date),
         _ => Ok(()),
     }
 }

@@ -194,3 +194,44 @@ fn settings(options: &Options) -> String {
     }
     text
 }
+
+#[cfg(test)]
+mod tests {
+    use onn_model::{Input, Parameters, Scale};
+
+    use super::*;
+
+    /// `digits` as a regression, with `shift` steps added to each value.
+    fn regression(shift: i32, short_side: Option<usize>) -> Model {
+        let digits = crate::cli::load("digits".as_ref()).unwrap();
+        let (mut plan, mut weights) = (digits.plan().clone(), digits.weights().clone());
+        let scale = Scale {
+            offset: 0.0,
+            step: 1.0,
+            unit: String::new(),
+        };
+        plan.output.task.head = Head::Values(vec![scale; 10]);
+        plan.output.sum.bits += 1;
+        plan.inputs[0] = Input::Image(Image {
+            short_side,
+            ..plan.image().unwrap().clone()
+        });
+        let Some(Parameters::Sum(last)) = weights.stages.last_mut() else {
+            unreachable!("the last stage is a sum");
+        };
+        for bias in &mut last.bias {
+            *bias += shift << plan.output.fraction_bits;
+        }
+        Model::new(plan, weights).unwrap()
+    }
+
+    #[test]
+    fn a_kept_model_must_read_and_answer_as_a_fresh_one_does() {
+        let scans = scan::find(&["../samples/digits".into()]);
+        let fresh = regression(0, None);
+        assert!(answers_alike(&regression(1, None), &fresh, &scans));
+        assert!(!answers_alike(&regression(5, None), &fresh, &scans));
+        assert!(!answers_alike(&regression(0, Some(32)), &fresh, &scans));
+        assert!(!answers_alike(&fresh, &fresh, &[]));
+    }
+}

@@ -164,7 +164,7 @@ impl Lister {
                 }
                 continue;
             };
-            if stamp.size == 0 || is_unfinished(&file) {
+            if is_unfinished(&file) {
                 continue;
             }
             let now = Instant::now();

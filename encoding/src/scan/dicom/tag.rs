@@ -4,6 +4,7 @@ pub type Tag = u32;
 
 pub const TRANSFER_SYNTAX: Tag = 0x0002_0010;
 pub const CHARACTER_SET: Tag = 0x0008_0005;
+pub const IMAGE_TYPE: Tag = 0x0008_0008;
 pub const INSTANCE_UID: Tag = 0x0008_0018;
 pub const ACCESSION_NUMBER: Tag = 0x0008_0050;
 pub const MODALITY: Tag = 0x0008_0060;

@@ -1,5 +1,7 @@
 //! Whether there is anything to see, padding and stray pixels apart.
 
+use std::hint::select_unpredictable;
+
 use super::{Pace, Picture, STRAY_ONE_IN};
 use crate::scan::decoded::Decoded;
 
@@ -21,7 +23,7 @@ pub fn is_blank(decoded: &Decoded) -> bool {
     })
 }
 
-fn is_uniform<T: Ord>(decoded: &Decoded, pace: Pace, colour: impl Fn(usize) -> T) -> bool {
+fn is_uniform<T: Copy + Eq>(decoded: &Decoded, pace: Pace, colour: impl Fn(usize) -> T) -> bool {
     let stride = decoded.declared.colour.channels();
     let is_padding = |pixel| {
         let value = decoded.samples.get(pixel * stride);
@@ -32,9 +34,16 @@ fn is_uniform<T: Ord>(decoded: &Decoded, pace: Pace, colour: impl Fn(usize) -> T
         .map(&colour);
     let strays = decoded.area() / STRAY_ONE_IN;
     // If there is such a colour, it has the majority of the first 2 × strays + 1 pixels.
-    let mut opening: Vec<T> = colours.clone().take(2 * strays + 1).collect();
-    opening.sort_unstable();
-    opening
-        .get(opening.len() / 2)
-        .is_none_or(|common| !pace.finds_more_than(strays, colours.map(|colour| colour != *common)))
+    majority(colours.clone().take(2 * strays + 1))
+        .is_none_or(|common| !pace.finds_more_than(strays, colours.map(|colour| colour != common)))
+}
+
+/// The colour that more than half have, if any does: Boyer and Moore's vote, in even time.
+fn majority<T: Copy + Eq>(mut colours: impl Iterator<Item = T>) -> Option<T> {
+    let first = colours.next()?;
+    let (leader, _) = colours.fold((first, 1), |(leader, lead): (T, isize), colour| {
+        let leader = select_unpredictable(lead == 0, colour, leader);
+        (leader, lead + 2 * isize::from(colour == leader) - 1)
+    });
+    Some(leader)
 }

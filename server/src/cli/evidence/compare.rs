@@ -7,46 +7,50 @@ use std::fmt;
 
 use anyhow::{Result, ensure};
 use onn_compiler::DEFAULT_AGREEMENT;
+use onn_console::{name_of, printable};
 use onn_model::{Head, Model, Truth};
 
-use super::{Evaluated, Table, expected};
+use super::expected::{self, Purpose};
+use super::{Evaluated, Table};
 
 /// Several times the mean errors of a model that is compiled well: in probability, and in steps of a value.
 const TOLERATED_PROBABILITY: f64 = 0.05;
 const TOLERATED_STEPS: f64 = 3.0;
+/// For any one value: about a third of the standard deviation.
+const TOLERATED_WORST_STEPS: f64 = 30.0;
 
 pub(super) struct Comparison {
     table: String,
     has_values: bool,
     samples: usize,
-    without_row: usize,
+    source: String,
     agreed: usize,
     target: f64,
     /// For each sample with numbers in its row, the worst difference: in probability, or in steps.
     differences: Vec<f64>,
+    /// The largest of those, and its file.
+    worst: (f64, String),
 }
 
 impl Comparison {
     pub(super) fn new(model: &Model, results: &[Evaluated], table: &Table) -> Result<Self> {
         let task = &model.plan().output.task;
         let origins: Vec<_> = results.iter().map(|result| &result.origin).collect();
+        let found = expected::in_table(table, Purpose::Predictions, task, &origins)?;
         let mut comparison = Self {
             table: table.name.clone(),
             has_values: matches!(task.head, Head::Values(_)),
             samples: 0,
-            without_row: 0,
+            source: found.source,
+            worst: Default::default(),
             agreed: 0,
             target: model
                 .report()
                 .map_or(DEFAULT_AGREEMENT, |report| report.target_agreement),
             differences: Vec::new(),
         };
-        for (result, row) in results
-            .iter()
-            .zip(expected::in_table(table, task, &origins)?)
-        {
+        for (result, row) in results.iter().zip(found.rows) {
             let Some(row) = row else {
-                comparison.without_row += 1;
                 continue;
             };
             comparison.samples += 1;
@@ -60,7 +64,11 @@ impl Comparison {
                 };
                 let each =
                     (0..ours.len()).map(|label| (ours[label] - theirs[label]).abs() / unit(label));
-                comparison.differences.push(each.fold(0.0, f64::max));
+                let difference = each.fold(0.0, f64::max);
+                comparison.differences.push(difference);
+                if difference >= comparison.worst.0 {
+                    comparison.worst = (difference, printable(name_of(&result.origin.file)));
+                }
             }
         }
         Ok(comparison)
@@ -72,14 +80,14 @@ impl Comparison {
         let changed = (self.samples - self.agreed) as f64;
         let mean = self.mean_difference().unwrap_or(0.0);
         let is_close = if self.has_values {
-            mean <= TOLERATED_STEPS
+            mean <= TOLERATED_STEPS && self.worst.0 <= TOLERATED_WORST_STEPS
         } else {
             changed <= allowed + 2.0 * allowed.sqrt() + 1.0 && mean <= TOLERATED_PROBABILITY
         };
         ensure!(
             is_close,
             "the compiled model does not give the answers in {}; check that --mean, --std, --resize, --bgr, --window \
-             and the labels' order are those of your own program",
+             and the labels' order are those of your own program, and that probabilities run from 0 to 1 and frames from 1",
             self.table
         );
         Ok(())
@@ -99,12 +107,13 @@ impl fmt::Display for Comparison {
             agreed,
             ..
         } = self;
-        let largest = self.differences.iter().copied().fold(0.0, f64::max);
+        let (largest, file) = &self.worst;
+        writeln!(f, "{}", self.source)?;
         if self.has_values {
             let mean = self.mean_difference().unwrap_or(0.0);
             write!(
                 f,
-                "difference from {table}, over {samples} samples: {mean:.2} steps on average, and {largest:.2} at most"
+                "difference from {table}, over {samples} samples: {mean:.2} steps on average, and {largest:.2} for {file}"
             )?;
         } else {
             let percent = 100.0 * *agreed as f64 / *samples as f64;
@@ -115,12 +124,9 @@ impl fmt::Display for Comparison {
             if let Some(mean) = self.mean_difference() {
                 write!(
                     f,
-                    "; probabilities differ by {mean:.3} on average, and {largest:.3} at most"
+                    "; probabilities differ by {mean:.3} on average, and {largest:.3} for {file}"
                 )?;
             }
-        }
-        if self.without_row > 0 {
-            write!(f, "\nsamples with no row in it: {}", self.without_row)?;
         }
         Ok(())
     }

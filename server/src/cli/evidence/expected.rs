@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use onn_console::{name_of, printable};
 use onn_encoding::scan::Origin;
 use onn_model::{Head, Task, Truth};
@@ -21,16 +21,38 @@ const FILE_COLUMNS: [&str; 9] = [
     "name",
     "id",
 ];
-const ANSWER_COLUMNS: [&str; 8] = [
-    "label",
-    "class",
-    "prediction",
-    "predicted",
-    "truth",
-    "target",
-    "findings",
-    "value",
-];
+/// For either purpose, if the table has no column of that purpose's own.
+const ANSWER_COLUMNS: [&str; 4] = ["label", "class", "findings", "value"];
+
+/// What a table is read for. One table may hold both.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Truth,
+    Predictions,
+}
+
+impl Purpose {
+    fn own_columns(self) -> [&'static str; 2] {
+        match self {
+            Self::Truth => ["truth", "target"],
+            Self::Predictions => ["prediction", "predicted"],
+        }
+    }
+}
+
+/// What a table says of some samples.
+pub(super) struct Found {
+    /// The row of each sample, if it has one.
+    pub(super) rows: Vec<Option<Expected>>,
+    /// In words: the columns that were read, and the samples that were left out.
+    pub(super) source: String,
+}
+
+/// Where a table has its answers.
+enum Columns {
+    ForEachLabel(Vec<usize>),
+    One(usize),
+}
 
 /// One row of a table.
 #[derive(Clone, Debug, PartialEq)]
@@ -60,18 +82,23 @@ pub(super) fn in_folders<'a>(
     )
 }
 
-/// The row of each sample, if it has one.
 pub(super) fn in_table(
     table: &Table,
+    purpose: Purpose,
     task: &Task,
     samples: &[&Origin],
-) -> Result<Vec<Option<Expected>>> {
+) -> Result<Found> {
     let is_named = |column: &usize| !table.header[*column].is_empty();
-    let first_named = (0..table.header.len()).find(is_named);
+    // A data frame saves its index without a name, whether that holds the files or only counts the rows.
+    let starts_with_counter = table.header.len() > 2
+        && !is_named(&0)
+        && table
+            .rows
+            .iter()
+            .all(|row| row.cell(0).parse::<u64>().is_ok());
     let files = table
         .column(&FILE_COLUMNS)
-        .or(first_named)
-        .expect("a header has two names");
+        .unwrap_or(starts_with_counter.into());
     let frames = table.column(&["frame"]);
     let others: Vec<usize> = (0..table.header.len())
         .filter(|&column| is_named(&column) && column != files && Some(column) != frames)
@@ -87,15 +114,33 @@ pub(super) fn in_table(
     let found: Vec<&Row> = rows.iter().flatten().copied().collect();
     ensure!(
         !found.is_empty(),
-        "{}: its column {:?} names none of the samples",
+        "{}: its column {:?} names none of the samples, such as {:?}",
         table.name,
-        table.header[files]
+        table.header[files],
+        samples
+            .first()
+            .map_or(String::new(), |sample| name_of(&sample.file))
     );
-    let mut answers = answers(table, task, &found, &others)?.into_iter();
-    Ok(rows
+    let columns = columns(table, purpose, task, &others)?;
+    let mut answers = answers(table, purpose, task, &found, &columns)?.into_iter();
+    let mut source = match columns {
+        Columns::One(column) => {
+            format!("{}: read the column {:?}", table.name, table.header[column])
+        }
+        Columns::ForEachLabel(_) => format!("{}: read a column for each label", table.name),
+    };
+    if found.len() < rows.len() {
+        source += &format!(
+            "; it has a row for only {} of {} samples",
+            found.len(),
+            rows.len()
+        );
+    }
+    let rows = rows
         .iter()
         .map(|row| row.and_then(|_| answers.next()))
-        .collect())
+        .collect();
+    Ok(Found { rows, source })
 }
 
 /// The parts of a path from any system, in lower case.
@@ -142,7 +187,7 @@ fn row_of<'a>(
 }
 
 /// `others` are the columns that could hold answers.
-fn answers(table: &Table, task: &Task, rows: &[&Row], others: &[usize]) -> Result<Vec<Expected>> {
+fn columns(table: &Table, purpose: Purpose, task: &Task, others: &[usize]) -> Result<Columns> {
     let column_of = |label: &String| {
         let names = [
             label.clone(),
@@ -153,50 +198,74 @@ fn answers(table: &Table, task: &Task, rows: &[&Row], others: &[usize]) -> Resul
             .column(&names)
             .filter(|column| others.contains(column))
     };
-    if let Some(columns) = task
-        .labels
-        .iter()
-        .map(column_of)
-        .collect::<Option<Vec<_>>>()
-    {
-        return by_label(table, &task.head, rows, &columns);
-    }
-    let only = (others.len() == 1).then(|| others[0]);
-    let column = table.column(&ANSWER_COLUMNS).or(only);
-    match (&task.head, column) {
-        (Head::Values(scales), Some(column)) if scales.len() == 1 => {
-            by_label(table, &task.head, rows, &[column])
+    let each = task.labels.iter().map(column_of).collect::<Option<_>>();
+    let each = each.map(Columns::ForEachLabel);
+    let own = table.column(&purpose.own_columns()).map(Columns::One);
+    let common = table.column(&ANSWER_COLUMNS).map(Columns::One);
+    let only = (others.len() == 1).then(|| Columns::One(others[0]));
+    // Beside a column of classes, those for each label are probabilities, and so predictions.
+    let columns = match (&task.head, purpose) {
+        (Head::Values(scales), _) if scales.len() > 1 => each,
+        (Head::Values(_), _) => own.or(each).or(common).or(only),
+        (_, Purpose::Truth) => own.or(common).or(each).or(only),
+        (_, Purpose::Predictions) => each.or(own).or(common).or(only),
+    };
+    columns.with_context(|| {
+        format!(
+            "{}: it needs a column for each of the model's labels, such as {:?}, or for a single answer one named {:?}",
+            table.name,
+            task.labels[0],
+            purpose.own_columns()[0]
+        )
+    })
+}
+
+fn answers(
+    table: &Table,
+    purpose: Purpose,
+    task: &Task,
+    rows: &[&Row],
+    columns: &Columns,
+) -> Result<Vec<Expected>> {
+    match (columns, &task.head) {
+        (Columns::ForEachLabel(columns), head) => by_label(table, purpose, head, rows, columns),
+        (&Columns::One(column), head @ Head::Values(_)) => {
+            by_label(table, purpose, head, rows, &[column])
         }
-        (Head::Findings(_), Some(column)) => rows
+        (&Columns::One(column), Head::Findings(_)) => rows
             .iter()
             .map(|row| listed(table, task, row, column))
             .collect(),
-        (Head::Classes | Head::YesNo(_), Some(column)) => chosen(table, task, rows, column),
-        _ => bail!(
-            "{}: it needs a column for each of the model's labels, such as {:?}, or one named \"label\"",
-            table.name,
-            task.labels[0]
-        ),
+        (&Columns::One(column), _) => chosen(table, purpose, task, rows, column),
     }
 }
 
 /// From a column for each label: values, or else probabilities if all could be, or else logits.
-fn by_label(table: &Table, head: &Head, rows: &[&Row], columns: &[usize]) -> Result<Vec<Expected>> {
-    let read = |row: &&Row| {
-        columns
-            .iter()
-            .map(|&column| table.number(row, column))
-            .collect()
+/// The truth of classes or findings can only be marks.
+fn by_label(
+    table: &Table,
+    purpose: Purpose,
+    head: &Head,
+    rows: &[&Row],
+    columns: &[usize],
+) -> Result<Vec<Expected>> {
+    let is_mark = |number: f64| number == 0.0 || number == 1.0;
+    let needs_marks = purpose == Purpose::Truth && !matches!(head, Head::Values(_));
+    let number = |row: &Row, column: usize| match table.number(row, column)? {
+        number if needs_marks && !is_mark(number) => Err(table.fault(
+            row,
+            column,
+            "is neither 0 nor 1; settle it, or remove the row",
+        )),
+        number => Ok(number),
     };
+    let read = |row: &&Row| columns.iter().map(|&column| number(row, column)).collect();
     let all: Vec<Vec<f64>> = rows.iter().map(read).collect::<Result<_>>()?;
     let are_probabilities = all
         .iter()
         .flatten()
         .all(|number| (0.0..=1.0).contains(number));
-    let are_marks = all
-        .iter()
-        .flatten()
-        .all(|&number| number == 0.0 || number == 1.0);
+    let are_marks = all.iter().flatten().all(|&number| is_mark(number));
     let expected = |numbers: Vec<f64>| {
         let logits = match head {
             Head::Values(_) => {
@@ -224,7 +293,13 @@ fn logit(probability: f64) -> f64 {
 }
 
 /// From a column of classes or, for a yes-or-no model, of the probability of a yes.
-fn chosen(table: &Table, task: &Task, rows: &[&Row], column: usize) -> Result<Vec<Expected>> {
+fn chosen(
+    table: &Table,
+    purpose: Purpose,
+    task: &Task,
+    rows: &[&Row],
+    column: usize,
+) -> Result<Vec<Expected>> {
     let names: Vec<&str> = rows.iter().map(|row| row.cell(column)).collect();
     let prefers_index = table.header[column].eq_ignore_ascii_case("class");
     let unknown = match classes(task, &names, prefers_index) {
@@ -242,7 +317,7 @@ fn chosen(table: &Table, task: &Task, rows: &[&Row], column: usize) -> Result<Ve
             .is_ok_and(|number| (0.0..=1.0).contains(&number))
     };
     if matches!(task.head, Head::YesNo(_)) && rows.iter().all(is_probability) {
-        return by_label(table, &task.head, rows, &[column; 2]);
+        return by_label(table, purpose, &task.head, rows, &[column; 2]);
     }
     Err(table.fault(
         rows[unknown],
@@ -285,8 +360,9 @@ fn present(classes: Vec<usize>) -> Expected {
 /// of a name that is at fault.
 fn classes(task: &Task, names: &[&str], prefers_index: bool) -> Result<Vec<usize>, usize> {
     let at_index = |name: &str| {
-        let index = name.strip_suffix(".0").unwrap_or(name).parse().ok();
-        index.filter(|&index| index < task.labels.len())
+        // Data frames and numpy write 7 as 7.0 or 7e+00.
+        let number: f64 = name.parse().ok()?;
+        (0..task.labels.len()).find(|&index| index as f64 == number)
     };
     let all = |class_of: &dyn Fn(&str) -> Option<usize>| -> Result<Vec<usize>, usize> {
         names
@@ -318,13 +394,22 @@ mod tests {
     use super::*;
 
     fn read(head: Head, labels: &[&str], text: &str) -> Result<Vec<Option<Truth>>> {
+        read_for(Purpose::Predictions, head, labels, text)
+    }
+
+    fn read_for(
+        purpose: Purpose,
+        head: Head,
+        labels: &[&str],
+        text: &str,
+    ) -> Result<Vec<Option<Truth>>> {
         let labels = labels.iter().map(|&label| label.into()).collect();
         let origins = ["scans/a/1.png", "scans/b/1.png", "scans/b/2.dcm"].map(|file| Origin {
             file: file.into(),
             ..Origin::default()
         });
         let table = Table::parse("t.csv".into(), text)?;
-        let rows = in_table(&table, &Task { head, labels }, &origins.each_ref())?;
+        let rows = in_table(&table, purpose, &Task { head, labels }, &origins.each_ref())?.rows;
         Ok(rows.into_iter().map(|row| Some(row?.truth)).collect())
     }
 
@@ -337,8 +422,11 @@ mod tests {
         for text in [
             "image,label\na/1.png,cat\nb/1.png,dog\n2.dcm,dog\n",
             "Predictions\r\n\r\nDiagnosis;File\r\nCAT;C:\\scans\\a\\1.PNG\r\n;\r\ndog ; b\\1.png\r\ndog;2\r\n",
-            ",path,class,note\n0,/data/a/1.png,0,x\n1,/data/b/1.png,1.0,y\n2,/data/b/2.dcm,1,z\n",
+            ",path,class,note\n0,/data/a/1.png,0,x\n1,/data/b/1.png,1.0,y\n2,/data/b/2.dcm,1.00e+00,z\n",
             "file\tdog\tcat\na/1.png\t0,2\t0,8\nb/1.png\t0,9\t0,1\n2.dcm\t1\t0\n",
+            ",0\na/1.png,0\nb/1.png,1\n2.dcm,1\n",
+            ",cat,dog\na/1.png,0.9,0.1\nb/1.png,0.4,0.6\n2.dcm,0,1\n",
+            ",scan,answer\n2,a/1.png,cat\n1,b/1.png,dog\n7,2.dcm,dog\n",
             "file,score cat,score dog\na/1.png,3,-1\nb/1.png,-2,0.5\n2.dcm,7,9\n",
         ] {
             let truths = read(Head::Classes, &["cat", "dog"], text).unwrap();
@@ -368,6 +456,53 @@ mod tests {
         };
         let ages = read(Head::Values(vec![scale]), &["age"], "id;months\n2;12,5\n").unwrap();
         assert_eq!(ages, [None, None, Some(Truth::Values(vec![12.5]))]);
+    }
+
+    #[test]
+    fn a_table_of_both_gives_each_purpose_its_own_column() {
+        for text in [
+            "file,prediction,target\n2.dcm,dog,cat\n",
+            "file,label,prediction\n2.dcm,cat,dog\n",
+            "file,truth,label\n2.dcm,cat,dog\n",
+            "file,label,cat,dog\n2.dcm,cat,0.1,0.9\n",
+        ] {
+            let last = |purpose| {
+                read_for(purpose, Head::Classes, &["cat", "dog"], text)
+                    .unwrap()
+                    .remove(2)
+            };
+            assert_eq!(
+                [Purpose::Truth, Purpose::Predictions].map(last),
+                [class(0), class(1)],
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn an_uncertain_finding_is_no_truth() {
+        let head = Head::Findings(vec![0.0; 2]);
+        let error = read_for(Purpose::Truth, head, &["a", "b"], "file,a,b\n2.dcm,1,-1\n");
+        assert!(
+            error
+                .unwrap_err()
+                .to_string()
+                .contains("\"-1\" is neither 0 nor 1")
+        );
+    }
+
+    #[test]
+    fn the_other_numbers_say_whether_a_mark_is_decimal() {
+        let first = |cells: &str| {
+            let table = Table::parse("t.csv".into(), &format!("a\tb\n{cells}")).unwrap();
+            table.number(&table.rows[0], 0).ok()
+        };
+        for decimal in ["1,939\t0,5", "1.939\t0.5", "1.939\t7"] {
+            assert_eq!(first(decimal), Some(1.939), "{decimal}");
+        }
+        for unclear in ["1,939\t0.5", "1,939\t7", "1.939\t0,5"] {
+            assert_eq!(first(unclear), None, "{unclear}");
+        }
     }
 
     #[test]

@@ -9,6 +9,7 @@ mod table;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use onn_console::note;
 use onn_encoding::scan::{self, Origin, Sample};
 use onn_model::{Model, Quality, Report};
 use rayon::prelude::*;
@@ -59,8 +60,9 @@ fn quality(model: &Model, results: &[Evaluated], table: Option<&Table>) -> Resul
     let origins: Vec<_> = results.iter().map(|result| &result.origin).collect();
     let truths = match table {
         Some(table) => {
-            let rows = expected::in_table(table, task, &origins)?;
-            rows.into_iter()
+            let found = expected::in_table(table, expected::Purpose::Truth, task, &origins)?;
+            note(&found.source);
+            (found.rows.into_iter())
                 .map(|row| row.map(|row| row.truth))
                 .collect()
         }

@@ -14,7 +14,8 @@ pub(in crate::cli) struct Table {
     pub(super) name: String,
     pub(super) header: Vec<String>,
     pub(super) rows: Vec<Row>,
-    /// Where commas do not part the cells, they may be decimal.
+    /// Whether some number can only have a decimal point, and whether some can only have a decimal comma.
+    has_decimal_point: bool,
     has_decimal_comma: bool,
 }
 
@@ -59,20 +60,31 @@ impl Table {
 
     pub(super) fn parse(name: String, text: &str) -> Result<Self> {
         // The right delimiter parts the most rows. Of equals, the comma may be only a decimal one.
-        let readings = [b',', b';', b'\t'].map(|delimiter| (delimiter, rows(text, delimiter)));
-        let parted = |rows: &[Row]| rows.iter().filter(|row| row.cells.len() > 1).count();
-        let best = readings.into_iter().max_by_key(|(_, rows)| parted(rows));
-        let (delimiter, rows) = best.expect("there are three");
-        // A title fills one cell.
-        let mut rows = rows.into_iter().skip_while(|row| row.filled() < 2);
+        let readings = [b',', b';', b'\t'].map(|delimiter| rows(text, delimiter));
+        let parted = |rows: &Vec<Row>| rows.iter().filter(|row| row.cells.len() > 1).count();
+        let rows = readings
+            .into_iter()
+            .max_by_key(parted)
+            .expect("there are three");
+        // A title fills only the first cell, which the header of a data frame's index leaves empty.
+        let is_title = |row: &Row| row.filled() == usize::from(!row.cell(0).is_empty());
+        let mut rows = rows.into_iter().skip_while(is_title);
         let header = rows
             .next()
             .context("it needs a header, with a column of file names and one of answers")?;
+        let rows: Vec<Row> = rows.filter(|row| row.filled() > 0).collect();
+        let has_decimal = |mark: char| {
+            let is_decimal = |cell: &String| {
+                cell.contains(mark) && !could_be_thousands(cell) && decimal(cell).is_some()
+            };
+            rows.iter().flat_map(|row| &row.cells).any(is_decimal)
+        };
         Ok(Self {
             name,
             header: header.cells,
-            rows: rows.filter(|row| row.filled() > 0).collect(),
-            has_decimal_comma: delimiter != b',',
+            has_decimal_point: has_decimal('.'),
+            has_decimal_comma: has_decimal(','),
+            rows,
         })
     }
 
@@ -92,14 +104,21 @@ impl Table {
     /// Truth values count as 1 and 0.
     pub(super) fn number(&self, row: &Row, column: usize) -> Result<f64> {
         let cell = row.cell(column).to_lowercase();
-        let number = match &*cell {
-            "true" | "yes" => Some(1.0),
-            "false" | "no" => Some(0.0),
-            _ if self.has_decimal_comma => cell.replace(',', ".").parse().ok(),
-            _ => cell.parse().ok(),
+        let is_decimal_mark = if cell.contains(',') {
+            self.has_decimal_comma && !self.has_decimal_point
+        } else {
+            self.has_decimal_point || !self.has_decimal_comma
         };
-        let number = number.filter(|number: &f64| number.is_finite());
-        number.ok_or_else(|| self.fault(row, column, "is not a number"))
+        match &*cell {
+            "true" | "yes" => Ok(1.0),
+            "false" | "no" => Ok(0.0),
+            _ if could_be_thousands(&cell) && !is_decimal_mark => Err(self.fault(
+                row,
+                column,
+                "could be in thousands; save numbers with a decimal point and no other separator",
+            )),
+            _ => decimal(&cell).ok_or_else(|| self.fault(row, column, "is not a number")),
+        }
     }
 
     pub(super) fn fault(&self, row: &Row, column: usize, fault: &str) -> anyhow::Error {
@@ -111,6 +130,24 @@ impl Table {
             row.cell(column)
         )
     }
+}
+
+/// With a decimal point or a decimal comma.
+fn decimal(cell: &str) -> Option<f64> {
+    let number = cell.replace(',', ".").parse().ok();
+    number.filter(|number: &f64| number.is_finite())
+}
+
+/// Such as 1,939 or 12.500.
+fn could_be_thousands(cell: &str) -> bool {
+    let parts = cell.trim_start_matches('-').split_once(['.', ',']);
+    parts.is_some_and(|(high, low)| {
+        let is_group = low.len() == 3 && low.bytes().all(|byte| byte.is_ascii_digit());
+        is_group
+            && high
+                .parse()
+                .is_ok_and(|high: u16| (1..1000).contains(&high))
+    })
 }
 
 fn rows(text: &str, delimiter: u8) -> Vec<Row> {
