@@ -3,12 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use onn_model::{Axis, Pool, Shape, Term};
-
-use super::matrix::Matrix;
-
-/// About so many output positions are unrolled at a time.
-const TILE: usize = 512;
+use ndarray::s;
+use onn_model::{Pool, Shape, Term, matrix};
 
 /// A term with real weights.
 #[derive(Clone)]
@@ -33,17 +29,9 @@ impl Convolution {
         let totals = totals[planes(&self.term.outputs, output)]
             .chunks_mut(self.term.group_outputs() * output.area());
         let sources = source.chunks(self.term.group_inputs() * shape.area());
-        let mut unrolled = Vec::new();
         for ((kernel, source), totals) in self.kernels().zip(sources).zip(totals) {
-            for rows in tiles(output) {
-                self.unroll(shape, source, output.width, rows.clone(), &mut unrolled);
-                let columns = Matrix::new(&unrolled, rows.len() * output.width);
-                kernel.multiply_add(
-                    columns,
-                    &mut totals[rows.start * output.width..],
-                    output.area(),
-                );
-            }
+            self.term
+                .convolve_group(kernel, shape, source, output, totals);
         }
     }
 
@@ -55,105 +43,42 @@ impl Convolution {
             .chunks(self.term.group_outputs() * output.area());
         let sources = source.chunks_mut(self.term.group_inputs() * shape.area());
         for ((kernel, gradient), source) in self.kernels().zip(gradients).zip(sources) {
-            for rows in tiles(output) {
+            let kernel = matrix::view(kernel, self.term.fan_in());
+            let gradient = matrix::view(gradient, output.area());
+            for rows in Term::tiles(output) {
                 let places = rows.start * output.width..rows.end * output.width;
-                let tile: Vec<f32> = gradient
-                    .chunks(output.area())
-                    .flat_map(|plane| &plane[places.clone()])
-                    .copied()
-                    .collect();
-                let mut unrolled = vec![0.0; self.term.fan_in() * places.len()];
-                if places.len() == 1 {
-                    Matrix::new(&tile, tile.len()).multiply_add(
-                        kernel,
-                        &mut unrolled,
-                        self.term.fan_in(),
-                    );
+                let tile = gradient.slice(s![.., places]);
+                let mut unrolled = vec![0.0; kernel.ncols() * tile.ncols()];
+                if tile.ncols() == 1 {
+                    // The same product, transposed so that it reads the weights in order.
+                    matrix::multiply_add(tile.t(), kernel, &mut unrolled, kernel.ncols());
                 } else {
-                    kernel.transposed().multiply_add(
-                        Matrix::new(&tile, places.len()),
-                        &mut unrolled,
-                        places.len(),
-                    );
+                    matrix::multiply_add(kernel.t(), tile, &mut unrolled, tile.ncols());
                 }
-                self.runs(shape, output.width, rows, |run, first| {
-                    let targets = source[first..]
-                        .iter_mut()
-                        .step_by(self.term.window.columns.stride);
-                    targets
-                        .zip(&unrolled[run])
-                        .for_each(|(total, value)| *total += value);
-                });
+                self.term
+                    .for_each_run(shape, output.width, rows, |run, first| {
+                        let targets = source[first..]
+                            .iter_mut()
+                            .step_by(self.term.window.columns.stride);
+                        targets
+                            .zip(&unrolled[run])
+                            .for_each(|(total, value)| *total += value);
+                    });
             }
         }
         let totals = &mut totals[planes(&self.term.channels, input)];
         match &self.term.pool {
-            Some(pool) => pool_taps(pool, input, shape.channels, |to, from, factor| {
-                totals[from] += factor * source[to]
+            Some(pool) => pool.for_each_tap(input, shape.channels, |to, from, factor| {
+                totals[from] += f32::from(factor) * source[to]
             }),
             None => super::add_scaled(totals, 1.0, &source),
         }
     }
 
-    /// Lays out one group's `source` with a row for each weight and a column for each position of
-    /// the output's `rows`.
-    pub fn unroll(
-        &self,
-        shape: Shape,
-        source: &[f32],
-        width: usize,
-        rows: impl ExactSizeIterator<Item = usize> + Clone,
-        unrolled: &mut Vec<f32>,
-    ) {
-        unrolled.clear();
-        unrolled.resize(self.term.fan_in() * rows.len() * width, 0.0);
-        self.runs(shape, width, rows, |run, first| {
-            match self.term.window.columns.stride {
-                1 => unrolled[run.clone()].copy_from_slice(&source[first..][..run.len()]),
-                stride => (0..)
-                    .zip(&mut unrolled[run])
-                    .for_each(|(step, value)| *value = source[first + step * stride]),
-            }
-        });
-    }
-
-    /// Visits each run of the unrolled matrix that is not padding, with its first index in the source.
-    fn runs(
-        &self,
-        shape: Shape,
-        width: usize,
-        rows: impl Iterator<Item = usize> + Clone,
-        mut visit: impl FnMut(Range<usize>, usize),
-    ) {
-        let window = self.term.window;
-        let spans: Vec<_> = (0..window.columns.size)
-            .map(|tap| span(window.columns, tap, width, shape.width))
-            .collect();
-        let mut start = 0;
-        for channel in 0..self.term.group_inputs() {
-            for row_tap in 0..window.rows.size {
-                for span in &spans {
-                    for y in rows.clone() {
-                        if let (Some(row), Some((places, column))) =
-                            (window.rows.source(y, row_tap, shape.height), span)
-                        {
-                            visit(
-                                start + places.start..start + places.end,
-                                (channel * shape.height + row) * shape.width + column,
-                            );
-                        }
-                        start += width;
-                    }
-                }
-            }
-        }
-    }
-
-    fn kernels(&self) -> impl Iterator<Item = Matrix<'_>> {
-        let fan_in = self.term.fan_in();
+    /// The weights of each group.
+    fn kernels(&self) -> impl Iterator<Item = &[f32]> {
         self.weights
-            .chunks(self.term.group_outputs() * fan_in)
-            .map(move |kernel| Matrix::new(kernel, fan_in))
+            .chunks(self.term.group_outputs() * self.term.fan_in())
     }
 
     /// Whether any output channel has weights on more than one input channel.
@@ -188,8 +113,8 @@ impl Convolution {
 pub fn pooled(pool: &Pool, input: Shape, values: &[f32]) -> Vec<f32> {
     let channels = values.len() / input.area();
     let mut totals = vec![0.0; channels * pool.shape(input).area()];
-    pool_taps(pool, input, channels, |to, from, factor| {
-        totals[to] += factor * values[from]
+    pool.for_each_tap(input, channels, |to, from, factor| {
+        totals[to] += f32::from(factor) * values[from]
     });
     totals
 }
@@ -199,56 +124,13 @@ pub fn pool_gain(pool: &Pool) -> f32 {
     pool.gain() as f32
 }
 
-/// Visits each tap of a pool with its index in the result, its index in the input and its factor.
-fn pool_taps(pool: &Pool, input: Shape, channels: usize, mut visit: impl FnMut(usize, usize, f32)) {
-    let (rows, columns) = (pool.window.rows, pool.window.columns);
-    let mut to = 0;
-    for channel in 0..channels {
-        for (y, &row_factor) in pool.row_factors.iter().enumerate() {
-            for (x, &column_factor) in pool.column_factors.iter().enumerate() {
-                let factor = f32::from(row_factor) * f32::from(column_factor);
-                for row in (0..rows.size).filter_map(|tap| rows.source(y, tap, input.height)) {
-                    for column in
-                        (0..columns.size).filter_map(|tap| columns.source(x, tap, input.width))
-                    {
-                        visit(
-                            to,
-                            (channel * input.height + row) * input.width + column,
-                            factor,
-                        );
-                    }
-                }
-                to += 1;
-            }
-        }
-    }
-}
-
-/// The outputs whose `tap` lies within the input, and the position that the first of them reads.
-fn span(axis: Axis, tap: usize, length: usize, extent: usize) -> Option<(Range<usize>, usize)> {
-    let mut inside =
-        (0..length).filter_map(|output| Some((output, axis.source(output, tap, extent)?)));
-    let (first, position) = inside.next()?;
-    Some((
-        first..inside.next_back().map_or(first, |(last, _)| last) + 1,
-        position,
-    ))
-}
-
 fn planes(channels: &Range<usize>, shape: Shape) -> Range<usize> {
     channels.start * shape.area()..channels.end * shape.area()
 }
 
-fn tiles(output: Shape) -> impl Iterator<Item = Range<usize>> {
-    let rows = TILE.div_ceil(output.width);
-    (0..output.height)
-        .step_by(rows)
-        .map(move |first| first..output.height.min(first + rows))
-}
-
 #[cfg(test)]
 mod tests {
-    use onn_model::Window;
+    use onn_model::{Axis, Window};
 
     use super::*;
     use crate::float::dot;

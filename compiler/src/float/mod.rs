@@ -3,22 +3,22 @@
 mod convolution;
 mod curve;
 mod interval;
-mod matrix;
 mod polyline;
 mod rewrite;
 mod run;
 mod size;
 mod tail;
+mod vector;
 
 use onn_model::{Head, Max, Shape};
 
 pub use convolution::{Convolution, pool_gain, pooled};
 pub use curve::{Binary, Curve};
 pub use interval::Interval;
-pub use matrix::{Matrix, add_scaled, dot};
 pub use polyline::Polyline;
 pub use run::{Trace, maximum};
 pub use tail::{Norm, TailStep, after_tail};
+pub use vector::{add_scaled, dot};
 
 /// Tensor 0 holds pixels from 0 to 255, and tensor `i + 1` is the result of `layers[i]`. The last
 /// layer is an unbounded clamp, and gives the logits.

@@ -5,10 +5,10 @@
 //! that makes its bracket least, is the method known as GPTQ or LDLQ. Only blocks of neighbouring
 //! weights are treated together, which keeps it quick.
 
-use onn_model::Shape;
+use onn_model::{Shape, matrix};
 use rayon::prelude::*;
 
-use crate::float::{Convolution, Matrix, add_scaled, dot};
+use crate::float::{Convolution, add_scaled, dot};
 
 /// The most weights in a block.
 const BLOCK: usize = 576;
@@ -67,10 +67,10 @@ impl Covariance {
         let (columns, mut unrolled, mut blocks) =
             (count * output.width, Vec::new(), self.blocks.iter_mut());
         for source in source.chunks(term.group_inputs() * shape.area()) {
-            convolution.unroll(shape, source, output.width, rows.clone(), &mut unrolled);
+            term.unroll(shape, source, output.width, rows.clone(), &mut unrolled);
             for (inputs, block) in unrolled.chunks(self.block * columns).zip(&mut blocks) {
-                let matrix = Matrix::new(inputs, columns);
-                matrix.multiply_add(matrix.transposed(), block, inputs.len() / columns);
+                let inputs = matrix::view(inputs, columns);
+                matrix::multiply_add(inputs, inputs.t(), block, inputs.nrows());
             }
         }
         self.samples += columns;

@@ -1,0 +1,23 @@
+//! Arithmetic on slices of floats.
+
+/// The inner product of two slices of one length.
+pub fn dot(left: &[f32], right: &[f32]) -> f32 {
+    let ((left, left_rest), (right, right_rest)) =
+        (left.as_chunks::<16>(), right.as_chunks::<16>());
+    let mut lanes = [0.0; 16];
+    for (a, b) in left.iter().zip(right) {
+        for lane in 0..16 {
+            lanes[lane] += a[lane] * b[lane];
+        }
+    }
+    lanes
+        .into_iter()
+        .chain(left_rest.iter().zip(right_rest).map(|(a, b)| a * b))
+        .sum()
+}
+
+pub fn add_scaled(totals: &mut [f32], factor: f32, values: &[f32]) {
+    for (total, value) in totals.iter_mut().zip(values) {
+        *total += factor * value;
+    }
+}
