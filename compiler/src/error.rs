@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::calibration::FEWEST;
+use crate::quantise::VALUE_TOLERANCE;
 use crate::{FileError, GraphError, HeadError, LabelsError, OptionError};
 
 /// Why a model could not be compiled.
@@ -69,6 +71,82 @@ pub enum Error {
         stage: usize,
         /// Its ONNX node.
         node: String,
+    },
+    /// Calibration has too few images.
+    #[error("calibration needs at least {FEWEST} different images, and has {found}")]
+    TooFewImages {
+        /// The different images that can be used.
+        found: usize,
+    },
+    /// Most calibration samples are blank, hold no image, or are not for this model.
+    #[error(
+        "{unusable} of {samples} calibration samples cannot be used; the first is {}: {cause}",
+        first.display()
+    )]
+    MostlyUnusable {
+        /// Those samples.
+        unusable: usize,
+        /// All that were read.
+        samples: usize,
+        /// The file of the first.
+        first: PathBuf,
+        /// What is wrong with that one.
+        cause: onn_encoding::scan::Error,
+    },
+    /// One of [`Samples::Pixels`](crate::Samples::Pixels) is not of the input's size.
+    #[error("calibration sample {sample} has {found} values, and the model takes {needed}")]
+    SampleSize {
+        /// Its number, from 1.
+        sample: usize,
+        /// Its values.
+        found: usize,
+        /// Those of the input.
+        needed: usize,
+    },
+    /// No rounding can be trusted to keep a tie.
+    #[error("the float model gives tied scores on most calibration images; check --mean and --std")]
+    TiedScores,
+    /// The float model gives no finite result on a calibration image.
+    #[error("the float model overflows or is undefined by node {node:?}; check --mean and --std")]
+    Overflow {
+        /// The first ONNX node with such a result.
+        node: String,
+    },
+    /// No sum is wide enough for a stage.
+    #[error(
+        "the values at node {node:?} span more than {} bits can hold",
+        onn_model::limits::SUM_BITS
+    )]
+    TooWide {
+        /// The stage's ONNX node.
+        node: String,
+    },
+    /// No widths keep a regression's values close enough to the graph's.
+    #[error(
+        "a value of the integer model would be off by {:.1}% of its standard deviation on average, and the limit is {:.0}%; \
+         most of the error arises in stage {stage} ({node:?}). Add calibration images that span the values' range",
+        error * 100.0,
+        VALUE_TOLERANCE * 100.0
+    )]
+    Values {
+        /// The mean absolute error of the worst output, as a share of its standard deviation.
+        error: f64,
+        /// The stage that adds the most error.
+        stage: usize,
+        /// Its ONNX node.
+        node: String,
+    },
+    /// The graph's own rounding moves a regression's values too far, and a compiled model does not repeat it.
+    #[error(
+        "a compiled model's value would be off from the graph's by {:.1}% of its standard deviation on average, and the \
+         limit is {:.0}%. The graph rounds its own values (QuantizeLinear or 16-bit floats), which a compiled model does \
+         not repeat. Compile the model as it was before it was quantised",
+        error * 100.0,
+        VALUE_TOLERANCE * 100.0
+    )]
+    RoundedValues {
+        /// The mean absolute error of the worst output, as a share of its standard deviation.
+        error: f64,
     },
 }
 

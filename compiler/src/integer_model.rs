@@ -1,12 +1,17 @@
 //! Making the integer model, and measuring it against the graph as written.
 
-use onn_model::{Input, Model, Output, Plan, Report, Reveal, StageReport, Task, Weights};
-use rayon::prelude::*;
+use onn_model::{Head, Input, Model, Output, Plan, Report, StageReport, Task, Weights};
 
-use crate::calibration::Calibration;
-use crate::quantise::{self, Quantised};
+use crate::calibration::{Calibration, Comparison};
+use crate::quantise::{self, Quantised, VALUE_TOLERANCE};
 use crate::written::Drift;
 use crate::{Error, FloatModel, Progress};
+
+/// Two standard deviations of the absolute value of a normal error, as a multiple of its mean.
+const CHANCE: f64 = 1.5;
+
+/// A stage's index and its ONNX node.
+type Stage = (usize, String);
 
 impl FloatModel {
     pub(crate) fn integer_model(
@@ -19,7 +24,8 @@ impl FloatModel {
         let Quantised {
             candidate,
             names,
-            changed,
+            loss,
+            spreads,
         } = quantise::quantise(&self.network, images.sample(), self.target, progress)?;
         let plan = Plan {
             inputs: vec![Input::Image(self.image.clone())],
@@ -49,45 +55,19 @@ impl FloatModel {
         )
         .map_err(beyond_limits)?;
 
-        progress("checking held-out images", 0, 1);
-        let agrees = |pixels: &&Vec<u8>| {
-            model
-                .plan()
-                .output
-                .answer(&model.evaluate(pixels), Reveal::Label)
-                .classes
-                == self.answer(pixels)
+        let held_out = images.held_out.len();
+        let comparison = Comparison::new(self, &model, &images.held_out, progress);
+        let noisiest = (0..names.len())
+            .max_by(|&a, &b| candidate.variances[a].total_cmp(&candidate.variances[b]))
+            .unwrap_or(0);
+        let noisiest = (noisiest, names[noisiest].clone());
+        let expected_agreement = match &spreads {
+            Some(spreads) => {
+                self.check_values(loss, comparison.value_error(spreads), held_out, noisiest)?;
+                1.0
+            }
+            None => self.agreement(loss, &drift, comparison.agreed, held_out, noisiest)?,
         };
-        let (held_out, agreed) = (
-            images.held_out.len(),
-            images.held_out.par_iter().filter(agrees).count(),
-        );
-        progress("checking held-out images", 1, 1);
-
-        // At worst, the graph's rounding and the compiler's change different answers.
-        let changed = (changed + drift.changed).min(1.0);
-        // So few images can refute the estimate only by a gap that chance does not explain.
-        let expected = changed * held_out as f64;
-        let is_refuted = (held_out - agreed) as f64 > expected + 2.0 * expected.sqrt() + 1.0;
-        let reached = if is_refuted {
-            agreed as f64 / held_out as f64
-        } else {
-            1.0 - changed
-        };
-        if 2.0 * drift.changed > 1.0 - reached {
-            self.check_drift(&drift, reached)?;
-        }
-        if reached < self.target {
-            let stage = (0..names.len())
-                .max_by(|&a, &b| candidate.variances[a].total_cmp(&candidate.variances[b]))
-                .unwrap_or(0);
-            return Err(Error::Agreement {
-                reached,
-                target: self.target,
-                stage,
-                node: names[stage].clone(),
-            });
-        }
         let stages = names
             .iter()
             .zip(candidate.saturation)
@@ -99,20 +79,79 @@ impl FloatModel {
             stages: stages.collect(),
             calibration_images: images.given,
             held_out_images: held_out,
-            held_out_agreed: agreed,
-            expected_agreement: reached,
+            held_out_agreed: comparison.agreed,
+            expected_agreement,
             target_agreement: self.target,
-            ..Report::default()
+            unused_images: images.unused,
+            made_up_images: images.made_up(),
+            score_error: Some(comparison.score_error(&self.network.head, spreads.as_ref())),
+            quality: None,
         };
         model.with_report(report).map_err(beyond_limits)
+    }
+
+    /// The expected agreement, if it meets the target. The search expects `changed` answers.
+    fn agreement(
+        &self,
+        changed: f64,
+        drift: &Drift,
+        agreed: usize,
+        held_out: usize,
+        (stage, node): Stage,
+    ) -> Result<f64, Error> {
+        // At worst, the graph's rounding and the compiler's change different answers.
+        let changed = (changed + drift.changed).min(1.0);
+        // So few images can refute the estimate only by a gap that chance does not explain.
+        let expected = changed * held_out as f64;
+        let is_refuted = (held_out - agreed) as f64 > expected + 2.0 * expected.sqrt() + 1.0;
+        let reached = if is_refuted {
+            agreed as f64 / held_out as f64
+        } else {
+            1.0 - changed
+        };
+        if 2.0 * drift.changed > 1.0 - reached {
+            self.check_drift(drift, reached)?;
+        }
+        if reached < self.target {
+            return Err(Error::Agreement {
+                reached,
+                target: self.target,
+                stage,
+                node,
+            });
+        }
+        Ok(reached)
+    }
+
+    /// Refuses values whose error passes the tolerance: as the search `expected` it, or as it was
+    /// `measured` on the held-out images, by more than chance explains.
+    fn check_values(
+        &self,
+        expected: f64,
+        measured: f64,
+        held_out: usize,
+        (stage, node): Stage,
+    ) -> Result<(), Error> {
+        let is_refuted = measured > VALUE_TOLERANCE * (1.0 + CHANCE / (held_out as f64).sqrt());
+        let error = if is_refuted { measured } else { expected };
+        if error <= VALUE_TOLERANCE {
+            Ok(())
+        } else if self.written.is_some() && expected <= VALUE_TOLERANCE {
+            Err(Error::RoundedValues { error })
+        } else {
+            Err(Error::Values { error, stage, node })
+        }
     }
 
     fn drift(&self, images: &Calibration, progress: Progress) -> Drift {
         let all = images.sample().images.iter().chain(&images.held_out);
         let all: Vec<&[u8]> = all.map(Vec::as_slice).collect();
         match &self.written {
-            Some(written) => written.drift(&self.network, &all, progress),
-            None => Drift {
+            // Values have no answers to change.
+            Some(written) if !matches!(self.network.head, Head::Values(_)) => {
+                written.drift(&self.network, &all, progress)
+            }
+            _ => Drift {
                 images: all.len(),
                 agreed: all.len(),
                 changed: 0.0,

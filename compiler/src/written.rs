@@ -89,19 +89,7 @@ impl Written {
     }
 
     fn verdict(&self, head: &Head, pixels: &[u8]) -> Verdict {
-        let trace = self.network.run(pixels);
-        let scores = trace.logits();
-        let mut logits = match (self.scale, head.thresholds(), scores) {
-            (Scale::Logits, ..) => scores.to_vec(),
-            (Scale::Probabilities, Some([_]), &[no, yes]) => vec![log_odds(no, yes)],
-            (Scale::Probabilities, ..) => {
-                scores.iter().map(|&yes| log_odds(1.0 - yes, yes)).collect()
-            }
-        };
-        let classes = match head {
-            Head::Classes => head.decide(&after_tail(&self.tail, scores)),
-            _ => head.decide(&logits),
-        };
+        let (classes, mut logits) = self.answer_and_logits(head, pixels);
         if self.scale == Scale::Probabilities {
             for logit in logits
                 .iter_mut()
@@ -112,8 +100,26 @@ impl Written {
         }
         Verdict { classes, logits }
     }
+
+    pub fn answer_and_logits(&self, head: &Head, pixels: &[u8]) -> (Vec<usize>, Vec<f32>) {
+        let trace = self.network.run(pixels);
+        let scores = trace.logits();
+        let logits = match (self.scale, head.thresholds(), scores) {
+            (Scale::Logits, ..) => scores.to_vec(),
+            (Scale::Probabilities, Some([_]), &[no, yes]) => vec![log_odds(no, yes)],
+            (Scale::Probabilities, ..) => {
+                scores.iter().map(|&yes| log_odds(1.0 - yes, yes)).collect()
+            }
+        };
+        let classes = match head {
+            Head::Classes => head.decide(&after_tail(&self.tail, scores)),
+            _ => head.decide(&logits),
+        };
+        (classes, logits)
+    }
 }
 
+/// Certainty gets a finite logit, so that a softmax can be taken of it.
 fn log_odds(no: f32, yes: f32) -> f32 {
-    (yes.max(0.0) / no.max(0.0)).ln()
+    (yes.max(0.0) / no.max(0.0)).ln().clamp(f32::MIN, f32::MAX)
 }

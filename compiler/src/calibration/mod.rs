@@ -1,29 +1,30 @@
-//! The calibration images, and the part of them that is held out.
+//! The calibration images, and the part that each of them plays.
 
+mod held_out;
+mod reading;
 mod stand_ins;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use onn_encoding::{Image, Shape, scan};
+use onn_encoding::{Image, Shape};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
-use rayon::prelude::*;
+
+pub use held_out::Comparison;
 
 use crate::float::{Layer, Network};
 use crate::quantise::Sample;
 use crate::{Error, Progress};
 
 /// So many different images give one to each part.
-const FEWEST: usize = 4;
+pub const FEWEST: usize = 4;
 /// Fewer images than this say too little about ranges and margins, so blends make up the number.
-const FEW: usize = 30;
-/// A larger folder is sampled evenly: at most this many, and fewer for a large network.
-const MOST: usize = 1024;
-/// As many as this are used whatever the size of the network.
-const ENOUGH: usize = 48;
-/// Multiply-adds for one pass over the sample, counting a hundred for each activation.
-const WORK: usize = 1 << 37;
+const FEW: usize = 24;
+/// Integer models are tried on at least so many images, whatever the size of the network.
+const LEAST_TRIED: usize = 40;
+/// And on as many as take this many multiply-adds, counting a hundred for each activation. That is
+/// a few seconds for each model, and holds the images' activations to about two gigabytes at worst.
+const WORK: usize = 110 << 30;
 
 /// Where the calibration samples are.
 #[derive(Clone, Copy, Debug)]
@@ -36,16 +37,21 @@ pub enum Samples<'a> {
     Pixels(&'a [Vec<u8>]),
 }
 
+#[derive(Default)]
 pub struct Calibration {
     /// The files that were read.
     pub files: Vec<PathBuf>,
-    /// Those of the DICOM files, in order of name.
+    /// Those of the DICOM images, sorted and distinct.
     pub modalities: Vec<String>,
-    images: Vec<Vec<u8>>,
-    fitted: usize,
-    /// How many of `images` came from the folder.
+    /// How many of the sample's images were given, and not made up.
     pub given: usize,
+    /// Samples that were unusable, copies, or past the limit.
+    pub unused: usize,
     pub held_out: Vec<Vec<u8>>,
+    images: Vec<Vec<u8>>,
+    are_given: Vec<bool>,
+    fitted: usize,
+    tried: usize,
 }
 
 impl Calibration {
@@ -55,81 +61,102 @@ impl Calibration {
         network: &Network,
         progress: Progress,
     ) -> Result<Self, Error> {
-        let Samples::Folder(folder) = samples else {
-            todo!()
-        };
-        folder
-            .read_dir()
-            .map_err(|error| Error::file(folder, error))?;
-        let mut paths = scan::find(&[folder.into()]);
-        paths.retain(|path| path != folder);
-        let work: usize = network
-            .layers
-            .iter()
-            .map(|layer| Layer::products(layer) + 100 * layer.shape.size())
-            .sum();
-        let count = (WORK / work).clamp(ENOUGH, MOST).min(paths.len());
-        let chosen: Vec<_> = (0..count)
-            .map(|index| &paths[index * paths.len() / count])
-            .collect();
-
-        let (mut images, mut seen) = (Vec::new(), HashSet::new());
-        for (batch, done) in chosen.chunks(16).zip((16..).step_by(16)) {
-            let loaded: Vec<_> = batch
-                .par_iter()
-                .map(|path| scan::load(path, input).map_err(|error| Error::file(path, error)))
-                .collect();
-            for pixels in loaded {
-                // A copy would be held out and fitted to at once.
-                let pixels = pixels?;
-                if seen.insert(pixels.clone()) {
-                    images.push(pixels);
-                }
-            }
-            progress("reading images", done.min(count as u64), count as u64);
+        let reading = reading::read(samples, input, progress)?;
+        let found = reading.images.len();
+        if found < FEWEST {
+            return Err(Error::TooFewImages { found });
         }
-        if images.len() < FEWEST {
-            return Err(Error::Model(format!(
-                "calibration needs at least {FEWEST} different images, and this folder has {}",
-                images.len()
-            )));
-        }
-        Ok(Self::divided(images, input.shape))
+        let work = |layer: &Layer| layer.products() + 100 * layer.shape.size();
+        let most_tried = (WORK / network.layers.iter().map(work).sum::<usize>()).max(LEAST_TRIED);
+        Ok(Self {
+            files: reading.files,
+            modalities: reading.modalities.into_iter().collect(),
+            unused: reading.offered - found,
+            ..Self::divided(reading.images, input.shape, most_tried)
+        })
     }
 
-    /// Of every five images, three are fitted to, one measures the error, and one is held out.
-    fn divided(images: Vec<Vec<u8>>, shape: Shape) -> Self {
-        let (count, needs_drawings) = (images.len(), stand_ins::lack_structure(&images, shape));
-        let mut parts: [Vec<Vec<u8>>; 3] = Default::default();
-        for (pixels, part) in images.into_iter().zip([0, 1, 0, 2, 0].into_iter().cycle()) {
-            parts[part].push(pixels);
-        }
-        let [mut fitted, mut measuring, held_out] = parts;
-        // The seed only makes compiling repeatable; nothing secret comes from it.
-        let mut rng = ChaCha8Rng::seed_from_u64(0);
-        for (part, fifths) in [(&mut fitted, 3), (&mut measuring, 1)] {
-            let real = part.len();
-            while part.len() < FEW * fifths / 5 {
-                part.push(stand_ins::blend(&part[..real], shape, &mut rng));
-            }
-            if needs_drawings {
-                part.extend((0..part.len()).map(|_| stand_ins::drawing(shape, &mut rng)));
-            }
-        }
-        Self {
-            files: Vec::new(),
-            modalities: Vec::new(),
-            fitted: fitted.len(),
-            images: [fitted, measuring].concat(),
-            given: count - held_out.len(),
-            held_out,
-        }
-    }
-
+    /// All but the held-out images.
     pub fn sample(&self) -> Sample<'_> {
         Sample {
             images: &self.images,
+            are_given: &self.are_given,
             fitted: self.fitted,
+            tried: self.tried,
         }
+    }
+
+    pub fn made_up(&self) -> usize {
+        self.images.len() - self.given
+    }
+
+    /// One image in five is held out. Of the others that are tried, three in four are fitted to.
+    fn divided(images: Vec<Vec<u8>>, shape: Shape, most_tried: usize) -> Self {
+        let needs_drawings = stand_ins::lack_structure(&images, shape);
+        let (held_out, used) = parted(images, |index| index % 5 == 3);
+        let chosen = reading::evenly(most_tried, used.len());
+        let (tried, untried) = parted(used, |index| chosen.binary_search(&index).is_ok());
+        let (measuring, fitted) = parted(tried, |index| index % 4 == 1);
+
+        let mut all = Self {
+            held_out,
+            ..Self::default()
+        };
+        // The seed only makes compiling repeatable; nothing secret comes from it.
+        let mut rng = ChaCha8Rng::seed_from_u64(0);
+        let mut made_up = |given: &[Vec<u8>], least: usize| {
+            let blends = (given.len()..least).map(|_| stand_ins::blend(given, shape, &mut rng));
+            let mut images: Vec<_> = blends.collect();
+            if needs_drawings {
+                let count = given.len().max(least);
+                images.extend((0..count).map(|_| stand_ins::drawing(shape, &mut rng)));
+            }
+            images
+        };
+        all.add(made_up(&fitted, FEW * 3 / 4), fitted);
+        all.fitted = all.images.len();
+        all.add(made_up(&measuring, FEW / 4), measuring);
+        all.tried = all.images.len();
+        all.add(Vec::new(), untried);
+        all
+    }
+
+    fn add(&mut self, made_up: Vec<Vec<u8>>, given: Vec<Vec<u8>>) {
+        self.given += given.len();
+        self.images.extend(given);
+        self.are_given.resize(self.images.len(), true);
+        self.images.extend(made_up);
+        self.are_given.resize(self.images.len(), false);
+    }
+}
+
+/// The `items` whose index is chosen, and the others.
+fn parted<T>(items: Vec<T>, is_chosen: impl Fn(usize) -> bool) -> (Vec<T>, Vec<T>) {
+    let (mut chosen, mut others) = (Vec::new(), Vec::new());
+    for (index, item) in items.into_iter().enumerate() {
+        if is_chosen(index) {
+            chosen.push(item);
+        } else {
+            others.push(item);
+        }
+    }
+    (chosen, others)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_network_is_tried_on_an_even_part_and_surveyed_on_all() {
+        let ramp = |number: u8| (0..64).map(|at: u8| number.saturating_add(at)).collect();
+        let all = Calibration::divided((0..200).map(ramp).collect(), Shape::new(1, 8, 8), 40);
+        assert_eq!((all.fitted, all.tried), (30, 40));
+        assert_eq!((all.given, all.made_up(), all.held_out.len()), (160, 0, 40));
+        assert_eq!(all.images[all.fitted - 1][0], 195);
+        let every = all.images.iter().chain(&all.held_out);
+        let mut numbers: Vec<u8> = every.map(|pixels| pixels[0]).collect();
+        numbers.sort_unstable();
+        assert!(numbers.into_iter().eq(0..200));
     }
 }

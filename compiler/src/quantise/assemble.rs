@@ -1,4 +1,4 @@
-//! Makes the integer model layer by layer, running the calibration images through it on the way.
+//! Makes the integer model layer by layer, running calibration images through it on the way.
 
 use onn_model::{Clamp, Coefficients, Op, Parameters, Sum, Table, Tensor};
 use rayon::prelude::*;
@@ -14,7 +14,7 @@ pub struct Candidate {
     pub stages: Vec<Parameters>,
     pub output: Sum,
     pub fraction_bits: i32,
-    /// The logits of each image.
+    /// The logits of each image that is tried.
     pub logits: Vec<Vec<f32>>,
     /// For each layer, the share of values that were cut off.
     pub saturation: Vec<f64>,
@@ -50,8 +50,7 @@ pub fn assemble(chooser: Chooser, sample: Sample, progress: Progress) -> Result<
             largest: u8::MAX.into(),
         }],
         values: vec![
-            sample
-                .images
+            sample.images[..sample.tried]
                 .iter()
                 .map(|pixels| pixels.iter().map(|&pixel| pixel.into()).collect())
                 .collect(),
@@ -163,7 +162,7 @@ pub fn assemble(chooser: Chooser, sample: Sample, progress: Progress) -> Result<
         }
         ops.push(op);
         stages.push(parameters);
-        saturation.push(cut as f64 / (layer.shape.size() * sample.images.len()) as f64);
+        saturation.push(cut as f64 / (layer.shape.size() * sample.tried) as f64);
         variances.push(choice.variance);
         progress(
             "choosing widths",
@@ -176,10 +175,7 @@ pub fn assemble(chooser: Chooser, sample: Sample, progress: Progress) -> Result<
 
 impl Assembly<'_> {
     fn each_image<T: Send>(&self, work: impl Fn(usize) -> T + Send + Sync) -> Vec<T> {
-        (0..self.sample.images.len())
-            .into_par_iter()
-            .map(work)
-            .collect()
+        (0..self.sample.tried).into_par_iter().map(work).collect()
     }
 
     /// Single precision may miss a wide sum by a few units, which the shift all but always drops.

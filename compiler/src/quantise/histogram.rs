@@ -19,6 +19,7 @@ pub struct Moments {
     hull: Interval,
     /// The extremes without the most extreme image on each side.
     runners_up: Interval,
+    images: usize,
     count: f64,
     sum: f64,
     squares: f64,
@@ -28,6 +29,7 @@ impl Moments {
     pub const NONE: Self = Self {
         hull: Interval::EMPTY,
         runners_up: Interval::EMPTY,
+        images: 0,
         count: 0.0,
         sum: 0.0,
         squares: 0.0,
@@ -41,6 +43,7 @@ impl Moments {
             own.high.min(self.hull.high),
         ));
         self.hull = self.hull.join(own);
+        self.images += 1;
         self.count += values.len() as f64;
         for value in values.iter().copied().map(f64::from) {
             self.sum += value;
@@ -79,6 +82,10 @@ impl Moments {
 pub fn reaches(bands: &[Moments], bounds: &[Interval], curve: &Curve) -> Vec<Interval> {
     let usual_gaps = [0, 1]
         .map(|side| bands.iter().map(|band| band.gaps()[side]).sum::<f32>() / bands.len() as f32);
+    // An unseen image passes the extremes of about so many bands. In the last layers they are those
+    // of its own class, so a wide layer takes more gaps, to keep it as rare that any is cut off.
+    let records = bands.len() as f32 / bands[0].images as f32;
+    let gaps = GAPS + records.ln().max(0.0);
     let reach = |(band, &bounds): (&Moments, &Interval)| {
         let mean = band.mean();
         let deviation = (band.squares / band.count - (band.sum / band.count).powi(2))
@@ -86,7 +93,7 @@ pub fn reaches(bands: &[Moments], bounds: &[Interval], curve: &Curve) -> Vec<Int
             .sqrt() as f32;
         let side = |side: usize, seen: f32| {
             let distance = (seen - mean).abs().max(3.0 * deviation)
-                * (1.1 + (GAPS * usual_gaps[side]).max(band.gaps()[side]));
+                * (1.1 + (gaps * usual_gaps[side]).max(band.gaps()[side]));
             let further = mean + [-distance, distance][side];
             bounds.clamp(if curve.at(further).is_finite() {
                 further
@@ -202,6 +209,18 @@ mod tests {
     fn a_dead_channel_has_room_to_wake() {
         let reach = reach_of((0..20).map(|step| -100.0 + step as f32));
         assert!(reach.low == 0.0 && reach.high > 10.0, "{reach:?}");
+    }
+
+    #[test]
+    fn a_wide_layer_gets_more_headroom_than_a_narrow_one() {
+        let mut moments = Moments::NONE;
+        (0..=20).for_each(|step| moments.add(&[step as f32]));
+        let [narrow, wide] = [21, 2100].map(|bands| {
+            let bounds = vec![Interval::ALL; bands];
+            reaches(&vec![moments; bands], &bounds, &Curve::argument())[0].high
+        });
+        // Three deviations are 18.17, and a gap is a tenth of the distance from the mean.
+        assert!((wide - narrow - 1.817 * 100f32.ln()).abs() < 0.01);
     }
 
     #[test]

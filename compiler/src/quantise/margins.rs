@@ -15,27 +15,46 @@ pub struct Margins {
     density: f64,
 }
 
-/// A logit against another, or against zero.
+/// A logit against another, or against its threshold.
 #[derive(Clone, Copy)]
 struct Contest {
     class: usize,
-    rival: Option<usize>,
+    rival: Rival,
     margin: f32,
 }
 
+#[derive(Clone, Copy)]
+enum Rival {
+    Class(usize),
+    Threshold(f32),
+}
+
 impl Contest {
+    fn new(class: usize, rival: Rival, logits: &[f32]) -> Self {
+        let to_beat = match rival {
+            Rival::Class(other) => logits[other],
+            Rival::Threshold(threshold) => threshold,
+        };
+        Self {
+            class,
+            rival,
+            margin: logits[class] - to_beat,
+        }
+    }
+
     fn margin_in(self, logits: &[f32]) -> f32 {
-        logits[self.class] - self.rival.map_or(0.0, |rival| logits[rival])
+        Self::new(self.class, self.rival, logits).margin
     }
 }
 
 impl Margins {
-    /// `None` if most decisions are exact ties, which no rounding can be trusted to keep.
+    /// `None` if most decisions are exact ties, which no rounding can be trusted to keep, or if
+    /// the `head` decides nothing.
     pub fn new(head: &Head, logits: &[Vec<f32>]) -> Option<Self> {
         let contests: Vec<_> = logits.iter().map(|logits| contests(head, logits)).collect();
         let mut closest: Vec<f64> = contests
             .iter()
-            .map(|contests| contests[0].margin.abs().into())
+            .filter_map(|contests| Some(contests.first()?.margin.abs().into()))
             .filter(|&margin| margin > 0.0)
             .collect();
         closest.sort_by(f64::total_cmp);
@@ -79,30 +98,54 @@ impl Margins {
     }
 }
 
-/// The gradient of the closest margin with respect to the logits.
-pub fn direction(head: &Head, logits: &[f32]) -> Vec<f32> {
-    let Contest { class, rival, .. } = contests(head, logits)[0];
-    (0..logits.len())
-        .map(|index| f32::from(index == class) - f32::from(Some(index) == rival))
-        .collect()
+/// The gradient of the closest margin with respect to the logits. Values have no margins, so they
+/// take turns, by the image's `number`.
+pub fn direction(head: &Head, logits: &[f32], number: usize) -> Vec<f32> {
+    let mut direction = vec![0.0; logits.len()];
+    match contests(head, logits).first() {
+        Some(closest) => {
+            direction[closest.class] = 1.0;
+            if let Rival::Class(other) = closest.rival {
+                direction[other] = -1.0;
+            }
+        }
+        None => direction[number % logits.len()] = 1.0,
+    }
+    direction
 }
 
+/// The closest first.
 fn contests(head: &Head, logits: &[f32]) -> Vec<Contest> {
-    let winner = Head::Classes.decide(logits)[0];
-    let contest = |other: usize| match head {
-        Head::Classes => (other != winner).then(|| Contest {
-            class: winner,
-            rival: Some(other),
-            margin: logits[winner] - logits[other],
-        }),
-        _ => Some(Contest {
-            class: other,
-            rival: None,
-            margin: logits[other],
-        }),
+    let mut contests: Vec<_> = if let Head::Classes = head {
+        let winner = head.decide(logits)[0];
+        (0..logits.len())
+            .filter(|&other| other != winner)
+            .map(|other| Contest::new(winner, Rival::Class(other), logits))
+            .collect()
+    } else {
+        let thresholds = head.thresholds().unwrap_or_default().iter().enumerate();
+        thresholds
+            .map(|(own, &threshold)| Contest::new(own, Rival::Threshold(threshold as f32), logits))
+            .collect()
     };
-    let mut contests: Vec<_> = (0..logits.len()).filter_map(contest).collect();
     contests.sort_by(|one, other| one.margin.abs().total_cmp(&other.margin.abs()));
     contests.truncate(CONTESTS);
     contests
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_margin_is_the_distance_from_its_threshold() {
+        let head = Head::Findings(vec![0.0, 5.0]);
+        assert_eq!(direction(&head, &[1.0, 4.5], 0), [0.0, 1.0]);
+        // Margins lie evenly from 0 to 1, so an error of 0.1 changes one answer in twenty.
+        let logits: Vec<_> = (1..=100)
+            .map(|step| vec![9.0, 5.0 + step as f32 / 100.0])
+            .collect();
+        let changed = Margins::new(&head, &logits).unwrap().changed(0.1);
+        assert!((changed - 0.05).abs() < 1e-4, "{changed}");
+    }
 }

@@ -2,16 +2,22 @@
 
 mod assemble;
 mod histogram;
+mod loss;
 mod margins;
 mod prices;
 mod rounding;
+mod scores;
 mod segments;
+mod spreads;
 mod survey;
+mod tariff;
 mod widths;
 
 pub use assemble::Candidate;
+use loss::Loss;
 pub use margins::Margins;
 use prices::Price;
+pub use spreads::{Spreads, VALUE_TOLERANCE};
 use survey::Survey;
 use widths::Chooser;
 
@@ -24,8 +30,13 @@ const ATTEMPTS: usize = 5;
 /// The calibration images.
 #[derive(Clone, Copy)]
 pub struct Sample<'a> {
+    /// All of them inform the ranges and the margins.
     pub images: &'a [Vec<u8>],
-    /// Weights and biases are fitted to so many from the start. The rest show what that is worth.
+    /// For each, whether the owner gave it. The others are made up.
+    pub are_given: &'a [bool],
+    /// Integer models are tried on so many from the start.
+    pub tried: usize,
+    /// Weights and biases are fitted to so many of those. The rest show what that is worth.
     pub fitted: usize,
 }
 
@@ -33,11 +44,14 @@ pub struct Quantised {
     pub candidate: Candidate,
     /// The ONNX node of each stage.
     pub names: Vec<String>,
-    /// The share of answers that are expected to change.
-    pub changed: f64,
+    /// The share of answers that are expected to change or, for values, the expected error as a
+    /// share of their `spreads`.
+    pub loss: f64,
+    pub spreads: Option<Spreads>,
 }
 
-/// The cheapest model found that is well within the `target` agreement, or else the closest.
+/// The cheapest model found that is well within the `target` agreement, or for values their
+/// tolerance, or else the closest.
 pub fn quantise(
     network: &Network,
     sample: Sample,
@@ -45,16 +59,11 @@ pub fn quantise(
     progress: Progress,
 ) -> Result<Quantised, Error> {
     let survey = Survey::new(network, sample, progress)?;
-    let margins = Margins::new(&network.head, &survey.logits).ok_or_else(|| {
-        Error::Model(
-            "the float model gives tied scores on most calibration images; check --mean and --std"
-                .into(),
-        )
-    })?;
+    let loss = Loss::new(&network.head, sample, &survey.logits)?;
     let search = Search {
         sample,
-        margins,
-        aim: caution(network) * (1.0 - target),
+        aim: loss.aim(network, &survey.logits, target),
+        loss,
         progress,
     };
     let prices = search.prices(network, &survey)?;
@@ -74,38 +83,31 @@ pub fn quantise(
             prices: &prices,
             rate: 0.0,
         });
-        if let Some(result) = result.ok().filter(|result| result.changed <= search.aim) {
+        if let Some(result) = result.ok().filter(|result| result.loss <= search.aim) {
             return Ok(result);
         }
     }
     search.run(chooser)
 }
 
-/// The part of the changed answers that the target allows which the search aims for. The rest is
-/// left for chance and for images unlike those of calibration, and more is left where bits are cheap.
-fn caution(network: &Network) -> f64 {
-    let activations: usize = network.layers.iter().map(|layer| layer.shape.size()).sum();
-    (0.01 * (activations as f64).powf(0.23)).clamp(0.1, 0.3)
-}
-
 struct Search<'a> {
     sample: Sample<'a>,
-    margins: Margins,
-    /// The share of answers that may change.
+    loss: Loss<'a>,
+    /// The loss that is allowed.
     aim: f64,
     progress: Progress<'a>,
 }
 
 impl Search<'_> {
-    /// The share of answers that normal errors of these `variances` would change.
+    /// The loss from normal errors of these `variances`.
     fn predicted(&self, variances: impl Iterator<Item = f64>) -> f64 {
-        self.margins
-            .changed((variances.sum::<f64>() * std::f64::consts::FRAC_2_PI).sqrt())
+        self.loss
+            .of_error((variances.sum::<f64>() * std::f64::consts::FRAC_2_PI).sqrt())
     }
 
     /// A rate of about the right size: the whole cost, for the variance that the aim allows.
     fn usual_rate(&self, prices: &[Price]) -> f64 {
-        let error = self.margins.bearable(self.aim);
+        let error = self.loss.bearable(self.aim);
         prices.iter().map(|price| price.whole).sum::<f64>() / (error * error)
     }
 
@@ -129,13 +131,13 @@ impl Search<'_> {
         let (mut low, mut high) = (-16.0, 16.0);
         for _ in 0..9 {
             let middle = (low + high) / 2.0;
-            let changed =
-                correction * self.predicted(at(middle).all()?.iter().map(|choice| choice.variance));
-            *(if changed <= 0.95 * self.aim {
-                &mut high
+            let choices = at(middle).all()?;
+            let loss = correction * self.predicted(choices.iter().map(|choice| choice.variance));
+            if loss <= 0.95 * self.aim {
+                high = middle;
             } else {
-                &mut low
-            }) = middle;
+                low = middle;
+            }
         }
         Ok(at(high))
     }
@@ -152,26 +154,24 @@ impl Search<'_> {
             rates.push(chooser.rate);
             let candidate = assemble::assemble(chooser, self.sample, self.progress)?;
             let (logits, fitted) = (&candidate.logits, self.sample.fitted);
-            let changed = self.margins.changed(
-                self.margins
-                    .error(0, logits)
-                    .max(self.margins.error(fitted, &logits[fitted..])),
-            );
-            correction = changed / self.predicted(candidate.variances.iter().copied());
+            let unfitted = self.loss.measured(fitted, &logits[fitted..]);
+            let loss = self.loss.measured(0, logits).max(unfitted);
+            correction = loss / self.predicted(candidate.variances.iter().copied());
 
             if best.as_ref().is_none_or(|&(_, least, rate)| {
-                (changed.max(self.aim), chooser.rate) < (least.max(self.aim), rate)
+                (loss.max(self.aim), chooser.rate) < (least.max(self.aim), rate)
             }) {
-                best = Some((candidate, changed, chooser.rate));
+                best = Some((candidate, loss, chooser.rate));
             }
-            if (0.7 * self.aim..=self.aim).contains(&changed) {
+            if (0.7 * self.aim..=self.aim).contains(&loss) {
                 break;
             }
         }
-        let (candidate, changed, _) = best.expect("the first attempt is always kept");
+        let (candidate, loss, _) = best.expect("the first attempt is always kept");
         Ok(Quantised {
             candidate,
-            changed,
+            loss,
+            spreads: self.loss.spreads(),
             names: chooser
                 .network
                 .layers

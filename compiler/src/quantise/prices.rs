@@ -1,22 +1,12 @@
 //! What one more bit costs at each layer, in bytes a query.
 //!
-//! These are the slopes of the protocols' costs near usual widths. They only rank choices, so
-//! they need not be exact.
+//! Prices follow from the protocols' slopes near usual widths. They only rank choices, so they
+//! need not be exact.
 
-use crate::float::{Network, Step};
+use onn_inference::{AUTO_CIRCUIT_BYTES, Protocol};
 
-/// `layered`, for each activation: all of it, then one bit of its sum, of its value, and of the
-/// sum that reads it; and one entry of a table.
-const ACTIVATION: f64 = 60.0;
-const SUM_BIT: f64 = 3.0;
-const VALUE_BIT: f64 = 2.7;
-const SHARE_BIT: f64 = 1.3;
-const TABLE_ENTRY: f64 = 5.0;
-/// `circuit`, for each activation and each product: all of it, then one bit of the sum.
-const GARBLED_ACTIVATION: [f64; 2] = [8000.0, 450.0];
-const GARBLED_PRODUCT: [f64; 2] = [112.0, 4.0];
-/// A model that `circuit` runs within this is priced under both protocols equally.
-const CIRCUIT_BYTES: f64 = 64e6;
+use super::tariff::Tariff;
+use crate::float::{Layer, Network, Step};
 
 #[derive(Clone, Copy, Default)]
 pub struct Price {
@@ -35,48 +25,49 @@ pub struct Price {
 
 pub fn prices(network: &Network) -> Vec<Price> {
     let size = |tensor: usize| network.shape(tensor).size() as f64;
-    let activations = |index: usize| match &network.layers[index].step {
-        Step::Max(max) => size(index + 1) * (max.axis.size - 1) as f64,
-        _ => size(index + 1),
-    };
-    let garbled = |index: usize, part: usize| {
-        activations(index) * GARBLED_ACTIVATION[part]
-            + network.layers[index].products() as f64 * GARBLED_PRODUCT[part]
-    };
-    let all = 0..network.layers.len();
-    let circuit: f64 = all.clone().map(|index| garbled(index, 0)).sum();
-    let weight = if circuit <= CIRCUIT_BYTES {
-        all.clone().map(activations).sum::<f64>() * ACTIVATION / circuit
-    } else {
-        0.0
-    };
-
+    let tariff = tariff(network);
     let mut prices = vec![Price::default(); network.layers.len()];
-    for index in all.rev() {
-        let step = &network.layers[index].step;
-        let inputs: Vec<usize> = step
-            .inputs()
-            .into_iter()
-            .filter(|&input| input > 0)
-            .collect();
+    for (index, layer) in network.layers.iter().enumerate().rev() {
+        let mut inputs = layer.step.inputs();
+        inputs.retain(|&input| input > 0);
+        let activations = activations(layer) as f64;
+        let products = layer.products() as f64;
         let own = &mut prices[index];
-        own.whole = activations(index) * ACTIVATION + weight * garbled(index, 0);
-        own.sum_bit = activations(index) * SUM_BIT + weight * garbled(index, 1);
-        own.value_bit += activations(index) * VALUE_BIT;
-        if let Step::Clamp(..) = step {
-            own.sum_bit += inputs
-                .iter()
-                .map(|&input| size(input) * SHARE_BIT)
-                .sum::<f64>();
+        own.whole = tariff.whole(activations, products);
+        own.sum_bit = activations * tariff.sum_bit + products * tariff.product_bit;
+        own.value_bit += activations * tariff.value_bit;
+        if let Step::Clamp(..) = layer.step {
+            own.sum_bit += inputs.iter().map(|&input| size(input)).sum::<f64>() * tariff.input_bit;
         }
         let own = *own;
         for input in inputs {
-            match step {
+            match layer.step {
                 Step::Clamp(..) => prices[input - 1].value_bit += own.sum_bit,
                 Step::Max(_) => prices[input - 1].value_bit += own.sum_bit + own.value_bit,
-                Step::Table(..) => prices[input - 1].entry = size(input) * TABLE_ENTRY,
+                Step::Table(..) => prices[input - 1].entry = size(input) * tariff.entry,
             }
         }
     }
     prices
+}
+
+/// That of `layered`. If a server would choose `circuit`, both protocols count equally.
+fn tariff(network: &Network) -> Tariff {
+    let activations: usize = network.layers.iter().map(activations).sum();
+    let products: usize = network.layers.iter().map(Layer::products).sum();
+    let [layered, circuit] =
+        [Protocol::Layered, Protocol::Circuit].map(|protocol| Tariff::of(protocol, activations));
+    let bytes = |tariff: &Tariff| tariff.whole(activations as f64, products as f64);
+    if bytes(&circuit) > AUTO_CIRCUIT_BYTES as f64 {
+        return layered;
+    }
+    layered.plus(bytes(&layered) / bytes(&circuit), &circuit)
+}
+
+/// A maximum takes one for each comparison.
+fn activations(layer: &Layer) -> usize {
+    match &layer.step {
+        Step::Max(max) => layer.shape.size() * (max.axis.size - 1),
+        _ => layer.shape.size(),
+    }
 }

@@ -123,10 +123,8 @@ impl Survey {
 
         for (index, (stage, moments)) in stages.iter_mut().zip(moments).enumerate() {
             if !moments.iter().all(|moments| moments.are_finite()) {
-                return Err(Error::Model(format!(
-                    "the float model overflows or is undefined by node {:?}; check --mean and --std",
-                    layers[index].name
-                )));
+                let node = layers[index].name.clone();
+                return Err(Error::Overflow { node });
             }
             if let Step::Clamp(_, bounds) = &layers[index].step {
                 stage.histograms =
@@ -147,24 +145,29 @@ impl Survey {
             })
             .collect();
         for (first, batch) in (0..).step_by(BATCH).zip(sample.images.chunks(BATCH)) {
-            let examine = |pixels: &Vec<u8>| {
+            let examine = |(offset, pixels): (usize, &Vec<u8>)| {
+                let number = first + offset;
                 let mut trace = network.run(pixels);
-                let gains =
-                    network.gains(&trace, margins::direction(&network.head, trace.logits()));
-                trace
-                    .values
-                    .iter_mut()
-                    .zip(&means)
-                    .for_each(|(values, mean)| add_scaled(values, -1.0, mean));
+                let gains = (number < sample.tried).then(|| {
+                    let direction = margins::direction(&network.head, trace.logits(), number);
+                    network.gains(&trace, direction)
+                });
+                if number < sample.fitted {
+                    for (values, mean) in trace.values.iter_mut().zip(&means) {
+                        add_scaled(values, -1.0, mean);
+                    }
+                }
                 (trace, gains)
             };
-            let results: Vec<_> = batch.par_iter().map(examine).collect();
+            let results: Vec<_> = batch.par_iter().enumerate().map(examine).collect();
             (&mut stages, &mut covariances)
                 .into_par_iter()
                 .enumerate()
                 .for_each(|(index, (stage, covariances))| {
                     for (number, (centred, gains)) in (first..).zip(&results) {
-                        add_scaled(&mut stage.gains, 1.0 / total as f32, &gains[index]);
+                        if let Some(gains) = gains {
+                            add_scaled(&mut stage.gains, 1.0 / sample.tried as f32, &gains[index]);
+                        }
                         stage
                             .histograms
                             .iter_mut()

@@ -1,7 +1,7 @@
 //! Chooses a layer's widths: those with the least bytes plus `rate` times the variance that
 //! rounding adds to the closest margin. One rate for all layers spends each byte where it does most.
 
-use onn_model::limits;
+use onn_model::{Head, limits};
 
 use super::prices::Price;
 use super::survey::{Stage, Survey, of_bands};
@@ -146,12 +146,8 @@ impl Chooser<'_> {
                 self.clamp(index, &loads(linear, stage, grids), bounds, slack)
             }
         };
-        choice.ok_or_else(|| {
-            Error::Model(format!(
-                "the values at node {:?} span more than {} bits can hold",
-                layer.name,
-                limits::SUM_BITS
-            ))
+        choice.ok_or_else(|| Error::TooWide {
+            node: layer.name.clone(),
         })
     }
 
@@ -196,7 +192,12 @@ impl Chooser<'_> {
         // Any class may be in the closest contest of an unseen image.
         let gains = &self.survey.stages[index].gains;
         let gains = vec![gains.iter().sum::<f32>() / gains.len() as f32; gains.len()];
-        let (_, choice) = self.best_shift(index, loads, &gains, grid, whole_bits, -16..=40)?;
+        // A value is given to a step, so its sum must count steps or less.
+        let shifts = match self.network.head {
+            Head::Values(_) => 0..=40,
+            _ => -16..=40,
+        };
+        let (_, choice) = self.best_shift(index, loads, &gains, grid, whole_bits, shifts)?;
         Some(choice)
     }
 

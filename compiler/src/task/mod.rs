@@ -7,7 +7,7 @@ mod steps;
 use onn_model::{Head, Scale, limits};
 
 pub use folders::show_classes;
-pub use rivalry::{are_classes, seen};
+pub use rivalry::{are_classes, moments, seen};
 pub use steps::{count_in_steps, scales};
 
 use crate::import::Shown;

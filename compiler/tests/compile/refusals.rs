@@ -71,16 +71,14 @@ fn options_that_do_not_suit_the_model() {
 #[test]
 fn calibration_folders_that_will_not_do() {
     let model = export("vgg-dynamo.onnx");
-    assert!(refusal(&model, folder_of(0).path(), "").contains("this folder has 0"));
+    assert!(refusal(&model, folder_of(0).path(), "").contains("and has 0"));
     let copies = folder_of(3);
     fs::copy(
         copies.path().join("000.png"),
         copies.path().join("copy.png"),
     )
     .unwrap();
-    assert!(
-        refusal(&model, copies.path(), "").contains("4 different images, and this folder has 3")
-    );
+    assert!(refusal(&model, copies.path(), "").contains("4 different images, and has 3"));
     let images = folder_of(20);
     fs::write(images.path().join("cut.png"), b"\x89PNG\r\n\x1a\n").unwrap();
     assert!(refusal(&model, images.path(), "").contains("cut.png"));
