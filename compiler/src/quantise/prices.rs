@@ -3,9 +3,9 @@
 //! Prices follow from the protocols' slopes near usual widths. They only rank choices, so they
 //! need not be exact.
 
-use onn_inference::{AUTO_CIRCUIT_BYTES, Protocol};
+use onn_inference::AUTO_CIRCUIT_BYTES;
 
-use super::tariff::Tariff;
+use super::tariff::{CIRCUIT, LAYERED, Tariff};
 use crate::float::{Layer, Network, Step};
 
 #[derive(Clone, Copy, Default)]
@@ -55,13 +55,11 @@ pub fn prices(network: &Network) -> Vec<Price> {
 fn tariff(network: &Network) -> Tariff {
     let activations: usize = network.layers.iter().map(activations).sum();
     let products: usize = network.layers.iter().map(Layer::products).sum();
-    let [layered, circuit] =
-        [Protocol::Layered, Protocol::Circuit].map(|protocol| Tariff::of(protocol, activations));
     let bytes = |tariff: &Tariff| tariff.whole(activations as f64, products as f64);
-    if bytes(&circuit) > AUTO_CIRCUIT_BYTES as f64 {
-        return layered;
+    if bytes(&CIRCUIT) > AUTO_CIRCUIT_BYTES as f64 {
+        return *LAYERED;
     }
-    layered.plus(bytes(&layered) / bytes(&circuit), &circuit)
+    LAYERED.plus(bytes(&LAYERED) / bytes(&CIRCUIT), &CIRCUIT)
 }
 
 /// A maximum takes one for each comparison.

@@ -32,8 +32,10 @@ pub fn straightened(chooser: Chooser) -> Result<Option<Network>, Error> {
         let mut best = None;
         for (line, error) in fits(&chooser.survey.stages[input - 1].histograms[0], curve) {
             let pieces = line.ramps().len();
-            let total =
-                piece_price * pieces as f64 + chooser.rate * PIECE_ERROR_FACTOR * gain * error;
+            // The pieces share the range, so each has fewer bits in its values.
+            let saved = (pieces.max(1) as f64).log2() * chooser.prices[index].value_bit;
+            let total = (piece_price - saved) * pieces as f64
+                + chooser.rate * PIECE_ERROR_FACTOR * gain * error;
             if total < least && result.as_ref().unwrap_or(network).can_split(index, pieces) {
                 (least, best) = (total, Some(line));
             }

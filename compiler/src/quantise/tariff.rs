@@ -3,6 +3,8 @@
 //! The cost model is asked about a plan of a few stages, with one thing changed at a time. So the
 //! work does not grow with the network.
 
+use std::sync::LazyLock;
+
 use onn_inference::Protocol;
 use onn_model::{
     Clamp, Head, Image, Input, Op, Output, Plan, Pool, Reveal, Shape, Sum, Table, Task, Term,
@@ -22,11 +24,15 @@ const TOP_BITS: u32 = 6;
 /// A slope is taken over so many bits, since `circuit` grows by a whole prime at a time.
 const SPAN: u32 = 4;
 const CHANNELS: usize = 3;
-/// The probe has as many activations as the network, which decides the kind of oblivious transfer
-/// that it pays for. Below these sides, fixed costs would hide the slopes; above, nothing changes.
-const SIDES: [usize; 2] = [32, 512];
+/// Large enough that `layered` takes silent transfers at every width, as large networks do. Where
+/// the kind of transfer changes with the width, a slope can even be negative.
+const SHAPE: Shape = Shape::new(CHANNELS, 256, 256);
+
+pub static LAYERED: LazyLock<Tariff> = LazyLock::new(|| Tariff::of(Protocol::Layered));
+pub static CIRCUIT: LazyLock<Tariff> = LazyLock::new(|| Tariff::of(Protocol::Circuit));
 
 /// Bytes a query.
+#[derive(Clone, Copy)]
 pub struct Tariff {
     /// One activation, at usual widths.
     pub activation: f64,
@@ -45,12 +51,8 @@ pub struct Tariff {
 }
 
 impl Tariff {
-    /// For a network of so many `activations`.
-    pub fn of(protocol: Protocol, activations: usize) -> Self {
-        let side = (activations / (2 * CHANNELS)).isqrt();
-        let side = side.clamp(SIDES[0], SIDES[1]);
-        let shape = Shape::new(CHANNELS, side, side);
-        let bytes = |probe: Probe| probe.bytes(protocol, shape);
+    fn of(protocol: Protocol) -> Self {
+        let bytes = |probe: Probe| probe.bytes(protocol);
         let slope = |from: Probe, to: Probe| (bytes(to) - bytes(from)) / f64::from(SPAN);
 
         let wider = Probe {
@@ -120,23 +122,23 @@ struct Probe {
 
 impl Probe {
     /// For each value of the clamp that is priced.
-    fn bytes(self, protocol: Protocol, shape: Shape) -> f64 {
-        let plan = self.plan(shape);
+    fn bytes(self, protocol: Protocol) -> f64 {
+        let plan = self.plan();
         debug_assert_eq!(plan.validate(), Ok(()));
         let cost = onn_inference::cost(&plan, protocol, Reveal::Label, false)
             .expect("both protocols take a plan of this size");
         let priced: u64 = cost.stage_bytes[1..plan.ops.len()].iter().sum();
-        priced as f64 / shape.size() as f64
+        priced as f64 / SHAPE.size() as f64
     }
 
-    fn plan(self, shape: Shape) -> Plan {
-        let mut ops = vec![USUAL.clamp(0, shape), self.clamp(1, shape)];
+    fn plan(self) -> Plan {
+        let mut ops = vec![USUAL.clamp(0), self.clamp(1)];
         if self.has_table {
             let bits = self.bits;
             ops.push(Op::Table(Table { input: 2, bits }));
         }
         let whole_plane = Pool {
-            window: Window::dense(shape.height, shape.width),
+            window: Window::dense(SHAPE.height, SHAPE.width),
             row_factors: vec![1],
             column_factors: vec![1],
         };
@@ -146,7 +148,7 @@ impl Probe {
             ..pointwise(ops.len(), 1)
         };
         Plan {
-            inputs: vec![Input::Image(Image::new(shape))],
+            inputs: vec![Input::Image(Image::new(SHAPE))],
             ops,
             output: Output {
                 sum: sum(Shape::new(1, 1, 1), term, self.reader_bits),
@@ -160,10 +162,10 @@ impl Probe {
         }
     }
 
-    fn clamp(self, input: usize, shape: Shape) -> Op {
+    fn clamp(self, input: usize) -> Op {
         let sum_bits = self.shift + self.bits + TOP_BITS;
         Op::Clamp(Clamp {
-            sum: sum(shape, pointwise(input, self.groups), sum_bits),
+            sum: sum(SHAPE, pointwise(input, self.groups), sum_bits),
             shift: self.shift,
             bits: self.bits,
         })
@@ -196,13 +198,11 @@ mod tests {
 
     #[test]
     fn every_bit_costs_and_only_circuit_pays_for_products() {
-        for activations in [1, 100_000, usize::MAX] {
-            let layered = Tariff::of(Protocol::Layered, activations);
-            let circuit = Tariff::of(Protocol::Circuit, activations);
-            assert!(layered.sum_bit > 0.0 && layered.value_bit > 0.0 && layered.input_bit > 0.0);
-            assert!(layered.entry > 0.0 && layered.product < 0.1);
-            assert!(circuit.sum_bit > 0.0 && circuit.product > 16.0 && circuit.product_bit > 0.0);
-            assert!(circuit.activation > 10.0 * layered.activation);
+        for tariff in [*LAYERED, *CIRCUIT] {
+            assert!(tariff.sum_bit > 0.0 && tariff.value_bit > 0.0 && tariff.entry > 0.0);
         }
+        assert!(LAYERED.input_bit > 0.0 && LAYERED.product < 0.1);
+        assert!(CIRCUIT.product > 16.0 && CIRCUIT.product_bit > 0.0);
+        assert!(CIRCUIT.activation > 10.0 * LAYERED.activation);
     }
 }
