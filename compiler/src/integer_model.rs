@@ -86,6 +86,11 @@ impl FloatModel {
             made_up_images: images.made_up(),
             score_error: Some(comparison.score_error(&self.network.head, spreads.as_ref())),
             quality: None,
+            normalisation: Some(onn_model::Normalisation {
+                mean: self.options.mean.clone(),
+                std: self.options.std.clone(),
+                bgr: self.options.bgr,
+            }),
         };
         model.with_report(report).map_err(beyond_limits)
     }

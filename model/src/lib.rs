@@ -37,7 +37,7 @@ pub use onn_encoding::{Filter, Image, Input, Shape, Tensor};
 pub use op::{Clamp, Dimension, Max, Op, Table};
 pub use plan::Plan;
 pub use quality::{Detection, Quality, Truth, ValueError};
-pub use report::{Report, ScoreError, StageReport};
+pub use report::{Normalisation, Report, ScoreError, StageReport};
 pub use reveal::{Reveal, UnfitReveal, UnknownReveal};
 pub use sum::{Coefficients, Sum};
 pub use task::{Head, Scale, Task};

@@ -37,6 +37,23 @@ pub struct Report {
     /// On the calibration images, if their truth was known.
     #[n(9)]
     pub quality: Option<Quality>,
+    /// What was folded into the first weights. Version 1 did not keep it.
+    #[n(10)]
+    pub normalisation: Option<Normalisation>,
+}
+
+/// How the owner said that the graph takes its pixels, from a scale of 0 to 1.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Normalisation {
+    /// What is subtracted: nothing, one value, or one a channel.
+    #[n(0)]
+    pub mean: Vec<f32>,
+    /// What they are then divided by, likewise.
+    #[n(1)]
+    pub std: Vec<f32>,
+    /// Whether blue comes first.
+    #[n(2)]
+    pub bgr: bool,
 }
 
 /// One stage of a [`Report`].

@@ -42,6 +42,7 @@ fn compile_inspect_evaluate_and_serve() {
     assert_eq!(compiled, report.clone() + "wrote net.onn\n");
     for part in [
         "head: classes",
+        "normalisation: mean 0.1307, std 0.3081",
         "deep scans: as each file says",
         "saturated",
         "too few to show anything",

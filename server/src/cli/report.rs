@@ -5,7 +5,7 @@ use std::fmt;
 use indicatif::DecimalBytes;
 use onn_console::printable;
 use onn_inference::{Cost, Protocol};
-use onn_model::{Head, Image, Model, Reveal, Task};
+use onn_model::{Head, Image, Model, Normalisation, Reveal, Task};
 
 use super::evidence::Measures;
 use crate::catalog::describe_inputs;
@@ -39,6 +39,13 @@ impl fmt::Display for Report<'_> {
         writeln!(f, "input: {}", describe_inputs(plan))?;
         if let Some(image) = plan.image() {
             write_preprocessing(f, image)?;
+        }
+        if let Some(normalisation) = self
+            .0
+            .report()
+            .and_then(|report| report.normalisation.as_ref())
+        {
+            write_normalisation(f, normalisation)?;
         }
         write_head(f, &plan.output.task)?;
         if plan.approximate {
@@ -88,6 +95,25 @@ fn write_preprocessing(f: &mut fmt::Formatter<'_>, image: &Image) -> fmt::Result
         [] => writeln!(f, "modalities: any"),
         codes => writeln!(f, "modalities: {}", codes.join(", ")),
     }
+}
+
+fn write_normalisation(f: &mut fmt::Formatter<'_>, normalisation: &Normalisation) -> fmt::Result {
+    let Normalisation { mean, std, bgr } = normalisation;
+    let list = |values: &[f32], default: &str| match values {
+        [] => default.into(),
+        _ => values
+            .iter()
+            .map(f32::to_string)
+            .collect::<Vec<_>>()
+            .join(","),
+    };
+    let order = if *bgr { ", blue first" } else { "" };
+    writeln!(
+        f,
+        "normalisation: mean {}, std {}{order}",
+        list(mean, "0"),
+        list(std, "1")
+    )
 }
 
 fn write_head(f: &mut fmt::Formatter<'_>, task: &Task) -> fmt::Result {
