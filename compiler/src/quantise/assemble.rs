@@ -8,6 +8,11 @@ use super::widths::{Choice, Chooser, Grid, SLACK};
 use crate::float::{Convolution, Interval, Linear, Step, maximum};
 use crate::{Error, Progress};
 
+/// In a network of up to so many stages, a bias also undoes the mean error of the stages before it.
+/// In a deep one, a single sensitive image can make most of that mean, and all others would inherit
+/// it. The limit lies between the networks that were seen to gain and to lose by it.
+const SHALLOW: usize = 16;
+
 /// An integer model, with how it did.
 pub struct Candidate {
     pub ops: Vec<Op>,
@@ -239,8 +244,8 @@ impl Assembly<'_> {
             bias: vec![0.0; shape.size()],
         };
 
-        // The bias is whatever gives each sum the mean that it has in the float model. That takes
-        // in the grids' offsets, padding, and the mean error of all rounding so far.
+        // The bias makes each sum right on average, which takes in the grids' offsets, padding, and
+        // the mean error of the weights.
         let clamped_bits = (index + 1 < network.layers.len())
             .then(|| choice.shift as u32 + choice.grid.largest.ilog2());
         let rounding = if clamped_bits.is_some() {
@@ -255,23 +260,22 @@ impl Assembly<'_> {
                     weights.iter().filter(|&&weight| weight != 0.0).count() <= 1
                 })
         };
-        let (wanted, unbiased) = if clamped_bits.is_none() && real.convolutions.iter().all(repeats)
-        {
-            let floors = |tensor: usize| {
-                let area = network.shape(tensor).area();
-                self.grids[tensor]
-                    .ranges
-                    .iter()
-                    .flat_map(|range| vec![range.low; area])
-                    .collect::<Vec<_>>()
-            };
-            (&real.apply(network, shape, floors), linear.bias.clone())
-        } else {
-            (
-                &stage.mean,
-                linear.apply(network, shape, |tensor| self.mean(tensor)),
-            )
+        let is_at_floor = clamped_bits.is_none() && real.convolutions.iter().all(repeats);
+        let steps = |tensor: usize| {
+            if is_at_floor {
+                vec![0.0; network.shape(tensor).size()]
+            } else {
+                self.mean(tensor)
+            }
         };
+        let wanted = if is_at_floor || network.layers.len() > SHALLOW {
+            &real.apply(network, shape, |tensor| {
+                self.grids[tensor].real_values(&steps(tensor))
+            })
+        } else {
+            &stage.mean
+        };
+        let unbiased = linear.apply(network, shape, steps);
         for (at, bias) in linear.bias.iter_mut().enumerate() {
             let channel = at / shape.area();
             *bias = ((wanted[at] - choice.grid.ranges[channel].low) / units[channel] + rounding

@@ -40,6 +40,16 @@ impl Grid {
             .collect()
     }
 
+    /// What a whole tensor of `steps` stands for.
+    pub fn real_values(&self, steps: &[f32]) -> Vec<f32> {
+        let planes = steps.chunks(steps.len() / self.ranges.len());
+        let mut values = Vec::with_capacity(steps.len());
+        for ((plane, range), unit) in planes.zip(&self.ranges).zip(self.units()) {
+            values.extend(plane.iter().map(|step| range.low + step * unit));
+        }
+        values
+    }
+
     /// `curve` at every value of a grid that all channels share.
     pub fn tabulate(&self, curve: &Curve) -> Vec<f32> {
         let (low, unit) = (self.ranges[0].low, self.units()[0]);
