@@ -30,9 +30,14 @@ pub enum Error {
     /// It is not known what the outputs mean.
     #[error(transparent)]
     Head(#[from] HeadError),
-    /// No integer model can be made.
-    #[error("{0}")]
-    Model(String),
+    /// The integer model is one that no client would accept.
+    #[error("the model is beyond the limits of a plan: {cause} (node {node:?})")]
+    BeyondLimits {
+        /// The rule or limit that it breaks.
+        cause: onn_model::Invalid,
+        /// The node that the stage at fault ends in.
+        node: String,
+    },
     /// Some nodes cannot be compiled.
     #[error("{}", list(.0))]
     Unsupported(Vec<Unsupported>),

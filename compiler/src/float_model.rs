@@ -173,7 +173,7 @@ impl FloatModel {
             self.network.head = Head::Values(scales);
         } else if !self.is_settled {
             let outputs = self.outputs(images, progress)?;
-            let are_classes = task::are_classes(&outputs, images.given + images.held_out.len())
+            let are_classes = task::are_classes(&outputs)
                 || matches!(samples, Samples::Folder(root) if task::show_classes(self, root));
             if !are_classes {
                 return Err(HeadError::Unsettled(task::seen(&outputs)).into());
@@ -182,14 +182,9 @@ impl FloatModel {
         Ok(())
     }
 
-    /// The logits of each of an even sample of the `images`.
+    /// The logits of each of an even sample of the real `images`.
     fn outputs(&self, images: &Calibration, progress: Progress) -> Result<Vec<Vec<f32>>, Error> {
-        let all: Vec<_> = images
-            .sample()
-            .images
-            .iter()
-            .chain(&images.held_out)
-            .collect();
+        let all: Vec<_> = images.real().collect();
         let chosen = all.par_iter().step_by(all.len().div_ceil(SURVEYED));
         progress("looking at the outputs", 0, 1);
         let outputs: Vec<_> = chosen.map(|pixels| self.logits(pixels)).collect();

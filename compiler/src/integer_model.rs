@@ -40,11 +40,9 @@ impl FloatModel {
             },
             approximate: self.options.approximate,
         };
-        let beyond_limits = |invalid: onn_model::Invalid| {
-            Error::Model(format!(
-                "the model is beyond the limits of a plan: {invalid} (node {:?})",
-                names[invalid.stage]
-            ))
+        let beyond_limits = |cause: onn_model::Invalid| Error::BeyondLimits {
+            node: names[cause.stage].to_string(),
+            cause,
         };
         let model = Model::new(
             plan,

@@ -86,6 +86,13 @@ impl Calibration {
         }
     }
 
+    /// The images that are not made up, held out or not.
+    pub fn real(&self) -> impl Iterator<Item = &Vec<u8>> {
+        let flagged = self.images.iter().zip(&self.are_given);
+        let given = flagged.filter_map(|(image, &is_given)| is_given.then_some(image));
+        given.chain(&self.held_out)
+    }
+
     pub fn made_up(&self) -> usize {
         self.images.len() - self.given
     }

@@ -22,15 +22,15 @@ const LEVEL: f64 = 0.2;
 /// The winner's lead over the second, as a multiple of the second's over the third.
 const CLEAR_LEAD: f64 = 2.0;
 
-/// Whether `outputs`, a row for each of so many `given` images and their stand-ins, show classes.
-pub fn are_classes(outputs: &[Vec<f32>], given: usize) -> bool {
+/// Whether `outputs`, a row for each image, show classes.
+pub fn are_classes(outputs: &[Vec<f32>]) -> bool {
     let count = outputs[0].len();
     let needed = if count <= FEW_OUTPUTS {
         IMAGES_FOR_FEW
     } else {
         IMAGES
     };
-    if count == 1 || given < needed || !winners_vary(outputs) {
+    if count == 1 || outputs.len() < needed || !winners_vary(outputs) {
         return false;
     }
     let confidence = median(outputs, |row| ranked(&Head::Classes.interpret(row))[0]);
