@@ -66,7 +66,9 @@ def load(folder: Path, scratch: Path) -> Model:
 
 
 def _images(data: Path, split: str, unpacked: Path) -> Path:
-    """A folder with the images of `SPLIT.npz`, or else `data` itself."""
+    """The folder `SPLIT`, or one with the images of `SPLIT.npz`, or else `data` itself."""
+    if (data / split).is_dir():
+        return data / split
     archive = data / f"{split}.npz"
     if not archive.exists():
         return data

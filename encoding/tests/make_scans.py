@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import imagecodecs
-import jpeg_ls  # type: ignore[import-untyped]
+import jpeg_ls
 import numpy as np
 import pydicom
 import tifffile
