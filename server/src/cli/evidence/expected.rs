@@ -8,7 +8,7 @@ use onn_console::{name_of, printable};
 use onn_encoding::scan::Origin;
 use onn_model::{Head, Task, Truth};
 
-use super::table::{Row, Table};
+use super::table::{Row, Table, find_name};
 
 const FILE_COLUMNS: [&str; 9] = [
     "image",
@@ -330,7 +330,7 @@ fn chosen(
 fn listed(table: &Table, task: &Task, row: &Row, column: usize) -> Result<Expected> {
     let cell = row.cell(column);
     let mut findings = Vec::new();
-    if let Some(finding) = class_named(task, cell) {
+    if let Some(finding) = find_name(&task.labels, cell) {
         findings.push(finding);
     } else if !cell.is_empty() && !cell.eq_ignore_ascii_case("no finding") {
         for name in cell.split(['|', ',', ';']) {
@@ -341,7 +341,7 @@ fn listed(table: &Table, task: &Task, row: &Row, column: usize) -> Result<Expect
                     "lists something that is not one of the model's labels",
                 )
             };
-            findings.push(class_named(task, name.trim()).ok_or_else(unknown)?);
+            findings.push(find_name(&task.labels, name.trim()).ok_or_else(unknown)?);
         }
     }
     findings.sort_unstable();
@@ -371,20 +371,11 @@ fn classes(task: &Task, names: &[&str], prefers_index: bool) -> Result<Vec<usize
             .map(|(place, name)| class_of(name).ok_or(place))
             .collect()
     };
-    match (all(&|name| class_named(task, name)), all(&at_index)) {
+    match (all(&|name| find_name(&task.labels, name)), all(&at_index)) {
         (Ok(_), Ok(indices)) if prefers_index => Ok(indices),
         (Ok(classes), _) | (_, Ok(classes)) => Ok(classes),
         (Err(as_label), Err(as_index)) => Err(as_label.max(as_index)),
     }
-}
-
-fn class_named(task: &Task, name: &str) -> Option<usize> {
-    let exact = task.labels.iter().position(|label| label == name);
-    exact.or_else(|| {
-        task.labels
-            .iter()
-            .position(|label| label.to_lowercase() == name.to_lowercase())
-    })
 }
 
 #[cfg(test)]

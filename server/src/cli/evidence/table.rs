@@ -90,15 +90,9 @@ impl Table {
 
     /// The column with the first of `names` that any has, in any letter case.
     pub(super) fn column(&self, names: &[impl AsRef<str>]) -> Option<usize> {
-        let named = |name: &str| {
-            let exact = self.header.iter().position(|own| own == name);
-            exact.or_else(|| {
-                self.header
-                    .iter()
-                    .position(|own| own.to_lowercase() == name.to_lowercase())
-            })
-        };
-        names.iter().find_map(|name| named(name.as_ref()))
+        names
+            .iter()
+            .find_map(|name| find_name(&self.header, name.as_ref()))
     }
 
     /// Truth values count as 1 and 0.
@@ -130,6 +124,14 @@ impl Table {
             row.cell(column)
         )
     }
+}
+
+/// The place of `name` among `names`: as it is written, or else in another letter case.
+pub(super) fn find_name(names: &[String], name: &str) -> Option<usize> {
+    names.iter().position(|own| own == name).or_else(|| {
+        let name = name.to_lowercase();
+        names.iter().position(|own| own.to_lowercase() == name)
+    })
 }
 
 /// With a decimal point or a decimal comma.
