@@ -39,10 +39,7 @@ impl FloatModel {
             output: Output {
                 sum: candidate.output,
                 fraction_bits: candidate.fraction_bits,
-                task: Task {
-                    head: self.network.head.clone(),
-                    labels: self.labels.clone(),
-                },
+                task: Task::new(self.network.head.clone(), self.labels.clone()),
             },
             approximate: self.options.approximate,
         };

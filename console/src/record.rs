@@ -243,7 +243,7 @@ impl<'a> Record<'a> {
     pub fn likeliest(&self) -> Vec<(&'a str, f64)> {
         let task = &self.output.task;
         let probabilities =
-            (self.scores.map(|logits| task.head.interpret(logits))).or(self.confidences.clone());
+            (self.scores.map(|logits| task.interpret(logits))).or(self.confidences.clone());
         let labels = task.labels.iter().map(String::as_str);
         let mut likeliest: Vec<_> = labels.zip(probabilities.unwrap_or_default()).collect();
         likeliest.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -319,12 +319,13 @@ mod tests {
             terms: Vec::new(),
             bits: 8,
             norm_bits: 0,
+            public_terms: Vec::new(),
         };
         let labels = vec!["a".into(), "b".into()];
         let output = &Output {
             sum,
             fraction_bits: 1,
-            task: Task { head, labels },
+            task: Task::new(head, labels),
         };
         let origin = Origin {
             file: "x".into(),

@@ -5,6 +5,7 @@
 //! the same values.
 
 mod image;
+pub mod row;
 #[cfg(feature = "readers")]
 pub mod scan;
 mod tensor;
@@ -12,6 +13,7 @@ mod tensor;
 use minicbor::{Decode, Encode};
 
 pub use self::image::{Depth, Display, Filter, Image, InvalidDepth, InvalidImage, Stretch, Window};
+pub use self::row::Row;
 pub use self::tensor::{MAX_SIDE, Shape, Tensor};
 
 /// One of a model's inputs. A *sample* is the values of all of them, one input after another.
@@ -23,17 +25,21 @@ pub enum Input {
     /// Values that a program supplies as they are.
     #[n(1)]
     Integers(#[n(0)] Tensor),
+    /// A row of a table.
+    #[n(2)]
+    Row(#[n(0)] Row),
 }
 
 impl Input {
     /// What the model reads.
-    pub fn tensor(&self) -> Tensor {
+    pub fn tensors(&self) -> Vec<Tensor> {
         match self {
-            Self::Image(image) => Tensor {
+            Self::Image(image) => vec![Tensor {
                 shape: image.shape,
                 largest: u8::MAX.into(),
-            },
-            Self::Integers(tensor) => *tensor,
+            }],
+            Self::Integers(tensor) => vec![*tensor],
+            Self::Row(row) => row.layout().tensors().map(|(_, tensor)| tensor).collect(),
         }
     }
 }
@@ -43,6 +49,7 @@ impl std::fmt::Display for Input {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Image(image) => image.fmt(f),
+            Self::Row(row) => row.fmt(f),
             Self::Integers(tensor) => {
                 write!(
                     f,

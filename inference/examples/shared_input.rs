@@ -37,24 +37,16 @@ fn filter() -> Result<Model, Box<dyn Error>> {
         groups: 1,
         outputs: 0..1,
     };
-    let mut sum = Sum {
-        shape: Shape::new(1, 1, 1),
-        terms: vec![term],
-        bits: 0,
-        norm_bits: 0,
-    };
+    let mut sum = Sum::new(Shape::new(1, 1, 1), vec![term]);
     let coefficients = Coefficients {
         kernels: vec![WORDS.map(|(_, weight)| weight).to_vec()],
         bias: vec![-8],
     };
-    coefficients.fit(&mut sum, &[input.tensor()], None);
+    coefficients.fit(&mut sum, &input.tensors(), None);
     let output = Output {
         sum,
         fraction_bits: 2,
-        task: Task {
-            head: Head::YesNo(0.0),
-            labels: vec!["not spam".into(), "spam".into()],
-        },
+        task: Task::new(Head::YesNo(0.0), vec!["not spam".into(), "spam".into()]),
     };
     let weights = Weights {
         stages: vec![Parameters::Sum(coefficients)],

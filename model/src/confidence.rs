@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::Output;
+use crate::{Output, Scores};
 
 /// A confidence is a count of these.
 pub const SIXTEENTHS: usize = 16;
@@ -27,9 +27,13 @@ pub fn odds_thresholds() -> [u32; SIXTEENTHS] {
 }
 
 impl Output {
-    /// The softmax of the best of `logits`.
+    /// The probability of the best of `logits`.
     pub(crate) fn sixteenths_of_best(&self, logits: &[i32]) -> u8 {
-        let best = i64::from(logits.iter().copied().max().unwrap_or(0));
+        let best = logits.iter().copied().max().unwrap_or(0);
+        if self.task.scores == Scores::Probabilities {
+            return self.sixteenths_of_yes(best);
+        }
+        let best = i64::from(best);
         let odds = |&logit: &i32| {
             let gap = i128::from(best - i64::from(logit));
             // Half units, so that adding one and halving rounds to the nearest unit.
@@ -43,8 +47,12 @@ impl Output {
         reached.count() as u8
     }
 
-    /// The sigmoid of `logit`, which is its softmax against 0.
+    /// The probability that one `logit` stands for. Its sigmoid is its softmax against 0.
     pub(crate) fn sixteenths_of_yes(&self, logit: i32) -> u8 {
+        if self.task.scores == Scores::Probabilities {
+            let probability = self.logits(&[logit])[0].clamp(0.0, 1.0);
+            return (probability * SIXTEENTHS as f64).round() as u8;
+        }
         let best = self.sixteenths_of_best(&[0, logit]);
         if logit > 0 {
             best
@@ -53,11 +61,11 @@ impl Output {
         }
     }
 
-    /// A logit's sigmoid has as many sixteenths as there are of these below it.
-    pub fn sigmoid_cuts(&self) -> [i64; SIXTEENTHS] {
+    /// A logit's probability has as many sixteenths as there are of these below it.
+    pub fn sixteenth_cuts(&self) -> [i64; SIXTEENTHS] {
         std::array::from_fn(|level| {
             let range = self.sum.range();
-            // The sigmoid is at most `level` at `low`, and more than that at `high`.
+            // The probability is at most `level` at `low`, and more than that at `high`.
             let mut low = range.start - 1;
             let mut high = range.end;
             while high - low > 1 {

@@ -3,12 +3,14 @@
 /// Inputs of a plan.
 pub const INPUTS: usize = 16;
 /// Bits of an input's value.
-pub const INPUT_BITS: u32 = 8;
+pub const INPUT_BITS: u32 = 16;
 /// Operations in a plan.
 pub const OPS: usize = 2048;
 /// Terms in one sum.
 pub const TERMS: usize = 256;
-/// Any one side of a tensor or a window, and any stride, dilation or padding.
+/// Channels of a tensor, such as the splits or the leaves of a forest.
+pub const CHANNELS: usize = 1 << 21;
+/// Any other side of a tensor or a window, and any stride, dilation or padding.
 pub const SIDE: usize = onn_encoding::MAX_SIDE;
 /// Values in all the tensors of a plan together.
 pub const VALUES: usize = 1 << 27;

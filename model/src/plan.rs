@@ -3,7 +3,7 @@
 use minicbor::{Decode, Encode};
 
 use crate::validate::{Checker, Invalid, Quantity, Rule, at, require, within};
-use crate::{Image, Input, Op, Output, Sum, Tensor, limits};
+use crate::{Image, Input, Op, Output, Row, Sum, Tensor, limits};
 
 /// Everything about a model that a client learns.
 ///
@@ -34,6 +34,14 @@ impl Plan {
         }
     }
 
+    /// The first input that is a row of a table.
+    pub fn row(&self) -> Option<&Row> {
+        self.inputs.iter().find_map(|input| match input {
+            Input::Row(row) => Some(row),
+            _ => None,
+        })
+    }
+
     /// The values in one sample.
     pub fn sample_size(&self) -> usize {
         self.input_tensors().map(|tensor| tensor.shape.size()).sum()
@@ -41,10 +49,10 @@ impl Plan {
 
     /// The first tensors.
     pub fn input_tensors(&self) -> impl Iterator<Item = Tensor> {
-        self.inputs.iter().map(Input::tensor)
+        self.inputs.iter().flat_map(Input::tensors)
     }
 
-    /// Each input's part of a sample.
+    /// Each input tensor's part of a sample.
     ///
     /// # Panics
     ///
@@ -72,7 +80,7 @@ impl Plan {
 
     /// The index of the tensor that operation `stage` makes.
     pub fn result_of(&self, stage: usize) -> usize {
-        self.inputs.len() + stage
+        self.input_tensors().count() + stage
     }
 
     /// Every linear stage, with its index.
@@ -117,10 +125,13 @@ impl Plan {
         within(Quantity::Operations, self.ops.len())?;
         within(Quantity::Inputs, self.inputs.len())?;
         for input in &self.inputs {
-            if let Input::Image(image) = input {
-                image.validate()?;
+            match input {
+                Input::Image(image) => image.validate()?,
+                Input::Row(row) => row.validate()?,
+                Input::Integers(_) => {}
             }
-            let tensor = input.tensor();
+        }
+        for tensor in self.input_tensors() {
             // A client that cheats can set any bits, so all that the width allows must be valid.
             let fills_its_width = tensor.largest.count_ones() == tensor.width();
             require(

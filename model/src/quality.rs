@@ -2,7 +2,7 @@
 
 use minicbor::{Decode, Encode};
 
-use crate::Head;
+use crate::{Head, Scores, Task};
 
 /// The right answer for one sample.
 #[derive(Clone, Debug, PartialEq)]
@@ -66,8 +66,9 @@ struct Case {
 }
 
 impl Quality {
-    /// From each sample's real logits and its truth, which must suit the `head`. None without samples.
-    pub fn measure(head: &Head, samples: &[(Vec<f64>, Truth)]) -> Option<Self> {
+    /// From each sample's real logits and its truth, which must suit the `task`. None without samples.
+    pub fn measure(task: &Task, samples: &[(Vec<f64>, Truth)]) -> Option<Self> {
+        let head = &task.head;
         let labels = head.labels(samples.first()?.0.len());
         let mut quality = Self {
             samples: samples.len(),
@@ -82,7 +83,7 @@ impl Quality {
                 Truth::Classes(present) => {
                     let found = head.decide(logits);
                     quality.correct += usize::from(found == *present);
-                    for (label, score) in ranking_scores(head, logits).into_iter().enumerate() {
+                    for (label, score) in ranking_scores(task, logits).into_iter().enumerate() {
                         cases[label].push(Case {
                             is_true: present.contains(&label),
                             is_found: found.contains(&label),
@@ -108,10 +109,11 @@ impl Quality {
 }
 
 /// For each label, a number that rises with its probability and does not saturate as that does.
-fn ranking_scores(head: &Head, logits: &[f64]) -> Vec<f64> {
+fn ranking_scores(task: &Task, logits: &[f64]) -> Vec<f64> {
+    let head = &task.head;
     match head {
         Head::YesNo(_) => vec![-logits[0], logits[0]],
-        Head::Classes => {
+        Head::Classes if task.scores == Scores::Logits => {
             // The log of the odds. Taking a probability near 1 from 1 would lose the rest.
             let best = head.decide(logits)[0];
             let probabilities = head.interpret(logits);
@@ -184,7 +186,7 @@ mod tests {
     fn detection_counts_ties_as_half() {
         let cases = [(-2.0, 0), (-1.0, 1), (1.0, 0), (1.0, 1), (3.0, 1)];
         let samples = cases.map(|(logit, class)| (vec![logit], Truth::Classes(vec![class])));
-        let quality = Quality::measure(&Head::YesNo(0.0), &samples).unwrap();
+        let quality = Quality::measure(&Task::new(Head::YesNo(0.0), Vec::new()), &samples).unwrap();
         let expected = Detection {
             positives: 3,
             sensitivity: Some(2.0 / 3.0),
@@ -198,7 +200,7 @@ mod tests {
     fn probabilities_that_round_to_one_keep_their_order() {
         let samples = [(50.0, 0), (60.0, 1)]
             .map(|(lead, class)| (vec![0.0, lead], Truth::Classes(vec![class])));
-        let quality = Quality::measure(&Head::Classes, &samples).unwrap();
+        let quality = Quality::measure(&Task::new(Head::Classes, Vec::new()), &samples).unwrap();
         assert_eq!(quality.detections[1].auc, Some(1.0));
     }
 
@@ -211,7 +213,7 @@ mod tests {
         };
         let samples = [(4.0, 101.0), (0.0, 103.0)]
             .map(|(logit, truth)| (vec![logit], Truth::Values(vec![truth])));
-        let errors = Quality::measure(&Head::Values(vec![scale]), &samples)
+        let errors = Quality::measure(&Task::new(Head::Values(vec![scale]), Vec::new()), &samples)
             .unwrap()
             .errors;
         assert_eq!((errors[0].mean_absolute, errors[0].bias), (2.0, -1.0));

@@ -1,10 +1,11 @@
 //! Random models, for checking that back ends agree.
 
+use onn_encoding::row::{Column, Entry, Kind, Precision};
 use rand::{Rng, RngExt};
 
 use crate::{
     Axis, Clamp, Coefficients, Dimension, Head, Image, Input, Max, Model, Op, Output, Parameters,
-    Plan, Pool, Scale, Shape, Sum, Table, Task, Tensor, Term, Weights, Window,
+    Plan, Pool, Row, Scale, Shape, Sum, Table, Task, Tensor, Term, Weights, Window,
 };
 
 /// A small model of one image, which mixes every operation, head and kind of geometry.
@@ -30,7 +31,84 @@ pub fn model_of_several_inputs(rng: &mut impl Rng) -> Model {
     model_of(rng, inputs)
 }
 
-/// Uniform values for every input of `plan`.
+/// The same, of any `inputs`. One stage reads them all.
+pub fn model_reading(rng: &mut impl Rng, inputs: Vec<Input>) -> Model {
+    let tensors: Vec<Tensor> = inputs.iter().flat_map(Input::tensors).collect();
+    let classes = 3;
+    let whole = |(input, tensor): (usize, &Tensor)| {
+        let window = Window::dense(tensor.shape.height, tensor.shape.width);
+        Term {
+            window,
+            ..Term::dense(input, 0..tensor.shape.channels, classes)
+        }
+    };
+    let terms: Vec<Term> = tensors.iter().enumerate().map(whole).collect();
+    let coefficients = Coefficients {
+        kernels: kernels(rng, &terms),
+        bias: vec![0; classes],
+    };
+    let mut sum = Sum::new(Shape::new(classes, 1, 1), terms);
+    coefficients.fit(&mut sum, &tensors, None);
+    let labels = (0..classes).map(|class| format!("class {class}")).collect();
+    let output = Output {
+        fraction_bits: sum.bits as i32 - 4,
+        sum,
+        task: Task::new(Head::Classes, labels),
+    };
+    let plan = Plan {
+        inputs,
+        ops: Vec::new(),
+        output,
+        approximate: false,
+    };
+    let weights = Weights {
+        stages: vec![Parameters::Sum(coefficients)],
+        seed: rng.random(),
+    };
+    Model::new(plan, weights).expect("widths are fitted to the weights")
+}
+
+/// A few columns, of every kind.
+pub fn row(rng: &mut impl Rng) -> Row {
+    let column = |index: usize| Column {
+        name: format!("column {index}"),
+        kind: match rng.random_range(0..3) {
+            0 => Kind::Exact { is_whole: false },
+            1 => Kind::Bounded {
+                low: -5.0,
+                high: 5.0,
+                is_whole: false,
+                is_optional: rng.random(),
+            },
+            _ => Kind::Category(
+                (0..rng.random_range(1..6))
+                    .map(|code| code.to_string())
+                    .collect(),
+            ),
+        },
+    };
+    Row {
+        columns: (0..6).map(column).collect(),
+        precision: if rng.random() {
+            Precision::Single
+        } else {
+            Precision::Double
+        },
+    }
+}
+
+/// An entry for each column of `row`. Some are missing.
+pub fn entries(rng: &mut impl Rng, row: &Row) -> Vec<Entry> {
+    let entry = |column: &Column| match column.kind {
+        Kind::Category(ref names) => Entry::Category(rng.random_range(0..names.len())),
+        _ if rng.random_ratio(1, 4) => Entry::Missing,
+        Kind::Bounded { low, high, .. } => Entry::Number(rng.random_range(low..=high)),
+        Kind::Exact { .. } => Entry::Number(rng.random_range(-100.0..100.0)),
+    };
+    row.columns.iter().map(entry).collect()
+}
+
+/// Uniform values for every input of `plan`, none of which is a row.
 pub fn sample(rng: &mut impl Rng, plan: &Plan) -> Vec<u8> {
     let mut sample = Vec::new();
     for tensor in plan.input_tensors() {
@@ -49,7 +127,7 @@ fn image(rng: &mut impl Rng) -> Input {
 }
 
 fn model_of(rng: &mut impl Rng, inputs: Vec<Input>) -> Model {
-    let mut tensors: Vec<Tensor> = inputs.iter().map(Input::tensor).collect();
+    let mut tensors: Vec<Tensor> = inputs.iter().flat_map(Input::tensors).collect();
     let (mut ops, mut stages) = (Vec::new(), Vec::new());
     for _ in 0..rng.random_range(0..5) {
         let (op, parameters) = match rng.random_range(0..5) {
@@ -71,7 +149,7 @@ fn model_of(rng: &mut impl Rng, inputs: Vec<Input>) -> Model {
     let output = Output {
         fraction_bits: sum.bits as i32 - rng.random_range(2..9),
         sum,
-        task: Task { head, labels },
+        task: Task::new(head, labels),
     };
     let plan = Plan {
         inputs,
@@ -111,22 +189,14 @@ pub fn convolution(
         .map(|_| rng.random_range(-largest..=largest))
         .collect();
     let shape = Shape::new(outputs, shape.height + 1 - side, shape.width + 1 - side);
-    let mut sum = Sum {
-        shape,
-        terms: vec![term],
-        bits: 0,
-        norm_bits: 0,
-    };
+    let mut sum = Sum::new(shape, vec![term]);
     let coefficients = Coefficients {
         kernels: vec![kernel],
         bias: vec![-7; shape.size()],
     };
-    coefficients.fit(&mut sum, &[input.tensor()], None);
+    coefficients.fit(&mut sum, &input.tensors(), None);
     let output = Output {
-        task: Task {
-            head: Head::Classes,
-            labels: vec![String::new(); shape.size()],
-        },
+        task: Task::new(Head::Classes, vec![String::new(); shape.size()]),
         sum,
         fraction_bits: 0,
     };
@@ -252,26 +322,20 @@ fn sum(rng: &mut impl Rng, tensors: &[Tensor], shape: Shape) -> (Sum, Coefficien
         );
         terms.push(term(rng, tensors, input, shape.channels, first_output));
     }
-    let kernels = terms
-        .iter()
-        .map(|term| {
-            (0..term.weights())
-                .map(|_| rng.random_range(-31..=31))
-                .collect()
-        })
-        .collect();
+    let kernels = kernels(rng, &terms);
     let bias = (0..shape.size())
         .map(|_| rng.random_range(-100..=100))
         .collect();
-    (
-        Sum {
-            shape,
-            terms,
-            bits: 0,
-            norm_bits: 0,
-        },
-        Coefficients { kernels, bias },
-    )
+    (Sum::new(shape, terms), Coefficients { kernels, bias })
+}
+
+fn kernels(rng: &mut impl Rng, terms: &[Term]) -> Vec<Vec<i32>> {
+    let kernel = |term: &Term| {
+        (0..term.weights())
+            .map(|_| rng.random_range(-31..=31))
+            .collect()
+    };
+    terms.iter().map(kernel).collect()
 }
 
 fn term(

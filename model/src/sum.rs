@@ -7,9 +7,9 @@ use rayon::prelude::*;
 use zeroize::Zeroize;
 
 use crate::validate::{Checked, Checker, Quantity, Rule, require, within};
-use crate::{Pool, Shape, Tensor, Term, limits};
+use crate::{Pool, PublicTerm, Shape, Tensor, Term, limits};
 
-/// A linear stage: a bias plus any number of convolutions.
+/// A linear stage: a bias plus any number of convolutions and public maps.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Sum {
     /// The shape of the result.
@@ -24,9 +24,23 @@ pub struct Sum {
     /// No output channel's weights have a Euclidean norm above `2^norm_bits`.
     #[n(3)]
     pub norm_bits: u32,
+    /// The terms that have no weights.
+    #[cbor(n(4), default)]
+    pub public_terms: Vec<PublicTerm>,
 }
 
 impl Sum {
+    /// A sum of convolutions, whose widths are left to [`Coefficients::fit`].
+    pub fn new(shape: Shape, terms: Vec<Term>) -> Self {
+        Self {
+            shape,
+            terms,
+            bits: 0,
+            norm_bits: 0,
+            public_terms: Vec::new(),
+        }
+    }
+
     /// The values that [`Sum::bits`] can hold.
     pub fn range(&self) -> Range<i64> {
         -(1 << (self.bits - 1))..1 << (self.bits - 1)
@@ -39,7 +53,12 @@ impl Sum {
 
     /// The tensors that it reads.
     pub fn inputs(&self) -> Vec<usize> {
-        self.terms.iter().map(|term| term.input).collect()
+        let public = self.public_terms.iter().map(|term| term.input);
+        self.terms
+            .iter()
+            .map(|term| term.input)
+            .chain(public)
+            .collect()
     }
 
     pub(crate) fn check(&self, checker: &mut Checker) -> Checked {
@@ -47,8 +66,10 @@ impl Sum {
         require((2..=limits::SUM_BITS).contains(&self.bits), Rule::WideSum)?;
         let noise_bits = self.norm_bits.max(10).saturating_add(self.bits);
         require(noise_bits <= limits::NOISE_BITS, Rule::LargeWeights)?;
-        require(!self.terms.is_empty(), Rule::NoTerms)?;
-        within(Quantity::Terms, self.terms.len())?;
+        let terms = self.terms.len() + self.public_terms.len();
+        require(terms > 0, Rule::NoTerms)?;
+        within(Quantity::Terms, terms)?;
+        (self.public_terms.iter()).try_for_each(|term| term.check(self.shape, checker))?;
         (self.terms.iter()).try_for_each(|term| term.check(self.shape, checker))
     }
 }
@@ -82,12 +103,24 @@ impl Coefficients {
                 *high += total(|w| w.max(0)) * largest;
             }
         }
+        let public: Vec<_> = (sum.public_terms.iter())
+            .map(|term| {
+                (
+                    term.map.counts(sum.shape.size()),
+                    tensors[term.input].largest,
+                )
+            })
+            .collect();
         let (mut least, mut most) = (i128::MAX, i128::MIN);
-        for (biases, (low, high)) in self.bias.chunks_exact(sum.shape.area()).zip(reach) {
-            for &bias in biases {
-                least = least.min(low + i128::from(bias));
-                most = most.max(high + i128::from(bias));
+        for (index, &bias) in self.bias.iter().enumerate() {
+            let (mut low, mut high) = reach[index / sum.shape.area()];
+            for (counts, largest) in &public {
+                let [subtracted, added] = counts[index];
+                low -= subtracted as i128 * i128::from(*largest);
+                high += added as i128 * i128::from(*largest);
             }
+            least = least.min(low + i128::from(bias));
+            most = most.max(high + i128::from(bias));
         }
         least..=most
     }
@@ -142,6 +175,11 @@ impl Coefficients {
                 .for_each(|((totals, kernel), source)| {
                     term.convolve_group(&floats(kernel), shape, &floats(source), sum.shape, totals);
                 });
+        }
+        for term in &sum.public_terms {
+            for (total, value) in totals.iter_mut().zip(term.map.apply(&values[term.input])) {
+                *total += f64::from(value.cast_signed());
+            }
         }
         totals
             .into_iter()

@@ -16,9 +16,25 @@ pub struct Task {
     /// A name for each class, finding or value.
     #[n(1)]
     pub labels: Vec<String>,
+    /// What the sums of classes or findings are.
+    #[cbor(n(2), default)]
+    pub scores: Scores,
 }
 
-/// How logits are read. A threshold is a logit, so 0 stands for a probability of one half.
+/// The scale of a model's last sums, and of its thresholds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub enum Scores {
+    /// A softmax or a sigmoid makes probabilities of them.
+    #[default]
+    #[n(0)]
+    Logits,
+    /// They are probabilities already, as the mean votes of a random forest are.
+    #[n(1)]
+    Probabilities,
+}
+
+/// How logits are read. A threshold is a logit too, so 0 stands for a probability of one half. With
+/// [`Scores::Probabilities`], read "probability" for "logit".
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub enum Head {
     /// One logit per class. The largest wins, and the first of equals.
@@ -89,7 +105,7 @@ impl Head {
         }
     }
 
-    /// What the logits stand for, one number for each label: probabilities, or else values.
+    /// As [`Task::interpret`], for [`Scores::Logits`].
     pub fn interpret<T: Copy + Into<f64>>(&self, logits: &[T]) -> Vec<f64> {
         let logits: Vec<f64> = logits.iter().map(|&logit| logit.into()).collect();
         let sigmoid = |logit: f64| (1.0 + (-logit).exp()).recip();
@@ -129,6 +145,26 @@ impl Scale {
 }
 
 impl Task {
+    /// A task whose sums are logits.
+    pub fn new(head: Head, labels: Vec<String>) -> Self {
+        Self {
+            head,
+            labels,
+            scores: Scores::Logits,
+        }
+    }
+
+    /// What the real `scores` stand for, one number for each label: probabilities, or else values.
+    pub fn interpret(&self, scores: &[f64]) -> Vec<f64> {
+        // Rounding can take a probability just past either end.
+        let probability = |score: f64| score.clamp(0.0, 1.0);
+        match (self.scores, &self.head) {
+            (Scores::Logits, _) | (_, Head::Values(_)) => self.head.interpret(scores),
+            (_, Head::YesNo(_)) => [1.0 - scores[0], scores[0]].map(probability).into(),
+            _ => scores.iter().copied().map(probability).collect(),
+        }
+    }
+
     pub(crate) fn check(&self, logits: usize) -> Checked {
         let (count, is_in_range) = match &self.head {
             Head::Classes => (logits, true),

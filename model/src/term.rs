@@ -35,6 +35,18 @@ pub struct Term {
 }
 
 impl Term {
+    /// From each of some `channels` to each of so many `outputs`, at every position by itself.
+    pub fn dense(input: usize, channels: Range<usize>, outputs: usize) -> Self {
+        Self {
+            input,
+            channels,
+            pool: None,
+            window: Window::dense(1, 1),
+            groups: 1,
+            outputs: 0..outputs,
+        }
+    }
+
     /// Input channels in one group.
     pub fn group_inputs(&self) -> usize {
         self.channels.len() / self.groups

@@ -4,6 +4,7 @@
 use std::fmt;
 
 use onn_encoding::InvalidImage;
+use onn_encoding::row::InvalidRow;
 
 use crate::{Axis, Shape, Tensor, Window, limits};
 
@@ -26,6 +27,8 @@ pub enum Rule {
     Limit { quantity: Quantity, found: usize },
     #[error(transparent)]
     Image(#[from] InvalidImage),
+    #[error(transparent)]
+    Row(#[from] InvalidRow),
     #[error("an input's values do not fill 1 to {} bits", limits::INPUT_BITS)]
     InputRange,
     #[error("it reads a tensor that does not exist yet")]
@@ -46,6 +49,8 @@ pub enum Rule {
     NoTerms,
     #[error("a term's channels do not fit")]
     Channels,
+    #[error("a public map does not fit its input or its sum")]
+    PublicMap,
     #[error("a pool multiplies every value by zero")]
     PoolWithoutGain,
     #[error("a maximum reads padding alone")]
@@ -167,8 +172,11 @@ impl Checker {
 
     /// Checks a shape, and counts its values.
     pub(crate) fn shape(&mut self, shape: Shape) -> Checked {
-        let sides = [shape.channels, shape.height, shape.width];
-        require(sides.into_iter().all(is_side), Rule::Shape)?;
+        let has_channels = (1..=limits::CHANNELS).contains(&shape.channels);
+        require(
+            has_channels && is_side(shape.height) && is_side(shape.width),
+            Rule::Shape,
+        )?;
         self.count(Quantity::Values, shape.size())
     }
 

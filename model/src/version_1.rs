@@ -156,6 +156,10 @@ impl Plan {
     fn of(plan: &now::Plan) -> Option<Self> {
         let image = plan.image().filter(|image| image.display == Display::Own)?;
         let output = &plan.output;
+        let has_public_terms = plan.sums().any(|(_, sum)| !sum.public_terms.is_empty());
+        if has_public_terms || output.task.scores != now::Scores::Logits {
+            return None;
+        }
         let head = match &output.task.head {
             now::Head::Classes => Head::Classes,
             now::Head::YesNo(0.0) => Head::YesNo,
@@ -200,10 +204,7 @@ impl Plan {
             output: now::Output {
                 sum: self.sum.upgrade(),
                 fraction_bits: self.fraction_bits,
-                task: now::Task {
-                    head,
-                    labels: self.labels,
-                },
+                task: now::Task::new(head, self.labels),
             },
             approximate: self.approximate,
         }
@@ -316,6 +317,7 @@ impl Sum {
             terms: self.terms.into_iter().map(term).collect(),
             bits: self.bits,
             norm_bits: self.norm_bits,
+            public_terms: Vec::new(),
         }
     }
 }

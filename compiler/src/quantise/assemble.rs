@@ -295,16 +295,13 @@ impl Assembly<'_> {
                 .collect(),
             bias: whole(&linear.bias),
         };
-        let mut sum = Sum {
+        let mut sum = Sum::new(
             shape,
-            terms: real
-                .convolutions
+            real.convolutions
                 .iter()
                 .map(|convolution| convolution.term.clone())
                 .collect(),
-            bits: 0,
-            norm_bits: 0,
-        };
+        );
         coefficients.fit(&mut sum, &self.tensors, clamped_bits);
         Ok(Rounded {
             choice,

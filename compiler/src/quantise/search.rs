@@ -235,7 +235,7 @@ impl Search<'_> {
             output: Output {
                 sum: candidate.output.clone(),
                 fraction_bits: candidate.fraction_bits,
-                task: Task { head, labels },
+                task: Task::new(head, labels),
             },
             approximate: self.approximate,
         }

@@ -171,10 +171,7 @@ impl Setting {
             output: Output {
                 sum: sum(Shape::new(1, 1, 1), vec![term], reader_bits),
                 fraction_bits: 0,
-                task: Task {
-                    head: Head::Findings(vec![0.0]),
-                    labels: vec![String::new()],
-                },
+                task: Task::new(Head::Findings(vec![0.0]), vec![String::new()]),
             },
             approximate: self.approximate,
         }
@@ -359,6 +356,7 @@ fn sum(shape: Shape, terms: Vec<Term>, bits: u32) -> Sum {
         terms,
         bits,
         norm_bits: USUAL.shift,
+        public_terms: Vec::new(),
     }
 }
 

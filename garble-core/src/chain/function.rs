@@ -16,6 +16,7 @@ const TOP_PIECE: usize = 6;
 #[expect(missing_docs, reason = "each is described at its type")]
 pub enum Function {
     Clamp(Clamp),
+    Sign(Sign),
     Max(Max),
     Table(Table),
 }
@@ -33,6 +34,15 @@ pub struct Clamp {
     pub top: usize,
     /// Whether it stops at `2^value − 1` instead, which halves a table that reads it.
     pub is_exclusive: bool,
+    /// Bits in a share of the result.
+    pub ring: usize,
+}
+
+/// 1 if `y` is zero or more, and otherwise 0, for shares of `y` in two's complement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Sign {
+    /// Bits in a share of `y`, at least 2.
+    pub operand_ring: usize,
     /// Bits in a share of the result.
     pub ring: usize,
 }
@@ -71,6 +81,7 @@ impl Function {
                 (clamp.low + clamp.value).div_ceil(2),
                 clamp.ring > clamp.value + 1,
             ),
+            Self::Sign(sign) => (sign.operand_ring / 2, false),
             Self::Max(max) => (max.value.div_ceil(2), max.ring > max.operand_ring),
             Self::Table(table) => (
                 1 + usize::from(table.straight > 0),
@@ -83,6 +94,7 @@ impl Function {
     pub(super) fn build(self, circuit: &mut Circuit, pieces: usize) -> Shared {
         match self {
             Self::Clamp(clamp) => clamp.build(circuit, pieces),
+            Self::Sign(sign) => sign.build(circuit, pieces),
             Self::Max(max) => max.build(circuit, pieces),
             Self::Table(table) => table.build(circuit, pieces),
         }
@@ -202,13 +214,20 @@ impl Verdicts {
     }
 }
 
+impl Sign {
+    fn build(self, circuit: &mut Circuit, pieces: usize) -> Shared {
+        let operand = circuit.operand(0, self.operand_ring);
+        let is_not_negative = circuit.is_not_negative(&operand, pieces);
+        circuit.number(is_not_negative, self.ring)
+    }
+}
+
 impl Max {
     /// `x + [y ≥ x]·(y − x)`.
     fn build(self, circuit: &mut Circuit, pieces: usize) -> Shared {
         let [first, second] = [0, 1].map(|operand| circuit.operand(operand, self.operand_ring));
         let lead = circuit.subtract_shared(&second, &first);
-        let carry = circuit.carry(&lead.bits(0..self.value), pieces);
-        let is_ahead = circuit.xor_shared(carry, lead.bit(self.value)).inverted();
+        let is_ahead = circuit.is_not_negative(&lead.bits(0..self.value + 1), pieces);
         let gain = circuit.gate(is_ahead, &lead);
         let larger = circuit.add_shared(&first, &gain);
         circuit.in_ring(&larger, self.ring)

@@ -23,7 +23,7 @@ mod tile;
 use std::ops::{Index, IndexMut};
 
 pub use self::activation::Activation;
-pub use self::function::{Clamp, Function, Max, Table};
+pub use self::function::{Clamp, Function, Max, Sign, Table};
 pub use self::pads::{Keys, Pads};
 pub use self::plane::{LANE_STEP, LANES};
 pub use self::tile::Tile;

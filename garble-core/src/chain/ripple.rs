@@ -147,6 +147,13 @@ impl Circuit {
         self.ripple(&ripple, link).last
     }
 
+    /// Whether the top bit of the sum of the two shares is clear.
+    pub fn is_not_negative(&mut self, shares: &Shared, pieces: usize) -> SharedBit {
+        let top = shares.width() - 1;
+        let carry = self.carry(&shares.bits(0..top), pieces);
+        self.xor_shared(carry, shares.bit(top)).inverted()
+    }
+
     /// Links for two questions about the sum of the shares, which take the same transfers: its carry,
     /// and whether it is 0 or −1. The server garbles both.
     ///

@@ -1,10 +1,10 @@
 //! The size of a circuit, counted by running its gadgets on one lane, and the choice of its primes.
 
 use garble_core::{Basis, Block, Bundle, Clear, Number};
-use onn_model::{Plan, Reveal, Sum, Tensor, Term};
+use onn_model::{Plan, PublicTerm, Reveal, Sum, Tensor, Term};
 
 use super::linear::{BUNDLE_BYTES, Factors, Totals};
-use super::{EXTENSION, fan_out, op, sample_transfers, transfers};
+use super::{EXTENSION, fan_out, op, sample_transfers, transfers, valid};
 use crate::Cost;
 use crate::garbled::{answer, inputs};
 
@@ -77,7 +77,7 @@ pub fn count(
             .sum::<usize>()
     };
     let sent = EXTENSION.bytes(sample_transfers(plan)) + each_input(inputs::chosen_length);
-    stages[0].bytes += sent + each_input(inputs::sealed_length);
+    stages[0].bytes += sent + each_input(inputs::sealed_length) + validity_bytes(plan);
     let stage_bytes: Vec<u64> = stages.iter().map(|stage| stage.bytes as u64).collect();
     let bytes = stage_bytes.iter().sum();
     let working_memory = stages.iter().map(|stage| stage.memory).max().unwrap_or(0);
@@ -94,6 +94,26 @@ pub fn count(
         unread_per_image: sent as u64,
     };
     (stages.iter().map(|stage| stage.basis).collect(), cost)
+}
+
+/// Those of making a valid sample of the client's bits.
+fn validity_bytes(plan: &Plan) -> usize {
+    if !valid::is_needed(plan) {
+        return 0;
+    }
+    let zeros = |input: Tensor| {
+        Number::new(vec![
+            Clear::input_bit(vec![0; input.shape.size()]);
+            input.width() as usize
+        ])
+    };
+    let mut clear = Clear::default();
+    valid::inputs(
+        &mut clear,
+        plan,
+        &Vec::from_iter(plan.input_tensors().map(zeros)),
+    );
+    clear.bytes()
 }
 
 /// The labels of every tensor. A result is held twice more while its pieces are joined and put in order.
@@ -114,7 +134,13 @@ fn sum_memory(sum: &Sum, tensors: &[Tensor]) -> usize {
     };
     // A thread's products can be a quarter as large as its partial sums.
     let partial_sums = Totals::parts(sum.shape) * sum.shape.size() * BUNDLE_BYTES * 5 / 4;
-    partial_sums + sum.terms.iter().map(term_memory).max().unwrap_or(0)
+    // A public term's inputs are held twice while they are joined, and its result while it is added.
+    let public_memory = |term: &PublicTerm| {
+        2 * BUNDLE_BYTES * (tensors[term.input].shape.size() + sum.shape.size())
+    };
+    let terms =
+        (sum.terms.iter().map(term_memory)).chain(sum.public_terms.iter().map(public_memory));
+    partial_sums + terms.max().unwrap_or(0)
 }
 
 pub struct Counter<'a> {
@@ -190,6 +216,13 @@ impl Counter<'_> {
             each_input.bytes() * term.channels.len() * shape.area()
                 + each_pooled.bytes() * term.source_shape(shape).size()
         };
-        sum.terms.iter().map(term_bytes).sum()
+        let public_bytes = |term: &PublicTerm| {
+            let mut each_input = Clear::default();
+            self.lanes[term.input].to_bundle(&mut each_input, basis);
+            each_input.bytes() * self.tensors[term.input].shape.size()
+        };
+        (sum.terms.iter().map(term_bytes))
+            .chain(sum.public_terms.iter().map(public_bytes))
+            .sum()
     }
 }

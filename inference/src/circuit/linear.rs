@@ -4,8 +4,8 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use garble_core::{Basis, Bundle, Number, OneHot, Party, Residue};
-use onn_model::{Shape, Term};
+use garble_core::{Basis, Bundle, Number, OneHot, Party, Prime, Residue};
+use onn_model::{Map, Shape, Term};
 
 use super::LANES;
 use super::fan_out::{self, FanOut};
@@ -19,6 +19,8 @@ const PRODUCTS: usize = 2048;
 /// Above the bytes of one value's labels modulo all ten primes: 494 digits of two bytes.
 pub const BUNDLE_BYTES: usize = 1 << 10;
 
+/// A known input of up to so many bits is cheaper to expand whole than prime by prime.
+const EXPANDED_BITS: usize = 8;
 /// Threads share partial sums once a set for each would pass this size.
 const PARTS_BYTES: usize = 512 << 20;
 
@@ -43,7 +45,7 @@ impl Factors {
         basis: Basis,
         public: bool,
     ) -> Self {
-        if number.is_known() && !public {
+        if number.is_known() && number.width() <= EXPANDED_BITS && !public {
             Self::OneHot(OneHot::of_known(party, number, basis))
         } else {
             let bundle = number.to_bundle(party, basis);
@@ -146,6 +148,56 @@ impl Totals {
         Ok(())
     }
 
+    /// Adds a public `map` of its `input` tensor.
+    pub fn add_public(&self, side: &mut impl Side, map: &Map, input: &Number) -> Result<(), Error> {
+        let size = self.shape.size();
+        let mapped = self.mapped(side, input, 0..input.lanes(), size, |digits, prime| {
+            let totals = map.apply(digits);
+            let reduced = |lane| {
+                totals[self.index_of(lane)]
+                    .cast_signed()
+                    .rem_euclid(prime.into())
+            };
+            (0..size)
+                .map(|lane| reduced(lane).cast_unsigned())
+                .collect()
+        })?;
+        let mut first = self.parts[0].lock().unwrap_or_else(PoisonError::into_inner);
+        *first = Some(match first.take() {
+            Some(earlier) => sum_of_lanes(&[earlier, mapped], 0..size),
+            None => mapped,
+        });
+        Ok(())
+    }
+
+    /// The residues of some `lanes` of `input`, after a linear `map` to so many `outputs`. It is
+    /// given each digit of the labels in turn, with their prime.
+    fn mapped(
+        &self,
+        side: &mut impl Side,
+        input: &Number,
+        lanes: Range<usize>,
+        outputs: usize,
+        map: impl Fn(&[u32], u16) -> Vec<u32> + Sync,
+    ) -> Result<Bundle, Error> {
+        let bundles = side.run(lanes.len().div_ceil(LANES), |party, piece| {
+            let own = part(piece, LANES, lanes.len()).map(|lane| lanes.start + lane);
+            input.gather(own).to_bundle(party, self.basis)
+        })?;
+        let residue = |(index, prime): (usize, Prime)| {
+            Residue::concat(bundles.iter().map(|bundle| &bundle.residues()[index]))
+                .map_lanes(outputs, |digits| map(digits, prime.get()))
+        };
+        Ok(Bundle::new(
+            self.basis.primes().enumerate().map(residue).collect(),
+        ))
+    }
+
+    /// The index in the sum's tensor of one lane of the totals.
+    fn index_of(&self, lane: usize) -> usize {
+        lane % self.shape.channels * self.shape.area() + lane / self.shape.channels
+    }
+
     /// The inputs of a term, [`LANES`] at a time.
     fn factors(
         &self,
@@ -165,15 +217,9 @@ impl Totals {
                 Factors::from_number(party, &lanes(piece), self.basis, public)
             });
         };
-        let bundles = side.run(count.div_ceil(LANES), |party, piece| {
-            lanes(piece).to_bundle(party, self.basis)
-        })?;
         let pooled_count = term.source_shape(shape).size();
-        let pooled = (0..bundles[0].residues().len()).map(|prime| {
-            Residue::concat(bundles.iter().map(|bundle| &bundle.residues()[prime]))
-                .map_lanes(pooled_count, |digits| pool.apply(shape, digits))
-        });
-        let pooled = [Bundle::new(pooled.collect())];
+        let pool = |digits: &[u32], _| pool.apply(shape, digits);
+        let pooled = [self.mapped(side, input, first..first + count, pooled_count, pool)?];
         side.run(pooled_count.div_ceil(LANES), |party, piece| {
             Factors::from_bundle(
                 party,
@@ -185,22 +231,18 @@ impl Totals {
 
     /// Adds the bias, and applies `finish` to every sum. The result lies channel by channel.
     pub fn finish<S: Side>(
-        self,
+        mut self,
         side: &mut S,
         bias: Option<&[i32]>,
         finish: impl Fn(&mut S::Party<'_>, &Bundle) -> Number + Sync,
     ) -> Result<Number, Error> {
         let shape = self.shape;
-        let parts: Vec<Bundle> = (self.parts.into_iter())
+        let parts: Vec<Bundle> = (std::mem::take(&mut self.parts).into_iter())
             .filter_map(|part| part.into_inner().unwrap_or_else(PoisonError::into_inner))
             .collect();
         let results = side.run(shape.size().div_ceil(LANES), |party, piece| {
             let lanes = part(piece, LANES, shape.size());
-            let bias_at = |lane: usize| {
-                bias.map_or(0, |bias| {
-                    bias[lane % shape.channels * shape.area() + lane / shape.channels].into()
-                })
-            };
+            let bias_at = |lane| bias.map_or(0, |bias| bias[self.index_of(lane)].into());
             let mut sums = sum_of_lanes(&parts, lanes.clone());
             sums.add_secret(party, &lanes.map(bias_at).collect::<Vec<_>>());
             finish(party, &sums)

@@ -12,6 +12,7 @@ mod network;
 mod op;
 mod server;
 mod side;
+mod valid;
 
 use std::sync::Arc;
 

@@ -5,7 +5,7 @@ use onn_model::{Parameters, Plan, Reveal, Sum, Tensor};
 
 use super::linear::{Kernel, Totals};
 use super::side::Side;
-use super::{Setup, op};
+use super::{Setup, op, valid};
 use crate::Error;
 use crate::garbled::answer;
 
@@ -30,6 +30,9 @@ pub struct Stage<'a> {
 impl Network<'_> {
     /// The colours of the answer's wires, given the labels of the inputs.
     pub fn run(self, side: &mut impl Side, mut values: Vec<Number>) -> Result<Vec<u8>, Error> {
+        if valid::is_needed(self.plan) {
+            values = (side.run(1, |party, _| valid::inputs(party, self.plan, &values))?).concat();
+        }
         let tensors = self.plan.tensors();
         for (index, op) in self.plan.ops.iter().enumerate() {
             let result = op::run(op, side, &self.stage(index, &tensors, &values))?;
@@ -82,6 +85,9 @@ impl Stage<'_> {
             };
             let shape = self.tensors[term.input].shape;
             totals.add_term(side, term, kernel, &self.values[term.input], shape)?;
+        }
+        for term in &sum.public_terms {
+            totals.add_public(side, &term.map, &self.values[term.input])?;
         }
         totals.finish(side, coefficients.map(|own| own.bias.as_slice()), finish)
     }

@@ -50,6 +50,12 @@ impl Gadget for Clamp {
 }
 
 fn activate(party: &mut impl Party, sums: &Bundle, clamp: &Clamp, approximate: bool) -> Number {
+    if clamp.is_comparison() {
+        let mut excess = sums.clone();
+        excess.add_secret(party, &vec![-1 << clamp.shift; sums.residues()[0].lanes()]);
+        let falls_short = excess.sign(party, Accuracy::Exact);
+        return Number::new(vec![party.not(&falls_short)]);
+    }
     // No floor on accuracy leaves the fewest guard bits that keep a value within one.
     let accuracy = if approximate {
         Accuracy::AtLeast(0.0)

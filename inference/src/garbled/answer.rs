@@ -7,7 +7,7 @@ use garble_core::{Bit, Number, Party};
 use onn_model::confidence::{
     GAP_BITS, GAP_FRACTION_BITS, ODDS, ODDS_BITS, SIXTEENTHS, odds_thresholds,
 };
-use onn_model::{Answer, Head, Output, Reveal};
+use onn_model::{Answer, Head, Output, Reveal, Scores};
 
 use crate::{Undecodable, wire};
 
@@ -38,11 +38,7 @@ fn outputs(party: &mut impl Party, logits: &Number, output: &Output, reveal: Rev
             let cuts = thresholds.iter().map(|&threshold| output.cut(threshold));
             let mut wires = vec![exceed(party, &unsigned, cuts)];
             if reveal == Reveal::Confidence {
-                let lanes = unsigned.lanes();
-                let copies =
-                    unsigned.gather((0..lanes).flat_map(|lane| repeat_n(lane, SIXTEENTHS)));
-                let cuts = repeat_n(output.sigmoid_cuts(), lanes).flatten();
-                wires.push(exceed(party, &copies, cuts));
+                wires.push(reached_sixteenths(party, &unsigned, output));
             }
             wires
         }
@@ -51,7 +47,13 @@ fn outputs(party: &mut impl Party, logits: &Number, output: &Output, reveal: Rev
             let (best, class) = unsigned.argmax(party);
             let mut wires = class.into_bits();
             if reveal == Reveal::Confidence {
-                wires.push(sixteenths(party, &unsigned, &best, output.fraction_bits));
+                wires.push(match output.task.scores {
+                    Scores::Logits => sixteenths(party, &unsigned, &best, output.fraction_bits),
+                    Scores::Probabilities => {
+                        let reached = reached_sixteenths(party, &best, output);
+                        party.not(&reached)
+                    }
+                });
             }
             wires
         }
@@ -93,6 +95,17 @@ fn exceed(party: &mut impl Party, unsigned: &Number, cuts: impl Iterator<Item = 
     let falls_short =
         Number::secret(party, &least, width).greater_than(party, &unsigned.clone().resize(width));
     party.not(&falls_short)
+}
+
+/// Sixteen lanes for each sum, each set where the sum's own probability reaches that sixteenth.
+fn reached_sixteenths(party: &mut impl Party, unsigned: &Number, output: &Output) -> Bit {
+    let lanes = unsigned.lanes();
+    let copies = unsigned.gather((0..lanes).flat_map(|lane| repeat_n(lane, SIXTEENTHS)));
+    exceed(
+        party,
+        &copies,
+        repeat_n(output.sixteenth_cuts(), lanes).flatten(),
+    )
 }
 
 /// The index of each of the `count` largest in turn. A top bit marks those not yet taken.

@@ -71,10 +71,11 @@ impl Schedule {
     /// The most bytes of shares that are held at once.
     fn shares_memory(&self, plan: &Plan, works: &[Vec<Work>]) -> usize {
         let size = |tensor: usize| self.tensors[tensor].shape.size();
+        let first_result = plan.result_of(0);
         let mut freed = vec![0; plan.ops.len() + 1];
         for (tensor, reader) in plan.last_readers().into_iter().enumerate() {
             // A tensor that nothing reads stays to the end.
-            let is_read = plan.result_of(reader) > tensor;
+            let is_read = first_result + reader > tensor;
             freed[if is_read { reader } else { plan.ops.len() }] += size(tensor);
         }
         // A batch is also held as it was given, until it is split into its inputs.
@@ -83,7 +84,7 @@ impl Schedule {
             // An operation copies its inputs, and a step holds two operands and its results.
             let steps: usize = works.iter().map(|work| 3 * work.values).sum();
             most = most.max(2 * live + steps);
-            live = live + size(plan.result_of(stage)) - freed[stage];
+            live = live + size(first_result + stage) - freed[stage];
         }
         most.max(2 * live) * size_of::<u32>()
     }

@@ -15,13 +15,18 @@ use crate::Error;
 
 /// What the two parties do differently.
 pub trait Role {
-    /// Shares of a sum with its guard bit, from each image's shares of each term's input.
+    /// Shares of a sum's bias and private terms, with the guard bit, from each image's shares of each term's input.
     fn linear(
         &self,
         stage: usize,
         sources: Vec<Vec<Vec<u32>>>,
         channel: &mut dyn Channel,
     ) -> Result<Vec<u32>, Error>;
+
+    /// The bias of a sum, which only the server has.
+    fn bias(&self, _stage: usize) -> &[i32] {
+        &[]
+    }
 
     /// The entries of a table, which only the server has.
     fn table(&self, _stage: usize) -> &[u32] {
@@ -64,7 +69,7 @@ pub fn run(
 
 /// From one sample after another to one input after another.
 fn by_input(plan: &Plan, shares: Vec<u32>) -> Vec<Vec<u32>> {
-    let mut inputs = vec![Vec::new(); plan.inputs.len()];
+    let mut inputs = vec![Vec::new(); plan.result_of(0)];
     for sample in shares.chunks_exact(plan.sample_size()) {
         for (input, part) in inputs.iter_mut().zip(plan.split(sample)) {
             input.extend_from_slice(part);
@@ -84,6 +89,34 @@ struct Batch<'a, 'c> {
     values: Vec<Vec<u32>>,
 }
 
+impl Batch<'_, '_> {
+    /// One sample's shares of a tensor.
+    fn of_sample(&self, tensor: usize, sample: usize) -> &[u32] {
+        let size = self.tensors[tensor].shape.size();
+        &self.values[tensor][sample * size..][..size]
+    }
+
+    /// Shares of all of a sum but its public terms, with the guard bit.
+    fn private_part(&mut self, sum: &Sum) -> Result<Vec<u32>, Error> {
+        if sum.terms.is_empty() {
+            let bias = self.role.bias(self.stage).iter();
+            let mut shares: Vec<u32> = bias.map(|&bias| bias.cast_unsigned() << 1).collect();
+            shares.resize(sum.shape.size(), 0);
+            return Ok(shares.repeat(self.samples));
+        }
+        let source = |sample: usize, term: &Term| {
+            term.source(
+                self.tensors[term.input].shape,
+                self.of_sample(term.input, sample),
+            )
+        };
+        let sources = (0..self.samples)
+            .map(|sample| sum.terms.iter().map(|term| source(sample, term)).collect())
+            .collect();
+        self.role.linear(self.stage, sources, self.conveyor.channel)
+    }
+}
+
 impl Shares for Batch<'_, '_> {
     fn side(&self) -> Side {
         self.conveyor.side
@@ -94,14 +127,16 @@ impl Shares for Batch<'_, '_> {
     }
 
     fn linear(&mut self, sum: &Sum) -> Result<Vec<u32>, Error> {
-        let source = |sample: usize, term: &Term| {
-            let shape = self.tensors[term.input].shape;
-            term.source(shape, &self.values[term.input][sample * shape.size()..])
-        };
-        let sources = (0..self.samples)
-            .map(|sample| sum.terms.iter().map(|term| source(sample, term)).collect())
-            .collect();
-        self.role.linear(self.stage, sources, self.conveyor.channel)
+        let mut shares = self.private_part(sum)?;
+        for (sample, totals) in shares.chunks_exact_mut(sum.shape.size()).enumerate() {
+            for term in &sum.public_terms {
+                let values = term.map.apply(self.of_sample(term.input, sample));
+                for (total, value) in totals.iter_mut().zip(values) {
+                    *total = total.wrapping_add(value << 1);
+                }
+            }
+        }
+        Ok(shares)
     }
 
     fn activate(&mut self, operands: &[&[u32]]) -> Result<Vec<u32>, Error> {

@@ -59,6 +59,7 @@ impl Schedule {
             .chain([Some(&plan.output.sum)]);
         let sums: Vec<_> = (sums.enumerate())
             .filter_map(|(stage, sum)| Some((stage, sum?.clone())))
+            .filter(|(_, sum)| !sum.terms.is_empty())
             .collect();
         let other_bytes = works.iter().map(Work::silent_bytes).sum::<u64>()
             + ending::least_bytes(&plan.output) as u64;

@@ -111,6 +111,10 @@ impl Role for Owner<'_> {
         Ok(shares)
     }
 
+    fn bias(&self, stage: usize) -> &[i32] {
+        (self.model.weights().stages[stage].coefficients()).map_or(&[], |own| &own.bias)
+    }
+
     fn table(&self, stage: usize) -> &[u32] {
         (self.model.weights().stages[stage].entries()).unwrap_or_default()
     }

@@ -98,10 +98,7 @@ fn on_both_sides_of_every_cut() {
         let model = assemble(shape, Vec::new(), sum, vec![weights]);
         let mut plan = model.plan().clone();
         plan.output.fraction_bits = 5;
-        plan.output.task = Task {
-            head,
-            labels: vec![String::new(); 2],
-        };
+        plan.output.task = Task::new(head, vec![String::new(); 2]);
         let model = Model::new(plan, model.weights().clone()).unwrap();
         for reveal in [Reveal::Label, Reveal::Confidence] {
             if reveal.check(&model.plan().output).is_ok() {
@@ -152,6 +149,7 @@ pub fn dense(
         terms: vec![term],
         bits,
         norm_bits: 0,
+        public_terms: Vec::new(),
     };
     let coefficients = Coefficients {
         kernels: vec![kernel],
@@ -163,10 +161,7 @@ pub fn dense(
 
 pub fn assemble(shape: Shape, ops: Vec<Op>, sum: Sum, stages: Vec<Parameters>) -> Model {
     let output = Output {
-        task: Task {
-            head: Head::Classes,
-            labels: vec![String::new(); sum.shape.size()],
-        },
+        task: Task::new(Head::Classes, vec![String::new(); sum.shape.size()]),
         sum,
         fraction_bits: 0,
     };
@@ -287,6 +282,7 @@ fn on_a_large_image() {
         terms: vec![term],
         bits: 14,
         norm_bits: 3,
+        public_terms: Vec::new(),
     };
     let first = Coefficients {
         kernels: vec![vec![3, -4, 2, 1]],

@@ -287,6 +287,7 @@ fn pooled_plan(side: usize, factor: u8, classes: usize) -> Plan {
         terms: vec![term],
         bits: 12,
         norm_bits: 2,
+        public_terms: Vec::new(),
     };
     plan
 }

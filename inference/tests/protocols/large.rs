@@ -30,6 +30,7 @@ fn model(side: usize, weight: i32, bias: i32, is_curved: bool) -> Model {
         terms: vec![term],
         bits: 21,
         norm_bits: weight.ilog2() + 1,
+        public_terms: Vec::new(),
     };
     let (shift, bits) = (SHIFT, BITS);
     let mut ops = vec![Op::Clamp(Clamp { sum, shift, bits })];

@@ -5,8 +5,8 @@ use std::ops::Range;
 use minicbor::{Decode, Encode};
 
 use super::Operation;
-use crate::validate::{Checked, Checker, Rule, check_value_width, require};
-use crate::{Parameters, Sum, Tensor};
+use crate::validate::{Checked, Checker, Rule, require};
+use crate::{Parameters, Sum, Tensor, limits};
 
 /// `min(max(sum >> shift, 0), 2^bits)`.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -17,7 +17,8 @@ pub struct Clamp {
     /// Low bits to drop. The shift floors, so rounding belongs in the bias.
     #[n(1)]
     pub shift: u32,
-    /// The result lies in `0..=2^bits`. At least two bits of the sum stand above these.
+    /// The result lies in `0..=2^bits`, so with none it is a comparison. At least two bits of the sum
+    /// stand above these.
     #[n(2)]
     pub bits: u32,
 }
@@ -29,7 +30,12 @@ impl Clamp {
         start + (1 << (self.shift + self.bits))..end
     }
 
-    /// The result in the clear, with `dither(shift)` added to each sum.
+    /// Whether it only tells if the sum reaches `2^shift`. That is exact in an approximate plan too.
+    pub fn is_comparison(&self) -> bool {
+        self.bits == 0
+    }
+
+    /// The result in the clear, with `dither(shift)` added to each sum but a comparison's.
     pub(crate) fn evaluate_dithered(
         &self,
         parameters: &Parameters,
@@ -40,7 +46,12 @@ impl Clamp {
         let coefficients = parameters.coefficients().expect("they are checked");
         let sums = coefficients.apply(&self.sum, tensors, values);
         let clamp = |sum: i32| {
-            let sum = i64::from(sum) + dither(self.shift);
+            let added = if self.is_comparison() {
+                0
+            } else {
+                dither(self.shift)
+            };
+            let sum = i64::from(sum) + added;
             (sum >> self.shift).clamp(0, 1 << self.bits) as u32
         };
         sums.into_iter().map(clamp).collect()
@@ -69,7 +80,7 @@ impl Operation for Clamp {
 
     fn check(&self, checker: &mut Checker) -> Checked {
         self.sum.check(checker)?;
-        check_value_width(self.bits)?;
+        require(self.bits <= limits::VALUE_BITS, Rule::ValueWidth)?;
         require(
             self.shift.saturating_add(self.bits + 2) <= self.sum.bits,
             Rule::NarrowSum,

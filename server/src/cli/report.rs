@@ -140,7 +140,7 @@ fn write_head(f: &mut fmt::Formatter<'_>, task: &Task) -> fmt::Result {
         .filter(|all| all.iter().any(|&one| one != 0.0))
     {
         // The one threshold of a yes-or-no model is that of its second class.
-        let each = task.labels.iter().zip(task.head.interpret(thresholds));
+        let each = task.labels.iter().zip(task.interpret(thresholds));
         for (name, probability) in each.skip(task.labels.len() - thresholds.len()) {
             writeln!(
                 f,

@@ -282,6 +282,7 @@ mod tests {
                 outputs: 0..5,
             };
             let sum = Sum {
+                public_terms: Vec::new(),
                 shape: Shape::new(5, 1, 1),
                 terms: vec![term],
                 bits: 0,

@@ -31,7 +31,7 @@ pub(super) struct SharedMax {
 /// If `stage` ends the maxima of a clamp, defers the clamp to it where that is cheaper. There are
 /// then fewer values to clamp, and wider ones to compare.
 pub(super) fn choose_order(stage: usize, context: &mut Context, price: &dyn Fn(&Step) -> u64) {
-    let result = context.plan.result_of(stage);
+    let result = context.first_result + stage;
     let (mut stages, mut op) = (vec![stage], &context.plan.ops[stage]);
     while let Op::Max(max) = op
         && stages.len() <= POOL_STAGES
@@ -43,7 +43,8 @@ pub(super) fn choose_order(stage: usize, context: &mut Context, price: &dyn Fn(&
     let (Op::Clamp(clamp), [_, .., first]) = (op, &stages[..]) else {
         return;
     };
-    if context.needs[result].deferred.is_some() || clamp::wider_sum(clamp).is_none() {
+    let can_wait = !clamp.is_comparison() && clamp::wider_sum(clamp).is_some();
+    if context.needs[result].deferred.is_some() || !can_wait {
         return;
     }
     let total = |deferred: &Option<Deferred>| {

@@ -1,6 +1,7 @@
 //! Each operation on additive shares: the activations that it takes, and how it uses them.
 
 mod clamp;
+mod comparison;
 mod max;
 mod table;
 mod tournament;
@@ -9,6 +10,7 @@ use garble_core::chain::{Function, Side};
 use onn_model::{Op, Plan, Sum, Tensor};
 
 use self::clamp::SharedClamp;
+use self::comparison::SharedComparison;
 use self::max::SharedMax;
 use self::table::SharedTable;
 use crate::Error;
@@ -93,6 +95,8 @@ struct Deferred {
 struct Context<'a> {
     plan: &'a Plan,
     tensors: &'a [Tensor],
+    /// The tensor that the first operation makes.
+    first_result: usize,
     needs: Vec<Need>,
     round_trip_bytes: u64,
 }
@@ -112,6 +116,7 @@ impl<'a> Context<'a> {
         let mut context = Self {
             plan,
             tensors,
+            first_result: plan.result_of(0),
             needs,
             round_trip_bytes: crate::round_trip_bytes(
                 plan.ops.iter().any(|op| matches!(op, Op::Table(_))),
@@ -122,8 +127,11 @@ impl<'a> Context<'a> {
     }
 
     fn plan(&mut self, stage: usize) -> Box<dyn OnShares> {
-        let need = self.needs[self.plan.result_of(stage)];
+        let need = self.needs[self.first_result + stage];
         match &self.plan.ops[stage] {
+            Op::Clamp(clamp) if clamp.is_comparison() => {
+                Box::new(SharedComparison::new(clamp, need, self))
+            }
             Op::Clamp(clamp) => Box::new(SharedClamp::new(clamp, need, self)),
             Op::Max(max) => Box::new(SharedMax::new(*max, need, self)),
             Op::Table(table) => Box::new(SharedTable::new(*table, need, self)),
@@ -132,7 +140,7 @@ impl<'a> Context<'a> {
 
     /// The operation that makes `tensor`, and its stage, if nothing else reads that.
     fn sole_source(&self, tensor: usize) -> Option<(usize, &'a Op)> {
-        let stage = tensor.checked_sub(self.plan.inputs.len())?;
+        let stage = tensor.checked_sub(self.first_result)?;
         (self.needs[tensor].reads == 1).then(|| (stage, &self.plan.ops[stage]))
     }
 

@@ -57,7 +57,7 @@ impl Comparison {
             comparison.agreed +=
                 usize::from(row.truth == Truth::Classes(task.head.decide(&result.logits)));
             if let Some(theirs) = row.numbers {
-                let ours = task.head.interpret(&result.logits);
+                let ours = task.interpret(&result.logits);
                 let unit = |label: usize| match &task.head {
                     Head::Values(scales) => scales[label].step,
                     _ => 1.0,

@@ -400,7 +400,13 @@ mod tests {
             ..Origin::default()
         });
         let table = Table::parse("t.csv".into(), text)?;
-        let rows = in_table(&table, purpose, &Task { head, labels }, &origins.each_ref())?.rows;
+        let rows = in_table(
+            &table,
+            purpose,
+            &Task::new(head, labels),
+            &origins.each_ref(),
+        )?
+        .rows;
         Ok(rows.into_iter().map(|row| Some(row?.truth)).collect())
     }
 

@@ -76,7 +76,7 @@ fn quality(model: &Model, results: &[Evaluated], table: Option<&Table>) -> Resul
     let samples: Vec<_> = pairs
         .filter_map(|(result, truth)| Some((result.logits.clone(), truth?)))
         .collect();
-    Ok(Quality::measure(&task.head, &samples))
+    Ok(Quality::measure(task, &samples))
 }
 
 /// `model`, whose report gains its quality on the calibration `files` if their truth is known.

@@ -1,0 +1,99 @@
+//! Makes a valid sample of whatever bits a client gave, and leaves a valid one as it is. So a client
+//! that cheats still gets only the answer for some real row.
+
+use std::iter::repeat_n;
+
+use garble_core::{Bit, Number, Party};
+use onn_encoding::row::{Layout, Part, Place};
+use onn_model::{Input, Plan};
+
+/// Whether any bits of the plan's inputs are no valid sample.
+pub fn is_needed(plan: &Plan) -> bool {
+    plan.row().is_some()
+}
+
+/// The input tensors of `plan`, from those that were `given`.
+pub fn inputs(party: &mut impl Party, plan: &Plan, given: &[Number]) -> Vec<Number> {
+    let mut valid = Vec::new();
+    for input in &plan.inputs {
+        let own = &given[valid.len()..][..input.tensors().len()];
+        match input {
+            Input::Row(row) => valid.extend(row_tensors(party, &row.layout(), own)),
+            Input::Image(_) | Input::Integers(_) => valid.extend_from_slice(own),
+        }
+    }
+    valid
+}
+
+fn row_tensors(party: &mut impl Party, layout: &Layout, given: &[Number]) -> Vec<Number> {
+    let given_flags = layout
+        .tensor_of(Part::Flags)
+        .map(|tensor| &given[tensor].bits()[0]);
+    let valid = |((part, _), tensor): ((Part, _), &Number)| match part {
+        Part::Words => words(party, layout, tensor),
+        Part::Digits => digits(party, layout, tensor, given_flags),
+        Part::Flags => Number::new(vec![flags(party, layout, &tensor.bits()[0])]),
+    };
+    layout.tensors().zip(given).map(valid).collect()
+}
+
+/// A top word of zeros means a missing value. The lower words and the second top word follow from that.
+fn words(party: &mut impl Party, layout: &Layout, given: &Number) -> Number {
+    let word = |index: usize| given.gather(index * layout.keys..(index + 1) * layout.keys);
+    let top = word(layout.words - 1);
+    let is_missing = top.not(party).all_ones(party);
+    let is_present = party.not(&is_missing);
+    let mut valid: Vec<Number> = (0..layout.words - 1)
+        .map(|index| kept(party, &word(index), &is_present))
+        .collect();
+    let greatest = top.bits().iter().map(|bit| bit ^ &is_missing).collect();
+    valid.extend([top, Number::new(greatest)]);
+    super::concat(valid)
+}
+
+/// The digits of a missing value are zero.
+fn digits(party: &mut impl Party, layout: &Layout, given: &Number, flags: Option<&Bit>) -> Number {
+    let mut is_missing = Bit::zero(0);
+    for place in &layout.places {
+        if let Place::Level { missing, .. } = place {
+            is_missing.append(&match missing.zip(flags) {
+                Some((flag, flags)) => flags.gather(repeat_n(flag, 2)),
+                None => Bit::zero(2),
+            });
+        }
+    }
+    let is_present = party.not(&is_missing);
+    kept(party, given, &is_present)
+}
+
+/// A column's category is the first whose flag is set, or else its last.
+fn flags(party: &mut impl Party, layout: &Layout, given: &Bit) -> Bit {
+    let mut valid = Bit::zero(0);
+    for place in &layout.places {
+        match place {
+            Place::Category(own) => {
+                let mut is_open = party.one(1);
+                for flag in own.start..own.end - 1 {
+                    let is_first = party.and(&is_open, &given.gather([flag]));
+                    is_open ^= &is_first;
+                    valid.append(&is_first);
+                }
+                valid.append(&is_open);
+            }
+            Place::Level { missing, .. } => valid.append(&given.gather(*missing)),
+            Place::Key(_) => {}
+        }
+    }
+    valid
+}
+
+/// `number` where `condition` is set, and zero elsewhere.
+fn kept(party: &mut impl Party, number: &Number, condition: &Bit) -> Number {
+    Number::new(
+        number
+            .bits()
+            .iter()
+            .map(|bit| party.and(condition, bit))
+            .collect(),
+    )
+}
