@@ -19,8 +19,8 @@ use etcetera::BaseStrategy;
 #[cfg(feature = "programs")]
 pub use self::{
     durable::{Destination, deliver},
-    options::{CacheOption, ScanOptions},
-    output::{complain, exit, note, print, progress_bar},
+    options::{CacheOption, SampleOptions, ScanOptions},
+    output::{complain, exit, note, place_of, print, progress_bar},
     record::{About, Answerer, Record},
 };
 pub use text::{name_of, printable};

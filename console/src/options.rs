@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use onn_encoding::{Depth, scan};
+use onn_encoding::{Depth, sample, scan};
 
 use crate::default_cache_folder;
 
@@ -18,6 +18,35 @@ impl ScanOptions {
     /// The same, for the readers.
     pub fn get(self) -> scan::Options {
         scan::Options { depth: self.depth }
+    }
+}
+
+/// The options that say how scans and tables are read.
+#[derive(Clone, Debug, clap::Args)]
+pub struct SampleOptions {
+    #[command(flatten)]
+    scans: ScanOptions,
+    /// A table's column that names each row in the answers; it is never sent
+    #[arg(long, global = true, value_name = "COLUMN")]
+    id: Option<String>,
+    /// A table's column of file names, for a model that reads an image and a row [default: image, file or path]
+    #[arg(long, global = true, value_name = "COLUMN")]
+    column: Option<String>,
+    /// The sheet to read, in a workbook that has several
+    #[arg(long, global = true, value_name = "NAME")]
+    sheet: Option<String>,
+}
+
+impl SampleOptions {
+    /// The same, for the readers.
+    pub fn get(&self) -> sample::Options {
+        sample::Options {
+            scans: self.scans.get(),
+            id: self.id.clone(),
+            file_column: self.column.clone(),
+            sheet: self.sheet.clone(),
+            target: Vec::new(),
+        }
     }
 }
 

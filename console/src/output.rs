@@ -36,12 +36,22 @@ pub fn complain(origin: &Origin, error: impl Display) {
     note(format_args!("error: {}: {error}", place_of(origin)));
 }
 
-/// Such as "scan.dcm" or "scan.dcm, frame 2".
-pub(crate) fn place_of(origin: &Origin) -> String {
-    match origin.frame {
-        Some(frame) => format!("{}, frame {frame}", name_of(&origin.file)),
-        None => name_of(&origin.file),
+/// Such as "scan.dcm, frame 2" or "patients.csv, row 3 (line 4, id P17)". It may not be printable.
+pub fn place_of(origin: &Origin) -> String {
+    let mut place = name_of(&origin.file);
+    if let (Some(row), Some(line)) = (origin.row, origin.line) {
+        place += &match origin.id.as_deref() {
+            None | Some("") => format!(", row {row} (line {line})"),
+            Some(id) => format!(", row {row} (line {line}, id {id})"),
+        };
     }
+    if let Some(image) = &origin.image {
+        place += &format!(", {}", name_of(image));
+    }
+    if let Some(frame) = origin.frame {
+        place += &format!(", frame {frame}");
+    }
+    place
 }
 
 /// Prints a line on standard error, if anyone is reading it.

@@ -56,6 +56,14 @@ impl Answerer<'_> {
 /// What goes with an answer or a failure: which sample, which model, and when.
 #[derive(Debug)]
 pub struct About {
+    /// The table's file, if the sample is a row.
+    pub table: Option<String>,
+    /// As [`Origin::row`].
+    pub row: Option<u64>,
+    /// As [`Origin::line`].
+    pub line: Option<u64>,
+    /// As [`Origin::id`].
+    pub id: Option<String>,
     /// The frame's number, in a file that has several.
     pub frame: Option<u32>,
     /// The fields that are text, by name. Every sample has the same names.
@@ -74,6 +82,10 @@ impl About {
         } = origin.dicom.clone();
         let time = humantime::format_rfc3339_seconds(time.max(SystemTime::UNIX_EPOCH));
         Self {
+            table: origin.table().map(name_of),
+            row: origin.row,
+            line: origin.line,
+            id: origin.id.clone(),
             frame: origin.frame,
             texts: [
                 (
@@ -97,10 +109,17 @@ impl Serialize for About {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         use serde::ser::SerializeMap;
         let mut fields = serializer.serialize_map(None)?;
-        if let Some(frame) = self.frame {
-            fields.serialize_entry("frame", &frame)?;
+        let frame = self.frame.map(u64::from);
+        for (name, number) in [("row", self.row), ("line", self.line), ("frame", frame)] {
+            if let Some(number) = number {
+                fields.serialize_entry(name, &number)?;
+            }
         }
-        for (name, text) in &self.texts {
+        let texts = self.texts.iter().map(|(name, text)| (*name, text));
+        for (name, text) in [("id", &self.id), ("table", &self.table)]
+            .into_iter()
+            .chain(texts)
+        {
             if let Some(text) = text {
                 fields.serialize_entry(name, text)?;
             }
@@ -112,7 +131,8 @@ impl Serialize for About {
 /// The answer for one sample. It serialises as the JSON of `--json`, and displays as text.
 #[derive(Debug, Serialize)]
 pub struct Record<'a> {
-    image: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image: Option<String>,
     class: Option<usize>,
     label: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -172,7 +192,7 @@ impl<'a> Record<'a> {
         let is_set = matches!(task.head, Head::Findings(_)) && !is_ranking;
         let class = answer.classes.first().copied().filter(|_| !is_set);
         Self {
-            image: name_of(&origin.file),
+            image: origin.scan().map(name_of),
             class,
             label: class.map(|class| task.labels[class].as_str()),
             findings: is_set.then(named),

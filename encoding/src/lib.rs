@@ -1,13 +1,21 @@
 //! How a sample becomes the integer tensors that a model reads.
 //!
-//! An [`Input`] is public, and part of a model's plan. With the feature `readers`, `scan` reads the
+//! An [`Input`] is public, and part of a model's plan. With the feature `readers`, `sample` reads the
 //! files that labs have. Calibration, the reference and the client all come through here, so they see
 //! the same values.
 
+#[cfg(feature = "readers")]
+mod find;
 mod image;
+#[cfg(feature = "readers")]
+mod quote;
 pub mod row;
 #[cfg(feature = "readers")]
+pub mod sample;
+#[cfg(feature = "readers")]
 pub mod scan;
+#[cfg(feature = "readers")]
+pub mod table;
 mod tensor;
 
 use minicbor::{Decode, Encode};

@@ -1,6 +1,6 @@
 //! What a file holds: a sample for each of its frames.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Error, Inferred};
 use crate::Depth;
@@ -14,17 +14,40 @@ pub struct Sample {
     pub scan: Result<Scan, Error>,
 }
 
-/// What an answer says of its scan. None of it leaves the lab.
+/// What an answer says of its sample. None of it leaves the lab.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Origin {
-    /// The file's name.
+    /// The file's name: the scan's, or the table's.
     pub file: PathBuf,
+    /// The row's number from 1, not counting titles, the header or empty rows.
+    pub row: Option<u64>,
+    /// The row's line in the text, or its number in the sheet.
+    pub line: Option<u64>,
+    /// The row's cell in the column that the lab chose to name its rows.
+    pub id: Option<String>,
+    /// The scan that the row names. The fields below are then about that file.
+    pub image: Option<PathBuf>,
     /// The frame's number from 1, if the file has several.
     pub frame: Option<u32>,
     /// What had to be worked out from the pixels, because neither the file, the lab nor the model said it.
     pub inferred: Option<Inferred>,
     /// The tags by which a hospital knows a DICOM file.
     pub dicom: Identifiers,
+}
+
+impl Origin {
+    /// The scan's file, unless the sample is only a row.
+    pub fn scan(&self) -> Option<&Path> {
+        match self.row {
+            Some(_) => self.image.as_deref(),
+            None => Some(&self.file),
+        }
+    }
+
+    /// The table's file, if the sample is a row.
+    pub fn table(&self) -> Option<&Path> {
+        self.row.map(|_| self.file.as_path())
+    }
 }
 
 /// Each is absent if the file has none. They are trimmed, printable, and cut with `…` after 64 bytes.

@@ -1,0 +1,102 @@
+//! The line that names a table's columns.
+
+use super::line::Line;
+use super::{Error, number};
+
+/// The ways to compare two headings, the strictest first.
+const SPELLINGS: [fn(&str) -> String; 3] = [str::to_owned, str::to_lowercase, letters_and_digits];
+
+#[derive(Debug)]
+pub(super) struct Header {
+    pub line: u64,
+    pub names: Vec<String>,
+    /// The names in each of the [`SPELLINGS`].
+    spelled: [Vec<String>; 3],
+}
+
+impl Header {
+    /// Among the first `lines` of a file. Those above it are titles.
+    pub fn find(lines: &[Line]) -> Result<Self, Error> {
+        let mut widths: Vec<_> = lines.iter().map(width).filter(|&cells| cells > 1).collect();
+        widths.sort_unstable();
+        let place = match widths.get(widths.len().saturating_sub(1) / 2) {
+            Some(&usual) => below_titles(lines, usual),
+            None => in_one_column(lines),
+        };
+        let line = lines.get(place).ok_or(Error::Empty)?;
+        // A data frame without names numbers its columns.
+        let is_numbered = line.filled().count() > 1
+            && (line.filled().zip(0..)).all(|(name, index)| name == index.to_string());
+        if line.filled().all(number::is_number) && !is_numbered {
+            return Err(Error::NoHeader(line.number));
+        }
+        let names: Vec<String> = line.texts().map(String::from).collect();
+        Ok(Self {
+            line: line.number,
+            spelled: SPELLINGS.map(|spell| names.iter().map(|name| spell(name)).collect()),
+            names,
+        })
+    }
+
+    /// Whether `line` is a row: below the header, and not the header again as in files that are joined.
+    pub fn heads(&self, line: &Line) -> bool {
+        let is_repeated =
+            (self.names.iter().zip(0..)).all(|(name, column)| name == line.text(column));
+        line.number > self.line && !is_repeated
+    }
+
+    pub fn column(&self, name: &str) -> Result<Option<usize>, Error> {
+        for (spell, names) in SPELLINGS.iter().zip(&self.spelled) {
+            let wanted = spell(name.trim());
+            let mut found =
+                (0..names.len()).filter(|&column| names[column] == wanted && !wanted.is_empty());
+            match (found.next(), found.next()) {
+                (Some(first), Some(second)) => {
+                    return Err(Error::RepeatedColumn {
+                        name: name.into(),
+                        first,
+                        second,
+                    });
+                }
+                (Some(only), None) => return Ok(Some(only)),
+                (None, _) => {}
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn letters_and_digits(name: &str) -> String {
+    // A character that could not be decoded may be a letter.
+    let counts = |c: &char| c.is_alphanumeric() || *c == char::REPLACEMENT_CHARACTER;
+    name.to_lowercase().chars().filter(counts).collect()
+}
+
+/// The filled cells, and the first, which the heading of a data frame's index leaves empty.
+fn width(line: &Line) -> usize {
+    line.texts().skip(1).filter(|text| !text.is_empty()).count() + 1
+}
+
+/// The first line that is over half as wide as is `usual`, unless the next is more like a header.
+fn below_titles(lines: &[Line], usual: usize) -> usize {
+    let is_wide = |line: &Line| width(line) > 1 && 2 * width(line) > usual;
+    let mut place = lines.iter().position(is_wide).unwrap_or(0);
+    while let [line, next, _, ..] = &lines[place..]
+        && (width(next) > width(line) || line.text(0).ends_with(':'))
+        && !next.filled().any(number::is_number)
+    {
+        place += 1;
+    }
+    place
+}
+
+/// The first line, unless it is a title: an empty line and a heading follow it, and then numbers.
+fn in_one_column(lines: &[Line]) -> usize {
+    let is_value = |line: &Line| {
+        (line.filled()).all(|text| number::is_number(text) || crate::row::is_missing(text))
+    };
+    match lines.iter().position(is_value) {
+        Some(first @ 2..) if lines[first - 1].number > lines[first - 2].number + 1 => first - 1,
+        _ => 0,
+    }
+}
