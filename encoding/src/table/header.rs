@@ -25,7 +25,7 @@ impl Header {
         };
         let line = lines.get(place).ok_or(Error::Empty)?;
         // A data frame without names numbers its columns.
-        let is_numbered = line.filled().count() > 1
+        let is_numbered = line.len() > 1
             && (line.filled().zip(0..)).all(|(name, index)| name == index.to_string());
         if line.filled().all(number::is_number) && !is_numbered {
             return Err(Error::NoHeader(line.number));

@@ -50,7 +50,7 @@ impl Compile {
             .into_iter()
             .filter(|file| file.starts_with(&self.calibration))
             .collect();
-        let model = with_quality(model, &scans, truth.as_ref())?;
+        let model = with_quality(model, &scans, &Default::default(), truth.as_ref())?;
         model.save(&self.output).with_context(|| output.clone())?;
         print(format_args!("{}\nwrote {output}", Report(&model)))
     }

@@ -7,11 +7,11 @@ use std::fmt;
 
 use anyhow::{Result, ensure};
 use onn_compiler::DEFAULT_AGREEMENT;
-use onn_console::{name_of, printable};
+use onn_console::{place_of, printable};
 use onn_model::{Head, Model, Truth};
 
 use super::expected::{self, Purpose};
-use super::{Evaluated, Table};
+use super::{Run, Table};
 
 /// Several times the mean errors of a model that is compiled well: in probability, and in steps of a value.
 const TOLERATED_PROBABILITY: f64 = 0.05;
@@ -21,6 +21,7 @@ const TOLERATED_WORST_STEPS: f64 = 30.0;
 
 pub(super) struct Comparison {
     table: String,
+    has_scans: bool,
     has_values: bool,
     samples: usize,
     source: String,
@@ -28,17 +29,20 @@ pub(super) struct Comparison {
     target: f64,
     /// For each sample with numbers in its row, the worst difference: in probability, or in steps.
     differences: Vec<f64>,
-    /// The largest of those, and its file.
+    /// The largest of those, and its sample.
     worst: (f64, String),
 }
 
 impl Comparison {
-    pub(super) fn new(model: &Model, results: &[Evaluated], table: &Table) -> Result<Self> {
+    pub(super) fn new(model: &Model, run: &Run, table: &Table) -> Result<Self> {
         let task = &model.plan().output.task;
-        let origins: Vec<_> = results.iter().map(|result| &result.origin).collect();
-        let found = expected::in_table(table, Purpose::Predictions, task, &origins)?;
+        let found = expected::in_table(table, Purpose::Predictions, task, run)?;
         let mut comparison = Self {
-            table: table.name.clone(),
+            table: table.names.file.clone(),
+            has_scans: run
+                .results
+                .iter()
+                .any(|result| result.origin.scan().is_some()),
             has_values: matches!(task.head, Head::Values(_)),
             samples: 0,
             source: found.source,
@@ -49,7 +53,7 @@ impl Comparison {
                 .map_or(DEFAULT_AGREEMENT, |report| report.target_agreement),
             differences: Vec::new(),
         };
-        for (result, row) in results.iter().zip(found.rows) {
+        for (result, row) in run.results.iter().zip(found.rows) {
             let Some(row) = row else {
                 continue;
             };
@@ -67,7 +71,7 @@ impl Comparison {
                 let difference = each.fold(0.0, f64::max);
                 comparison.differences.push(difference);
                 if difference >= comparison.worst.0 {
-                    comparison.worst = (difference, printable(name_of(&result.origin.file)));
+                    comparison.worst = (difference, printable(place_of(&result.origin)));
                 }
             }
         }
@@ -84,10 +88,15 @@ impl Comparison {
         } else {
             changed <= allowed + 2.0 * allowed.sqrt() + 1.0 && mean <= TOLERATED_PROBABILITY
         };
+        let (settings, counted) = if self.has_scans {
+            ("--mean, --std, --resize, --bgr, --window", "frames")
+        } else {
+            ("the columns' order, their units", "rows")
+        };
         ensure!(
             is_close,
-            "the compiled model does not give the answers in {}; check that --mean, --std, --resize, --bgr, --window \
-             and the labels' order are those of your own program, and that probabilities run from 0 to 1 and frames from 1",
+            "the compiled model does not give the answers in {}; check that {settings} and the labels' order \
+             are those of your own program, and that probabilities run from 0 to 1 and {counted} from 1",
             self.table
         );
         Ok(())

@@ -5,25 +5,28 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::SystemTime;
 
-use anyhow::Result;
-use onn_console::{Answerer, Record, ScanOptions, complain, note, print};
-use onn_encoding::scan;
+use anyhow::{Result, ensure};
+use onn_console::{Answerer, Record, SampleOptions, complain, note, print};
+use onn_encoding::sample::{self, Origin};
 use onn_model::Reveal;
 
 use super::compare::Comparison;
-use super::{Evaluated, Measures, Table, quality, run_in_the_clear};
+use super::{Measures, Run, Table, run_in_the_clear};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Evaluate {
     /// The compiled model, or an embedded model's name
     #[arg(value_name = "MODEL.onn")]
     model: PathBuf,
-    /// Files of samples, or folders of them; folders named after classes give the truth
+    /// Scans or tables, or folders of them; folders named after classes give the truth
     #[arg(long, visible_alias = "image", required = true, num_args = 1.., value_name = "PATH")]
     input: Vec<PathBuf>,
-    /// A table of the right answers, with a row for each file
+    /// A table of the right answers, with a row for each sample
     #[arg(long, value_name = "FILE.csv")]
     truth: Option<PathBuf>,
+    /// The input table's own column of the right answers; repeat it for several values or findings
+    #[arg(long, value_name = "COLUMN", conflicts_with = "truth")]
+    target: Vec<String>,
     /// A table of your own program's answers; it fails if the compiled model's differ
     #[arg(long, value_name = "FILE.csv")]
     compare: Option<PathBuf>,
@@ -34,7 +37,7 @@ pub(in crate::cli) struct Evaluate {
     #[arg(long, value_name = "FORM", default_value_t = Reveal::Scores)]
     reveal: Reveal,
     #[command(flatten)]
-    scans: ScanOptions,
+    samples: SampleOptions,
 }
 
 impl Evaluate {
@@ -51,38 +54,60 @@ impl Evaluate {
             reveal: self.reveal,
         };
 
-        let mut results = Vec::new();
+        let inputs = &model.plan().inputs;
+        let options = sample::Options {
+            target: self.target.clone(),
+            ..self.samples.get()
+        };
+        let reads_tables = sample::reads_tables(inputs);
+        ensure!(
+            reads_tables || self.target.is_empty(),
+            "--target names a column of the input, and this model reads scans; use --truth"
+        );
+        let is_by_folder = !reads_tables && self.input.iter().all(|path| path.is_dir());
+        let has_truth = truth.is_some() || !self.target.is_empty() || is_by_folder;
+
+        let mut run = Run::new(&options);
         let mut status = ExitCode::SUCCESS;
-        let files = scan::find(&self.input);
-        run_in_the_clear(&model, &files, self.scans.get(), |origin, sums| {
-            let Ok(sums) = sums.inspect_err(|error| complain(&origin, error)) else {
-                status = ExitCode::FAILURE;
-                return Ok(());
-            };
-            let answer = output.answer(&sums, self.reveal);
-            let record = Record::new(&origin, answerer, SystemTime::now(), &answer);
-            print(if self.json {
-                record.to_json(())
-            } else {
-                record.to_string()
-            })?;
-            let logits = output.logits(&sums);
-            results.push(Evaluated { origin, logits });
+        let files = sample::find(&self.input, inputs);
+        run_in_the_clear(&model, &files, &options, |outcome| {
+            match &outcome.sums {
+                Ok(sums) => self.show(&outcome.origin, answerer, sums)?,
+                Err(error) => {
+                    complain(&outcome.origin, error);
+                    status = ExitCode::FAILURE;
+                }
+            }
+            // Only a summary needs memory for each sample.
+            if has_truth || predictions.is_some() {
+                run.add(&model, outcome);
+            }
             Ok(())
         })?;
+        if run.results.is_empty() {
+            return Ok(status);
+        }
 
-        if (truth.is_some() || self.input.iter().all(|path| path.is_dir()))
-            && let Some(quality) = &quality(&model, &results, truth.as_ref())?
-        {
+        if has_truth && let Some(quality) = &run.quality(&model, truth.as_ref())? {
             let task = &output.task;
             self.summarise(Measures { task, quality })?;
         }
         if let Some(predictions) = &predictions {
-            let comparison = Comparison::new(&model, &results, predictions)?;
+            let comparison = Comparison::new(&model, &run, predictions)?;
             self.summarise(&comparison)?;
             comparison.check()?;
         }
         Ok(status)
+    }
+
+    fn show(&self, origin: &Origin, model: Answerer<'_>, sums: &[i32]) -> Result<()> {
+        let answer = model.output.answer(sums, self.reveal);
+        let record = Record::new(origin, model, SystemTime::now(), &answer);
+        print(if self.json {
+            record.to_json(())
+        } else {
+            record.to_string()
+        })
     }
 
     /// Beside JSON, a summary goes to standard error.

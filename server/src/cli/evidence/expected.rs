@@ -1,26 +1,15 @@
 //! What a table, or the name of a folder, says that a sample's answer is.
 
-use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use onn_console::{name_of, printable};
-use onn_encoding::scan::Origin;
+use anyhow::{Context, Result};
 use onn_model::{Head, Task, Truth};
 
-use super::table::{Row, Table, find_name};
+use super::Run;
+use super::answers::{self, Columns, Expected, classes};
+use super::matching::{self, Matched};
+use super::table::{Row, Table};
 
-const FILE_COLUMNS: [&str; 9] = [
-    "image",
-    "input",
-    "file",
-    "filename",
-    "file name",
-    "file_name",
-    "path",
-    "name",
-    "id",
-];
 /// For either purpose, if the table has no column of that purpose's own.
 const ANSWER_COLUMNS: [&str; 4] = ["label", "class", "findings", "value"];
 
@@ -48,20 +37,6 @@ pub(super) struct Found {
     pub(super) source: String,
 }
 
-/// Where a table has its answers.
-enum Columns {
-    ForEachLabel(Vec<usize>),
-    One(usize),
-}
-
-/// One row of a table.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Expected {
-    pub(super) truth: Truth,
-    /// A probability or a value for each label, if the row has them.
-    pub(super) numbers: Option<Vec<f64>>,
-}
-
 /// The class of each file, if every one lies in a folder named after a label, or every one after an index.
 pub(super) fn in_folders<'a>(
     task: &Task,
@@ -82,53 +57,25 @@ pub(super) fn in_folders<'a>(
     )
 }
 
-pub(super) fn in_table(
-    table: &Table,
-    purpose: Purpose,
-    task: &Task,
-    samples: &[&Origin],
-) -> Result<Found> {
-    let is_named = |column: &usize| !table.header[*column].is_empty();
-    // A data frame saves its index without a name, whether that holds the files or only counts the rows.
-    let starts_with_counter = table.header.len() > 2
-        && !is_named(&0)
-        && table
-            .rows
-            .iter()
-            .all(|row| row.cell(0).parse::<u64>().is_ok());
-    let files = table
-        .column(&FILE_COLUMNS)
-        .unwrap_or(starts_with_counter.into());
-    let frames = table.column(&["frame"]);
-    let others: Vec<usize> = (0..table.header.len())
-        .filter(|&column| is_named(&column) && column != files && Some(column) != frames)
+pub(super) fn in_table(table: &Table, purpose: Purpose, task: &Task, run: &Run) -> Result<Found> {
+    let Matched { rows, keys } = matching::rows(table, run)?;
+    let names = &table.names;
+    let others: Vec<usize> = (0..names.columns.len())
+        .filter(|column| !names.columns[*column].is_empty() && !keys.contains(column))
         .collect();
-
-    let mut rows_by_name: HashMap<String, Vec<&Row>> = HashMap::new();
-    for row in &table.rows {
-        let name = parts(row.cell(files)).next_back().unwrap_or_default();
-        rows_by_name.entry(name).or_default().push(row);
-    }
-    let row_of = |sample: &&Origin| row_of(sample, table, files, frames, &rows_by_name);
-    let rows: Vec<Option<&Row>> = samples.iter().map(row_of).collect::<Result<_>>()?;
     let found: Vec<&Row> = rows.iter().flatten().copied().collect();
-    ensure!(
-        !found.is_empty(),
-        "{}: its column {:?} names none of the samples, such as {:?}",
-        table.name,
-        table.header[files],
-        samples
-            .first()
-            .map_or(String::new(), |sample| name_of(&sample.file))
-    );
     let columns = columns(table, purpose, task, &others)?;
-    let mut answers = answers(table, purpose, task, &found, &columns)?.into_iter();
+    let mut answers = answers::read(names, purpose, task, &found, &columns)?.into_iter();
     let mut source = match columns {
-        Columns::One(column) => {
-            format!("{}: read the column {:?}", table.name, table.header[column])
-        }
-        Columns::ForEachLabel(_) => format!("{}: read a column for each label", table.name),
+        Columns::One(column) => format!(
+            "{}: read the column {:?}",
+            names.file, names.columns[column]
+        ),
+        Columns::ForEachLabel(_) => format!("{}: read a column for each label", names.file),
     };
+    if keys.is_empty() {
+        source += ", and matched the rows by their order";
+    }
     if found.len() < rows.len() {
         source += &format!(
             "; it has a row for only {} of {} samples",
@@ -143,49 +90,6 @@ pub(super) fn in_table(
     Ok(Found { rows, source })
 }
 
-/// The parts of a path from any system, in lower case.
-fn parts(path: &str) -> impl DoubleEndedIterator<Item = String> {
-    let parts = path
-        .split(['/', '\\'])
-        .filter(|part| !matches!(*part, "" | "."));
-    parts.map(str::to_lowercase)
-}
-
-/// A row may leave out the extension and any folders, or have more of them. The longest match wins.
-fn row_of<'a>(
-    sample: &Origin,
-    table: &Table,
-    files: usize,
-    frames: Option<usize>,
-    rows_by_name: &HashMap<String, Vec<&'a Row>>,
-) -> Result<Option<&'a Row>> {
-    let path = name_of(&sample.file);
-    let name = parts(&path).next_back().unwrap_or_default();
-    let stem = name.rsplit_once('.').map_or(&*name, |(stem, _)| stem);
-    let rows = rows_by_name.get(&name).or(rows_by_name.get(stem));
-    let mut matches = Vec::new();
-    for &row in rows.into_iter().flatten() {
-        let frame = frames.filter(|&column| !row.cell(column).is_empty());
-        let frame = frame.map(|column| table.number(row, column)).transpose()?;
-        let folders = parts(row.cell(files)).rev().zip(parts(&path).rev()).skip(1);
-        let same: Vec<bool> = folders.map(|(own, other)| own == other).collect();
-        // A row for another file of this name lies in another folder.
-        let is_elsewhere = same.first() == Some(&false);
-        if !is_elsewhere && frame.is_none_or(|frame| frame == f64::from(sample.frame.unwrap_or(1)))
-        {
-            matches.push((same.iter().take_while(|&&same| same).count(), row));
-        }
-    }
-    matches.sort_by_key(|&(length, _)| length);
-    match matches[..] {
-        [.., (second, _), (best, row)] if second == best => {
-            let fault = format!("is one of several rows for {}", printable(&path));
-            Err(table.fault(row, files, &fault))
-        }
-        _ => Ok(matches.last().map(|&(_, row)| row)),
-    }
-}
-
 /// `others` are the columns that could hold answers.
 fn columns(table: &Table, purpose: Purpose, task: &Task, others: &[usize]) -> Result<Columns> {
     let column_of = |label: &String| {
@@ -193,15 +97,16 @@ fn columns(table: &Table, purpose: Purpose, task: &Task, others: &[usize]) -> Re
             label.clone(),
             format!("score {label}"),
             format!("value {label}"),
+            format!("probability {label}"),
         ];
-        table
-            .column(&names)
-            .filter(|column| others.contains(column))
+        Ok(table
+            .column(&names)?
+            .filter(|column| others.contains(column)))
     };
-    let each = task.labels.iter().map(column_of).collect::<Option<_>>();
-    let each = each.map(Columns::ForEachLabel);
-    let own = table.column(&purpose.own_columns()).map(Columns::One);
-    let common = table.column(&ANSWER_COLUMNS).map(Columns::One);
+    let each: Result<Option<_>> = task.labels.iter().map(column_of).collect();
+    let each = each?.map(Columns::ForEachLabel);
+    let own = table.column(&purpose.own_columns())?.map(Columns::One);
+    let common = table.column(&ANSWER_COLUMNS)?.map(Columns::One);
     let only = (others.len() == 1).then(|| Columns::One(others[0]));
     // Beside a column of classes, those for each label are probabilities, and so predictions.
     let columns = match (&task.head, purpose) {
@@ -213,175 +118,20 @@ fn columns(table: &Table, purpose: Purpose, task: &Task, others: &[usize]) -> Re
     columns.with_context(|| {
         format!(
             "{}: it needs a column for each of the model's labels, such as {:?}, or for a single answer one named {:?}",
-            table.name,
+            table.names.file,
             task.labels[0],
             purpose.own_columns()[0]
         )
     })
 }
 
-fn answers(
-    table: &Table,
-    purpose: Purpose,
-    task: &Task,
-    rows: &[&Row],
-    columns: &Columns,
-) -> Result<Vec<Expected>> {
-    match (columns, &task.head) {
-        (Columns::ForEachLabel(columns), head) => by_label(table, purpose, head, rows, columns),
-        (&Columns::One(column), head @ Head::Values(_)) => {
-            by_label(table, purpose, head, rows, &[column])
-        }
-        (&Columns::One(column), Head::Findings(_)) => rows
-            .iter()
-            .map(|row| listed(table, task, row, column))
-            .collect(),
-        (&Columns::One(column), _) => chosen(table, purpose, task, rows, column),
-    }
-}
-
-/// From a column for each label: values, or else probabilities if all could be, or else logits.
-/// The truth of classes or findings can only be marks.
-fn by_label(
-    table: &Table,
-    purpose: Purpose,
-    head: &Head,
-    rows: &[&Row],
-    columns: &[usize],
-) -> Result<Vec<Expected>> {
-    let is_mark = |number: f64| number == 0.0 || number == 1.0;
-    let needs_marks = purpose == Purpose::Truth && !matches!(head, Head::Values(_));
-    let number = |row: &Row, column: usize| match table.number(row, column)? {
-        number if needs_marks && !is_mark(number) => Err(table.fault(
-            row,
-            column,
-            "is neither 0 nor 1; settle it, or remove the row",
-        )),
-        number => Ok(number),
-    };
-    let read = |row: &&Row| columns.iter().map(|&column| number(row, column)).collect();
-    let all: Vec<Vec<f64>> = rows.iter().map(read).collect::<Result<_>>()?;
-    let are_probabilities = all
-        .iter()
-        .flatten()
-        .all(|number| (0.0..=1.0).contains(number));
-    let are_marks = all.iter().flatten().all(|&number| is_mark(number));
-    let expected = |numbers: Vec<f64>| {
-        let logits = match head {
-            Head::Values(_) => {
-                return Expected {
-                    truth: Truth::Values(numbers.clone()),
-                    numbers: Some(numbers),
-                };
-            }
-            Head::Classes if are_probabilities => numbers.iter().map(|share| share.ln()).collect(),
-            Head::YesNo(_) if are_probabilities => vec![logit(numbers[1])],
-            Head::YesNo(_) => vec![numbers[1] - numbers[0]],
-            Head::Findings(_) if are_probabilities => numbers.into_iter().map(logit).collect(),
-            _ => numbers,
-        };
-        Expected {
-            truth: Truth::Classes(head.decide(&logits)),
-            numbers: (!are_marks).then(|| head.interpret(&logits)),
-        }
-    };
-    Ok(all.into_iter().map(expected).collect())
-}
-
-fn logit(probability: f64) -> f64 {
-    (probability / (1.0 - probability)).ln()
-}
-
-/// From a column of classes or, for a yes-or-no model, of the probability of a yes.
-fn chosen(
-    table: &Table,
-    purpose: Purpose,
-    task: &Task,
-    rows: &[&Row],
-    column: usize,
-) -> Result<Vec<Expected>> {
-    let names: Vec<&str> = rows.iter().map(|row| row.cell(column)).collect();
-    let prefers_index = table.header[column].eq_ignore_ascii_case("class");
-    let unknown = match classes(task, &names, prefers_index) {
-        Ok(classes) => {
-            return Ok(classes
-                .into_iter()
-                .map(|class| present(vec![class]))
-                .collect());
-        }
-        Err(unknown) => unknown,
-    };
-    let is_probability = |row: &&Row| {
-        table
-            .number(row, column)
-            .is_ok_and(|number| (0.0..=1.0).contains(&number))
-    };
-    if matches!(task.head, Head::YesNo(_)) && rows.iter().all(is_probability) {
-        return by_label(table, purpose, &task.head, rows, &[column; 2]);
-    }
-    Err(table.fault(
-        rows[unknown],
-        column,
-        "is not one of the model's labels, nor the index of one",
-    ))
-}
-
-/// From a cell that lists findings.
-fn listed(table: &Table, task: &Task, row: &Row, column: usize) -> Result<Expected> {
-    let cell = row.cell(column);
-    let mut findings = Vec::new();
-    if let Some(finding) = find_name(&task.labels, cell) {
-        findings.push(finding);
-    } else if !cell.is_empty() && !cell.eq_ignore_ascii_case("no finding") {
-        for name in cell.split(['|', ',', ';']) {
-            let unknown = || {
-                table.fault(
-                    row,
-                    column,
-                    "lists something that is not one of the model's labels",
-                )
-            };
-            findings.push(find_name(&task.labels, name.trim()).ok_or_else(unknown)?);
-        }
-    }
-    findings.sort_unstable();
-    findings.dedup();
-    Ok(present(findings))
-}
-
-fn present(classes: Vec<usize>) -> Expected {
-    Expected {
-        truth: Truth::Classes(classes),
-        numbers: None,
-    }
-}
-
-/// All as labels, or else all as indices, unless the other order is preferred. It fails with the place
-/// of a name that is at fault.
-fn classes(task: &Task, names: &[&str], prefers_index: bool) -> Result<Vec<usize>, usize> {
-    let at_index = |name: &str| {
-        // Data frames and numpy write 7 as 7.0 or 7e+00.
-        let number: f64 = name.parse().ok()?;
-        (0..task.labels.len()).find(|&index| index as f64 == number)
-    };
-    let all = |class_of: &dyn Fn(&str) -> Option<usize>| -> Result<Vec<usize>, usize> {
-        names
-            .iter()
-            .enumerate()
-            .map(|(place, name)| class_of(name).ok_or(place))
-            .collect()
-    };
-    match (all(&|name| find_name(&task.labels, name)), all(&at_index)) {
-        (Ok(_), Ok(indices)) if prefers_index => Ok(indices),
-        (Ok(classes), _) | (_, Ok(classes)) => Ok(classes),
-        (Err(as_label), Err(as_index)) => Err(as_label.max(as_index)),
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use onn_model::Scale;
+    use onn_encoding::sample::{self, Origin};
+    use onn_encoding::table;
+    use onn_model::{Scale, Scores};
 
+    use super::super::Evaluated;
     use super::*;
 
     fn read(head: Head, labels: &[&str], text: &str) -> Result<Vec<Option<Truth>>> {
@@ -399,15 +149,82 @@ mod tests {
             file: file.into(),
             ..Origin::default()
         });
-        let table = Table::parse("t.csv".into(), text)?;
-        let rows = in_table(
-            &table,
-            purpose,
-            &Task::new(head, labels),
-            &origins.each_ref(),
-        )?
-        .rows;
+        truths(purpose, &Task::new(head, labels), origins, text)
+    }
+
+    /// For the first and the last of three rows, whose ids are in the column "patient".
+    fn read_for_rows(task: &Task, text: &str) -> Result<Vec<Option<Truth>>> {
+        let origins = [1, 3].map(|row| Origin {
+            row: Some(row),
+            id: Some(format!("P{row}")),
+            ..Origin::default()
+        });
+        truths(Purpose::Predictions, task, origins, text)
+    }
+
+    fn truths(
+        purpose: Purpose,
+        task: &Task,
+        origins: impl IntoIterator<Item = Origin>,
+        text: &str,
+    ) -> Result<Vec<Option<Truth>>> {
+        let options = sample::Options {
+            id: Some("patient".into()),
+            ..sample::Options::default()
+        };
+        let mut run = Run::new(&options);
+        for origin in origins {
+            run.rows = origin.row.unwrap_or(0);
+            run.results.push(Evaluated {
+                origin,
+                logits: Vec::new(),
+                target: Vec::new(),
+            });
+        }
+        let table = Table::load(table::Table::read("t.csv".as_ref(), text)?)?;
+        let rows = in_table(&table, purpose, task, &run)?.rows;
         Ok(rows.into_iter().map(|row| Some(row?.truth)).collect())
+    }
+
+    #[test]
+    fn rows_are_matched_by_id_or_number_or_order() {
+        let task = Task::new(Head::Classes, vec!["1".into(), "2".into()]);
+        for text in [
+            "Patient,label\nP3,2\nP1,1\n",
+            "row,id,label\n1,P3,2\n2,P1,1\n",
+            "row,label\n3,2\n1,1\n",
+            "label\n1.0\n1.0\n2.0\n",
+            ",0\n7,1\n5,1\n6,2\n",
+        ] {
+            assert_eq!(
+                read_for_rows(&task, text).unwrap(),
+                [class(0), class(1)],
+                "{text}"
+            );
+        }
+        for (text, words) in [
+            ("label\n1\n2\n", "it has 2 rows and the input has 3"),
+            ("patient,label\nP1,1\nP1,2\n", "\"P1\" names several rows"),
+            ("patient,label\nP9,1\n", "names none of the samples"),
+        ] {
+            let error = read_for_rows(&task, text).unwrap_err().to_string();
+            assert!(error.contains(words), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_forests_threshold_is_a_probability() {
+        let task = Task {
+            scores: Scores::Probabilities,
+            ..Task::new(Head::YesNo(0.5), vec!["no".into(), "yes".into()])
+        };
+        for text in ["row,p\n1,0.5\n3,0.55\n", "row,no,yes\n1,2,1.9\n3,2,2.1\n"] {
+            assert_eq!(
+                read_for_rows(&task, text).unwrap(),
+                [class(0), class(1)],
+                "{text}"
+            );
+        }
     }
 
     fn class(class: usize) -> Option<Truth> {
@@ -486,20 +303,6 @@ mod tests {
                 .to_string()
                 .contains("\"-1\" is neither 0 nor 1")
         );
-    }
-
-    #[test]
-    fn the_other_numbers_say_whether_a_mark_is_decimal() {
-        let first = |cells: &str| {
-            let table = Table::parse("t.csv".into(), &format!("a\tb\n{cells}")).unwrap();
-            table.number(&table.rows[0], 0).ok()
-        };
-        for decimal in ["1,939\t0,5", "1.939\t0.5", "1.939\t7"] {
-            assert_eq!(first(decimal), Some(1.939), "{decimal}");
-        }
-        for unclear in ["1,939\t0.5", "1,939\t7", "1.939\t0,5"] {
-            assert_eq!(first(unclear), None, "{unclear}");
-        }
     }
 
     #[test]

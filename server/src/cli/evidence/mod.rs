@@ -1,109 +1,160 @@
 //! Running a model in the clear, and measuring it against what its owner knows.
 
+mod answers;
 mod compare;
 mod evaluate;
 mod expected;
+mod matching;
 mod quality;
 mod table;
+mod target;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use onn_console::note;
-use onn_encoding::scan::{self, Origin, Sample};
-use onn_model::{Model, Quality, Report};
+use onn_encoding::sample::{self, Origin, Pending, Sample};
+use onn_encoding::table::Cell;
+use onn_model::{Model, Quality, Report, Truth};
 use rayon::prelude::*;
 
 pub(super) use self::evaluate::Evaluate;
 pub(super) use self::quality::Measures;
 pub(super) use self::table::Table;
 
+/// What each thread takes at a time: many rows, but few scans, since each may hold many frames.
+const ROWS_AT_ONCE: usize = 256;
+const SCANS_AT_ONCE: usize = 4;
+
 /// The real logits for one sample.
 struct Evaluated {
     origin: Origin,
     logits: Vec<f64>,
+    target: Vec<Cell>,
 }
 
-/// Calls `visit` with each sample of `files` in order, and its sums or why it has none.
+/// What a summary needs of a run.
+struct Run<'a> {
+    options: &'a sample::Options,
+    /// The samples that were answered.
+    results: Vec<Evaluated>,
+    /// The rows of the longest table, whether they were answered or not.
+    rows: u64,
+}
+
+/// A sample's sums, or why it has none.
+struct Outcome {
+    origin: Origin,
+    sums: Result<Vec<i32>>,
+    target: Vec<Cell>,
+}
+
+impl<'a> Run<'a> {
+    fn new(options: &'a sample::Options) -> Self {
+        Self {
+            options,
+            results: Vec::new(),
+            rows: 0,
+        }
+    }
+
+    fn add(&mut self, model: &Model, outcome: Outcome) {
+        self.rows = self.rows.max(outcome.origin.row.unwrap_or(0));
+        if let Ok(sums) = outcome.sums {
+            self.results.push(Evaluated {
+                origin: outcome.origin,
+                logits: model.plan().output.logits(&sums),
+                target: outcome.target,
+            });
+        }
+    }
+
+    /// Against a `table` of the truth, or the target columns, or folders that are named after classes.
+    fn quality(&self, model: &Model, table: Option<&Table>) -> Result<Option<Quality>> {
+        let task = &model.plan().output.task;
+        let truths: Vec<Option<Truth>> = if let Some(table) = table {
+            let found = expected::in_table(table, expected::Purpose::Truth, task, self)?;
+            note(&found.source);
+            (found.rows.into_iter().map(|row| Some(row?.truth))).collect()
+        } else if self.options.target.is_empty() {
+            let files = self.results.iter().map(|result| &*result.origin.file);
+            let truths = expected::in_folders(task, files).unwrap_or_default();
+            truths.into_iter().map(Some).collect()
+        } else {
+            target::truths(task, self)?
+        };
+        let samples: Vec<_> = (self.results.iter().zip(truths))
+            .filter_map(|(result, truth)| Some((result.logits.clone(), truth?)))
+            .collect();
+        Ok(Quality::measure(task, &samples))
+    }
+}
+
+/// Calls `visit` with each sample of `files` in order, and holds only a few at a time.
 fn run_in_the_clear(
     model: &Model,
     files: &[PathBuf],
-    reading: scan::Options,
-    mut visit: impl FnMut(Origin, Result<Vec<i32>>) -> Result<()>,
+    options: &sample::Options,
+    mut visit: impl FnMut(Outcome) -> Result<()>,
 ) -> Result<()> {
-    let image = model
-        .plan()
-        .image()
-        .context("the model does not read one scan")?;
-    let evaluate = |Sample { origin, scan }| {
-        let sums = scan.map_err(Into::into).and_then(|scan| match scan.misfit {
+    let inputs = &model.plan().inputs;
+    let evaluate = |sample: Sample| Outcome {
+        origin: sample.origin,
+        target: sample.target,
+        sums: (sample.content.map_err(Into::into)).and_then(|content| match content.misfit {
             Some(misfit) => Err(misfit.into()),
-            None => Ok(model.evaluate(&scan.pixels)),
-        });
-        (origin, sums)
+            None => Ok(model.evaluate(&content.values)),
+        }),
     };
-    // A few at a time, since each may hold many frames.
-    for files in files.chunks(4 * rayon::current_num_threads()) {
-        let samples = files
-            .par_iter()
-            .flat_map(|file| scan::open(file, image, reading));
-        for (origin, sums) in samples.map(evaluate).collect::<Vec<_>>() {
-            visit(origin, sums)?;
-        }
+    let mut pending = (files.iter())
+        .flat_map(|file| sample::open(file, inputs, options).pending())
+        .peekable();
+    let is_only_row = inputs.len() == 1 && sample::reads_tables(inputs);
+    let each = if is_only_row {
+        ROWS_AT_ONCE
+    } else {
+        SCANS_AT_ONCE
+    };
+    while pending.peek().is_some() {
+        let batch: Vec<_> = (pending.by_ref().take(each * rayon::current_num_threads())).collect();
+        let samples = batch.into_par_iter().flat_map(Pending::finish);
+        let outcomes: Vec<_> = samples.map(evaluate).collect();
+        outcomes.into_iter().try_for_each(&mut visit)?;
     }
     Ok(())
 }
 
-/// Measures `results` against a `table` of the truth, or else the names of their folders if those are classes.
-fn quality(model: &Model, results: &[Evaluated], table: Option<&Table>) -> Result<Option<Quality>> {
-    let task = &model.plan().output.task;
-    let origins: Vec<_> = results.iter().map(|result| &result.origin).collect();
-    let truths = match table {
-        Some(table) => {
-            let found = expected::in_table(table, expected::Purpose::Truth, task, &origins)?;
-            note(&found.source);
-            (found.rows.into_iter())
-                .map(|row| row.map(|row| row.truth))
-                .collect()
-        }
-        None => {
-            let files = origins.iter().map(|origin| origin.file.as_path());
-            let truths = expected::in_folders(task, files).unwrap_or_default();
-            truths.into_iter().map(Some).collect::<Vec<_>>()
-        }
-    };
-    let pairs = results.iter().zip(truths);
-    let samples: Vec<_> = pairs
-        .filter_map(|(result, truth)| Some((result.logits.clone(), truth?)))
-        .collect();
-    Ok(Quality::measure(task, &samples))
-}
-
-/// `model`, whose report gains its quality on the calibration `files` if their truth is known.
+/// `model`, whose report gains its quality on the calibration `files` if their truth is known: from
+/// a `table`, from the target columns that `options` name, or from the names of the scans' folders.
 pub(super) fn with_quality(
     model: Model,
     files: &[PathBuf],
+    options: &sample::Options,
     table: Option<&Table>,
 ) -> Result<Model> {
-    let output = &model.plan().output;
-    let by_folder = expected::in_folders(&output.task, files.iter().map(PathBuf::as_path));
-    let Some(report) = model
-        .report()
-        .filter(|_| table.is_some() || by_folder.is_some())
-    else {
+    let plan = model.plan();
+    let is_by_folder = !sample::reads_tables(&plan.inputs)
+        && expected::in_folders(&plan.output.task, files.iter().map(PathBuf::as_path)).is_some();
+    let has_truth = table.is_some() || !options.target.is_empty() || is_by_folder;
+    let Some(report) = model.report().filter(|_| has_truth) else {
         return Ok(model);
     };
-    let mut results = Vec::new();
-    run_in_the_clear(&model, files, scan::Options::default(), |origin, sums| {
-        // The compiler has already counted those that it could not use.
-        if let Ok(sums) = sums {
-            let logits = output.logits(&sums);
-            results.push(Evaluated { origin, logits });
-        }
+    let mut run = Run::new(options);
+    // The compiler has already counted the samples that it could not use.
+    run_in_the_clear(&model, files, options, |outcome| {
+        run.add(&model, outcome);
         Ok(())
     })?;
+    let quality = match run.quality(&model, table) {
+        // --target also says which column is no input, so it need not have been meant for this.
+        Err(error) if table.is_none() => {
+            note(format_args!("the quality is not measured: {error:#}"));
+            None
+        }
+        quality => quality?,
+    };
     let report = Report {
-        quality: quality(&model, &results, table)?,
+        quality,
         ..report.clone()
     };
     Ok(model.with_report(report)?)
