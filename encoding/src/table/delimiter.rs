@@ -6,7 +6,7 @@ use super::Error;
 use super::header::Header;
 use super::line::{self, Line};
 use super::source::Source;
-use super::text::{self, UNDELIMITED};
+use super::text::{self, DECLARATION, Quotes, UNDELIMITED};
 
 /// Of two that do equally well the later wins, since a comma may be only a decimal one.
 const DELIMITERS: [u8; 4] = *b"|,;\t";
@@ -25,12 +25,15 @@ pub(super) fn find(source: &Source) -> Result<u8, Error> {
     }
     let mut best = (1, UNDELIMITED);
     for delimiter in DELIMITERS {
-        let lines = match line::opening(text::lines(source, delimiter)?) {
-            Ok(lines) => lines,
-            // Quotes pair up in another way under each delimiter.
-            Err(Error::OpenQuote(_)) => continue,
-            Err(error) => return Err(error),
+        let opening = |quotes| line::opening(text::lines(source, delimiter, quotes)?);
+        let lines = match opening(Quotes::Enclose) {
+            // A stray quote must not make the right delimiter lose, or it would never be reported.
+            Err(Error::OpenQuote(_)) => opening(Quotes::AreText)?,
+            lines => lines?,
         };
+        if lines.is_empty() {
+            return Err(Error::Empty);
+        }
         let alike = parted_alike(&lines);
         if alike >= best.0 && !parts_only_numbers(&lines) {
             best = (alike, delimiter);
@@ -39,10 +42,9 @@ pub(super) fn find(source: &Source) -> Result<u8, Error> {
     Ok(best.1)
 }
 
-/// By a first line such as `sep=;`, which Excel obeys.
 fn declared(start: &[u8]) -> Option<u8> {
     let start = start.strip_prefix(b"\"").unwrap_or(start);
-    match *start.strip_prefix(b"sep=")? {
+    match *start.strip_prefix(DECLARATION.as_bytes())? {
         [delimiter, b'\r' | b'\n' | b'"', ..] if delimiter.is_ascii() => Some(delimiter),
         _ => None,
     }

@@ -2,10 +2,10 @@
 
 use std::io;
 
-use super::{MAX_CELLS, MAX_PIPED_BYTES, MAX_ROW_BYTES};
+use super::{MAX_CELLS, MAX_EXPANSION, MAX_PIPED_BYTES, MAX_ROW_BYTES};
 use crate::quote::{list, quote};
 
-/// Headings that a message shows.
+/// Headings or sheets that a message shows.
 const SHOWN_HEADINGS: usize = 6;
 /// Missing columns that a message shows. A server chooses their names, and could fill a screen.
 const SHOWN_MISSING: usize = 200;
@@ -25,6 +25,18 @@ pub enum Error {
     PipeTooLong,
     #[error("not an .xlsx workbook, nor text in UTF-8 or UTF-16; {SAVE_AS_UTF_8}")]
     UnknownFormat,
+    #[error("a workbook must be .xlsx and have no password; save it as that, or as \"CSV UTF-8\"")]
+    OtherWorkbook,
+    #[error("the workbook is damaged or cut short ({})", quote(.0))]
+    Damaged(String),
+    #[error(
+        "the workbook is too large, or unpacks to over {MAX_EXPANSION} times its size; {SAVE_AS_UTF_8}"
+    )]
+    WorkbookTooLarge,
+    #[error("several sheets have data ({}); choose one with --sheet", list(.0, SHOWN_HEADINGS))]
+    SeveralSheets(Vec<String>),
+    #[error("the workbook has no sheet {}; it has {}", quote(.0), list(.1, SHOWN_HEADINGS))]
+    NoSuchSheet(String, Vec<String>),
     #[error("the table is empty")]
     Empty,
     #[error("the table has a header and no rows")]
@@ -54,6 +66,12 @@ pub enum Error {
     },
     #[error("the table needs a column of file names; call it \"image\", or name it with --column")]
     NoFileColumn,
+}
+
+impl Error {
+    pub(super) fn damaged(cause: impl ToString) -> Self {
+        Self::Damaged(cause.to_string())
+    }
 }
 
 /// Why a cell cannot be read. Each message follows the cell's text.

@@ -1,17 +1,14 @@
 //! The line that names a table's columns.
 
+use super::heading::{Heading, LIKENESSES};
 use super::line::Line;
 use super::{Error, number};
-
-/// The ways to compare two headings, the strictest first.
-const SPELLINGS: [fn(&str) -> String; 3] = [str::to_owned, str::to_lowercase, letters_and_digits];
 
 #[derive(Debug)]
 pub(super) struct Header {
     pub line: u64,
     pub names: Vec<String>,
-    /// The names in each of the [`SPELLINGS`].
-    spelled: [Vec<String>; 3],
+    headings: Vec<Heading>,
 }
 
 impl Header {
@@ -33,7 +30,7 @@ impl Header {
         let names: Vec<String> = line.texts().map(String::from).collect();
         Ok(Self {
             line: line.number,
-            spelled: SPELLINGS.map(|spell| names.iter().map(|name| spell(name)).collect()),
+            headings: line.texts().map(Heading::new).collect(),
             names,
         })
     }
@@ -46,10 +43,11 @@ impl Header {
     }
 
     pub fn column(&self, name: &str) -> Result<Option<usize>, Error> {
-        for (spell, names) in SPELLINGS.iter().zip(&self.spelled) {
-            let wanted = spell(name.trim());
-            let mut found =
-                (0..names.len()).filter(|&column| names[column] == wanted && !wanted.is_empty());
+        let wanted = Heading::new(name.trim());
+        for is_like in LIKENESSES {
+            let mut found = (0..self.names.len()).filter(|&column| {
+                !self.names[column].is_empty() && is_like(&self.headings[column], &wanted)
+            });
             match (found.next(), found.next()) {
                 (Some(first), Some(second)) => {
                     return Err(Error::RepeatedColumn {
@@ -64,12 +62,6 @@ impl Header {
         }
         Ok(None)
     }
-}
-
-fn letters_and_digits(name: &str) -> String {
-    // A character that could not be decoded may be a letter.
-    let counts = |c: &char| c.is_alphanumeric() || *c == char::REPLACEMENT_CHARACTER;
-    name.to_lowercase().chars().filter(counts).collect()
 }
 
 /// The filled cells, and the first, which the heading of a data frame's index leaves empty.

@@ -22,6 +22,8 @@ pub(super) struct Line {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Form {
     Text,
+    /// A workbook's, whose text has a decimal point.
+    Number,
     Faulty(Fault),
 }
 
@@ -82,18 +84,16 @@ impl Line {
     }
 }
 
-/// The first few of `lines`. An error after the first is left for a full pass to find.
+/// The first few of `lines`.
 pub(super) fn opening(lines: Lines) -> Result<Vec<Line>, Error> {
     let mut opening = Vec::new();
     let mut bytes = 0;
     for line in lines.take(OPENING_LINES) {
-        match line {
-            Ok(line) if bytes <= 2 * MAX_ROW_BYTES => {
-                bytes += line.bytes();
-                opening.push(line);
-            }
-            Err(error) if opening.is_empty() => return Err(error),
-            _ => break,
+        let line = line?;
+        bytes += line.bytes();
+        opening.push(line);
+        if bytes > 2 * MAX_ROW_BYTES {
+            break;
         }
     }
     Ok(opening)

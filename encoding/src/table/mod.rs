@@ -4,19 +4,24 @@
 //! finds whatever refuses the whole file; the second gives its rows. Nothing here looks at a model,
 //! so a server cannot choose which rows a table has.
 
+mod archive;
 mod delimiter;
 mod error;
+mod format;
 mod header;
+mod heading;
 mod line;
 mod number;
 mod record;
 mod source;
 mod survey;
 mod text;
+mod workbook;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use self::format::Format;
 use self::header::Header;
 use self::line::Lines;
 use self::source::Source;
@@ -31,6 +36,14 @@ pub const MAX_ROW_BYTES: usize = 1 << 22;
 pub const MAX_CELLS: usize = 1 << 16;
 /// Bytes from a pipe, which must be held in memory to be read twice.
 pub const MAX_PIPED_BYTES: u64 = 1 << 28;
+/// Bytes in a workbook, once it is unpacked.
+pub const MAX_WORKBOOK_BYTES: u64 = 1 << 31;
+/// How many times its own size a workbook may unpack to. Spreadsheets write about 10.
+pub const MAX_EXPANSION: u64 = 100;
+/// Bytes in a workbook's list of distinct texts, which is held in memory.
+pub const MAX_SHARED_BYTES: u64 = 1 << 28;
+/// Cells in a sheet, with the empty ones before the last of each row.
+pub const MAX_SHEET_CELLS: u64 = 1 << 28;
 
 /// The usual headings of a column of file names, the likeliest first.
 pub const FILE_COLUMNS: [&str; 7] = ["image", "input", "file", "filename", "path", "name", "id"];
@@ -93,11 +106,11 @@ impl Table {
         Self::new(name, &Source::Memory(bytes.as_ref().into()), sheet)
     }
 
-    fn new(name: &Path, source: &Source, _sheet: Option<&str>) -> Result<Self, Error> {
-        let delimiter = delimiter::find(source)?;
-        let lines = || text::lines(source, delimiter);
+    fn new(name: &Path, source: &Source, sheet: Option<&str>) -> Result<Self, Error> {
+        let format = Format::of(source, sheet)?;
+        let lines = || format.lines(source);
         let header = Header::find(&line::opening(lines()?)?)?;
-        let survey = Survey::new(header, lines()?, Some(delimiter))?;
+        let survey = Survey::new(header, lines()?, format.delimiter())?;
         Ok(Self {
             name: name.into(),
             survey: Arc::new(survey),

@@ -62,7 +62,11 @@ impl Record {
         let is_named = |(name, _): &&(&str, f64)| text.eq_ignore_ascii_case(name);
         match self.cells.form(column) {
             Form::Faulty(fault) => Err(fault),
-            Form::Text if is_missing(text) => Ok(None),
+            _ if is_missing(text) => Ok(None),
+            Form::Number => match text.parse() {
+                Ok(number) if f64::is_finite(number) => Ok(Some(number)),
+                _ => Err(Fault::NotANumber),
+            },
             Form::Text => match TRUTH_VALUES.iter().find(is_named) {
                 Some(&(_, number)) => Ok(Some(number)),
                 None => self.survey.number(column, text).map(Some),

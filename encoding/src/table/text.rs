@@ -14,11 +14,23 @@ use super::{Error, Fault, MAX_CELLS, MAX_ROW_BYTES};
 
 /// The delimiter of a table with one column. UTF-8 never has this byte.
 pub(super) const UNDELIMITED: u8 = 0xff;
+/// Opens a first line that names the delimiter, such as `sep=;`, which Excel obeys.
+pub(super) const DECLARATION: &str = "sep=";
 
-pub(super) fn lines(source: &Source, delimiter: u8) -> Result<Lines, Error> {
+/// What a quote at the start of a cell does.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Quotes {
+    Enclose,
+    AreText,
+}
+
+pub(super) fn lines(source: &Source, delimiter: u8, quotes: Quotes) -> Result<Lines, Error> {
     let mut parser = Parser {
         text: decode(source)?,
-        csv: csv_core::ReaderBuilder::new().delimiter(delimiter).build(),
+        csv: csv_core::ReaderBuilder::new()
+            .delimiter(delimiter)
+            .quoting(quotes == Quotes::Enclose)
+            .build(),
         delimiter,
         lines_read: 0,
         raw: Vec::new(),
@@ -31,8 +43,11 @@ pub(super) fn lines(source: &Source, delimiter: u8) -> Result<Lines, Error> {
         has_failed = line.is_err();
         Some(line)
     });
+    let is_skipped = |line: &Line| {
+        line.is_blank() || (line.number == 1 && line.text(0).starts_with(DECLARATION))
+    };
     Ok(Box::new(
-        lines.filter(|line| !line.as_ref().is_ok_and(Line::is_blank)),
+        lines.filter(move |line| !line.as_ref().is_ok_and(is_skipped)),
     ))
 }
 
@@ -81,7 +96,7 @@ impl Parser {
             count += ends;
             match result {
                 ReadRecordResult::InputEmpty => {}
-                ReadRecordResult::Record if start > 0 && self.hides_rows() => {
+                ReadRecordResult::Record if start > 0 && self.hides_rows(count) => {
                     return Err(Error::OpenQuote(number));
                 }
                 ReadRecordResult::Record => return Ok(Some(self.line(number, count))),
@@ -117,14 +132,16 @@ impl Parser {
     }
 
     /// Whether a row of several lines comes from a stray quote, and not from a cell with line breaks:
-    /// a quote is left over, or each line is parted like a row of its own.
-    fn hides_rows(&self) -> bool {
-        let count = |text: &[u8], wanted: u8| text.iter().filter(|&&byte| byte == wanted).count();
-        let lines = self.raw.split(|&byte| byte == b'\n');
-        let mut delimiters =
-            (lines.filter(|line| !line.is_empty())).map(|line| count(line, self.delimiter));
-        let first = delimiters.next().unwrap_or(0);
-        count(&self.raw, b'"') % 2 == 1 || (first > 1 && delimiters.all(|other| other == first))
+    /// the quote that ends it lies within a cell, or each line has as many `cells` as the whole.
+    fn hides_rows(&self, cells: usize) -> bool {
+        let lines = || (self.raw.split(|&byte| byte == b'\n')).filter(|line| !line.is_empty());
+        let ends_within_cell = |line| {
+            after_closing_quote(line).is_some_and(|next| next != self.delimiter && next != b' ')
+        };
+        let mut counts =
+            lines().map(|line| line.iter().filter(|&&byte| byte == self.delimiter).count());
+        lines().skip(1).any(ends_within_cell)
+            || (cells > 2 && counts.all(|count| count + 1 == cells))
     }
 
     fn line(&self, number: u64, count: usize) -> Line {
@@ -135,10 +152,33 @@ impl Parser {
             if text.contains(char::REPLACEMENT_CHARACTER) {
                 line.push(&text, Form::Faulty(Fault::NotText));
             } else {
-                line.push(&text, Form::Text);
+                line.push(unquoted(&text), Form::Text);
             }
             start = end;
         }
         line
+    }
+}
+
+/// People type a space after a comma, and the parser then takes the quotes for part of the cell.
+fn unquoted(cell: &str) -> &str {
+    let inner = || {
+        cell.strip_prefix(' ')?
+            .trim()
+            .strip_prefix('"')?
+            .strip_suffix('"')
+    };
+    inner().unwrap_or(cell)
+}
+
+/// In a line that starts within quotes, where two quotes stand for one.
+fn after_closing_quote(mut line: &[u8]) -> Option<u8> {
+    loop {
+        line = match *line {
+            [b'"', b'"', ..] => &line[2..],
+            [b'"', next, ..] => return Some(next),
+            [_, ..] => &line[1..],
+            [] => return None,
+        };
     }
 }

@@ -1,0 +1,50 @@
+//! A table's file. No reader may panic, each row fills the model's input, and no column of a model
+//! decides whether a row is sent or what its digest is.
+#![no_main]
+
+use onn_encoding::row::{Column, Kind, Precision};
+use onn_encoding::sample::{self, Options};
+use onn_encoding::table::Table;
+use onn_encoding::{Input, Row};
+
+libfuzzer_sys::fuzz_target!(|file: &[u8]| {
+    let Ok(table) = Table::read("".as_ref(), file) else {
+        return;
+    };
+    let is_found = |name: &&String| matches!(table.column(name), Ok(Some(_)));
+    let name = table.header().iter().take(8).rfind(is_found).cloned();
+    let rows = table.rows();
+    // The first pass has found whatever refuses the file.
+    let expected: Vec<_> = table.map(|record| record.unwrap().digest()).collect();
+    assert_eq!(expected.len() as u64, rows);
+    let Some(name) = name.filter(|_| rows > 0) else {
+        return;
+    };
+    let bounded = Kind::Bounded {
+        low: -1.0,
+        high: 100.0,
+        is_whole: true,
+        is_optional: false,
+    };
+    let category = Kind::Category(vec!["1".into(), "a".into(), "?".into()]);
+    for kind in [Kind::Exact { is_whole: false }, bounded, category] {
+        let name = name.clone();
+        assert_eq!(digests(file, Column { name, kind }), expected);
+    }
+});
+
+fn digests(file: &[u8], column: Column) -> Vec<[u8; 32]> {
+    let inputs = [Input::Row(Row {
+        columns: vec![column],
+        precision: Precision::Single,
+    })];
+    let tensors = inputs[0].tensors();
+    let size: usize = tensors.iter().map(|tensor| tensor.shape.size()).sum();
+    let digest = |sample: sample::Sample| {
+        let content = sample.content.unwrap();
+        assert_eq!(content.values.len(), size);
+        content.digest
+    };
+    let samples = sample::read("".as_ref(), file, &inputs, &Options::default());
+    samples.map(digest).collect()
+}
