@@ -7,6 +7,7 @@ mod certificates;
 mod compiling;
 mod contract;
 mod daemon;
+mod evaluating;
 mod failures;
 mod faults;
 mod harness;

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::misfit::{Cause, Cells};
 use super::{Content, Error, Misfit, Options};
 use crate::Row;
@@ -100,6 +102,11 @@ impl Columns {
             }
             // A category's code is written as the table's other numbers are, such as 2,0 or TRUE.
             (Err(Unfit::UnknownCategory), Ok(Some(_))) => as_number(),
+            // Systems differ on whether an accent is a character of its own.
+            (Err(Unfit::UnknownCategory), _) if !text.is_ascii() => {
+                let named = |name: String| self.row.entry(index, Value::Text(&name));
+                Ok(named(text.nfc().collect()).or_else(|_| named(text.nfd().collect()))?)
+            }
             (Ok(_), Ok(Some(_)) | Err(table::Fault::Ambiguous)) if text.contains('.') => {
                 as_number()
             }

@@ -17,7 +17,8 @@ const OPENING_BYTES: u64 = 512;
 pub(super) fn find(source: &Source) -> Result<u8, Error> {
     let mut start = Vec::new();
     (text::decode(source)?.take(OPENING_BYTES)).read_to_end(&mut start)?;
-    if start.contains(&0) {
+    // A database may leave one zero byte in a text. Images, and UTF-16 with no mark, have many.
+    if start.iter().filter(|&&byte| byte == 0).count() > 1 {
         return Err(Error::UnknownFormat);
     }
     if let Some(delimiter) = declared(&start) {

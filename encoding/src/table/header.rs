@@ -9,6 +9,8 @@ pub(super) struct Header {
     pub line: u64,
     pub names: Vec<String>,
     headings: Vec<Heading>,
+    /// Whether a row could be the same, as it could if the header is one word or only numbers.
+    could_be_row: bool,
 }
 
 impl Header {
@@ -30,6 +32,7 @@ impl Header {
         let names: Vec<String> = line.texts().map(String::from).collect();
         Ok(Self {
             line: line.number,
+            could_be_row: is_numbered || line.filled().count() == 1,
             headings: line.texts().map(Heading::new).collect(),
             names,
         })
@@ -39,7 +42,7 @@ impl Header {
     pub fn heads(&self, line: &Line) -> bool {
         let is_repeated =
             (self.names.iter().zip(0..)).all(|(name, column)| name == line.text(column));
-        line.number > self.line && !is_repeated
+        line.number > self.line && (self.could_be_row || !is_repeated)
     }
 
     pub fn column(&self, name: &str) -> Result<Option<usize>, Error> {

@@ -1,5 +1,7 @@
 //! When two spellings name the same column.
 
+use unicode_normalization::UnicodeNormalization;
+
 /// These tell columns apart, as in `CD4+` and `CD4-`, or `Lymph %` and `Lymph #`.
 const SIGNS: [char; 8] = ['+', '<', '>', '=', '≤', '≥', '%', '#'];
 
@@ -13,6 +15,7 @@ pub(super) const LIKENESSES: [fn(&Heading, &Heading) -> bool; 3] = [
 #[derive(Debug)]
 pub(super) struct Heading {
     exact: String,
+    /// With each accent joined to its letter.
     lower_case: String,
     /// Its letters and digits, with a space where two numbers would run together.
     words: String,
@@ -21,7 +24,7 @@ pub(super) struct Heading {
 
 impl Heading {
     pub fn new(name: &str) -> Self {
-        let lower_case = name.to_lowercase();
+        let lower_case: String = name.to_lowercase().nfc().collect();
         // A character that could not be decoded may be a letter.
         let is_punctuation = |c: char| !c.is_alphanumeric() && c != char::REPLACEMENT_CHARACTER;
         let mut words = String::new();

@@ -34,8 +34,8 @@ pub(super) fn lines(source: &Source, delimiter: u8, quotes: Quotes) -> Result<Li
         delimiter,
         lines_read: 0,
         raw: Vec::new(),
-        cells: vec![0; MAX_ROW_BYTES + 1],
-        ends: vec![0; MAX_CELLS],
+        cells: Vec::new(),
+        ends: Vec::new(),
     };
     let mut has_failed = false;
     let lines = std::iter::from_fn(move || {
@@ -87,6 +87,9 @@ impl Parser {
                 (_, false, _) | (.., true) => return Err(Error::OpenQuote(number)),
                 _ => {}
             }
+            // No byte gives more than one byte or one cell.
+            self.cells.resize(self.raw.len() + 1, 0);
+            self.ends.resize((self.raw.len() + 1).min(MAX_CELLS), 0);
             let (result, _, bytes, ends) = self.csv.read_record(
                 &self.raw[start..],
                 &mut self.cells[written..],

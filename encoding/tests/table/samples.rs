@@ -100,6 +100,21 @@ fn a_categorys_code_is_read_like_any_number() {
 }
 
 #[test]
+fn an_accent_may_be_joined_to_its_letter_or_not() {
+    let spellings = ["Z\u{fc}rich", "Zu\u{308}rich"];
+    for (own, written) in spellings.into_iter().zip(spellings.into_iter().rev()) {
+        let row = row([(own, categories(&["Zurich", own]))]);
+        let mut samples = samples(
+            format!("Zurich,{written}\nx,{written}\n"),
+            &row,
+            &Options::default(),
+        );
+        let content = samples.remove(0).content.unwrap();
+        assert_eq!(content.values, row.encode(&[Entry::Category(1)]));
+    }
+}
+
+#[test]
 fn a_scan_alone_keeps_its_pixels_and_digest() {
     let inputs = [Input::Image(image())];
     let samples = sample::read("s".as_ref(), SCAN, &inputs, &Options::default());
