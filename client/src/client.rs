@@ -106,9 +106,15 @@ impl Client {
         &self.target.address
     }
 
-    /// The server's models, its default first.
+    /// The server's models, its default first. A large [`Table`](crate::Table) is cut short, and the
+    /// names in one are as the server wrote them.
     pub fn models(&self) -> Result<Vec<ModelInfo>, Error> {
         Retries::at_first_contact(self).run(|| Connection::open(self, Arc::default())?.models())
+    }
+
+    /// One of those, with the whole of its table.
+    pub fn describe(&self, model: &str) -> Result<ModelInfo, Error> {
+        Session::describe(self, model)
     }
 
     /// Opens a session with the named model, or else the server's default, and gets its hint.

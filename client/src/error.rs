@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use onn_console::printable;
-use onn_encoding::scan;
+use onn_encoding::{sample, scan};
 use onn_proto::CredentialsError;
 use tonic::{Code, Status};
 
@@ -69,25 +69,38 @@ pub enum Error {
     /// A new connection found another model under the session's name. Open a new session.
     #[error("the server's model was replaced; start again to use the new one")]
     ModelChanged,
-    /// The model reads something else than one scan.
-    #[error(
-        "the model does not read one scan, which is all that this release can send; upgrade it"
-    )]
-    NotForScans,
-    /// The server broke the protocol, or the images do not suit the model.
+    /// The model reads something else than a scan, a row, or one of each.
+    #[error("the model reads inputs that this release cannot send; upgrade it")]
+    UnknownInputs,
+    /// Scans alone were given to a model that reads what this describes.
+    #[error("the model reads {0}, and was given scans")]
+    NotForScans(String),
+    /// Rows alone were given to a model that reads what this describes.
+    #[error("the model reads {0}, and was given rows")]
+    NotForRows(String),
+    /// The names that came with some rows lack this column of the model's, or have it twice.
+    #[error("the rows need exactly one column named \"{0}\"")]
+    Column(String),
+    /// The row at this index has more or fewer values than there are names.
+    #[error("the row at index {0} does not have one value for each column")]
+    RowLength(usize),
+    /// The server broke the protocol, or the samples do not suit the model.
     #[error(transparent)]
     Protocol(#[from] onn_inference::Error),
     /// A scan could not be read.
     #[error(transparent)]
     Scan(#[from] scan::Error),
+    /// A file, or one sample of it, could not be read.
+    #[error(transparent)]
+    Sample(#[from] sample::Error),
     /// The reply holds no answer. Never tell the server, nor retry because of it:
-    /// a cheating server would learn a bit of the scan.
+    /// a cheating server would learn a bit of the sample.
     #[error(transparent)]
     NoAnswer(#[from] NoAnswer),
 }
 
 impl Error {
-    /// Whether the same call may succeed later. No such error depends on an image or an answer.
+    /// Whether the same call may succeed later. No such error depends on a sample or an answer.
     pub fn is_transient(&self) -> bool {
         matches!(
             self,

@@ -1,4 +1,4 @@
-//! Classify a scan with a model that you never see, on a server that never sees the scan.
+//! Classify a scan or a table's row with a model that you never see, on a server that never sees it.
 //!
 //! ```no_run
 //! use onn_client::{Client, scan};
@@ -24,9 +24,36 @@
 //!
 //! With `default-features = false`, the crate is this library alone, without the program.
 //!
+//! # Tables
+//!
+//! A model may read the columns of [`ServedModel::row`]. Ask about rows that are in memory, or about
+//! those of a CSV or `.xlsx` file:
+//!
+//! ```no_run
+//! use onn_client::row::Value::{Missing, Number, Text};
+//! use onn_client::{Client, sample};
+//!
+//! let mut session = Client::invited("lab.credentials")?.open(Some("risk"))?;
+//! let rows = [[Number(61.0), Text("female")], [Missing, Text("male")]];
+//! let from_memory = session.query_rows(&["age", "sex"], &rows)?;
+//!
+//! let options = sample::Options { id: Some("patient".into()), ..Default::default() };
+//! let from_file: Vec<_> = session.query_file("patients.csv", &options).collect();
+//! drop(session);
+//!
+//! println!("{:?}", from_memory[0].open()?.classes);
+//! for (origin, reply) in from_file {
+//!     match reply?.open() {
+//!         Ok(answer) => println!("{:?}: {:?}", origin.id, answer.classes),
+//!         Err(reason) => eprintln!("row {:?}: {reason}", origin.row),
+//!     }
+//! }
+//! # Ok::<(), onn_client::Error>(())
+//! ```
+//!
 //! # A server that cheats
 //!
-//! It can make an answer depend on a pixel, and then watch what you do next and when. So open a
+//! It can make an answer depend on a pixel or a cell, and then watch what you do next and when. So open a
 //! [`Reply`] only after the session has ended, as above, or on a thread that it never waits for:
 //!
 //! ```no_run
@@ -60,6 +87,7 @@ mod reply;
 #[cfg(feature = "cli")]
 mod results;
 mod retry;
+mod rows;
 pub mod scan;
 mod session;
 mod target;
@@ -69,9 +97,9 @@ pub use error::Error;
 pub use hint_cache::HintCache;
 pub use meter::Usage;
 pub use model::ServedModel;
-pub use onn_encoding::Image;
+pub use onn_encoding::{Image, Input, row, sample};
 pub use onn_inference::{Offer, Protocol, Undecodable};
 pub use onn_model::{Answer, Head, Reveal, Task};
-pub use onn_proto::{DEFAULT_ADDRESS, ModelInfo};
+pub use onn_proto::{Column, DEFAULT_ADDRESS, ModelInfo, Table};
 pub use reply::{NoAnswer, Reply};
 pub use session::Session;

@@ -1,12 +1,14 @@
 //! What a client knows of a model.
 
 use onn_console::printable;
-use onn_encoding::Image;
+use onn_encoding::{Image, Input, Row, Shape};
 use onn_inference::{Offer, Protocol};
 use onn_model::{Plan, Reveal};
 use onn_proto::ModelInfo;
 
 use crate::Error;
+
+static ONE_PIXEL: Image = Image::new(Shape::new(1, 1, 1));
 
 /// The public side of a model, as a server serves it.
 #[derive(Debug)]
@@ -21,7 +23,12 @@ pub struct ServedModel {
 
 impl ServedModel {
     pub(crate) fn new(info: &ModelInfo, offer: &Offer) -> Result<Self, Error> {
-        offer.plan().image().ok_or(Error::NotForScans)?;
+        match offer.plan().inputs[..] {
+            [Input::Image(_) | Input::Row(_)]
+            | [Input::Image(_), Input::Row(_)]
+            | [Input::Row(_), Input::Image(_)] => {}
+            _ => return Err(Error::UnknownInputs),
+        }
         let terms = (
             &info.name,
             &info.revision[..],
@@ -31,7 +38,10 @@ impl ServedModel {
         );
         let terms = minicbor::to_vec(terms).expect("a vector takes any plan");
         Ok(Self {
-            info: info.clone(),
+            info: ModelInfo {
+                table: None,
+                ..info.clone()
+            },
             plan: offer.plan().clone(),
             reveal: offer.reveal(),
             protocol: offer.protocol(),
@@ -40,7 +50,7 @@ impl ServedModel {
         })
     }
 
-    /// How the server describes it. The text is safe to print.
+    /// How the server describes it. The text is safe to print. For its columns, see [`ServedModel::row`].
     pub fn info(&self) -> &ModelInfo {
         &self.info
     }
@@ -50,9 +60,39 @@ impl ServedModel {
         &self.plan
     }
 
-    /// How it reads a scan.
+    /// What it reads, for [`sample::open`](crate::sample::open): a scan, a row, or one of each.
+    pub fn inputs(&self) -> &[Input] {
+        &self.plan.inputs
+    }
+
+    /// How it reads a scan, if it reads one.
+    pub fn image(&self) -> Option<&Image> {
+        self.inputs().iter().find_map(|input| match input {
+            Input::Image(image) => Some(image),
+            _ => None,
+        })
+    }
+
+    /// Its columns, if it reads a row.
+    pub fn row(&self) -> Option<&Row> {
+        self.plan.row()
+    }
+
+    /// [`ServedModel::image`], for a program that has only scans.
+    ///
+    /// For a model that reads none it is a stand-in of one pixel, so that a server cannot make such a
+    /// program panic. [`Session::query`](crate::Session::query) then says what the model reads.
     pub fn input(&self) -> &Image {
-        self.plan.image().expect("no other model is opened")
+        self.image().unwrap_or(&ONE_PIXEL)
+    }
+
+    /// Such as "scans (28x28 grey)" or "tables (12 columns)".
+    pub(crate) fn describe_inputs(&self) -> String {
+        match (self.row(), self.image()) {
+            (Some(row), Some(image)) => format!("tables ({row}) whose rows name scans ({image})"),
+            (Some(row), None) => format!("tables ({row})"),
+            (None, _) => format!("scans ({})", self.input()),
+        }
     }
 
     /// The name of each class, finding or value, as the server wrote it.

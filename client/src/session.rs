@@ -1,16 +1,19 @@
 //! A session with one model, which outlives its connections.
 
+use std::borrow::Borrow;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use onn_inference::{ClientSession, Offer};
 use onn_model::Answer;
+use onn_proto::{ModelInfo, Table};
 
 use crate::channel::{Failure, GrpcChannel};
 use crate::connection::Connection;
 use crate::meter::Meter;
 use crate::retry::Retries;
+use crate::sample::Content;
 use crate::scan::{self, Pixels};
 use crate::{Client, Error, Event, NoAnswer, Reply, ServedModel, Usage};
 
@@ -58,6 +61,16 @@ impl Session {
         }))
     }
 
+    /// Reads a model's offer and hangs up, without its hint.
+    pub(crate) fn describe(client: &Client, model: &str) -> Result<ModelInfo, Error> {
+        let stream = Retries::at_first_contact(client)
+            .run(|| Stream::connect(client, model, &Arc::default()))?;
+        Ok(ModelInfo {
+            table: Table::of(&stream.protocol.offer().plan().inputs),
+            ..stream.protocol.channel().model().clone()
+        })
+    }
+
     /// What opens another session with the same model, in one attempt, on any thread.
     #[cfg(feature = "cli")]
     pub(crate) fn another(&self) -> impl FnOnce() -> Result<Self, Error> + Send + use<> {
@@ -96,15 +109,42 @@ impl Session {
     ///
     /// They form one batch, of at most [`Session::batch_limit`] images.
     pub fn query(&mut self, images: &[impl Pixels]) -> Result<Vec<Reply>, Error> {
+        if self.model.row().is_some() {
+            return Err(Error::NotForScans(self.model.describe_inputs()));
+        }
         let pixels: Vec<&[u8]> = images.iter().map(Pixels::pixels).collect();
+        let misfits = images.iter().map(|image| image.misfit().map(Into::into));
+        self.ask(&pixels, misfits)
+    }
+
+    /// As [`Session::query`], for any samples that [`sample`](crate::sample) has read for
+    /// [`ServedModel::inputs`].
+    pub fn query_samples(&mut self, samples: &[impl Borrow<Content>]) -> Result<Vec<Reply>, Error> {
+        let samples = || samples.iter().map(Borrow::<Content>::borrow);
+        let values: Vec<&[u16]> = samples().map(|sample| &sample.values[..]).collect();
+        let misfits = samples().map(|sample| sample.misfit.clone().map(Into::into));
+        self.ask(&values, misfits)
+    }
+
+    /// Sends one batch. Each of `misfits` is kept for when its reply is opened.
+    pub(crate) fn ask<T: Copy + Into<u32>>(
+        &mut self,
+        samples: &[&[T]],
+        misfits: impl IntoIterator<Item = Option<NoAnswer>>,
+    ) -> Result<Vec<Reply>, Error> {
         let client = self.client.clone();
         let replies = Retries::in_session(&client)
-            .run(|| self.attempt(|protocol| protocol.query(&pixels)))?;
+            .run(|| self.attempt(|protocol| protocol.query(samples)))?;
         if let Some(left) = &mut self.stream.queries_left {
-            *left = left.saturating_sub(images.len() as u64);
+            *left = left.saturating_sub(samples.len() as u64);
         }
-        let misfits = images.iter().map(Pixels::misfit);
         Ok(Reply::split(replies, misfits, self.model.clone()))
+    }
+
+    /// As [`Session::ask`], for a caller that keeps the misfits itself.
+    #[cfg(feature = "cli")]
+    pub(crate) fn ask_values(&mut self, samples: &[&[u16]]) -> Result<Vec<Reply>, Error> {
+        self.ask(samples, samples.iter().map(|_| None))
     }
 
     /// Does as much of one later query as needs no image, and keeps it in memory: the garbled circuit
@@ -135,7 +175,7 @@ impl Session {
         &self.model
     }
 
-    /// The most images that the server takes in one batch.
+    /// The most samples that the server takes in one batch.
     pub fn batch_limit(&self) -> usize {
         let stated = self.stream.protocol.channel().model().batch_limit;
         let limit = self.offer().batch_limit();
@@ -188,7 +228,6 @@ impl Session {
 
 /// `size`, or what is `left` of a budget if that is less, since a server refuses a batch whole.
 /// With nothing left it is `size`: the server then says why, or has raised the budget.
-#[cfg(feature = "cli")]
 pub(crate) fn within_budget(size: usize, left: Option<u64>) -> usize {
     let left = left.filter(|&left| left > 0).unwrap_or(u64::MAX);
     left.min(size as u64) as usize

@@ -3,6 +3,7 @@
 mod credentials;
 mod local_user;
 mod socket;
+mod table;
 
 use bytes::Bytes;
 use tonic::Status;
@@ -11,11 +12,13 @@ pub use credentials::{ALPN, Credentials, CredentialsError, crypto_provider};
 pub use generated::frame::Body;
 pub use generated::inference_client::InferenceClient;
 pub use generated::inference_server::{Inference, InferenceServer};
-pub use generated::{Frame, HintChunk, HintRequest, ModelInfo, ModelList, ModelsRequest, Opening};
+pub use generated::{
+    Column, Frame, HintChunk, HintRequest, ModelInfo, ModelList, ModelsRequest, Opening, Table,
+};
 pub use local_user::LocalUser;
 pub use socket::{CountedSocket, Counter};
 
-#[allow(missing_docs, reason = "generated code")]
+#[allow(missing_docs, clippy::large_enum_variant, reason = "generated code")]
 mod generated {
     tonic::include_proto!("onn.v1");
 }

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use onn_console::printable;
 use onn_inference::Service;
 use onn_model::Plan;
-use onn_proto::ModelInfo;
+use onn_proto::{MAX_PAYLOAD, ModelInfo, Table};
 
 use crate::limits::Limits;
 use crate::lock;
@@ -16,6 +16,8 @@ use crate::refusal::Refusal;
 
 const MB: u64 = 1 << 20;
 const DEFAULT_MEMORY_LIMIT: u64 = 512 * MB;
+/// The bytes that one model's columns may take in the list of models.
+const LISTED_TABLE_BYTES: usize = 8 << 10;
 
 /// Named models. The first is the default.
 pub(crate) struct Catalog {
@@ -94,6 +96,18 @@ impl Catalog {
     /// Every model, the default first.
     pub(crate) fn entries(&self) -> Vec<Arc<Entry>> {
         lock(&self.entries).clone()
+    }
+
+    /// What clients are told of every model. The tables share half of the one message that holds it.
+    pub(crate) fn list(&self, queries_left: Option<u64>) -> Vec<ModelInfo> {
+        let entries = self.entries();
+        let room = LISTED_TABLE_BYTES.min(MAX_PAYLOAD / 2 / entries.len().max(1));
+        let describe = |entry: &Arc<Entry>| ModelInfo {
+            queries_left,
+            table: Table::within(&entry.service.offer().plan().inputs, room),
+            ..entry.info.clone()
+        };
+        entries.iter().map(describe).collect()
     }
 
     /// The model of this name, or the default for an empty name.

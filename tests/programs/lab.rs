@@ -103,7 +103,27 @@ impl Daemon {
     }
 
     pub fn post(&self, site: &Site, files: &[&str], headers: &str) -> Response {
+        self.post_form(site, files, &[], &format!("HTTP/1.1\n{headers}"))
+    }
+
+    /// Posts files with further `fields`. Under HTTP/1.0, a reply that is streamed is not cut into chunks.
+    pub fn upload(&self, site: &Site, files: &[&str], fields: &[(&str, &str)]) -> Response {
+        self.post_form(site, files, fields, "HTTP/1.0\nHost: localhost")
+    }
+
+    /// `head` follows the path.
+    fn post_form(
+        &self,
+        site: &Site,
+        files: &[&str],
+        fields: &[(&str, &str)],
+        head: &str,
+    ) -> Response {
         let mut body = Vec::new();
+        for (name, value) in fields {
+            let field = format!("Content-Disposition: form-data; name=\"{name}\"");
+            body.extend(format!("--edge\r\n{field}\r\n\r\n{value}\r\n").bytes());
+        }
         for file in files {
             let field =
                 format!("Content-Disposition: form-data; name=\"image\"; filename=\"{file}\"");
@@ -113,7 +133,7 @@ impl Daemon {
         }
         body.extend(b"--edge--\r\n");
         let head = format!(
-            "POST /classify HTTP/1.1\n{headers}\nContent-Type: multipart/form-data; boundary=edge\nContent-Length: {}",
+            "POST /classify {head}\nContent-Type: multipart/form-data; boundary=edge\nContent-Length: {}",
             body.len()
         );
         self.request(&head, &body)
@@ -147,6 +167,10 @@ impl Drop for Daemon {
 impl Response {
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap()
+    }
+
+    pub fn lines(&self) -> Vec<Value> {
+        Vec::from_iter(self.body.lines().map(|line| line.parse().unwrap()))
     }
 }
 

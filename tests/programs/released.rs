@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use onn_model::Model;
 use serde_json::Value;
 
+use crate::clinic::field;
 use crate::harness::{Site, in_repository};
 use crate::lab::{Daemon, import_digits};
 use crate::probe::Probe;
@@ -36,10 +37,6 @@ pub fn site() -> Site {
     #[cfg(unix)]
     site.set_mode("journal", 0o600);
     site
-}
-
-fn field(records: &[Value], name: &str) -> Vec<Value> {
-    records.iter().map(|record| record[name].clone()).collect()
 }
 
 fn make_newer_than_the_journal(site: &Site, name: &str) {

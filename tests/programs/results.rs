@@ -72,7 +72,7 @@ fn a_reply_that_did_not_decode_is_never_asked_for_again() {
     let (start, _) = journal.split_once("\"answer\":").unwrap();
     site.write("journal", format!("{start}\"answer\":null}}\n"));
     site.client(&server, RESUMING)
-        .fails_with("do not send this scan again");
+        .fails_with("do not send this sample again");
     assert_eq!(queries_used(&site), 1);
 }
 
@@ -81,7 +81,7 @@ fn a_file_that_is_no_journal_is_left_alone() {
     let site = Site::new();
     for (contents, words) in [
         ("image,label", "not a journal"),
-        ("{\"onn_answers\":3}\n", "another version"),
+        ("{\"onn_answers\":4}\n", "another version"),
         ("{\"onn_answers\":1}\nrubbish\n", "line 2"),
     ] {
         site.write("mine", contents);

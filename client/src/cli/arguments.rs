@@ -6,31 +6,31 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueHint, value_parser};
 use clap_complete::Shell;
-use onn_console::{CacheOption, ScanOptions};
+use onn_console::{CacheOption, SampleOptions};
 
-use crate::results::Format;
+use crate::results::{Format, StateFolder};
 use crate::{Client, Error, HintCache, daemon};
 
 const MEGABYTE: u64 = 1_000_000;
 
-/// Classifies scans with a server's model. The server sees neither the scans nor the answers.
+/// Classifies scans and tables' rows with a server's model. The server sees neither them nor the answers.
 #[derive(Parser)]
 #[command(name = "onn-client", version, subcommand_negates_reqs = true)]
 pub(super) struct Arguments {
     #[command(subcommand)]
     pub(super) command: Option<Command>,
-    /// Files of samples, or folders of them
+    /// Scans or tables (CSV or .xlsx), or folders of them
     #[arg(long, visible_alias = "image", required = true, num_args = 1.., value_name = "PATH")]
     pub(super) input: Vec<PathBuf>,
     /// Save what the model would see of one scan, and make no query
     #[arg(long, value_name = "OUT.png")]
     pub(super) preview: Option<PathBuf>,
-    /// Images that share round trips, one batch at a time [default: as many as suit the model, and two
+    /// Samples that share round trips, one batch at a time [default: as many as suit the model, and two
     /// large batches at once]
     #[arg(long, env = "ONN_BATCH", value_name = "N")]
     pub(super) batch: Option<NonZeroUsize>,
     #[command(flatten)]
-    pub(super) scans: ScanOptions,
+    pub(super) reading: SampleOptions,
     #[command(flatten)]
     pub(super) server: ServerOptions,
     #[command(flatten)]
@@ -39,8 +39,11 @@ pub(super) struct Arguments {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// List the server's models
-    Models,
+    /// List the server's models, and the columns that each reads
+    Models {
+        /// Show only this model, with all of its columns and categories
+        name: Option<String>,
+    },
     /// Keep a session warm behind a web page and an HTTP API, and watch a folder
     Daemon(daemon::Options),
     /// Print the script that completes this program's options in a shell
@@ -88,6 +91,10 @@ pub(super) struct ResultOptions {
     /// Record answers in this file, and do not ask again for those that it holds
     #[arg(long, global = true, env = "ONN_RESUME", value_name = "FILE")]
     pub(super) resume: Option<PathBuf>,
+    /// Holds the secret under which journals record rows, and a watched folder's journal [default:
+    /// ~/.local/state/onn]
+    #[arg(long, global = true, env = "ONN_STATE_DIR", value_name = "DIR")]
+    state_dir: Option<PathBuf>,
 }
 
 impl ServerOptions {
@@ -104,6 +111,10 @@ impl ServerOptions {
 }
 
 impl ResultOptions {
+    pub(super) fn state(&self) -> StateFolder {
+        StateFolder(self.state_dir.clone())
+    }
+
     pub(super) fn format(&self) -> Format {
         match (self.json, self.csv) {
             (true, _) => Format::Json,

@@ -1,29 +1,35 @@
-//! Classifying a list of files: one thread asks, batch by batch, and another reads the answers.
+//! Classifying a list of files. Four threads take each sample in turn: one loads it, one asks, one
+//! reads the answer and one prints it. The first two never wait for the others.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc;
+use std::thread::{self, ScopedJoinHandle};
 use std::time::Duration;
-use std::{panic, thread};
 
 use anyhow::{Context, Result};
 use onn_console::note;
 
 use super::interrupt::Interrupt;
 use super::lanes;
+use super::loader::Loader;
+use super::output::{self, Output};
 use super::progress::Progress;
-use super::reader::{Reader, Signs};
-use crate::results::{Format, Journal};
-use crate::{Client, Session, scan};
+use super::reader::Reader;
+use super::signs::Signs;
+use super::spool::Spool;
+use crate::results::{Format, Journal, Questions, StateFolder};
+use crate::{Client, ServedModel, Session, sample};
 
 pub(super) struct Run<'a> {
     pub(super) client: &'a Client,
-    pub(super) scans: &'a [PathBuf],
-    pub(super) reading: scan::Options,
+    pub(super) files: Vec<PathBuf>,
+    pub(super) reading: sample::Options,
     pub(super) batch: Option<NonZeroUsize>,
     pub(super) format: Format,
+    pub(super) state: StateFolder,
     pub(super) progress: &'a Progress,
 }
 
@@ -35,29 +41,56 @@ impl Run<'_> {
         opening_time: Duration,
         journal: Option<Journal>,
     ) -> Result<ExitCode> {
-        let known = journal.as_ref().map(Journal::answered).unwrap_or_default();
+        let model = session.model().clone();
         let can_resume = journal.is_some();
         let signs = Signs {
             interrupt: Interrupt::catch()?,
             has_failed: AtomicBool::new(false),
-            samples: AtomicUsize::new(self.scans.len()),
+            samples: AtomicUsize::new(self.files.len()),
         };
+        let loader = Loader {
+            inputs: model.inputs(),
+            reading: &self.reading,
+            questions: match journal {
+                Some(_) => Questions::recorded(self.client, &model, &self.state)?,
+                None => Questions::new(self.client, &model),
+            },
+            known: journal.as_ref().map(Journal::answered).unwrap_or_default(),
+            signs: &signs,
+        };
+        let batch_size = self.batch.map_or(session.default_batch(), |size| {
+            size.get().min(session.batch_limit())
+        });
+        let (loaded, to_ask) = mpsc::sync_channel(batch_size);
+        // These are unbounded, so that asking never waits for reading. That is the quicker of the
+        // two, and leaves to the spool whatever cannot be printed yet.
+        let (batches, arrivals) = mpsc::channel();
+        let (tickets, to_print) = mpsc::channel();
+        let spool = &Spool::new();
+        let journal = journal.map(Journal::for_one_run);
         let reader = Reader::new(
-            session.model().clone(),
+            model.clone(),
             journal,
             self.format,
-            self.progress,
-            &signs,
+            Output { spool, tickets },
         );
-        // Unbounded, so that asking never waits for reading.
-        let (batches, arrivals) = mpsc::channel();
-        let (asked, read) = thread::scope(|scope| {
-            let reading = scope.spawn(|| reader.read_all(arrivals));
+        let (asked, read, printed) = thread::scope(|scope| {
+            scope.spawn(|| loader.load_all(&self.files, batch_size, loaded));
+            let reading = scope.spawn(|| reader.read_all(arrivals, &signs));
+            let printing =
+                scope.spawn(|| output::print_all(spool, to_print, self.progress, &signs));
+            let work = lanes::Work {
+                samples: to_ask,
+                batch_size,
+                allows_two_lanes: self.batch.is_none(),
+                steps: batches,
+            };
             // This closes the connection, before anything waits for the reader.
-            let asked = lanes::ask_all(self, session, opening_time, &known, batches, &signs);
-            (asked, reading.join())
+            let asked = lanes::ask_all(work, session, opening_time, &signs);
+            (asked, joined(reading), joined(printing))
         });
-        let tally = read.unwrap_or_else(|payload| panic::resume_unwind(payload))?;
+        let tally = read?;
+        printed?;
 
         let answered = tally.answered;
         let samples = signs.samples.load(Relaxed);
@@ -83,6 +116,26 @@ impl Run<'_> {
         if let count @ 1.. = self.progress.reconnections() {
             note(format_args!("reconnections to the server: {count}"));
         }
+        // The server sees this call, so it is made only if nothing was sent.
+        if tally.of_other_kind == samples {
+            self.suggest_others_than(&model);
+        }
         Ok(ExitCode::from(u8::from(answered < samples)))
     }
+
+    /// Names the server's models that read the other kind of file.
+    fn suggest_others_than(&self, model: &ServedModel) {
+        let wants_tables = model.row().is_none();
+        let models = self.client.models().unwrap_or_default().into_iter();
+        let others = models.filter(|other| other.table.is_some() == wants_tables);
+        let options = Vec::from_iter(others.map(|other| format!("--model {}", other.name)));
+        if !options.is_empty() {
+            let kind = if wants_tables { "tables" } else { "scans" };
+            note(format_args!("for {kind}, pass {}", options.join(" or ")));
+        }
+    }
+}
+
+pub(super) fn joined<T>(thread: ScopedJoinHandle<'_, T>) -> T {
+    (thread.join()).unwrap_or_else(|payload| std::panic::resume_unwind(payload))
 }

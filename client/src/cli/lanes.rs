@@ -1,62 +1,57 @@
-//! Batches of samples, read in order and asked on one session or on two.
+//! Batches of samples, asked in order, on one session or on two.
 //!
 //! Under `layered` a batch waits for a round trip and a linear stage at every layer. A second batch,
 //! on a session of its own, keeps the link busy meanwhile.
 
 use std::collections::VecDeque;
-use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
-use std::{mem, panic, slice, thread};
+use std::{mem, thread};
 
-use rayon::prelude::*;
-
-use super::classify::Run;
-use super::reader::Signs;
-use crate::results::{Answered, Asking, Cost, Questions, Share, Step};
-use crate::scan::{self, Origin, Sample};
+use super::classify::joined;
+use super::loader::Loaded;
+use super::signs::Signs;
+use crate::results::{Cost, Share, Step};
 use crate::session::within_budget;
-use crate::{Error, Image, Protocol, Reply, Session, Usage};
+use crate::{Error, Protocol, Reply, Session, Usage};
 
 /// A batch of so many bytes repays the set-up of a second session.
 const SECOND_LANE_BYTES: u64 = 8 << 20;
 
-/// Asks about every sample of the `run`, and sends each batch's `steps` in order.
+pub(super) struct Work {
+    pub(super) samples: Receiver<Loaded>,
+    pub(super) batch_size: usize,
+    pub(super) allows_two_lanes: bool,
+    /// Takes what became of each batch, in order.
+    pub(super) steps: Sender<Vec<Step>>,
+}
+
+/// Asks about every sample that is new.
 pub(super) fn ask_all(
-    run: &Run,
+    work: Work,
     session: Session,
     opening_time: Duration,
-    known: &Answered,
-    steps: Sender<Vec<Step>>,
     signs: &Signs,
 ) -> Result<Cost, Error> {
-    let (model, offer) = (session.model().clone(), session.offer());
-    let batch_size = run.batch.map_or(session.default_batch(), |size| {
-        size.get().min(session.batch_limit())
-    });
-    let has_second_lane = run.batch.is_none()
-        && model.protocol() == Protocol::Layered
-        && run.scans.len() > batch_size
+    let (batch_size, offer) = (work.batch_size, session.offer());
+    let mut queue = Queue {
+        samples: work.samples,
+        loaded: VecDeque::new(),
+        budget: session.queries_left(),
+        last_batch: mpsc::channel().1,
+        has_failed: false,
+    };
+    let has_second_lane = work.allows_two_lanes
+        && offer.protocol() == Protocol::Layered
         && batch_size as u64 * offer.cost().bytes >= SECOND_LANE_BYTES
-        && offer.sessions_that_fit() > 1;
+        && offer.sessions_that_fit() > 1
+        && queue.fill(batch_size + 1) > batch_size;
     let lanes = Lanes {
-        input: model.input(),
-        reading: run.reading,
-        questions: Questions::new(run.client, &model),
-        known,
         signs,
-        steps,
+        steps: work.steps,
         batch_size,
-        queue: Mutex::new(Queue {
-            // A few at a time, since each may hold many frames.
-            files: (run.scans).chunks(batch_size.min(2 * rayon::current_num_threads())),
-            loaded: VecDeque::new(),
-            budget: session.queries_left(),
-            last_batch: mpsc::channel().1,
-            has_failed: false,
-        }),
+        queue: Mutex::new(queue),
     };
     let open_another = has_second_lane.then(|| session.another());
     let (first, second) = thread::scope(|scope| {
@@ -67,9 +62,11 @@ pub(super) fn ask_all(
                 lanes.run(session, Duration::ZERO, Lane::Second)
             })
         });
-        (lanes.run(session, opening_time, Lane::First), second.join())
+        (
+            lanes.run(session, opening_time, Lane::First),
+            joined(second),
+        )
     });
-    let second = second.unwrap_or_else(|payload| panic::resume_unwind(payload));
     let (first, second) = (first?, second?);
     Ok(Cost {
         time: first.time.max(second.time),
@@ -88,19 +85,15 @@ enum Lane {
 }
 
 struct Lanes<'a> {
-    input: &'a Image,
-    reading: scan::Options,
-    questions: Questions,
-    known: &'a Answered,
     signs: &'a Signs,
     steps: Sender<Vec<Step>>,
     batch_size: usize,
-    queue: Mutex<Queue<'a>>,
+    queue: Mutex<Queue>,
 }
 
 /// The samples that no lane has taken yet.
-struct Queue<'a> {
-    files: slice::Chunks<'a, PathBuf>,
+struct Queue {
+    samples: Receiver<Loaded>,
     loaded: VecDeque<Loaded>,
     /// What the batches of both lanes have left of the budget.
     budget: Option<u64>,
@@ -109,11 +102,13 @@ struct Queue<'a> {
     has_failed: bool,
 }
 
-/// A sample that has been read, and waits for its batch.
-enum Loaded {
-    Unreadable(Origin, scan::Error),
-    InJournal(Asking),
-    New(Asking, Vec<u8>),
+impl Queue {
+    /// Waits until `count` samples are loaded or no more will be, and says how many are.
+    fn fill(&mut self, count: usize) -> usize {
+        let lacking = count.saturating_sub(self.loaded.len());
+        self.loaded.extend(self.samples.iter().take(lacking));
+        self.loaded.len().min(count)
+    }
 }
 
 struct Batch {
@@ -130,20 +125,19 @@ impl Lanes<'_> {
             unbilled_time: opening_time,
         };
         while let Some(batch) = self.next_batch(&session, lane) {
-            let images: Vec<_> = batch
+            let samples: Vec<_> = batch
                 .samples
                 .iter()
-                .filter_map(Loaded::new_pixels)
+                .filter_map(Loaded::new_values)
                 .collect();
-            let replies = ledger.query(&mut session, &images).inspect_err(|_| {
+            let replies = ledger.query(&mut session, &samples).inspect_err(|_| {
                 self.queue.lock().expect("no holder panics").has_failed = true;
             });
             let mut replies = replies?.into_iter();
             let steps = batch.samples.into_iter().map(|loaded| match loaded {
-                Loaded::Unreadable(origin, error) => Step::Unreadable(origin, error),
-                Loaded::InJournal(asking) => Step::InJournal(asking),
+                Loaded::Settled(step) => step,
                 Loaded::New(asking, _) => {
-                    let (reply, share) = replies.next().expect("a reply for each image");
+                    let (reply, share) = replies.next().expect("a reply for each sample");
                     Step::Asked(asking, reply, share)
                 }
             });
@@ -162,17 +156,12 @@ impl Lanes<'_> {
         }
         let size = within_budget(self.batch_size, session.queries_left());
         let size = within_budget(size, queue.budget);
-        while queue.loaded.len() < size
-            && !self.signs.must_stop()
-            && let Some(files) = queue.files.next()
-        {
-            (queue.loaded).par_extend(files.par_iter().flat_map_iter(|file| self.load(file)));
-        }
-        if queue.loaded.is_empty() || self.signs.must_stop() {
+        let size = queue.fill(size);
+        if size == 0 || self.signs.must_stop() {
             return None;
         }
-        let samples: Vec<_> = queue.loaded.drain(..size.min(queue.loaded.len())).collect();
-        let charged = samples.iter().filter_map(Loaded::new_pixels).count() as u64;
+        let samples: Vec<_> = queue.loaded.drain(..size).collect();
+        let charged = samples.iter().filter_map(Loaded::new_values).count() as u64;
         queue.budget = queue.budget.map(|left| left.saturating_sub(charged));
         let (_done, this_batch) = mpsc::channel();
         Some(Batch {
@@ -181,37 +170,9 @@ impl Lanes<'_> {
             _done,
         })
     }
-
-    fn load(&self, file: &Path) -> impl Iterator<Item = Loaded> {
-        let samples = scan::open(file, self.input, self.reading);
-        self.signs.samples.fetch_add(samples.len() - 1, Relaxed);
-        (samples.into_iter()).map(|sample| Loaded::new(sample, &self.questions, self.known))
-    }
 }
 
-impl Loaded {
-    fn new(Sample { origin, scan }: Sample, questions: &Questions, known: &Answered) -> Self {
-        let scan = match scan {
-            Ok(scan) => scan,
-            Err(error) => return Self::Unreadable(origin, error),
-        };
-        let asking = Asking::new(questions, origin, &scan);
-        if known.contains(&asking.question, &asking.origin.file) {
-            Self::InJournal(asking)
-        } else {
-            Self::New(asking, scan.pixels)
-        }
-    }
-
-    fn new_pixels(&self) -> Option<&Vec<u8>> {
-        match self {
-            Self::New(_, pixels) => Some(pixels),
-            _ => None,
-        }
-    }
-}
-
-/// Shares a session's whole cost out among its images.
+/// Shares a session's whole cost out among its samples.
 struct Ledger {
     total: Cost,
     unbilled_time: Duration,
@@ -221,19 +182,19 @@ impl Ledger {
     fn query(
         &mut self,
         session: &mut Session,
-        images: &[&Vec<u8>],
+        samples: &[&[u16]],
     ) -> Result<Vec<(Reply, Share)>, Error> {
-        if images.is_empty() {
+        if samples.is_empty() {
             return Ok(Vec::new());
         }
         let (started, before) = (Instant::now(), session.usage());
-        let replies = session.query(images)?;
+        let replies = session.ask_values(samples)?;
         let after = session.usage();
         let batch = Cost {
             time: started.elapsed(),
             usage: after - before,
         };
-        // The set-up, or whatever crossed the socket between batches, falls to the first image.
+        // The set-up, or whatever crossed the socket between batches, falls to the first sample.
         let mut earlier = Cost {
             time: mem::take(&mut self.unbilled_time),
             usage: before - self.total.usage,
@@ -242,7 +203,7 @@ impl Ledger {
             time: self.total.time + earlier.time + batch.time,
             usage: after,
         };
-        let shares = (0..).map(|index| batch.share(index, images.len(), mem::take(&mut earlier)));
+        let shares = (0..).map(|index| batch.share(index, samples.len(), mem::take(&mut earlier)));
         Ok(replies.into_iter().zip(shares).collect())
     }
 }

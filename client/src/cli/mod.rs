@@ -4,25 +4,29 @@ mod arguments;
 mod classify;
 mod interrupt;
 mod lanes;
+mod loader;
+mod models;
+mod output;
+mod preview;
 mod progress;
 mod reader;
+mod signs;
+mod spool;
 
-use std::path::{Path, PathBuf};
+use std::env;
 use std::process::ExitCode;
 use std::time::Instant;
-use std::{env, fs};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
-use indicatif::DecimalBytes;
-use onn_console::{is_same_file, name_of, note, print, printable};
+use onn_console::{name_of, print, printable};
 
 use self::arguments::{Arguments, Command};
 use self::classify::Run;
 use self::progress::Progress;
 use crate::results::{Format, Journal, notes};
-use crate::{Client, ServedModel, daemon, scan};
+use crate::{daemon, sample};
 
 /// Runs the program on the process's arguments.
 pub fn main() -> ExitCode {
@@ -43,15 +47,20 @@ pub fn main() -> ExitCode {
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
     match &arguments.command {
-        None => return classify_scans(arguments),
-        Some(Command::Models) => list_models(&arguments.server.client()?)?,
+        None => return classify(arguments),
+        Some(Command::Models { name }) => models::list(
+            &arguments.server.client()?,
+            name.as_deref(),
+            arguments.results.format(),
+        )?,
         Some(Command::Daemon(options)) => daemon::run(
             arguments.server.client()?,
             arguments.server.model.clone(),
             options,
-            arguments.scans.get(),
+            arguments.reading.get(),
             arguments.results.format(),
             arguments.results.resume.as_deref(),
+            arguments.results.state(),
         )?,
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
@@ -62,9 +71,8 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn classify_scans(arguments: &Arguments) -> Result<ExitCode> {
-    let scans = scan::find(&arguments.input);
-    if let [only] = &scans[..] {
+fn classify(arguments: &Arguments) -> Result<ExitCode> {
+    if let [only] = &arguments.input[..] {
         only.metadata().with_context(|| printable(name_of(only)))?;
     }
     let progress = Progress::new();
@@ -72,14 +80,17 @@ fn classify_scans(arguments: &Arguments) -> Result<ExitCode> {
     let client = arguments.server.client()?;
     let client = client.with_observer(move |event| observer.observe(event));
     let resume = arguments.results.resume.as_deref();
-    let journal = resume.map(Journal::open).transpose()?;
+    let state = arguments.results.state();
+    let journal = resume.map(|path| Journal::open(path, &state)).transpose()?;
 
     let started = Instant::now();
     let session = client.open(arguments.server.model.as_deref());
     progress.end_download();
     let (session, format) = (session?, arguments.results.format());
+    let opening_time = started.elapsed();
+    let reading = arguments.reading.get();
     if let Some(target) = &arguments.preview {
-        preview(session.model(), &scans, arguments.scans.get(), target)?;
+        preview::save(session.model(), &arguments.input, reading.scans, target)?;
         return Ok(ExitCode::SUCCESS);
     }
     if format == Format::Text {
@@ -87,74 +98,12 @@ fn classify_scans(arguments: &Arguments) -> Result<ExitCode> {
     }
     let run = Run {
         client: &client,
-        scans: &scans,
-        reading: arguments.scans.get(),
+        files: sample::find(&arguments.input, session.model().inputs()),
+        reading,
         batch: arguments.batch,
         format,
+        state,
         progress: &progress,
     };
-    run.answer_all(session, started.elapsed(), journal)
-}
-
-fn list_models(client: &Client) -> Result<()> {
-    let models = client.models()?;
-    for model in &models {
-        print(format_args!(
-            "{}: {}, {}, {} protocol, reveals {}, {} a query",
-            model.name,
-            model.input,
-            model.task,
-            model.protocol,
-            model.reveal,
-            DecimalBytes(model.bytes_per_query)
-        ))?;
-        if !model.notice.is_empty() {
-            print(format_args!("  {}", model.notice))?;
-        }
-    }
-    if let Some(left) = models.first().and_then(|model| model.queries_left) {
-        note(format_args!("queries left: {left}"));
-    }
-    Ok(())
-}
-
-fn preview(
-    model: &ServedModel,
-    scans: &[PathBuf],
-    reading: scan::Options,
-    target: &Path,
-) -> Result<()> {
-    let [source] = scans else {
-        bail!("--preview takes one scan, and {} were given", scans.len());
-    };
-    ensure!(
-        !is_same_file(source, target),
-        "--preview would overwrite the scan itself"
-    );
-    let samples = scan::open(source, model.input(), reading);
-    let frames = samples.len();
-    // The middle frame of a volume shows most.
-    let sample = samples
-        .into_iter()
-        .nth(frames / 2)
-        .expect("a file has a sample");
-    let scan = sample.scan.with_context(|| printable(name_of(source)))?;
-    fs::write(target, scan::preview(&scan.pixels, model.input()))
-        .with_context(|| printable(target.display()))?;
-    note(format_args!(
-        "{}: what {} would see, {}",
-        target.display(),
-        model.info().name,
-        model.input()
-    ));
-    if let Some(frame) = sample.origin.frame {
-        note(format_args!("this is frame {frame} of {frames}"));
-    }
-    if let Some(inferred) = &sample.origin.inferred {
-        note(format_args!("inferred: {inferred}"));
-    }
-    match scan.misfit {
-        Some(misfit) => Err(misfit).context(printable(name_of(source))),
-        None => Ok(()),
-    }
+    run.answer_all(session, opening_time, journal)
 }

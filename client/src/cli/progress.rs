@@ -48,8 +48,8 @@ impl Progress {
         self.reconnections.load(Relaxed)
     }
 
-    /// The bar of the scans, whose message is [`Progress::activity`].
-    pub(super) fn scans(&self, count: usize) -> ProgressBar {
+    /// The bar of the samples, whose message is [`Progress::activity`].
+    pub(super) fn samples(&self, count: usize) -> ProgressBar {
         let bar = progress_bar("{pos}/{len}, {eta} left").with_message(self.activity());
         bar.set_length(count as u64);
         bar.tick();

@@ -1,42 +1,27 @@
-//! The thread that decodes, records and prints the answers of a list of files.
+//! The thread that decodes and records the answers of a run, and puts them into words.
 
-use std::mem;
+use std::iter;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::Receiver;
 
 use anyhow::Result;
-use indicatif::ProgressBar;
-use onn_console::{complain, print};
+use onn_console::place_of;
 
-use super::interrupt::Interrupt;
-use super::progress::Progress;
+use super::output::{Lines, Output};
+use super::signs::Signs;
 use crate::ServedModel;
-use crate::results::{Format, Journal, Outcome, Printer, Printout, Step, notes};
+use crate::results::{Failure, Format, Journal, Outcome, Printer, Printout, Step};
 
-/// How often the bar is drawn while no answer comes.
-const REDRAW: Duration = Duration::from_millis(250);
-
-/// All that the asking and the reading threads know of each other, beside the batches.
-pub(super) struct Signs {
-    pub(super) interrupt: Interrupt,
-    /// Whether answers can no longer be recorded or printed.
-    pub(super) has_failed: AtomicBool,
-    /// The samples in all, with one for each file that has not been opened yet.
-    pub(super) samples: AtomicUsize,
-}
-
-impl Signs {
-    pub(super) fn must_stop(&self) -> bool {
-        self.interrupt.status().is_some() || self.has_failed.load(Relaxed)
-    }
-}
+/// Batches that have arrived are recorded so many at a time, so that a slow disk does not fall behind.
+const BATCHES_AT_ONCE: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Tally {
     pub(super) answered: usize,
     pub(super) resumed: usize,
+    /// Scans that were given to a model of tables, or the other way round.
+    pub(super) of_other_kind: usize,
 }
 
 pub(super) struct Reader<'a> {
@@ -44,9 +29,7 @@ pub(super) struct Reader<'a> {
     journal: Option<Journal>,
     format: Format,
     printer: Printer,
-    progress: &'a Progress,
-    bar: ProgressBar,
-    signs: &'a Signs,
+    output: Output<'a>,
     tally: Tally,
 }
 
@@ -55,45 +38,30 @@ impl<'a> Reader<'a> {
         model: Arc<ServedModel>,
         journal: Option<Journal>,
         format: Format,
-        progress: &'a Progress,
-        signs: &'a Signs,
+        output: Output<'a>,
     ) -> Self {
         Self {
             model,
             journal,
             format,
             printer: Printer::default(),
-            progress,
-            bar: progress.scans(signs.samples.load(Relaxed)),
-            signs,
+            output,
             tally: Tally::default(),
         }
     }
 
-    /// After a failure it says so in the [`Signs`], and goes on with what has already been paid for.
-    pub(super) fn read_all(mut self, arrivals: Receiver<Vec<Step>>) -> Result<Tally> {
+    /// After a failure it says so in the `signs`, and goes on with what has already been paid for.
+    pub(super) fn read_all(
+        mut self,
+        arrivals: Receiver<Vec<Step>>,
+        signs: &Signs,
+    ) -> Result<Tally> {
         let mut result = Ok(());
-        let mut has_told_of_interrupt = false;
-        loop {
-            match arrivals.recv_timeout(REDRAW) {
-                Ok(first) => {
-                    // Whatever has arrived is recorded together, so that a slow disk does not fall behind.
-                    let steps = first.into_iter().chain(arrivals.try_iter().flatten());
-                    result = result.and(self.read(steps));
-                    self.signs.has_failed.store(result.is_err(), Relaxed);
-                }
-                Err(RecvTimeoutError::Timeout) => {
-                    self.bar.set_message(self.progress.activity());
-                    if self.signs.interrupt.status().is_some()
-                        && !mem::replace(&mut has_told_of_interrupt, true)
-                    {
-                        self.bar.suspend(notes::say_finishing);
-                    }
-                }
-                Err(RecvTimeoutError::Disconnected) => break,
-            }
+        while let Ok(first) = arrivals.recv() {
+            let batches = iter::once(first).chain(arrivals.try_iter());
+            result = result.and(self.read(batches.take(BATCHES_AT_ONCE).flatten()));
+            signs.has_failed.fetch_or(result.is_err(), Relaxed);
         }
-        self.bar.finish_and_clear();
         result.map(|()| self.tally)
     }
 
@@ -108,22 +76,26 @@ impl<'a> Reader<'a> {
                 .try_for_each(|outcome| journal.add(outcome, None))?;
             journal.sync()
         });
-        let bar = self.bar.clone();
-        bar.suspend(|| outcomes.iter().try_for_each(|outcome| self.print(outcome)))?;
-        bar.set_length(self.signs.samples.load(Relaxed) as u64);
-        bar.inc(outcomes.len() as u64);
+        let mut lines = Lines::about(outcomes.len());
+        for outcome in &outcomes {
+            self.report(outcome, &mut lines);
+        }
+        self.output.send(&lines);
         recorded
     }
 
-    fn print(&mut self, outcome: &Outcome) -> Result<()> {
+    fn report(&mut self, outcome: &Outcome, lines: &mut Lines) {
         if let Some(printout) = Printout::new(self.format, outcome) {
-            print(self.printer.lines(printout))?;
+            lines.add_result(self.printer.lines(printout));
         }
-        match outcome.failure() {
-            Some(failure) => complain(&outcome.origin, failure),
+        let failure = outcome.failure();
+        match failure {
+            Some(failure) => {
+                lines.add_note(format!("error: {}: {failure}", place_of(&outcome.origin)));
+            }
             None => self.tally.answered += 1,
         }
         self.tally.resumed += usize::from(outcome.is_resumed());
-        Ok(())
+        self.tally.of_other_kind += usize::from(matches!(failure, Some(Failure::OtherKind(_))));
     }
 }

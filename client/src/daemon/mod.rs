@@ -1,7 +1,11 @@
 //! `onn-client daemon`: warm sessions behind a web page, an HTTP API and a watched folder.
 
 mod api;
+mod attached;
+mod classify;
 mod guard;
+mod lines;
+mod pending;
 mod pool;
 mod refusal;
 mod signals;
@@ -24,8 +28,8 @@ use self::guard::{Caller, Guard};
 use self::pool::Pool;
 use self::signals::Signals;
 use self::watch::Watch;
-use crate::results::{Format, notes};
-use crate::{Client, Event, scan};
+use crate::results::{Format, StateFolder, notes};
+use crate::{Client, Event, sample};
 
 /// How long the last answers may take to be delivered, once the daemon is stopping and has them all.
 const GRACE: Duration = Duration::from_secs(8);
@@ -58,29 +62,26 @@ pub(crate) struct Options {
     /// Queries to prepare while idle, each on a connection of its own
     #[arg(long, env = "ONN_AHEAD", default_value_t = 2, value_name = "N", value_parser = value_parser!(u8).range(..=8))]
     ahead: u8,
-    /// Classify each scan that is in this folder or comes to it, and print the answers
+    /// Classify each scan or table that is in this folder or comes to it, and print the answers
     #[arg(long, env = "ONN_WATCH", value_name = "DIR")]
     watch: Option<PathBuf>,
     /// How long a watched file must stay unchanged to count as fully written
     #[arg(long, env = "ONN_SETTLE", default_value = "2", value_name = "SECONDS", value_parser = seconds)]
     settle: Duration,
-    /// Where a watched folder's answers are recorded [default: ~/.local/state/onn]
-    #[arg(long, env = "ONN_STATE_DIR", value_name = "DIR")]
-    state_dir: Option<PathBuf>,
 }
 
-/// Serves until SIGTERM or SIGINT. `format` and `journal` are for the watched folder.
+/// Serves until SIGTERM or SIGINT. `format`, `journal` and `state` are for the watched folder.
 pub(crate) fn run(
     client: Client,
     model: Option<String>,
     options: &Options,
-    reading: scan::Options,
+    reading: sample::Options,
     format: Format,
     journal: Option<&Path>,
+    state: StateFolder,
 ) -> Result<()> {
     let listener = bind(options).with_context(|| format!("cannot listen on {}", options.listen))?;
     let guard = guard(options, &listener)?;
-    let state = options.state_dir.as_deref();
     let watch = |folder: &PathBuf| Watch::new(folder, journal, state, options.settle, format);
     let watch = options.watch.as_ref().map(watch).transpose()?;
     let client = client.with_observer(|event| {

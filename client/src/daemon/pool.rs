@@ -1,4 +1,4 @@
-//! The images that wait, and the choice of which session takes them.
+//! The samples that wait, and the choice of which session takes them.
 //!
 //! A session holds one prepared query at most: a circuit, or the transfers of `layered`. It fetches
 //! only while it holds none, so one in hand is never behind a download.
@@ -11,16 +11,16 @@ use std::time::{Duration, Instant};
 
 use crate::results::Share;
 use crate::session::within_budget;
-use crate::{Client, Error, Reply, ServedModel, Session, scan};
+use crate::{Client, Error, Reply, ServedModel, Session, sample};
 
-/// Images that may wait, and the bytes of their pixels, whose size the server chooses.
-const QUEUE_IMAGES: usize = 1024;
-const QUEUE_BYTES: usize = 256 << 20;
+/// Samples that may wait, and their values in all, whose number the server chooses.
+const QUEUE_SAMPLES: usize = 1024;
+const QUEUE_VALUES: usize = 256 << 20;
 
 pub(super) struct Pool {
     pub(super) client: Client,
     pub(super) model_name: Option<String>,
-    pub(super) reading: scan::Options,
+    pub(super) reading: sample::Options,
     /// Prepared queries to keep in hand.
     pub(super) ahead: usize,
     state: Mutex<State>,
@@ -28,11 +28,17 @@ pub(super) struct Pool {
 }
 
 pub(super) struct Job {
-    /// The model for which the pixels were made.
+    /// The model for which the values were made.
     pub(super) model: Arc<ServedModel>,
-    pub(super) pixels: Vec<u8>,
+    pub(super) values: Vec<u16>,
     /// Runs on a session's thread, so it does nothing but hand the result on.
     pub(super) finish: Box<dyn FnOnce(Finished) + Send>,
+}
+
+impl Job {
+    pub(super) fn fail(self, error: &Arc<Error>) {
+        (self.finish)(Err(error.clone()));
+    }
 }
 
 pub(super) type Finished = Result<(Reply, Share), Arc<Error>>;
@@ -79,7 +85,7 @@ pub(super) struct Status {
 struct State {
     jobs: VecDeque<Job>,
     phases: Vec<Phase>,
-    /// For each session, the images that it is asking about.
+    /// For each session, the samples that it is asking about.
     asked: Vec<usize>,
     model: Option<Arc<ServedModel>>,
     problem: Option<Arc<Error>>,
@@ -96,7 +102,7 @@ impl Pool {
     pub(super) fn new(
         client: Client,
         model_name: Option<String>,
-        reading: scan::Options,
+        reading: sample::Options,
         ahead: usize,
     ) -> Self {
         Self {
@@ -131,9 +137,33 @@ impl Pool {
         self.lock().folder_problem = problem;
     }
 
-    /// The most images for `model` that may wait.
+    /// The most samples for `model` that may wait.
     pub(super) fn room_for(model: &ServedModel) -> usize {
-        (QUEUE_BYTES / model.plan().sample_size()).clamp(1, QUEUE_IMAGES)
+        Self::fitting_in_memory(model).min(QUEUE_SAMPLES)
+    }
+
+    /// The samples for `model` that have as many values as the queue may hold.
+    pub(super) fn fitting_in_memory(model: &ServedModel) -> usize {
+        (QUEUE_VALUES / model.plan().sample_size()).max(1)
+    }
+
+    /// The most jobs for `model` to [submit in turn](Pool::submit_in_turn).
+    pub(super) fn group_for(model: &ServedModel) -> usize {
+        Self::room_for(model).div_ceil(4)
+    }
+
+    /// Queues a part of a long file, once few others wait, so that it leaves room for an upload.
+    /// False if the pool is stopping.
+    pub(super) fn submit_in_turn(&self, jobs: Vec<Job>) -> bool {
+        let few = (jobs.first()).map_or(usize::MAX, |job| Self::group_for(&job.model));
+        let must_wait = |state: &mut State| !state.is_stopping && state.jobs.len() >= few;
+        let waited = self.changed.wait_while(self.lock(), must_wait);
+        let mut state = waited.unwrap_or_else(PoisonError::into_inner);
+        if !state.is_stopping {
+            state.jobs.extend(jobs);
+            self.changed.notify_all();
+        }
+        !state.is_stopping
     }
 
     /// Queues all the jobs, or none if there is no room.
@@ -150,7 +180,7 @@ impl Pool {
         })
     }
 
-    /// Waits until `is_over` holds of the number of waiting images. False if the pool is stopping.
+    /// Waits until `is_over` holds of the number of waiting samples. False if the pool is stopping.
     pub(super) fn wait_until(&self, most: Duration, is_over: impl Fn(usize) -> bool) -> bool {
         let goes_on = |state: &mut State| !state.is_stopping && !is_over(state.jobs.len());
         let waited = self.changed.wait_timeout_while(self.lock(), most, goes_on);
@@ -218,10 +248,10 @@ impl Pool {
         });
     }
 
-    /// Notes that the server did as it was asked, for so many images.
-    pub(super) fn served(&self, images: usize) {
+    /// Notes that the server did as it was asked, for so many samples.
+    pub(super) fn served(&self, samples: usize) {
         self.update(|state| {
-            let spend = |left: u64| left.saturating_sub(images as u64);
+            let spend = |left: u64| left.saturating_sub(samples as u64);
             state.queries_left = state.queries_left.map(spend);
             state.announced = None;
             state.problem = None;
@@ -233,9 +263,7 @@ impl Pool {
     pub(super) fn failed(&self, index: usize, error: &Arc<Error>) -> bool {
         self.update(|state| {
             if state.phases[index] == Phase::Connecting && state.connected() == 0 {
-                for job in state.jobs.drain(..) {
-                    (job.finish)(Err(error.clone()));
-                }
+                state.jobs.drain(..).for_each(|job| job.fail(error));
             }
             state.problem = Some(error.clone());
             let message = error.to_string();
@@ -285,11 +313,11 @@ impl State {
                 (Phase::Disconnected, Task::Disconnect)
             });
         }
-        // An image is answered sooner by a circuit that is in hand, or half fetched, than by a new one.
+        // A sample is answered sooner by a circuit that is in hand, or half fetched, than by a new one.
         let provided_for = self.count(Phase::Holding) + self.count(Phase::Fetching);
         let asked = self.asked.iter().sum::<usize>() as u64;
         let unspent = self.queries_left.map(|left| left.saturating_sub(asked));
-        let images = if asked > 0 && unspent == Some(0) {
+        let samples = if asked > 0 && unspent == Some(0) {
             // A batch past the budget could be charged first, in place of the one that fits.
             0
         } else if self.phases[index] == Phase::Holding {
@@ -298,11 +326,11 @@ impl State {
             let batch = within_budget(session.default_batch(), unspent);
             self.jobs.len().saturating_sub(provided_for).min(batch)
         };
-        if images > 0 {
-            self.asked[index] = images;
+        if samples > 0 {
+            self.asked[index] = samples;
             return Some((
                 Phase::Asking,
-                Task::Ask(self.jobs.drain(..images).collect()),
+                Task::Ask(self.jobs.drain(..samples).collect()),
             ));
         }
         // A download would slow down whatever else is on the link.

@@ -10,7 +10,7 @@ use crate::Error;
 const JSON: &str = "application/json";
 const JSON_LINES: &str = "application/x-ndjson";
 
-/// Why a request, or one image of it, has no answer.
+/// Why a request, or one sample of it, has no answer.
 pub(super) struct Refusal {
     pub(super) status: StatusCode,
     pub(super) message: String,
@@ -39,7 +39,7 @@ impl From<&Error> for Refusal {
         match error {
             Error::BudgetSpent(_) => Self::new(StatusCode::PAYMENT_REQUIRED, error),
             Error::ModelChanged => {
-                Self::unavailable("the server's model was replaced; send the scan again")
+                Self::unavailable("the server's model was replaced; send the sample again")
             }
             _ if error.is_transient() => Self::unavailable(error),
             _ => Self::new(StatusCode::BAD_GATEWAY, error),
@@ -60,4 +60,9 @@ impl IntoResponse for Refusal {
 pub(super) fn respond(status: StatusCode, lines: usize, body: impl Into<Body>) -> Response {
     let kind = if lines == 1 { JSON } else { JSON_LINES };
     (status, [(header::CONTENT_TYPE, kind)], body.into()).into_response()
+}
+
+/// For a body whose lines have not been counted.
+pub(super) fn respond_in_lines(status: StatusCode, body: Body) -> Response {
+    (status, [(header::CONTENT_TYPE, JSON_LINES)], body).into_response()
 }

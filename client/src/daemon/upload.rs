@@ -1,36 +1,54 @@
-//! The scans of a request, within limits.
+//! The samples of a request, within limits.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::multipart::MultipartError;
 use axum::extract::{FromRequest, Multipart, Request};
 use axum::http::{StatusCode, header};
-use tokio::sync::Semaphore;
+use bytes::Bytes;
+use onn_encoding::table;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::attached;
 use super::pool::Pool;
 use super::refusal::Refusal;
 use crate::ServedModel;
-use crate::scan::{self, Sample};
+use crate::sample::{self, Images, Sample};
 
 pub(super) const MAX_BYTES: usize = 128 << 20;
-pub(super) const MAX_IMAGES: usize = 256;
+const MAX_FILES: usize = 256;
+const MAX_ROWS: usize = 100_000;
+/// Every row keeps a copy of its table's name.
+const MAX_NAME_BYTES: usize = 1024;
 
 /// The time for a body to arrive, once its turn has come.
 const DEADLINE: Duration = Duration::from_secs(60);
 
-/// Requests that are read and decoded at once, which bounds memory. Others wait their turn.
+/// Requests whose samples are held outside the pool at once, which bounds memory. Others wait their turn.
 static TURNS: Semaphore = Semaphore::const_new(4);
 
-const USAGE: &str = "send each scan as a form field named image, as in: curl -F image=@scan.png";
+const USAGE: &str = "send each file as a form field named input, as in: curl -F input=@scan.png, or for a table: curl -F input=@patients.csv -F id=COLUMN";
 
-/// An uploaded file's name is only ever repeated, never opened.
+pub(super) struct Upload {
+    pub(super) samples: Vec<Sample>,
+    pub(super) turn: SemaphorePermit<'static>,
+}
+
+/// An uploaded file. Its name is only ever repeated, never opened.
+pub(super) struct File {
+    pub(super) name: String,
+    pub(super) bytes: Bytes,
+    /// By its name or by its field's. It matters where both tables and scans can come.
+    is_table: bool,
+}
+
+/// The form's fields override the options for `reading`.
 pub(super) async fn read(
     request: Request,
     model: &Arc<ServedModel>,
-    reading: scan::Options,
-) -> Result<Vec<Sample>, Refusal> {
+    reading: &sample::Options,
+) -> Result<Upload, Refusal> {
     let stated = request.headers().get(header::CONTENT_LENGTH);
     let stated = stated.and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
     if stated.is_some_and(|length| length > MAX_BYTES as u64) {
@@ -38,47 +56,80 @@ pub(super) async fn read(
     }
     let form = Multipart::from_request(request, &()).await;
     let form = form.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, USAGE))?;
-    let turn = TURNS.acquire().await;
+    let turn = TURNS.acquire().await.expect("it is never closed");
     let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the upload took over 60 s");
-    let files = tokio::time::timeout(DEADLINE, files(form)).await;
+    let mut reading = reading.clone();
+    let files = tokio::time::timeout(DEADLINE, files(form, &mut reading)).await;
     let files = files.map_err(late)??;
     let model = model.clone();
     // The turn goes along, since decoding goes on even if the caller hangs up.
     let decoding = tokio::task::spawn_blocking(move || {
-        let _turn = turn;
-        let room = Pool::room_for(&model);
-        let mut samples = Vec::new();
-        for (name, bytes) in files {
-            samples.extend(scan::read(&name, &bytes, model.input(), reading));
-            if samples.len() > room {
-                let message = format!(
-                    "a request for this model holds at most {room} images, frames included; for more, use onn-client --input"
-                );
-                return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
-            }
-        }
-        Ok(samples)
+        let samples = samples(files, &model, &reading)?;
+        Ok(Upload { samples, turn })
     });
     let failed = |error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error);
     decoding.await.map_err(failed)?
 }
 
-async fn files(mut form: Multipart) -> Result<Vec<(PathBuf, bytes::Bytes)>, Refusal> {
+async fn files(mut form: Multipart, reading: &mut sample::Options) -> Result<Vec<File>, Refusal> {
     let mut files = Vec::new();
     while let Some(field) = form.next_field().await.map_err(malformed)? {
-        if !matches!(field.name(), Some("image" | "input")) {
-            return Err(Refusal::new(StatusCode::BAD_REQUEST, USAGE));
-        }
-        if files.len() == MAX_IMAGES {
-            return Err(too_large());
-        }
-        let name = field.file_name().unwrap_or("image").into();
-        files.push((name, field.bytes().await.map_err(malformed)?));
+        let option = match field.name() {
+            Some("id") => &mut reading.id,
+            Some("column") => &mut reading.file_column,
+            Some("sheet") => &mut reading.sheet,
+            Some(kind @ ("image" | "input" | "table")) => {
+                let name = field.file_name().unwrap_or(kind).to_owned();
+                if files.len() == MAX_FILES || name.len() > MAX_NAME_BYTES {
+                    return Err(too_large());
+                }
+                files.push(File {
+                    is_table: kind == "table" || table::is_table(name.as_ref()),
+                    bytes: field.bytes().await.map_err(malformed)?,
+                    name,
+                });
+                continue;
+            }
+            _ => return Err(Refusal::new(StatusCode::BAD_REQUEST, USAGE)),
+        };
+        *option = Some(field.text().await.map_err(malformed)?).filter(|text| !text.is_empty());
     }
     if files.is_empty() {
         return Err(Refusal::new(StatusCode::BAD_REQUEST, USAGE));
     }
     Ok(files)
+}
+
+/// All are read before any is sent, so that a request past a limit costs nothing.
+fn samples(
+    mut files: Vec<File>,
+    model: &ServedModel,
+    reading: &sample::Options,
+) -> Result<Vec<Sample>, Refusal> {
+    let mut images = Images::None;
+    if model.row().is_some() && model.image().is_some() && files.iter().any(|file| file.is_table) {
+        let scans = files.extract_if(.., |file| !file.is_table).collect();
+        images = attached::images(scans, &files, reading)?;
+    }
+    let (room, kind) = match model.image() {
+        Some(_) => (Pool::room_for(model), "images, frames included"),
+        None => (MAX_ROWS.min(Pool::fitting_in_memory(model)), "rows"),
+    };
+    let mut samples = Vec::new();
+    for file in files {
+        let read = sample::read(file.name.as_ref(), file.bytes, model.inputs(), reading);
+        samples.extend(
+            read.with_images(images.clone())
+                .take(room + 1 - samples.len()),
+        );
+        if samples.len() > room {
+            let message = format!(
+                "a request for this model holds at most {room} {kind}; for more, use onn-client --input"
+            );
+            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+        }
+    }
+    Ok(samples)
 }
 
 fn malformed(error: MultipartError) -> Refusal {
@@ -90,7 +141,7 @@ fn malformed(error: MultipartError) -> Refusal {
 
 fn too_large() -> Refusal {
     let message = format!(
-        "a request holds at most {MAX_IMAGES} scans and {} MiB; for more, use onn-client --image",
+        "a request holds at most {MAX_FILES} scans or tables, with names of up to {MAX_NAME_BYTES} bytes, and {} MiB; for more, use onn-client --input",
         MAX_BYTES >> 20
     );
     Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)

@@ -135,22 +135,20 @@ impl Worker {
         let suits = |job: &Job| job.model.fingerprint() == session.model().fingerprint();
         let (jobs, outdated): (Vec<_>, Vec<_>) = jobs.into_iter().partition(suits);
         for job in outdated {
-            (job.finish)(Err(Arc::new(Error::ModelChanged)));
+            job.fail(&Arc::new(Error::ModelChanged));
         }
         if jobs.is_empty() {
             return Ok(());
         }
-        let images: Vec<_> = jobs.iter().map(|job| &job.pixels).collect();
+        let samples: Vec<_> = jobs.iter().map(|job| &job.values[..]).collect();
         let (started, before) = (Instant::now(), session.usage());
         let had_circuit =
             session.model().protocol() == Protocol::Circuit && session.circuits_ahead() > 0;
-        let replies = match session.query(&images) {
+        let replies = match session.ask_values(&samples) {
             Ok(replies) => replies,
             Err(error) => {
                 let error = Arc::new(error);
-                for job in jobs {
-                    (job.finish)(Err(error.clone()));
-                }
+                jobs.into_iter().for_each(|job| job.fail(&error));
                 return Err(error);
             }
         };
@@ -170,9 +168,9 @@ impl Worker {
         Ok(())
     }
 
-    fn succeed(&mut self, images: usize) {
+    fn succeed(&mut self, samples: usize) {
         (self.failures, self.rest_until) = (0, Instant::now());
-        self.pool.served(images);
+        self.pool.served(samples);
     }
 
     fn fail(&mut self, error: &Arc<Error>) {

@@ -1,4 +1,4 @@
-//! What queries cost, and each image's share of that.
+//! What queries cost, and each sample's share of that.
 
 use std::fmt;
 use std::time::Duration;

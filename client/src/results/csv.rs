@@ -1,4 +1,4 @@
-//! Answers as CSV (RFC 4180), in which a file name or a label stays text in a spreadsheet.
+//! Answers as CSV (RFC 4180), in which a file name, an id or a label stays text in a spreadsheet.
 
 use onn_console::{Record, name_of, printable};
 use onn_model::{Head, Reveal};
@@ -16,21 +16,44 @@ const MONTHS: &str =
 pub(super) fn lines(outcome: &Outcome) -> (String, String) {
     let record = outcome.record().ok();
     let record = record.as_ref();
-    let mut cells = vec![
-        ("image".into(), text(&name_of(&outcome.origin.file))),
+    let (origin, model) = (&outcome.origin, &outcome.model);
+    let has_scan = model.image().is_some();
+    let mut cells = Vec::new();
+    if model.row().is_some() {
+        cells.extend([
+            ("table".into(), text(&name_of(&origin.file))),
+            ("row".into(), number(origin.row)),
+            ("line".into(), number(origin.line)),
+            ("id".into(), optional_text(origin.id.clone())),
+        ]);
+    }
+    if has_scan {
+        let scan = model
+            .row()
+            .map_or(Some(&origin.file), |_| origin.image.as_ref());
+        cells.push((
+            "image".into(),
+            optional_text(scan.map(|scan| name_of(scan))),
+        ));
+    }
+    cells.extend([
         ("class".into(), number(record.and_then(Record::class))),
         ("label".into(), optional_text(record.map(Record::verdict))),
-    ];
+    ]);
     let numbers = record.map(Record::numbers).unwrap_or_default();
-    for (index, column) in number_columns(&outcome.model).into_iter().enumerate() {
+    for (index, column) in number_columns(model).into_iter().enumerate() {
         cells.push((column, number(numbers.get(index))));
     }
     let about = outcome.about();
-    cells.push(("frame".into(), number(about.frame)));
+    if has_scan {
+        cells.push(("frame".into(), number(about.frame)));
+    }
     for (column, content) in about.texts {
         let cell = match column {
             "time" => content.unwrap_or_default(),
-            _ => optional_text(content),
+            "model" | "revision" => optional_text(content),
+            _ if has_scan => optional_text(content),
+            _ => continue,
         };
         cells.push((column.into(), cell));
     }

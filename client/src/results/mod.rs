@@ -1,13 +1,18 @@
 //! Decoding, recording and printing answers.
 //!
-//! A cheating server can make an answer depend on a pixel, and time what the client does next. So
+//! A cheating server can make an answer depend on a pixel or a cell, and time what the client does next. So
 //! all of this runs on threads that no session waits for.
 
 mod cost;
 mod csv;
+mod failure;
 mod journal;
 pub(crate) mod notes;
 mod printer;
+mod private;
+pub(crate) mod schema;
+mod secret;
+mod state;
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -16,12 +21,15 @@ use onn_console::{About, Answerer, Record};
 use serde::Serialize;
 
 pub(crate) use self::cost::{Cost, Share};
-pub(crate) use self::journal::{Answered, Journal, Key, Question, Questions};
+pub(crate) use self::failure::Failure;
+pub(crate) use self::journal::{Answered, Journal, Key, Place, Question, Questions};
 pub(crate) use self::printer::{Format, Printer, Printout};
-use crate::scan::{self, Misfit, Origin, Scan};
-use crate::{Answer, NoAnswer, Reply, ServedModel, Undecodable};
+pub(crate) use self::secret::Secret;
+pub(crate) use self::state::StateFolder;
+use crate::sample::{self, Content, Misfit, Origin};
+use crate::{Answer, Reply, ServedModel, Undecodable};
 
-/// A sample that could be read, without its pixels.
+/// A sample that could be read, without its values.
 #[derive(Clone)]
 pub(crate) struct Asking {
     pub(crate) origin: Origin,
@@ -30,31 +38,22 @@ pub(crate) struct Asking {
 }
 
 impl Asking {
-    pub(crate) fn new(questions: &Questions, origin: Origin, scan: &Scan) -> Self {
+    pub(crate) fn new(questions: &Questions, origin: Origin, content: &Content) -> Self {
         Self {
             origin,
-            question: questions.about(scan),
-            misfit: scan.misfit,
+            question: questions.about(content),
+            misfit: content.misfit.clone(),
         }
     }
 }
 
 /// What the asking side did with a sample. Nothing in it has been decoded.
 pub(crate) enum Step {
-    Unreadable(Origin, scan::Error),
+    Unreadable(Origin, sample::Error),
+    /// The last row of a watched table, which may be half-written.
+    Unfinished(Origin),
     InJournal(Asking),
     Asked(Asking, Reply, Share),
-}
-
-/// Why a sample has no answer.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
-    #[error(transparent)]
-    Unreadable(scan::Error),
-    #[error(transparent)]
-    NoAnswer(NoAnswer),
-    #[error("its line in the journal is damaged; delete that, and it is asked again")]
-    Damaged,
 }
 
 /// What became of one sample.
@@ -86,15 +85,10 @@ impl Outcome {
         let mut time = SystemTime::now();
         let (asking, answer, share) = match step {
             Step::Unreadable(origin, error) => {
-                return Self {
-                    origin,
-                    question: None,
-                    model: model.clone(),
-                    time,
-                    answer: Err(Failure::Unreadable(error)),
-                    share: None,
-                };
+                let failure = Failure::unreadable(error, &origin, model);
+                return Self::unsent(origin, model, failure);
             }
+            Step::Unfinished(origin) => return Self::unsent(origin, model, Failure::Unfinished),
             Step::Asked(asking, reply, share) => {
                 (asking, reply.open().map_err(Failure::NoAnswer), Some(share))
             }
@@ -121,6 +115,17 @@ impl Outcome {
                 .misfit
                 .map_or(answer, |misfit| Err(Failure::NoAnswer(misfit.into()))),
             share,
+        }
+    }
+
+    fn unsent(origin: Origin, model: &Arc<ServedModel>, failure: Failure) -> Self {
+        Self {
+            origin,
+            question: None,
+            model: model.clone(),
+            time: SystemTime::now(),
+            answer: Err(failure),
+            share: None,
         }
     }
 
@@ -153,6 +158,11 @@ impl Outcome {
             resumed: self.is_resumed(),
         }
     }
+}
+
+/// Such as "28x28 grey" or "12 columns".
+pub(crate) fn inputs_of(model: &ServedModel) -> String {
+    Vec::from_iter(model.inputs().iter().map(ToString::to_string)).join(" and ")
 }
 
 pub(crate) fn answerer(model: &ServedModel) -> Answerer<'_> {

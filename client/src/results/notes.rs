@@ -4,7 +4,7 @@ use std::io;
 
 use onn_console::note;
 
-use super::answerer;
+use super::{answerer, inputs_of};
 use crate::ServedModel;
 
 pub(crate) fn introduce(model: &ServedModel) {
@@ -12,7 +12,7 @@ pub(crate) fn introduce(model: &ServedModel) {
     note(format_args!(
         "{}: {}, {} protocol, {}, revision {:.8}",
         answerer.name,
-        model.input(),
+        inputs_of(model),
         model.protocol(),
         answerer.describe_reveal(),
         answerer.revision_in_hex(),
@@ -30,5 +30,5 @@ pub(crate) fn warn_of_uncached_hint(error: &io::Error) {
 
 /// For a user who has to wait after Ctrl-C.
 pub(crate) fn say_finishing() {
-    note("finishing the scans that have been paid for; press Ctrl-C again to give them up");
+    note("finishing the samples that have been paid for; press Ctrl-C again to give them up");
 }

@@ -9,7 +9,7 @@ use super::{Outcome, csv};
 pub(crate) enum Format {
     /// For people
     Text,
-    /// A line of JSON for each image
+    /// A line of JSON for each sample
     Json,
     /// A table for a spreadsheet
     Csv,

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use onn_proto::{
-    Body, Frame, Framer, HintChunk, HintRequest, Inference, ModelInfo, ModelList, ModelsRequest,
-};
+use onn_proto::{Body, Frame, Framer, HintChunk, HintRequest, Inference, ModelList, ModelsRequest};
 use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -39,15 +37,8 @@ impl Inference for Rpc {
     }
 
     async fn models(&self, _: Request<ModelsRequest>) -> Result<Response<ModelList>, Status> {
-        self.reply(self.queries_left().await.map(|queries_left| {
-            let entries = self.0.shared.catalog.entries();
-            let models = entries.iter().map(|entry| ModelInfo {
-                queries_left,
-                ..entry.info.clone()
-            });
-            ModelList {
-                models: models.collect(),
-            }
+        self.reply(self.queries_left().await.map(|queries_left| ModelList {
+            models: self.0.shared.catalog.list(queries_left),
         }))
     }
 }

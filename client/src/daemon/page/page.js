@@ -1,14 +1,16 @@
-// Text from a file name or a server enters the page only through textContent.
+import { TableCard, showColumns } from "./tables.js";
+import { byId, element, formatCount, setText, showFacts } from "./text.js";
 
 const STATUS_INTERVAL_MS = 1000;
 const DAEMON_GONE = "onn-client daemon is not answering; is it still running?";
 const REVEALS = { label: "the answer alone", confidence: "the answer and confidence", scores: "all scores" };
 
-const byId = (id) => document.getElementById(id);
 const uploader = new Worker("uploader.js");
+// For each upload, what takes its lines.
 const unanswered = new Map();
 let nextId = 0;
 let maxRequestBytes = Infinity;
+let readsTables = false;
 
 // A link can carry the daemon's token after #, which is never sent. Storage, unlike a cookie, is for this port alone.
 function credentials() {
@@ -18,21 +20,6 @@ function credentials() {
   }
   const token = localStorage.getItem("token");
   return token ? { Authorization: `Bearer ${token}` } : {};
-}
-
-function element(tag, text = "", className = "") {
-  return Object.assign(document.createElement(tag), { textContent: text, className });
-}
-
-// Leaves text that has not changed alone, so that it can be selected and is not read out again.
-function setText(target, text) {
-  if (target.textContent !== text) target.textContent = text;
-}
-
-function showFacts(list, facts) {
-  const known = facts.filter(([, value]) => value !== undefined && value !== null);
-  const items = known.flatMap(([name, value]) => [element("dt", name), element("dd", value)]);
-  if (items.map((item) => item.textContent).join("") !== list.textContent) list.replaceChildren(...items);
 }
 
 function showBanner(id, text) {
@@ -51,6 +38,8 @@ function formatSeconds(seconds) {
 function showStatus(status) {
   const { model } = status;
   maxRequestBytes = status.max_request_bytes;
+  readsTables = Boolean(model?.table);
+  showColumns(model?.table, status.id_column);
   showFacts(byId("facts"), [
     ["Name", status.server_name],
     ["Address", status.server],
@@ -62,7 +51,7 @@ function showStatus(status) {
     ["Tells you", model && (REVEALS[model.reveal] ?? model.reveal)],
     ["Protocol", model?.protocol],
     ["Queries prepared", model ? status.circuits_ahead : null],
-    ["Queries left", status.queries_left?.toLocaleString("en")],
+    ["Queries left", status.queries_left === null ? null : formatCount(status.queries_left)],
   ]);
   showBanner("notice", model?.notice);
 }
@@ -113,35 +102,57 @@ function showTally() {
   byId("heading").hidden = results.childElementCount === 0;
 }
 
-function add(files) {
-  const scans = [];
-  const cards = [...files].map((file) => {
-    const card = byId("result").content.firstElementChild.cloneNode(true);
-    card.querySelector(".name").textContent = file.name;
-    if (file.size > maxRequestBytes) {
-      const error = `the file is over the limit of ${maxRequestBytes / 2 ** 20} MiB; use onn-client --image`;
-      showAnswer(card, { error });
+// Each of these gives a card, and what takes the lines for it.
+
+function scanCard([file]) {
+  const card = byId("result").content.firstElementChild.cloneNode(true);
+  card.querySelector(".name").textContent = file.name;
+  const frames = [];
+  const take = (answers, isDone) => {
+    answers.forEach((answer) => frames.push(answer));
+    if (!isDone) return;
+    const cards = frames.map(() => card.cloneNode(true));
+    card.replaceWith(...cards);
+    frames.forEach((answer, index) => {
+      if (answer.frame) cards[index].querySelector(".name").textContent += `, frame ${answer.frame}`;
+      showAnswer(cards[index], answer);
+    });
+  };
+  return { card, take };
+}
+
+function tableCard(files) {
+  const table = new TableCard(files);
+  return { card: table.card, take: (lines, isDone) => table.add(lines, isDone) };
+}
+
+function add(chosen) {
+  if (chosen.length === 0) return;
+  // A table goes in one upload with the scans that it names.
+  const groups = readsTables ? [[...chosen]] : [...chosen].map((file) => [file]);
+  const cards = groups.map(readsTables ? tableCard : scanCard);
+  byId("results").prepend(...cards.map(({ card }) => card));
+  const fields = ["id", "column", "sheet"].map((name) => [name, byId(name).value.trim()]).filter(([, value]) => value);
+  const uploads = [];
+  groups.forEach((files, index) => {
+    const { take } = cards[index];
+    if (files.reduce((bytes, file) => bytes + file.size, 0) > maxRequestBytes) {
+      take([{ error: `this is over the limit of ${maxRequestBytes / 2 ** 20} MiB; use onn-client --input` }], true);
     } else {
-      unanswered.set(nextId, card);
-      scans.push({ id: nextId++, file, headers: credentials() });
+      unanswered.set(nextId, take);
+      uploads.push({ id: nextId++, files, fields, headers: credentials() });
     }
-    return card;
   });
-  uploader.postMessage(scans);
-  byId("results").prepend(...cards);
+  uploader.postMessage(uploads);
   showTally();
 }
 
-uploader.addEventListener("message", ({ data: { id, answers } }) => {
-  const card = unanswered.get(id);
-  if (!unanswered.delete(id)) return;
-  const results = answers ?? [{ error: `the file could not be sent: it is a folder, or ${DAEMON_GONE}` }];
-  const cards = results.map(() => card.cloneNode(true));
-  card.replaceWith(...cards);
-  results.forEach((answer, index) => {
-    if (answer.frame) cards[index].querySelector(".name").textContent += `, frame ${answer.frame}`;
-    showAnswer(cards[index], answer);
-  });
+uploader.addEventListener("message", ({ data: { id, answers, isDone, isWhole } }) => {
+  const broken = [{ error: `the upload failed: it is a folder, or ${DAEMON_GONE}` }];
+  unanswered.get(id)?.(isDone && !isWhole ? broken : answers, isDone);
+  if (!isDone) return;
+  unanswered.delete(id);
+  showTally();
 });
 byId("files").addEventListener("change", ({ target }) => {
   add(target.files);

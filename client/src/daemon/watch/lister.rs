@@ -1,21 +1,21 @@
-//! Finding what is new in a folder, and queueing it. Listing, unlike change events, works on network
+//! Finding the files that are new in a folder. Listing, unlike change events, works on network
 //! shares too.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant, SystemTime};
-use std::{io, mem};
+use std::{mem, slice};
 
+use anyhow::Result;
 use onn_console::{name_of, printable};
-use rayon::prelude::*;
 
-use crate::ServedModel;
-use crate::daemon::pool::{Job, Pool};
-use crate::results::{Answered, Asking, Key, Questions, Step};
+use super::Report;
+use super::intake::{Intake, Sequel};
+use crate::daemon::pool::Pool;
 use crate::retry::back_off;
-use crate::scan::{self, Sample};
+use crate::sample;
 
 /// The endings that programs give a file until they have written it.
 const UNFINISHED: [&str; 6] = [
@@ -30,18 +30,9 @@ const UNFINISHED: [&str; 6] = [
 /// Files that are queued at a time, so that an upload does not wait behind a whole folder.
 const GROUP: usize = 16;
 
-/// The pauses before a scan whose query failed is sent again.
+/// The pauses before a sample whose query failed is sent again.
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
-
-/// What the recording thread is told.
-pub(super) enum Report {
-    Sample(Box<Step>, Arc<ServedModel>),
-    /// A folder cannot be read.
-    FolderTrouble(PathBuf, io::Error),
-    /// It can be read again.
-    FolderBack(PathBuf),
-}
 
 pub(super) struct Lister {
     pool: Arc<Pool>,
@@ -49,16 +40,8 @@ pub(super) struct Lister {
     settle: Duration,
     files: HashMap<PathBuf, Sighting>,
     unreadable_folders: HashSet<PathBuf>,
-    answered: Answered,
-    under_way: HashMap<Key, PathBuf>,
-    endings: (Sender<Ending>, Receiver<Ending>),
+    intake: Intake,
     reports: Sender<Report>,
-}
-
-/// Whether a query got a reply. What the reply says plays no part.
-struct Ending {
-    key: Key,
-    has_reply: bool,
 }
 
 struct Sighting {
@@ -97,7 +80,7 @@ impl Lister {
         pool: Arc<Pool>,
         folder: &Path,
         settle: Duration,
-        answered: Answered,
+        intake: Intake,
         reports: Sender<Report>,
     ) -> Self {
         Self {
@@ -106,9 +89,7 @@ impl Lister {
             settle,
             files: HashMap::new(),
             unreadable_folders: HashSet::new(),
-            answered,
-            under_way: HashMap::new(),
-            endings: mpsc::channel(),
+            intake,
             reports,
         }
     }
@@ -126,7 +107,10 @@ impl Lister {
                 if !self.pool.wait_until(LONGEST_PAUSE, |waiting| waiting == 0) {
                     return;
                 }
-                self.queue(files);
+                if let Err(error) = self.queue(files) {
+                    _ = self.reports.send(Report::Failure(error));
+                    return;
+                }
             }
             if !self.pool.wait_until(pause, |_| false) {
                 return;
@@ -135,18 +119,10 @@ impl Lister {
     }
 
     fn take_endings(&mut self) {
-        // The frames of one file fail together, and count once.
-        let mut failed = HashSet::new();
-        for ending in self.endings.1.try_iter() {
-            let file = self.under_way.remove(&ending.key);
-            if ending.has_reply {
-                self.answered.insert(ending.key);
-            } else {
-                failed.extend(file);
-            }
-        }
+        // The frames or rows of one file fail together, and count once.
+        let failed: HashSet<_> = self.intake.take_endings().collect();
         for file in failed {
-            if let Some(sighting) = self.files.get_mut(&file) {
+            if let Some(sighting) = self.files.get_mut(&*file) {
                 sighting.try_later(self.settle);
             }
         }
@@ -157,7 +133,9 @@ impl Lister {
         let mut earlier = mem::take(&mut self.files);
         let mut due = Vec::new();
         let mut folders = Vec::new();
-        for file in scan::find(std::slice::from_ref(&self.folder)) {
+        let model = self.pool.status().model;
+        let inputs = model.as_ref().map_or(&[][..], |model| model.inputs());
+        for file in sample::find(slice::from_ref(&self.folder), inputs) {
             let Some(stamp) = Stamp::of(&file).filter(|_| file != self.folder) else {
                 if file == self.folder || file.is_dir() {
                     folders.push(file);
@@ -212,118 +190,23 @@ impl Lister {
         self.pool.set_folder_problem(problem);
     }
 
-    fn queue(&mut self, files: &[PathBuf]) {
+    fn queue(&mut self, files: &[PathBuf]) -> Result<()> {
         let status = self.pool.status();
         let Some(model) = status.model.filter(|_| status.sessions > 0) else {
-            return;
+            return Ok(());
         };
-        let mut batch = Batch {
-            questions: Questions::new(&self.pool.client, &model),
-            room: Pool::room_for(&model),
-            jobs: Vec::new(),
-            keys: Vec::new(),
-            model,
-        };
-        // A few at a time, since each may hold many frames.
-        for files in files.chunks(rayon::current_num_threads()) {
-            let open = |file: &PathBuf| {
-                let samples = scan::open(file, batch.model.input(), self.pool.reading);
-                (samples, Stamp::of(file))
-            };
-            let opened: Vec<_> = files.par_iter().map(open).collect();
-            for (file, (samples, stamp)) in files.iter().zip(opened) {
-                let is_as_listed = self
-                    .files
-                    .get(file)
-                    .is_some_and(|own| Some(own.stamp) == stamp);
-                // The answers for one name must come in the order of its contents.
-                if is_as_listed && !self.under_way.values().any(|busy| busy == file) {
-                    self.take_file(file, samples, &mut batch);
-                }
+        let has_changed = |file: &Path| Stamp::of(file) != Some(self.files[file].stamp);
+        let sequels = self.intake.take(files, model, has_changed)?;
+        for (file, sequel) in files.iter().zip(sequels) {
+            let sighting = self.files.get_mut(file).expect("it is listed");
+            match sequel {
+                Sequel::Nothing => sighting.due = None,
+                Sequel::ReadAgain => {}
+                Sequel::TryLater => sighting.try_later(Duration::ZERO),
             }
         }
-        if !self.pool.submit(batch.jobs) {
-            for key in batch.keys {
-                let has_reply = false;
-                _ = self.endings.0.send(Ending { key, has_reply });
-            }
-        }
+        Ok(())
     }
-
-    /// The file stays due if a sample has to wait: for room, or for the answer to a copy of it.
-    fn take_file(&mut self, file: &Path, samples: Vec<Sample>, batch: &mut Batch) {
-        let report = |step| {
-            _ = self
-                .reports
-                .send(Report::Sample(Box::new(step), batch.model.clone()))
-        };
-        let mut must_wait = false;
-        let mut may_pass = false;
-        let mut jobs = Vec::new();
-        for Sample { origin, scan } in samples {
-            let scan = match scan {
-                Ok(scan) => scan,
-                Err(error) => {
-                    // A writer's lock or a share's outage passes, and a damaged file stays damaged.
-                    may_pass |= matches!(error, scan::Error::Io(_));
-                    report(Step::Unreadable(origin, error));
-                    continue;
-                }
-            };
-            let asking = Asking::new(&batch.questions, origin, &scan);
-            let key = asking.question.key.clone();
-            if self.answered.contains(&asking.question, file) {
-                self.answered.insert(key);
-                report(Step::InJournal(asking));
-            } else if self.under_way.contains_key(&key) || batch.keys.len() == batch.room {
-                must_wait = true;
-            } else {
-                self.under_way.insert(key.clone(), file.into());
-                batch.keys.push(key);
-                jobs.push(self.job(asking, &batch.model, scan.pixels));
-            }
-        }
-        batch.jobs.append(&mut jobs);
-        let sighting = self.files.get_mut(file).expect("it is listed");
-        if may_pass {
-            sighting.try_later(Duration::ZERO);
-        } else if !must_wait {
-            sighting.due = None;
-        }
-    }
-
-    fn job(&self, asking: Asking, model: &Arc<ServedModel>, pixels: Vec<u8>) -> Job {
-        let reports = self.reports.clone();
-        let endings = self.endings.0.clone();
-        Job {
-            model: model.clone(),
-            pixels,
-            // The answer is reported first, so that it is in the journal before any copy asks for it.
-            finish: Box::new(move |finished| {
-                let ending = Ending {
-                    key: asking.question.key.clone(),
-                    has_reply: finished.is_ok(),
-                };
-                if let Ok((reply, share)) = finished {
-                    let model = reply.model().clone();
-                    _ = reports.send(Report::Sample(
-                        Box::new(Step::Asked(asking, reply, share)),
-                        model,
-                    ));
-                }
-                _ = endings.send(ending);
-            }),
-        }
-    }
-}
-
-/// The jobs that are submitted together.
-struct Batch {
-    model: Arc<ServedModel>,
-    questions: Questions,
-    room: usize,
-    jobs: Vec<Job>,
-    keys: Vec<Key>,
 }
 
 impl Sighting {

@@ -1,34 +1,54 @@
-//! Which scans count as answered.
+//! Which samples count as answered.
 //!
 //! A server sees how many scans it is sent. If it could choose what makes two scans the same, as by
 //! offering an input of one pixel, that count would tell it about them. So a scan is known by its
-//! whole picture, before any resizing.
+//! whole picture, before any resizing, and a row by all of its cells, whichever the model reads.
 
 use std::collections::HashSet;
 use std::path::Path;
 use std::time::SystemTime;
 
+use anyhow::Result;
+use onn_console::name_of;
 use onn_model::{Head, version_1};
 use serde::{Deserialize, Serialize};
 
-use crate::scan::Scan;
+use crate::results::{Secret, StateFolder};
+use crate::sample::{Content, Origin};
 use crate::{Client, HintCache, Image, ServedModel};
 
 /// Different scans do not come out the same with so many pixels on each side.
 const DETAILED_SIDE: usize = 16;
 
 /// A digest under which an answer is recorded.
-#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Key(String);
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub(crate) struct Key(pub(super) [u8; 32]);
 
-impl Key {
-    /// That of a sample which has no question, since it cannot be read.
-    pub(super) fn of_failure(message: &str) -> Self {
-        Self(blake3::hash(message.as_bytes()).to_hex().to_string())
+impl From<Key> for String {
+    fn from(key: Key) -> Self {
+        blake3::Hash::from(key.0).to_string()
     }
 }
 
-/// One scan, put to one model of one server.
+impl TryFrom<String> for Key {
+    type Error = blake3::HexError;
+
+    fn try_from(hex: String) -> Result<Self, Self::Error> {
+        Ok(Self(blake3::Hash::from_hex(hex)?.into()))
+    }
+}
+
+/// What a watched folder prints a result for. A later result for the same place replaces it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Place {
+    /// A file's name, and a frame.
+    Scan(String, Option<u32>),
+    /// A keyed digest, since it may cover an id.
+    Row(Key),
+}
+
+/// One sample, put to one model of one server.
 #[derive(Clone)]
 pub(crate) struct Question {
     pub(crate) key: Key,
@@ -44,9 +64,24 @@ pub(crate) struct Questions {
     model: [u8; 32],
     model_in_version_1: Vec<[u8; 32]>,
     shows_detail: bool,
+    /// Only a model that reads rows has one.
+    secret: Option<Secret>,
 }
 
 impl Questions {
+    /// Those for a journal, which is tied to the secret in `state`.
+    pub(crate) fn recorded(
+        client: &Client,
+        model: &ServedModel,
+        state: &StateFolder,
+    ) -> Result<Self> {
+        Ok(Self {
+            secret: model.row().map(|_| state.secret()).transpose()?,
+            ..Self::new(client, model)
+        })
+    }
+
+    /// Those whose answers are not recorded.
     pub(crate) fn new(client: &Client, model: &ServedModel) -> Self {
         let info = model.info();
         let output = &model.plan().output;
@@ -67,23 +102,39 @@ impl Questions {
                 &[&named[..], &encode(&answers)].concat(),
             ),
             model_in_version_1: in_version_1(client, model, &named),
-            shows_detail: shows_detail(model.input()),
+            shows_detail: model.image().is_some_and(shows_detail),
+            secret: model.row().map(|_| Secret::random()),
         }
     }
 
-    pub(crate) fn about(&self, scan: &Scan) -> Question {
-        let key = |model: &[u8; 32], picture: &[u8]| {
+    pub(crate) fn about(&self, content: &Content) -> Question {
+        let key = |model: &[u8; 32], sample: &[u8]| {
             let mut hasher = blake3::Hasher::new_keyed(model);
-            hasher.update(&self.server).update(picture);
-            Key(hasher.finalize().to_hex().to_string())
+            Key(hasher.update(&self.server).update(sample).finalize().into())
         };
+        let digest = (self.secret.as_ref()).map_or(content.digest, |secret| {
+            secret.digest("row", &[&content.digest])
+        });
+        let pixels = || Vec::from_iter(content.values.iter().map(|&value| value as u8));
         Question {
-            key: key(&self.model, &scan.digest),
+            key: key(&self.model, &digest),
             pixel_keys: (self.model_in_version_1.iter())
-                .map(|model| key(model, &scan.pixels))
+                .map(|model| key(model, &pixels()))
                 .collect(),
             shows_detail: self.shows_detail,
         }
+    }
+
+    /// A row is known by its id and by the `earlier` samples of its table with the same, so that it
+    /// keeps its place when others come above it. Without an id, it is known by its number.
+    pub(crate) fn place(&self, origin: &Origin, earlier: u64) -> Place {
+        let file = name_of(&origin.file);
+        let Some(secret) = &self.secret else {
+            return Place::Scan(file, origin.frame);
+        };
+        let number = origin.id.as_ref().map_or(origin.row, |_| Some(earlier));
+        let parts = encode(&(file, &origin.id, number, origin.frame));
+        Place::Row(Key(secret.digest("place", &[&parts])))
     }
 }
 
@@ -116,7 +167,7 @@ fn shows_detail(input: &Image) -> bool {
 /// The questions that need not be asked again. It holds no answer, so a session's thread may read it.
 #[derive(Clone, Default)]
 pub(crate) struct Answered {
-    keys: HashSet<Key>,
+    pub(super) keys: HashSet<Key>,
     /// The entries of version 1, each with its file's name.
     pub(super) pixel_keys: HashSet<(Key, String)>,
     /// When version 1 last wrote to the journal.
@@ -134,7 +185,7 @@ impl Answered {
     /// same scan. Its time shows that, or else equal pixels do, if there are enough of them.
     pub(crate) fn contains(&self, question: &Question, file: &Path) -> bool {
         let is_named = || {
-            let entry = |key: &Key| (key.clone(), file.display().to_string());
+            let entry = |key: &Key| (*key, file.display().to_string());
             (question.pixel_keys.iter()).any(|key| self.pixel_keys.contains(&entry(key)))
         };
         let is_untouched = || {

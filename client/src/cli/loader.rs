@@ -1,0 +1,91 @@
+//! The thread that reads samples, a batch ahead of the asking.
+//!
+//! How long a row takes to read depends on its values and on the server's columns. Done here, that
+//! time passes while an earlier batch is asked, where the server cannot see it.
+
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::SyncSender;
+
+use rayon::prelude::*;
+
+use super::signs::Signs;
+use crate::Input;
+use crate::results::{Answered, Asking, Questions, Step};
+use crate::sample::{self, Pending, Sample};
+
+pub(super) struct Loader<'a> {
+    pub(super) inputs: &'a [Input],
+    pub(super) reading: &'a sample::Options,
+    pub(super) questions: Questions,
+    pub(super) known: Answered,
+    pub(super) signs: &'a Signs,
+}
+
+/// A sample that has been read, and waits for its batch.
+pub(super) enum Loaded {
+    /// It needs no query.
+    Settled(Step),
+    New(Asking, Vec<u16>),
+}
+
+impl Loader<'_> {
+    /// Goes on until the `files` end, the run must stop, or nothing takes what is `loaded`.
+    pub(super) fn load_all(self, files: &[PathBuf], batch_size: usize, loaded: SyncSender<Loaded>) {
+        let mut pending = files.iter().flat_map(|file| {
+            let samples = sample::open(file, self.inputs, self.reading);
+            self.count_parts(samples.rows().unwrap_or(1) as usize);
+            samples.pending()
+        });
+        // Scans go a few at a time, since each may hold many frames.
+        let at_once = batch_size.min(2 * rayon::current_num_threads());
+        while !self.signs.must_stop()
+            && let Some(first) = pending.next()
+        {
+            let samples = if first.has_image() {
+                let mut group = vec![first];
+                group.extend(pending.by_ref().take(at_once - 1));
+                let samples = group.into_par_iter().flat_map_iter(|one| self.load(one));
+                samples.collect()
+            } else {
+                self.load(first)
+            };
+            if samples.into_iter().any(|one| loaded.send(one).is_err()) {
+                return;
+            }
+        }
+    }
+
+    fn load(&self, pending: Pending) -> Vec<Loaded> {
+        let samples = pending.finish();
+        self.count_parts(samples.len());
+        samples.into_iter().map(|one| self.sort(one)).collect()
+    }
+
+    /// What was counted as one sample has turned out to be so many.
+    fn count_parts(&self, parts: usize) {
+        (self.signs.samples).fetch_add(parts.saturating_sub(1), Relaxed);
+    }
+
+    fn sort(&self, sample: Sample) -> Loaded {
+        let content = match sample.content {
+            Ok(content) => content,
+            Err(error) => return Loaded::Settled(Step::Unreadable(sample.origin, error)),
+        };
+        let asking = Asking::new(&self.questions, sample.origin, &content);
+        if self.known.contains(&asking.question, &asking.origin.file) {
+            Loaded::Settled(Step::InJournal(asking))
+        } else {
+            Loaded::New(asking, content.values)
+        }
+    }
+}
+
+impl Loaded {
+    pub(super) fn new_values(&self) -> Option<&[u16]> {
+        match self {
+            Self::New(_, values) => Some(values),
+            Self::Settled(_) => None,
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Why a sample has no answer.
+
+use onn_encoding::table;
+
+use crate::sample::{self, Origin};
+use crate::{NoAnswer, ServedModel, scan};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error(transparent)]
+    Unreadable(sample::Error),
+    /// A scan for a model of tables, or the other way round.
+    #[error("{0}")]
+    OtherKind(String),
+    #[error(
+        "its last line has no line break, and so may be half-written; that row is answered once it has one"
+    )]
+    Unfinished,
+    #[error(transparent)]
+    NoAnswer(NoAnswer),
+    #[error("its line in the journal is damaged; delete that, and it is asked again")]
+    Damaged,
+}
+
+impl Failure {
+    /// Says what the `model` reads, if the file seems to be meant for another.
+    pub(crate) fn unreadable(error: sample::Error, origin: &Origin, model: &ServedModel) -> Self {
+        use sample::Error::{Scan, Table};
+        let reads = format!("{} reads {}", model.info().name, model.describe_inputs());
+        match &error {
+            _ if origin.row.is_some() => Self::Unreadable(error),
+            Scan(scan::Error::UnknownFormat) if table::is_table(&origin.file) => {
+                Self::OtherKind(format!("this is a table, and {reads}"))
+            }
+            Table(table::Error::UnknownFormat) if !table::is_table(&origin.file) => {
+                Self::OtherKind(format!("this is not a table, and {reads}"))
+            }
+            Scan(scan::Error::EmptyFolder) if holds_tables(origin) => {
+                Self::OtherKind(format!("the folder holds only tables, and {reads}"))
+            }
+            Table(table::Error::EmptyFolder) => Self::OtherKind(format!("{error}, and {reads}")),
+            _ => Self::Unreadable(error),
+        }
+    }
+}
+
+fn holds_tables(folder: &Origin) -> bool {
+    let entries = folder.file.read_dir().into_iter().flatten();
+    (entries.flatten()).any(|entry| table::is_table(&entry.path()))
+}
