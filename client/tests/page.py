@@ -21,6 +21,7 @@ from playwright.sync_api import FilePayload, Page, expect, sync_playwright
 SAMPLES = Path(__file__).resolve().parents[2] / "samples"
 PAGE = Path(__file__).resolve().parents[1] / "src/daemon/page"
 MARKUP = "<img src=x onerror=alert(1)>"
+TABLES = "breast-cancer"
 
 
 @contextmanager
@@ -77,6 +78,37 @@ def keeps_text_as_text(page: Page, url: str, shots: Path) -> None:
     page.screenshot(path=shots / "markup.png")
 
 
+def lists_rows(page: Page, url: str, shots: Path) -> None:
+    complaints: list[str] = []
+    page.on("pageerror", lambda error: complaints.append(error.message))
+    page.goto(url)
+    columns = page.request.get(f"{url}/status").json()["model"]["table"]["columns"]
+    expect(page.locator("#columns dt")).to_have_text([column["name"] for column in columns])
+    header = ",".join(["patient", *(column["name"] for column in columns)])
+    values = [str(column["low"] or 0) for column in columns]
+    rows = [[MARKUP, *values], ["P2", "high", *values[1:]], *([f"P{row}", *values] for row in range(3, 601))]
+    text = "\n".join([header, *map(",".join, rows)])
+    page.fill("#id", "patient")
+    page.set_input_files("#files", FilePayload(name="patients.csv", mimeType="text/csv", buffer=text.encode()))
+    expect(page.locator(".summary")).to_have_text("599 of 600 answered")
+    expect(page.locator("td.id").first).to_have_text(MARKUP)
+    expect(page.locator("img[src=x]")).to_have_count(0)
+    expect(page.locator("tbody tr")).to_have_count(500)
+    page.screenshot(path=shots / "table.png")
+    page.click(".more")
+    expect(page.locator("tbody tr")).to_have_count(600)
+    page.check(".only input")
+    expect(page.locator("td.id")).to_have_text(["P2"])
+    expect(page.locator("td.error")).to_contain_text('"high" is not a number')
+
+    page.set_input_files("#files", SAMPLES / "digit.png")
+    expect(page.locator(".refused .error")).to_contain_text("reads tables")
+    page.emulate_media(color_scheme="dark")
+    page.set_viewport_size({"width": 420, "height": 900})
+    page.screenshot(path=shots / "table-narrow-dark.png", full_page=True)
+    assert not complaints, complaints
+
+
 def refuses_another_origin(page: Page, url: str, other: str) -> None:
     """The browser really sends this request, so the daemon must refuse it."""
     page.route(f"{other}/", lambda route: route.fulfill(content_type="text/html", body="another site"))
@@ -131,15 +163,17 @@ def main(programs: Path, shots: Path) -> None:
     expect.set_options(timeout=30_000)
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         os.environ.update(ONN_CACHE_DIR=scratch, ONN_STATE_DIR=scratch, ONN_CREDENTIALS=f"{scratch}/lab")
-        subprocess.run([server, "invite", "radiology", "--output", f"{scratch}/lab"], check=True)
+        subprocess.run([server, "invite", "radiology", "--budget", "1000", "--output", f"{scratch}/lab"], check=True)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         with (
-            listening(server, "--model", "digits", "--model", "<i>chest=chest-xray") as address,
+            listening(server, "--model", "digits", "--model", "<i>chest=chest-xray", "--model", TABLES) as address,
             listening(client, "daemon", "--server", address) as digits,
             listening(client, "daemon", "--server", address, "--model", "<i>chest") as chest,
+            listening(client, "daemon", "--server", address, "--model", TABLES) as tables,
         ):
             classifies(browser.new_page(viewport={"width": 1060, "height": 700}), digits, shots)
             keeps_text_as_text(browser.new_page(), chest, shots)
+            lists_rows(browser.new_page(viewport={"width": 1060, "height": 800}), tables, shots)
             refuses_another_origin(browser.new_page(), digits, chest)
         uploads_wait_for_neither_answers_nor_drawing(browser.new_page())
     print("the page works")

@@ -166,19 +166,14 @@ fn a_row_is_answered_with_the_scan_that_it_names() {
 
 #[test]
 fn the_rows_of_one_file_go_on_two_sessions_if_they_are_large() {
-    let names = (0..400).map(|column| format!("c{column}"));
-    let row = row_of(
-        names
-            .clone()
-            .map(|name| (name, Kind::Exact { is_whole: true })),
-    );
+    let codes = Kind::Category((0..20_000).map(|code| code.to_string()).collect());
+    let row = row_of([("code", codes)]);
     let clinic = Clinic::reading(vec![Input::Row(row.clone())]);
-    let lines = (0..600).map(|number| vec![number.to_string(); 400].join(",") + "\n");
-    let header = Vec::from_iter(names).join(",");
-    (clinic.site).write("t.csv", format!("{header}\n{}", String::from_iter(lines)));
+    let lines = String::from_iter((0..600).map(|code| format!("{code}\n")));
+    clinic.site.write("t.csv", format!("code\n{lines}"));
     let server = clinic.serve("");
     let run = clinic.site.invited("lab", &server, "--json --input t.csv");
-    let scores = |number| clinic.scores_of(&row.encode(&[Entry::Number(f64::from(number)); 400]));
+    let scores = |code| clinic.scores_of(&row.encode(&[Entry::Category(code)]));
     let expected = Vec::from_iter((0..600).map(scores));
     assert_eq!(field(&run.succeeds().records(), "scores"), expected);
     wait_until(|| server.log().matches("a session ended").count() == 2);
@@ -293,7 +288,7 @@ fn the_list_of_models_shows_columns_and_cuts_a_long_one_short() {
     let hostile = |column| {
         (
             format!("\u{202e}{column:0200}"),
-            Kind::Exact { is_whole: false },
+            Kind::Category(vec!["a".into()]),
         )
     };
     let wide = Clinic::reading(vec![Input::Row(row_of((0..1000).map(hostile)))]);
