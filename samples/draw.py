@@ -1,5 +1,6 @@
 """Draws the samples in this folder. Needs numpy, pillow and pydicom."""
 
+import csv
 from itertools import pairwise
 from pathlib import Path
 
@@ -71,9 +72,43 @@ def chest() -> Dataset:
     return scan
 
 
+def nuclei(radius: float, roughness: float) -> dict[str, str]:
+    """Measurements of imagined cell nuclei, under the headings that `breast-cancer` reads."""
+    means = {
+        "radius": radius,
+        "texture": 14 + 10 * roughness,
+        "perimeter": (6.3 + 0.4 * roughness) * radius,
+        "area": np.pi * radius**2,
+        "smoothness": 0.08 + 0.03 * roughness,
+        "compactness": 0.05 + 0.15 * roughness,
+        "concavity": 0.02 + 0.2 * roughness,
+        "concave points": 0.01 + 0.1 * roughness,
+        "symmetry": 0.16 + 0.05 * roughness,
+        "fractal dimension": 0.06 + 0.005 * roughness,
+    }
+    factors = {"mean {}": 1, "{} error": 0.04, "worst {}": 1.1 + 0.3 * roughness}
+    return {
+        heading.format(name): f"{factor * mean:.4g}"
+        for heading, factor in factors.items()
+        for name, mean in means.items()
+    }
+
+
+def write_patients(path: Path) -> None:
+    cells = [(10.5, 0.1), (12.5, 0.3), (13.5, 0.5), (16, 0.7), (20, 0.9)]
+    rows = [
+        {"patient": f"P{index}", **nuclei(*one)} for index, one in enumerate(cells, 1)
+    ]
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
 if __name__ == "__main__":
     (HERE / "digits").mkdir(exist_ok=True)
     for value, stroke in enumerate(STROKES):
         digit(stroke).save(HERE / "digits" / f"{value}.png")
     digit(STROKES[7]).save(HERE / "digit.png")
     chest().save_as(HERE / "chest.dcm", enforce_file_format=True)
+    write_patients(HERE / "patients.csv")

@@ -4,8 +4,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use crate::calibration::FEWEST;
+use crate::onnx::proto;
 use crate::quantise::VALUE_TOLERANCE;
-use crate::{FileError, GraphError, HeadError, LabelsError, OptionError};
+use crate::{FileError, GraphError, HeadError, LabelsError, OptionError, TableError};
 
 /// Why a model could not be compiled.
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +31,9 @@ pub enum Error {
     /// It is not known what the outputs mean.
     #[error(transparent)]
     Head(#[from] HeadError),
+    /// The calibration table does not suit the model.
+    #[error(transparent)]
+    Table(#[from] TableError),
     /// The integer model is one that no client would accept.
     #[error("the model is beyond the limits of a plan: {cause} (node {node:?})")]
     BeyondLimits {
@@ -43,7 +47,7 @@ pub enum Error {
     Unsupported(Vec<Unsupported>),
     /// The graph's own rounding decides too many answers, and a compiled model does not repeat it.
     #[error(
-        "a compiled model would agree with the graph as written on about {:.1}% of images, and the target is {:.1}%. \
+        "a compiled model would agree with the graph as written on about {:.1}% of samples, and the target is {:.1}%. \
          The graph rounds its own values (QuantizeLinear, 16-bit floats, or sigmoids that reach 0 or 1), which a \
          compiled model does not repeat, and without that it keeps {agreed} of {images} answers. \
          Compile the model as it was before it was quantised, or lower --agreement",
@@ -62,8 +66,8 @@ pub enum Error {
     },
     /// No widths keep the float model's answers often enough.
     #[error(
-        "the integer model would agree with the graph as written on about {:.1}% of images, and the target is {:.1}%; \
-         most of the error arises in stage {stage} ({node:?}). Add calibration images, or lower --agreement",
+        "the integer model would agree with the graph as written on about {:.1}% of samples, and the target is {:.1}%; \
+         most of the error arises in stage {stage} ({node:?}). Add calibration samples, or lower --agreement",
         reached * 100.0,
         target * 100.0
     )]
@@ -109,10 +113,14 @@ pub enum Error {
         needed: usize,
     },
     /// No rounding can be trusted to keep a tie.
-    #[error("the float model gives tied scores on most calibration images; check --mean and --std")]
+    #[error(
+        "the float model gives tied scores on most calibration samples; for images, check --mean and --std"
+    )]
     TiedScores,
     /// The float model gives no finite result on a calibration image.
-    #[error("the float model overflows or is undefined by node {node:?}; check --mean and --std")]
+    #[error(
+        "the float model overflows or is undefined by node {node:?}; for images, check --mean and --std"
+    )]
     Overflow {
         /// The first ONNX node with such a result.
         node: String,
@@ -129,7 +137,7 @@ pub enum Error {
     /// No widths keep a regression's values close enough to the graph's.
     #[error(
         "a value of the integer model would be off by {:.1}% of its standard deviation on average, and the limit is {:.0}%; \
-         most of the error arises in stage {stage} ({node:?}). Add calibration images that span the values' range",
+         most of the error arises in stage {stage} ({node:?}). Add calibration samples that span the values' range",
         error * 100.0,
         VALUE_TOLERANCE * 100.0
     )]
@@ -164,6 +172,22 @@ pub struct Unsupported {
     pub operator: String,
     /// What stands in the way.
     pub reason: String,
+}
+
+impl Unsupported {
+    pub(crate) fn of(node: &proto::Node, reason: String) -> Self {
+        Self {
+            node: node.label().into(),
+            operator: node.op_type.clone(),
+            reason,
+        }
+    }
+}
+
+impl From<Unsupported> for Error {
+    fn from(node: Unsupported) -> Self {
+        Self::Unsupported(vec![node])
+    }
 }
 
 impl fmt::Display for Unsupported {

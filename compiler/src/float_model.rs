@@ -2,33 +2,34 @@
 
 use std::path::{Path, PathBuf};
 
-use onn_model::{Head, Image, Shape, limits};
+use onn_model::{Head, Image, Input};
 use rayon::prelude::*;
 
 use crate::calibration::Calibration;
 use crate::float::Network;
-use crate::import::{self, Imported};
+use crate::import::{self, Imported, RowFeed};
 use crate::onnx::Onnx;
+use crate::task::Meaning;
 use crate::written::Written;
-use crate::{
-    Compiled, DEFAULT_AGREEMENT, Error, GraphError, HeadError, HeadKind, Labels, OptionError,
-    Options, Progress, Samples, labels, task,
-};
+use crate::{Compiled, Error, GraphError, HeadError, Options, Progress, Samples, task};
 
 /// So many calibration images say enough about a model's outputs.
 const SURVEYED: usize = 256;
 
-/// An ONNX model as the compiler understands it, before the compiler rounds it.
+/// An ONNX model of one image, as the compiler understands it, before the compiler rounds it.
 pub struct FloatModel {
     pub(crate) network: Network,
     pub(crate) written: Option<Written>,
-    pub(crate) image: Image,
+    /// Within the crate, the image may be followed or replaced by a row.
+    pub(crate) inputs: Vec<Input>,
     pub(crate) labels: Vec<String>,
     pub(crate) target: f64,
     pub(crate) options: Options,
     /// If not, the network has a head of classes, which the calibration images must bear out.
     is_settled: bool,
     files: Vec<PathBuf>,
+    /// Those, and the file of the labels.
+    sources: Vec<PathBuf>,
 }
 
 impl FloatModel {
@@ -39,7 +40,7 @@ impl FloatModel {
     /// If a file is damaged, a node is not supported, the model is beyond a limit, or the options do
     /// not suit it.
     pub fn load(path: &Path, options: &Options) -> Result<Self, Error> {
-        Self::new(&Onnx::load(path)?, options)
+        Self::of_image(&Onnx::load(path)?, options)
     }
 
     /// As [`load`](Self::load), for the contents of an ONNX file.
@@ -48,46 +49,43 @@ impl FloatModel {
     ///
     /// Those of [`load`](Self::load), or if the model keeps weights in other files.
     pub fn from_bytes(bytes: &[u8], options: &Options) -> Result<Self, Error> {
-        Self::new(&Onnx::parse(bytes.to_vec().into())?, options)
+        Self::of_image(&Onnx::parse(bytes.to_vec().into())?, options)
     }
 
-    fn new(onnx: &Onnx, options: &Options) -> Result<Self, Error> {
-        let target = options.agreement.unwrap_or(DEFAULT_AGREEMENT);
-        if !(0.5..1.0).contains(&target) {
-            return Err(OptionError::Agreement.into());
-        }
-        let names = options.labels.as_ref().map(Labels::read).transpose()?;
+    pub(crate) fn of_image(onnx: &Onnx, options: &Options) -> Result<Self, Error> {
+        options.refuse_table_options()?;
+        let inputs = onnx.inputs();
+        let [input] = inputs[..] else {
+            return Err(GraphError::Inputs(inputs.len()).into());
+        };
+        let imported = import::of_image(onnx, input, &RowFeed::default(), options)?;
+        let image = options.image(imported.network.input.shape)?;
+        Self::new(onnx, imported, vec![Input::Image(image)], options)
+    }
+
+    pub(crate) fn new(
+        onnx: &Onnx,
+        imported: Imported,
+        inputs: Vec<Input>,
+        options: &Options,
+    ) -> Result<Self, Error> {
         let Imported {
             mut network,
             shown,
             written,
-        } = import::import(onnx, options)?;
-        let image = image(network.input, options)?;
-
-        let logits = network.logits();
-        let kind = task::kind(&shown, logits, names.as_ref().map(Vec::len), options)?;
-        network.head = task::head(kind.unwrap_or(HeadKind::Classes), &shown, logits, options)?;
-        let needed = network.head.labels(logits);
-        let labels = match options.labels.as_ref().zip(names) {
-            // One name for one output is a finding's or a value's, so the head is asked for later.
-            Some((_, names)) if kind.is_none() && logits == 1 && names.len() == 1 => names,
-            Some((source, names)) => {
-                labels::check(&names, needed).map_err(|reason| source.refused(reason))?;
-                names
-            }
-            None => import::class_names(onnx)
-                .filter(|names| labels::check(names, needed).is_ok())
-                .unwrap_or_else(|| (0..needed).map(|class| class.to_string()).collect()),
-        };
+        } = imported;
+        let Meaning { task, is_settled } = task::meaning(onnx, &shown, network.logits(), options)?;
+        network.head = task.head;
         Ok(Self {
             network,
             written,
-            image,
-            labels,
-            target,
+            inputs,
+            labels: task.labels,
+            target: options.target_agreement()?,
             options: options.clone(),
-            is_settled: kind.is_some(),
+            is_settled,
             files: onnx.files(),
+            sources: options.files(onnx),
         })
     }
 
@@ -99,7 +97,10 @@ impl FloatModel {
 
     /// How a scan becomes pixels.
     pub fn input(&self) -> &Image {
-        &self.image
+        match &self.inputs[0] {
+            Input::Image(image) => image,
+            _ => unreachable!("only a model of an image leaves the crate"),
+        }
     }
 
     /// The files that the graph came from: the ONNX file, and then its external weights in order
@@ -140,27 +141,38 @@ impl FloatModel {
     ///
     /// If the images will not do, nothing settles what the outputs mean, or the model would agree
     /// with the graph less often than the target.
-    pub fn compile(mut self, samples: Samples, progress: Progress) -> Result<Compiled, Error> {
-        let images = Calibration::load(samples, &self.image, &self.network, progress)?;
-        self.settle_head(samples, &images, progress)?;
-        let mut files = self.files.clone();
-        if let Some(Labels::File(path)) = &self.options.labels {
-            files.push(path.clone());
+    pub fn compile(self, samples: Samples, progress: Progress) -> Result<Compiled, Error> {
+        let images = Calibration::load(samples, self.input(), &self.network, progress)?;
+        let folder = match samples {
+            Samples::Folder(folder) => Some(folder),
+            _ => None,
+        };
+        self.compile_with(&images, folder, progress)
+    }
+
+    /// The `folder` of the `images`, if they have one, may show that the outputs are classes.
+    pub(crate) fn compile_with(
+        mut self,
+        images: &Calibration,
+        folder: Option<&Path>,
+        progress: Progress,
+    ) -> Result<Compiled, Error> {
+        self.settle_head(folder, images, progress)?;
+        if let Input::Image(image) = &mut self.inputs[0] {
+            image.modalities =
+                (self.options.modalities.clone()).unwrap_or(images.modalities.clone());
         }
-        files.extend_from_slice(&images.files);
-        self.image.modalities = self
-            .options
-            .modalities
-            .clone()
-            .unwrap_or(images.modalities.clone());
-        let model = self.integer_model(&images, progress)?;
-        Ok(Compiled { model, files })
+        let model = self.integer_model(images, progress)?;
+        Ok(Compiled {
+            model,
+            files: [&self.sources[..], &images.files].concat(),
+        })
     }
 
     /// Confirms a head of classes that nothing has settled yet, and gives values their steps.
     fn settle_head(
         &mut self,
-        samples: Samples,
+        folder: Option<&Path>,
         images: &Calibration,
         progress: Progress,
     ) -> Result<(), Error> {
@@ -174,7 +186,7 @@ impl FloatModel {
         } else if !self.is_settled {
             let outputs = self.outputs(images, progress)?;
             let are_classes = task::are_classes(&outputs)
-                || matches!(samples, Samples::Folder(root) if task::show_classes(self, root));
+                || folder.is_some_and(|root| task::show_classes(self, root));
             if !are_classes {
                 return Err(HeadError::Unsettled(task::seen(&outputs)).into());
             }
@@ -198,31 +210,12 @@ impl FloatModel {
     fn assert_size(&self, pixels: &[u8]) {
         assert_eq!(
             pixels.len(),
-            self.image.shape.size(),
+            self.network
+                .inputs()
+                .iter()
+                .map(|input| input.shape.size())
+                .sum::<usize>(),
             "the image has the wrong size"
         );
     }
-}
-
-/// The owner's preprocessing, for an input of that `shape`.
-fn image(shape: Shape, options: &Options) -> Result<Image, OptionError> {
-    let least = shape.height.min(shape.width);
-    if options
-        .resize
-        .is_some_and(|side| !(least..=limits::SIDE).contains(&side))
-    {
-        return Err(OptionError::Resize { least });
-    }
-    if options.crop.is_some() && options.resize.is_none() {
-        return Err(OptionError::CropAlone);
-    }
-    let image = Image {
-        shape,
-        short_side: options.resize,
-        filter: options.filter,
-        display: options.display.clone(),
-        modalities: options.modalities.clone().unwrap_or_default(),
-    };
-    image.validate()?;
-    Ok(image)
 }

@@ -5,7 +5,10 @@ use onn_model::{Head, Input, Model, Output, Plan, Report, StageReport, Task, Wei
 use crate::calibration::{Calibration, Comparison};
 use crate::quantise::{self, Quantised, VALUE_TOLERANCE};
 use crate::written::Drift;
-use crate::{Error, FloatModel, Progress};
+use crate::{Error, FloatModel, Progress, levels};
+
+/// The part of the allowed loss that the levels of a row's numbers may take.
+const LEVELS_SHARE: f64 = 0.25;
 
 /// Two standard deviations of the absolute value of a normal error, as a multiple of its mean.
 const CHANCE: f64 = 1.5;
@@ -19,6 +22,13 @@ impl FloatModel {
         images: &Calibration,
         progress: Progress,
     ) -> Result<Model, Error> {
+        if let Some(Input::Row(row)) = self.inputs.last() {
+            let allowed = match self.network.head {
+                Head::Values(_) => VALUE_TOLERANCE,
+                _ => 1.0 - self.target,
+            };
+            levels::check(&self.network, row, images.sample(), LEVELS_SHARE * allowed)?;
+        }
         let drift = self.drift(images, progress);
         self.check_drift(&drift, 1.0 - drift.changed)?;
         let Quantised {
@@ -34,7 +44,7 @@ impl FloatModel {
             progress,
         )?;
         let plan = Plan {
-            inputs: vec![Input::Image(self.image.clone())],
+            inputs: self.inputs.clone(),
             ops: candidate.ops,
             output: Output {
                 sum: candidate.output,
@@ -87,10 +97,12 @@ impl FloatModel {
             made_up_images: images.made_up(),
             score_error: Some(comparison.score_error(&self.network.head, spreads.as_ref())),
             quality: None,
-            normalisation: Some(onn_model::Normalisation {
-                mean: self.options.mean.clone(),
-                std: self.options.std.clone(),
-                bgr: self.options.bgr,
+            normalisation: matches!(self.inputs[0], Input::Image(_)).then(|| {
+                onn_model::Normalisation {
+                    mean: self.options.mean.clone(),
+                    std: self.options.std.clone(),
+                    bgr: self.options.bgr,
+                }
             }),
         };
         model.with_report(report).map_err(beyond_limits)

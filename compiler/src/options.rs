@@ -3,9 +3,10 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use onn_encoding::{Display, Filter};
+use onn_encoding::{Display, Filter, Image, MAX_SIDE, Shape, sample};
 
 use crate::OptionError;
+use crate::onnx::Onnx;
 
 /// The share of images on which a compiled model must keep the graph's answer, by default.
 pub const DEFAULT_AGREEMENT: f64 = 0.98;
@@ -48,14 +49,100 @@ pub struct Options {
     pub agreement: Option<f64>,
     /// Let `circuit` use smaller activations, whose results can be off by one.
     pub approximate: bool,
+    /// The sheet of a calibration table, and its columns of the truth, of ids and of file names.
+    pub table: sample::Options,
+    /// Further columns of it that the model does not read.
+    pub ignored: Vec<String>,
+    /// The least and the greatest number that a network takes in some columns. By default, a range
+    /// that reaches as far again as the calibration table's.
+    pub ranges: Vec<(String, [f64; 2])>,
 }
 
 impl Options {
+    pub(crate) fn target_agreement(&self) -> Result<f64, OptionError> {
+        let target = self.agreement.unwrap_or(DEFAULT_AGREEMENT);
+        (0.5..1.0)
+            .contains(&target)
+            .then_some(target)
+            .ok_or(OptionError::Agreement)
+    }
+
+    /// The files of a graph that has been read, and of the labels.
+    pub(crate) fn files(&self, onnx: &Onnx) -> Vec<PathBuf> {
+        let mut files = onnx.files();
+        if let Some(Labels::File(path)) = &self.labels {
+            files.push(path.clone());
+        }
+        files
+    }
+
+    /// The owner's preprocessing, for an input of that `shape`.
+    pub(crate) fn image(&self, shape: Shape) -> Result<Image, OptionError> {
+        let least = shape.height.min(shape.width);
+        if self
+            .resize
+            .is_some_and(|side| !(least..=MAX_SIDE).contains(&side))
+        {
+            return Err(OptionError::Resize { least });
+        }
+        if self.crop.is_some() && self.resize.is_none() {
+            return Err(OptionError::CropAlone);
+        }
+        let image = Image {
+            shape,
+            short_side: self.resize,
+            filter: self.filter,
+            display: self.display.clone(),
+            modalities: self.modalities.clone().unwrap_or_default(),
+        };
+        image.validate()?;
+        Ok(image)
+    }
+
+    /// For a model that reads no image.
+    pub(crate) fn refuse_image_options(&self) -> Result<(), OptionError> {
+        let given = [
+            ("--mean", !self.mean.is_empty()),
+            ("--std", !self.std.is_empty()),
+            ("--resize", self.resize.is_some()),
+            ("--crop", self.crop.is_some()),
+            ("--size", self.size.is_some()),
+            ("--channels", self.channels.is_some()),
+            ("--bgr", self.bgr),
+            (
+                "--window, --depth or --stretch",
+                self.display != Display::Own,
+            ),
+            ("--modality", self.modalities.is_some()),
+            ("--column", self.table.file_column.is_some()),
+        ];
+        first_given(&given).map_or(Ok(()), |option| Err(OptionError::NeedsImage(option)))
+    }
+
+    /// For calibration samples that are no table.
+    pub(crate) fn refuse_table_options(&self) -> Result<(), OptionError> {
+        let given = [
+            ("--target", !self.table.target.is_empty()),
+            ("--id", self.table.id.is_some()),
+            ("--column", self.table.file_column.is_some()),
+            ("--sheet", self.table.sheet.is_some()),
+            ("--ignore", !self.ignored.is_empty()),
+            ("--range", !self.ranges.is_empty()),
+        ];
+        first_given(&given).map_or(Ok(()), |option| Err(OptionError::NeedsTable(option)))
+    }
+
     /// The head that these options name. Only values have units.
     pub(crate) fn asked_head(&self) -> Option<HeadKind> {
         let has_units = !self.units.is_empty();
         self.head.or(has_units.then_some(HeadKind::Values))
     }
+}
+
+fn first_given(options: &[(&'static str, bool)]) -> Option<&'static str> {
+    options
+        .iter()
+        .find_map(|&(option, is_given)| is_given.then_some(option))
 }
 
 /// An `option` that takes no value, one for all, or one for each of `needed` things.

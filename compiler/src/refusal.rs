@@ -1,11 +1,14 @@
-//! The reasons for which a file, a graph, an option or a head is refused.
+//! The reasons for which a file, a graph, a table, an option or a head is refused.
 
 use std::io;
+use std::path::PathBuf;
 
-use onn_encoding::{InvalidImage, scan};
+use onn_encoding::row::{InvalidRow, LEVELS};
+use onn_encoding::{InvalidImage, scan, table};
 use onn_model::limits;
 
 use crate::HeadKind;
+use crate::calibration::FEWEST;
 use crate::onnx::{ML, ML_OPSETS, OPSETS, OUTPUTS};
 
 /// What is wrong with a file or a folder.
@@ -16,6 +19,8 @@ pub enum FileError {
     Io(#[from] io::Error),
     #[error(transparent)]
     Scan(#[from] scan::Error),
+    #[error(transparent)]
+    Table(#[from] table::Error),
     #[error(transparent)]
     Labels(#[from] LabelsError),
     #[error("not a file")]
@@ -62,8 +67,24 @@ pub enum GraphError {
     MlOpset(i64),
     #[error("the model names opsets both before and from 13, in which Softmax differs")]
     MixedOpsets,
-    #[error("the model has {0} inputs, and needs one: the image")]
+    #[error(
+        "the model has {0} inputs, and needs one: the image. If it reads a row, give a table as --calibration"
+    )]
     Inputs(usize),
+    #[error("{0} of the model's inputs are not lists of columns, and only one can be an image")]
+    Images(usize),
+    #[error("the model's input {0:?} must be a tensor of numbers or of text")]
+    ColumnType(String),
+    #[error(
+        "after its trees, the model must only weigh and add their scores, before any final softmax or sigmoid; \
+         node {0:?} does more. Export it with raw scores"
+    )]
+    AfterTrees(String),
+    #[error(
+        "the values of the model's leaves span too wide a range for a sum of {} bits to keep its answers",
+        limits::SUM_BITS
+    )]
+    CoarseLeaves,
     #[error("the model's input must be a tensor of floats, or of whole pixels from 0 to 255")]
     InputType,
     #[error(
@@ -78,7 +99,7 @@ pub enum GraphError {
         most = limits::CLASSES
     )]
     OutputShape(Vec<usize>),
-    #[error("the model's output does not depend on the image")]
+    #[error("the model's output does not depend on the input")]
     Constant,
     #[error(
         "the graph needs one threshold or one for each output, each a finite logit or a probability between 0 and 1"
@@ -90,13 +111,64 @@ pub enum GraphError {
     Tensor { name: String, reason: String },
     #[error("the weights that lead to node {node:?} are not all finite")]
     Weights { node: String },
-    #[error("the model's outputs are not all finite on the calibration images")]
+    #[error("the model's outputs are not all finite on the calibration samples")]
     NotFinite,
     #[error("the output cannot be compiled: {reason}")]
     LastLayer { reason: String },
     /// The model is beyond a limit on its size.
     #[error("{reason}")]
     TooLarge { reason: String },
+}
+
+/// Why a calibration table does not suit a model.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says what its variant means")]
+pub enum TableError {
+    #[error("the model reads no row, so --calibration must be a folder of images")]
+    NoRow,
+    #[error(
+        "the model takes {needed} columns without names, and the table has {found} for them, from {first:?} to {last:?}. \
+         Give those of training, in its order, and name each other column with --target, --id or --ignore"
+    )]
+    Count {
+        needed: usize,
+        found: usize,
+        first: String,
+        last: String,
+    },
+    #[error(
+        "several of the model's inputs leave their number of columns open; export it with fixed shapes"
+    )]
+    OpenWidths,
+    #[error(
+        "the model reads the column {0:?}, so it cannot be the --target, the --id or one to --ignore"
+    )]
+    Reserved(String),
+    #[error("the model's columns cannot be served: {0}")]
+    Row(InvalidRow),
+    #[error(
+        "--range names {0:?}, which is no column of numbers that a network reads; trees take any number"
+    )]
+    NeedlessRange(String),
+    #[error("{}{}: {cause}", path.display(), line.map_or(String::new(), |line| format!(", line {line}")))]
+    Unreadable {
+        path: PathBuf,
+        line: Option<u64>,
+        cause: String,
+    },
+    #[error("{unusable} of {tried} calibration rows cannot be used; the first is {first}")]
+    MostlyUnusable {
+        unusable: usize,
+        tried: usize,
+        first: Box<Self>,
+    },
+    #[error("calibration needs at least {FEWEST} different rows, and has {found}")]
+    TooFewRows { found: usize },
+    #[error(
+        "column {name:?} would take {kind}, and {LEVELS} levels of that are too coarse for the model. Take any \
+         wild value out of the table, or give --range"
+    )]
+    CoarseLevels { name: String, kind: String },
 }
 
 /// An option that is invalid, does not suit the model, or is needed and missing.
@@ -148,6 +220,12 @@ pub enum OptionError {
     Unit,
     #[error("--unit suits only --head values")]
     NeedlessUnit,
+    #[error("{0} suits only a model that reads an image; a row's scaler belongs in the graph")]
+    NeedsImage(&'static str),
+    #[error("{0} suits only a table as --calibration")]
+    NeedsTable(&'static str),
+    #[error("--approximate saves nothing on trees, whose comparisons are always exact")]
+    ApproximateTrees,
     #[error(transparent)]
     Image(#[from] InvalidImage),
 }
@@ -161,6 +239,9 @@ pub enum HeadError {
          Give --head classes (one choice), --head findings (each present or not) or --head values (a regression)"
     )]
     Unsettled(Seen),
+    /// The graph does not say what it makes of its trees' scores.
+    #[error("cannot tell what the model's outputs mean; give --head classes, findings or values")]
+    UnsettledTrees,
     /// The options ask for one head, and the graph shows another.
     #[error("the options ask for {asked}, but the graph ends in {shown}")]
     Contradicted {
@@ -194,14 +275,14 @@ impl std::fmt::Display for Seen {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let (outputs, low, high) = (self.outputs, self.low, self.high);
         let [none, one, several] = self.above_zero;
-        write!(f, "on {} calibration images ", none + one + several)?;
+        write!(f, "on {} calibration samples ", none + one + several)?;
         if outputs == 1 {
             return write!(f, "its one output runs from {low:.2} to {high:.2}");
         }
         write!(
             f,
             "its {outputs} outputs run from {low:.2} to {high:.2} and do not clearly compete as classes do \
-             (none is above zero on {none} images, one on {one}, and several on {several})"
+             (none is above zero on {none} samples, one on {one}, and several on {several})"
         )
     }
 }

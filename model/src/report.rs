@@ -78,3 +78,13 @@ pub struct ScoreError {
     #[n(1)]
     pub largest: f64,
 }
+
+impl ScoreError {
+    /// From the error of each sample.
+    pub fn of(errors: Vec<f64>) -> Self {
+        Self {
+            mean: errors.iter().sum::<f64>() / errors.len() as f64,
+            largest: errors.into_iter().fold(0.0, f64::max),
+        }
+    }
+}

@@ -62,11 +62,7 @@ impl Comparison {
             };
             errors.into_iter().fold(0.0, f64::max)
         };
-        let errors: Vec<f64> = self.expected.iter().zip(&self.found).map(worst).collect();
-        ScoreError {
-            mean: errors.iter().sum::<f64>() / errors.len() as f64,
-            largest: errors.into_iter().fold(0.0, f64::max),
-        }
+        ScoreError::of(self.expected.iter().zip(&self.found).map(worst).collect())
     }
 
     /// The mean error of the value that is furthest off, as a share of its spread.

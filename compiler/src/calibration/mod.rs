@@ -6,20 +6,24 @@ mod stand_ins;
 
 use std::path::{Path, PathBuf};
 
-use onn_encoding::{Image, Shape};
+use onn_encoding::{Image, Input};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 
 pub use held_out::Comparison;
+pub use reading::most_kept;
 
 use crate::float::{Layer, Network};
 use crate::quantise::Sample;
+use crate::table::Rows;
 use crate::{Error, Progress};
 
 /// So many different images give one to each part.
 pub const FEWEST: usize = 4;
 /// Fewer images than this say too little about ranges and margins, so blends make up the number.
 const FEW: usize = 24;
+/// So many rows that are given get one that is made up.
+const ROWS_PER_OUTLIER: usize = 4;
 /// Integer models are tried on at least so many images, whatever the size of the network.
 const LEAST_TRIED: usize = 40;
 /// And on as many as take this many multiply-adds, counting a hundred for each activation. That is
@@ -35,6 +39,9 @@ pub enum Samples<'a> {
     Files(&'a [Vec<u8>]),
     /// Pixels as the model reads them, channel by channel and row by row.
     Pixels(&'a [Vec<u8>]),
+    /// The rows of a CSV file or a workbook, which may name an image each. Only [`compile`](crate::compile)
+    /// takes these.
+    Table(&'a Path),
 }
 
 #[derive(Default)]
@@ -52,6 +59,7 @@ pub struct Calibration {
     are_given: Vec<bool>,
     fitted: usize,
     tried: usize,
+    are_rows: bool,
 }
 
 impl Calibration {
@@ -66,14 +74,49 @@ impl Calibration {
         if found < FEWEST {
             return Err(Error::TooFewImages { found });
         }
-        let work = |layer: &Layer| layer.products() + 100 * layer.shape.size();
-        let most_tried = (WORK / network.layers.iter().map(work).sum::<usize>()).max(LEAST_TRIED);
+        let shape = input.shape;
+        let needs_drawings = stand_ins::lack_structure(&reading.images, shape);
+        let made_up = |given: &[Vec<u8>], least: usize, rng: &mut ChaCha8Rng| {
+            let blends = (given.len()..least).map(|_| stand_ins::blend(given, shape, rng));
+            let mut images: Vec<_> = blends.collect();
+            if needs_drawings {
+                let count = given.len().max(least);
+                images.extend((0..count).map(|_| stand_ins::drawing(shape, rng)));
+            }
+            images
+        };
         Ok(Self {
             files: reading.files,
             modalities: reading.modalities.into_iter().collect(),
             unused: reading.offered - found,
-            ..Self::divided(reading.images, input.shape, most_tried)
+            ..Self::divided(reading.images, most_tried(network), made_up)
         })
+    }
+
+    /// From at least [`FEWEST`] `rows` for these `inputs`, the last of which is the row itself.
+    pub fn of_rows(rows: Rows, inputs: &[Input], network: &Network) -> Self {
+        let Some(Input::Row(row)) = inputs.last() else {
+            unreachable!("the row follows the image");
+        };
+        let made_up = |given: &[Vec<u8>], least: usize, rng: &mut ChaCha8Rng| {
+            let count = (given.len() / ROWS_PER_OUTLIER).max(least.saturating_sub(given.len()));
+            (0..count)
+                .map(|_| stand_ins::outlier(given, row, rng))
+                .collect()
+        };
+        // A network's inputs are all bytes.
+        let narrow = |values: Vec<u16>| values.into_iter().map(|value| value as u8).collect();
+        Self {
+            files: rows.files,
+            modalities: rows.modalities.into_iter().collect(),
+            unused: rows.unused,
+            are_rows: inputs.len() == 1,
+            ..Self::divided(
+                rows.samples.into_iter().map(narrow).collect(),
+                most_tried(network),
+                made_up,
+            )
+        }
     }
 
     /// All but the held-out images.
@@ -83,6 +126,7 @@ impl Calibration {
             are_given: &self.are_given,
             fitted: self.fitted,
             tried: self.tried,
+            are_rows: self.are_rows,
         }
     }
 
@@ -98,8 +142,12 @@ impl Calibration {
     }
 
     /// One image in five is held out. Of the others that are tried, three in four are fitted to.
-    fn divided(images: Vec<Vec<u8>>, shape: Shape, most_tried: usize) -> Self {
-        let needs_drawings = stand_ins::lack_structure(&images, shape);
+    /// `make_up` gives what is added to a part, which should have at least so many.
+    fn divided(
+        images: Vec<Vec<u8>>,
+        most_tried: usize,
+        make_up: impl Fn(&[Vec<u8>], usize, &mut ChaCha8Rng) -> Vec<Vec<u8>>,
+    ) -> Self {
         let (held_out, used) = parted(images, |index| index % 5 == 3);
         let chosen = reading::evenly(most_tried, used.len());
         let (tried, untried) = parted(used, |index| chosen.binary_search(&index).is_ok());
@@ -111,18 +159,9 @@ impl Calibration {
         };
         // The seed only makes compiling repeatable; nothing secret comes from it.
         let mut rng = ChaCha8Rng::seed_from_u64(0);
-        let mut made_up = |given: &[Vec<u8>], least: usize| {
-            let blends = (given.len()..least).map(|_| stand_ins::blend(given, shape, &mut rng));
-            let mut images: Vec<_> = blends.collect();
-            if needs_drawings {
-                let count = given.len().max(least);
-                images.extend((0..count).map(|_| stand_ins::drawing(shape, &mut rng)));
-            }
-            images
-        };
-        all.add(made_up(&fitted, FEW * 3 / 4), fitted);
+        all.add(make_up(&fitted, FEW * 3 / 4, &mut rng), fitted);
         all.fitted = all.images.len();
-        all.add(made_up(&measuring, FEW / 4), measuring);
+        all.add(make_up(&measuring, FEW / 4, &mut rng), measuring);
         all.tried = all.images.len();
         all.add(Vec::new(), untried);
         all
@@ -135,6 +174,11 @@ impl Calibration {
         self.images.extend(made_up);
         self.are_given.resize(self.images.len(), false);
     }
+}
+
+fn most_tried(network: &Network) -> usize {
+    let work = |layer: &Layer| layer.products() + 100 * layer.shape.size();
+    (WORK / network.layers.iter().map(work).sum::<usize>()).max(LEAST_TRIED)
 }
 
 /// The `items` whose index is chosen, and the others.
@@ -157,7 +201,7 @@ mod tests {
     #[test]
     fn a_large_network_is_tried_on_an_even_part_and_surveyed_on_all() {
         let ramp = |number: u8| (0..64).map(|at: u8| number.saturating_add(at)).collect();
-        let all = Calibration::divided((0..200).map(ramp).collect(), Shape::new(1, 8, 8), 40);
+        let all = Calibration::divided((0..200).map(ramp).collect(), 40, |_, _, _| Vec::new());
         assert_eq!((all.fitted, all.tried), (30, 40));
         assert_eq!((all.given, all.made_up(), all.held_out.len()), (160, 0, 40));
         assert_eq!(all.images[all.fitted - 1][0], 195);

@@ -10,7 +10,7 @@ use rand::rngs::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::Samples;
-use crate::{Error, Progress};
+use crate::{Error, Progress, TableError};
 
 /// The most images that are kept.
 const MOST: usize = 1024;
@@ -38,7 +38,7 @@ pub struct Reading {
 pub fn read(samples: Samples, input: &Image, progress: Progress) -> Result<Reading, Error> {
     let size = input.shape.size();
     let options = scan::Options::default();
-    let mut reading = Reading::new((MOST_BYTES / size).min(MOST));
+    let mut reading = Reading::new(most_kept(size));
     match samples {
         Samples::Folder(folder) => {
             let paths = scans_under(folder)?;
@@ -53,6 +53,7 @@ pub fn read(samples: Samples, input: &Image, progress: Progress) -> Result<Readi
             };
             reading.add_files(files.len(), open, progress)?;
         }
+        Samples::Table(_) => return Err(TableError::NoRow.into()),
         Samples::Pixels(images) => {
             for (index, pixels) in images.iter().enumerate() {
                 if pixels.len() != size {
@@ -75,6 +76,11 @@ pub fn read(samples: Samples, input: &Image, progress: Progress) -> Result<Readi
         }),
         _ => Ok(reading),
     }
+}
+
+/// The most samples of so many `bytes` each that are kept.
+pub fn most_kept(bytes: usize) -> usize {
+    (MOST_BYTES / bytes).min(MOST)
 }
 
 /// Up to `most` of `0..count`, evenly spaced.

@@ -1,12 +1,42 @@
-//! Made-up images, for a calibration set that says too little about ranges and margins.
+//! Made-up samples, for a calibration set that says too little about ranges and margins.
 
-use onn_model::Shape;
+use onn_encoding::row::{Entry, Kind};
+use onn_model::{Row, Shape};
 use rand::prelude::*;
 
 /// Images whose pixels all lie within so many levels leave most of a model's range untried.
 const DIM_LEVELS: u8 = 64;
 /// In noise, neighbouring pixels differ as much as distant ones. In pictures, by less than this part.
 const NOISE_ROUGHNESS: f64 = 0.9;
+
+/// The most columns of a made-up row that are changed.
+const CHANGED_COLUMNS: usize = 3;
+
+/// One of `samples`, each of which ends in a `row`, with any valid values in a few columns. Clients
+/// may send such rows, so the ranges must hold them.
+pub fn outlier(samples: &[Vec<u8>], row: &Row, rng: &mut impl Rng) -> Vec<u8> {
+    let sample = &samples[rng.random_range(0..samples.len())];
+    let size: usize = row
+        .layout()
+        .tensors()
+        .map(|(_, tensor)| tensor.shape.size())
+        .sum();
+    let (image, values) = sample.split_at(sample.len() - size);
+    let mut entries = row.decode(&Vec::from_iter(values.iter().copied().map(u16::from)));
+    for _ in 0..rng.random_range(1..=CHANGED_COLUMNS) {
+        let column = rng.random_range(0..entries.len());
+        entries[column] = match &row.columns[column].kind {
+            Kind::Bounded {
+                is_optional: true, ..
+            } if rng.random_ratio(1, 4) => Entry::Missing,
+            Kind::Bounded { low, high, .. } => Entry::Number(rng.random_range(*low..=*high)),
+            Kind::Category(names) => Entry::Category(rng.random_range(0..names.len())),
+            Kind::Exact { .. } => unreachable!("a network's numbers are bounded"),
+        };
+    }
+    let values = row.encode(&entries).into_iter().map(|value| value as u8);
+    image.iter().copied().chain(values).collect()
+}
 
 /// Whether `images` are noise or nearly flat, and so drive a model less far than pictures do.
 pub fn lack_structure(images: &[Vec<u8>], shape: Shape) -> bool {

@@ -18,6 +18,11 @@ impl Interval {
         Self::new(value, value)
     }
 
+    /// What an input with that `largest` value can hold.
+    pub const fn up_to(largest: u32) -> Self {
+        Self::new(0.0, largest as f32)
+    }
+
     pub const fn new(low: f32, high: f32) -> Self {
         Self { low, high }
     }

@@ -10,7 +10,7 @@ mod size;
 mod tail;
 mod vector;
 
-use onn_model::{Head, Max, Shape};
+use onn_model::{Head, Max, Shape, Tensor};
 
 pub use convolution::{Convolution, pool_gain, pooled};
 pub use curve::{Binary, Curve};
@@ -20,11 +20,11 @@ pub use run::{Trace, maximum};
 pub use tail::{Norm, TailStep, after_tail};
 pub use vector::{add_scaled, dot};
 
-/// Tensor 0 holds pixels from 0 to 255, and tensor `i + 1` is the result of `layers[i]`. The last
+/// Tensor 0 is the first input, and tensor `i + 1` is the result of `layers[i]`. The last
 /// layer is an unbounded clamp, and gives the logits.
 #[derive(Clone)]
 pub struct Network {
-    pub input: Shape,
+    pub input: Tensor,
     pub layers: Vec<Layer>,
     pub head: Head,
 }
@@ -39,6 +39,9 @@ pub struct Layer {
 
 #[derive(Clone)]
 pub enum Step {
+    /// A further input, with its largest value. These layers come first, so tensors have the numbers
+    /// that they have in a plan.
+    Input(u32),
     /// A linear stage, cut off at each channel's bounds.
     Clamp(Linear, Vec<Interval>),
     Max(Max),
@@ -63,6 +66,7 @@ impl Step {
                 .map(|convolution| convolution.term.input)
                 .collect(),
             Step::Max(Max { input, .. }) | Step::Table(input, _) => vec![*input],
+            Step::Input(_) => Vec::new(),
         };
         inputs.sort_unstable();
         inputs.dedup();
@@ -74,7 +78,26 @@ impl Network {
     pub fn shape(&self, tensor: usize) -> Shape {
         tensor
             .checked_sub(1)
-            .map_or(self.input, |layer| self.layers[layer].shape)
+            .map_or(self.input.shape, |layer| self.layers[layer].shape)
+    }
+
+    pub fn inputs(&self) -> Vec<Tensor> {
+        let further = self.layers.iter().map_while(|layer| match layer.step {
+            Step::Input(largest) => Some(Tensor {
+                shape: layer.shape,
+                largest,
+            }),
+            _ => None,
+        });
+        [self.input].into_iter().chain(further).collect()
+    }
+
+    /// Each input's part of a sample.
+    pub fn split_sample<'a, T>(&self, mut sample: &'a [T]) -> Vec<&'a [T]> {
+        let inputs = self.inputs().into_iter();
+        inputs
+            .filter_map(|input| sample.split_off(..input.shape.size()))
+            .collect()
     }
 
     pub fn logits(&self) -> usize {
@@ -109,6 +132,7 @@ impl Network {
                     }
                 }
                 Step::Max(Max { input, .. }) | Step::Table(input, _) => are_classes[*input] = true,
+                Step::Input(_) => {}
             }
         }
         are_classes

@@ -26,7 +26,8 @@ impl Network {
     /// Drops the layers that the logits do not depend on.
     pub fn prune(&mut self) {
         let mut used = vec![false; self.layers.len() + 1];
-        (used[0], used[self.layers.len()]) = (true, true);
+        used[..self.inputs().len()].fill(true);
+        used[self.layers.len()] = true;
         for (index, layer) in self.layers.iter().enumerate().rev() {
             if used[index + 1] {
                 layer
@@ -51,6 +52,7 @@ impl Network {
                 Step::Max(onn_model::Max { input, .. }) | Step::Table(input, _) => {
                     *input = to(*input)
                 }
+                Step::Input(_) => {}
             }
         }
     }
@@ -223,7 +225,10 @@ mod tests {
             step,
         };
         let network = Network {
-            input: SHAPE,
+            input: onn_model::Tensor {
+                shape: SHAPE,
+                largest: 255,
+            },
             layers: steps.map(layer).into(),
             head: Head::Classes,
         };
@@ -233,7 +238,7 @@ mod tests {
         split.prune();
         assert_eq!(split.layers.len(), 7);
         for pixels in [[0, 0], [9, 1], [2, 7]] {
-            let [before, after] = [&network, &split].map(|network| network.run(&pixels));
+            let [before, after] = [&network, &split].map(|network| network.run::<u8>(&pixels));
             let mut pairs = before.logits().iter().zip(after.logits());
             assert!(pairs.all(|(one, other)| (one - other).abs() < 1e-4));
         }

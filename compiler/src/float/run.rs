@@ -41,11 +41,13 @@ impl Linear {
 }
 
 impl Network {
-    pub fn run(&self, pixels: &[u8]) -> Trace {
-        let mut values: Vec<Vec<f32>> = vec![pixels.iter().map(|&pixel| pixel.into()).collect()];
+    pub fn run<T: Copy + Into<f32>>(&self, sample: &[T]) -> Trace {
+        let widen = |part: &[T]| part.iter().map(|&value| value.into()).collect();
+        let mut values: Vec<Vec<f32>> = self.split_sample(sample).into_iter().map(widen).collect();
         let mut sums = vec![Vec::new(); self.layers.len()];
         for (layer, sums) in self.layers.iter().zip(&mut sums) {
             values.push(match &layer.step {
+                Step::Input(_) => continue,
                 Step::Clamp(linear, bounds) => {
                     *sums = linear.apply(self, layer.shape, |tensor| &values[tensor]);
                     let mut clamped = sums.clone();
@@ -76,6 +78,7 @@ impl Network {
             let mut gradient = std::mem::take(&mut gradients[index + 1]);
             let area = layer.shape.area();
             match &layer.step {
+                Step::Input(_) => {}
                 Step::Clamp(linear, bounds) => {
                     for ((plane, sums), bounds) in gradient
                         .chunks_mut(area)

@@ -7,7 +7,7 @@ use crate::error::{Outcome, within};
 
 impl Network {
     pub fn check_size(&self) -> Outcome<()> {
-        let mut values = self.input.size();
+        let mut values = self.input.shape.size();
         let (mut reads, mut axis_taps, mut weights) = (0, 0, 0);
         for Layer { shape, step, .. } in &self.layers {
             values += match step {

@@ -27,6 +27,20 @@ pub struct Part {
     /// The shape of the tensor once pooled.
     pub source: Shape,
     pub kernel: Kernel,
+    /// Whether it only puts the digits of an input together, so that no stage should be spent on it.
+    pub always_folds: bool,
+}
+
+impl Part {
+    pub fn new(tensor: usize, source: Shape, kernel: Kernel) -> Self {
+        Self {
+            tensor,
+            pool: None,
+            source,
+            kernel,
+            always_folds: false,
+        }
+    }
 }
 
 /// A convolution in which each output channel reads its own run of input channels.
@@ -47,12 +61,7 @@ impl Affine {
     pub fn identity(tensor: usize, shape: Shape) -> Self {
         let kernel = Kernel::depthwise(Window::dense(1, 1), shape.channels, 1.0);
         Self {
-            parts: vec![Part {
-                tensor,
-                pool: None,
-                source: shape,
-                kernel,
-            }],
+            parts: vec![Part::new(tensor, shape, kernel)],
             ..Self::zero(shape)
         }
     }
@@ -74,7 +83,7 @@ impl Affine {
     pub fn mixing_parts(&self) -> usize {
         self.parts
             .iter()
-            .filter(|part| !part.kernel.is_selection())
+            .filter(|part| !(part.kernel.is_selection() || part.always_folds))
             .count()
     }
 
@@ -92,15 +101,12 @@ impl Affine {
                 part.kernel.window.columns,
                 [shape.width, self.shape.width, part.source.width],
             )?;
-            let kernel = outer.after(
-                &part.kernel,
-                [rows, columns],
-                [shape.area(), self.shape.area()],
-            )?;
+            let kernel = outer.after(part, [rows, columns], [shape.area(), self.shape.area()])?;
             if kernel.weights() > 0 {
                 result.parts.push(Part {
                     kernel,
                     pool: part.pool.clone(),
+                    always_folds: part.always_folds && outer.is_selection(),
                     ..*part
                 });
             }
@@ -125,6 +131,7 @@ impl Affine {
             pool,
             source,
             kernel,
+            ..
         } in &self.parts
         {
             let is_unpadded = pool.is_none()
@@ -195,8 +202,9 @@ impl Kernel {
             .unwrap_or(0..0)
     }
 
-    /// This kernel applied to the result of `inner`. The `areas` are those of their outputs.
-    fn after(&self, inner: &Self, [down, across]: [Chain; 2], areas: [usize; 2]) -> Option<Self> {
+    /// This kernel applied to the result of a `part`. The `areas` are those of their outputs.
+    fn after(&self, part: &Part, [down, across]: [Chain; 2], areas: [usize; 2]) -> Option<Self> {
+        let inner = &part.kernel;
         let window = Window {
             rows: down.axis,
             columns: across.axis,
@@ -215,7 +223,7 @@ impl Kernel {
         let is_cheap = weights <= 2 * (self.weights() + inner.weights())
             && weights * areas[0] <= self.weights() * areas[0] + inner.weights() * areas[1]
             && self.weights() * (inner.weights() / inner.rows.len()) <= FOLDING_WORK;
-        if !(is_cheap || self.is_selection() || inner.is_selection()) {
+        if !(is_cheap || part.always_folds || self.is_selection() || inner.is_selection()) {
             return None;
         }
         let offsets = |of: Window, side: usize| -> Vec<usize> {

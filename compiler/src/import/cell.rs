@@ -1,4 +1,4 @@
-//! Tensors that depend on the image, element by element.
+//! Tensors that depend on the input, element by element.
 //!
 //! Each element is a [`Cell`]: a multiple of one value of some linear map, plus a constant. Moving,
 //! padding, scaling and shifting only rewrite cells. The next convolution or activation recognises

@@ -17,7 +17,14 @@ use crate::tensor::Array;
 /// the output, since a one-vs-rest model is made of classifiers whose classes are 0 and 1.
 pub fn class_names(onnx: &Onnx) -> Option<Vec<String>> {
     let last = |operator: &str, names: &dyn Fn(&proto::Node) -> Option<Vec<String>>| {
-        let nodes = onnx.graph.node.iter().rev();
+        // Before the winner is known, the same operators pick and encode a row's columns.
+        let all = &onnx.graph.node;
+        let is_lookup = matches!(operator, "ArrayFeatureExtractor" | "LabelEncoder");
+        let winner = all
+            .iter()
+            .position(|node| node.op_type == "ArgMax" || node.op_type.ends_with("Classifier"));
+        let first = if is_lookup { winner? } else { 0 };
+        let nodes = all[first..].iter().rev();
         nodes
             .filter(|node| node.op_type == operator)
             .find_map(names)
@@ -26,8 +33,10 @@ pub fn class_names(onnx: &Onnx) -> Option<Vec<String>> {
         node.attribute
             .iter()
             .find_map(|attribute| match &*attribute.name {
-                "classlabels_strings" => Some(constants::texts(&attribute.strings)),
-                "classlabels_ints" | "classlabels_int64s" => {
+                "classlabels_strings" | "values_strings" => {
+                    Some(constants::texts(&attribute.strings))
+                }
+                "classlabels_ints" | "classlabels_int64s" | "values_int64s" => {
                     Some(attribute.ints.iter().map(i64::to_string).collect())
                 }
                 _ => None,
@@ -57,6 +66,7 @@ pub fn class_names(onnx: &Onnx) -> Option<Vec<String>> {
         }
     };
     last("ZipMap", &listed)
+        .or_else(|| last("LabelEncoder", &listed))
         .or_else(|| last("ArrayFeatureExtractor", &looked_up))
         .or_else(|| last("LinearClassifier", &listed))
 }
@@ -150,6 +160,31 @@ fn sigmoids(call: &mut Call, logits: &Cells) -> Outcome<Value> {
     applied(call, &logits.clone().into(), |_, x| {
         Ok(x.then_rising(sigmoid))
     })
+}
+
+/// Names the winner.
+pub fn label_encoder(call: &mut Call) -> Outcome<Value> {
+    let winner = match call.input(0)? {
+        Value::Decision(winner) if winner.is_class => winner,
+        _ => {
+            return Err(
+                "it is supported only on a column of a table, or on the winning class".into(),
+            );
+        }
+    };
+    let classes = winner.logits.data().len().max(2);
+    let keys = call.ints("keys_int64s").unwrap_or_default();
+    let names =
+        call.strings("values_strings").len() + call.ints("values_int64s").map_or(0, <[_]>::len);
+    require(
+        keys.iter().copied().eq(0..classes as i64) && names == classes,
+        "it must name every class, in order",
+    )?;
+    // Every class is a key, so no default is ever given.
+    ["default_string", "default_int64", "default_float"]
+        .into_iter()
+        .for_each(|name| call.accept(name));
+    Ok(Value::Decision(winner))
 }
 
 pub fn zip_map(call: &mut Call) -> Outcome<Value> {

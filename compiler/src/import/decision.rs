@@ -90,6 +90,7 @@ pub fn follows(operator: &str) -> bool {
             | "ZipMap"
             | "Normalizer"
             | "ArrayFeatureExtractor"
+            | "LabelEncoder"
     )
 }
 

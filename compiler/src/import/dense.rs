@@ -103,7 +103,7 @@ fn product(call: &mut Call, left: &Value, right: &Value) -> Outcome<Value> {
                 flipped(call, &result)
             }
         }
-        _ => Err("both its factors depend on the image".into()),
+        _ => Err("both its factors depend on the input".into()),
     }
 }
 

@@ -193,7 +193,7 @@ pub fn combined(call: &mut Call, operation: Binary, left: &Value, right: &Value)
         (_, Value::Constant(..), _) | (_, _, Value::Constant(..)) => {
             Err("its constant must be a single number".into())
         }
-        _ => Err("it combines two different tensors that both depend on the image".into()),
+        _ => Err("it combines two different tensors that both depend on the input".into()),
     }
 }
 

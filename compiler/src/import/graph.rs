@@ -1,13 +1,13 @@
-//! Walks the graph from the image to the output.
+//! Walks the graph from what it is fed to its output.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::budget::Budget;
 use super::builder::Builder;
 use super::call::Call;
-use super::input::Image;
+use super::feed::{Fed, Feed};
 use super::value::{Outline, Value};
-use super::{constants, operators, types};
+use super::{constants, operators};
 use crate::GraphError;
 use crate::error::{Error, Outcome, Unsupported, require};
 use crate::onnx::{Kind, Onnx, is_standard, proto};
@@ -15,20 +15,18 @@ use crate::tensor::Array;
 
 /// Follows the shapes of the tensors, and checks them against the limits. Nodes that are refused
 /// are left for [`read`] to report.
-pub fn measure(onnx: &Onnx, image: &Image, output: &str) -> Result<(), Error> {
-    let mut builder = Builder::new(onn_model::Shape::new(1, 1, 1));
-    let mut reader = Reader::new(onnx, image, &mut builder, output);
-    reader.walk(image, Outline::value(image.dims.clone()))?;
+pub fn measure(onnx: &Onnx, feed: &Feed, output: &str) -> Result<(), Error> {
+    let mut builder = Builder::without_input();
+    let mut reader = Reader::new(onnx, feed, &mut builder, output);
+    reader.walk(feed, outline)?;
     Ok(reader.budget.check().map_err(GraphError::too_large)?)
 }
 
-/// The tensor of that `name`, if it does not depend on the image.
-pub fn constant(onnx: &Onnx, image: &Image, name: &str) -> Option<Array<f32>> {
-    let mut builder = Builder::new(onn_model::Shape::new(1, 1, 1));
-    let mut reader = Reader::new(onnx, image, &mut builder, name);
-    reader
-        .walk(image, Outline::value(image.dims.clone()))
-        .ok()?;
+/// The tensor of that `name`, if it does not depend on the input.
+pub fn constant(onnx: &Onnx, feed: &Feed, name: &str) -> Option<Array<f32>> {
+    let mut builder = Builder::without_input();
+    let mut reader = Reader::new(onnx, feed, &mut builder, name);
+    reader.walk(feed, outline).ok()?;
     match reader.value(name).ok()? {
         (Value::Constant(values), _) => Some(values),
         _ => None,
@@ -36,16 +34,9 @@ pub fn constant(onnx: &Onnx, image: &Image, name: &str) -> Option<Array<f32>> {
 }
 
 /// The value of `output`, whose layers are added to `builder`.
-pub fn read(
-    onnx: &Onnx,
-    image: &Image,
-    builder: &mut Builder,
-    output: &str,
-) -> Result<Value, Error> {
-    builder.name.clone_from(&image.name);
-    let pixels = types::narrowed(builder, image.cells().into(), image.kind);
-    let mut reader = Reader::new(onnx, image, builder, output);
-    reader.walk(image, pixels)?;
+pub fn read(onnx: &Onnx, feed: &Feed, builder: &mut Builder, output: &str) -> Result<Value, Error> {
+    let mut reader = Reader::new(onnx, feed, builder, output);
+    reader.walk(feed, Fed::value)?;
     if !reader.refused.is_empty() {
         return Err(Error::Unsupported(reader.refused));
     }
@@ -54,15 +45,24 @@ pub fn read(
     Ok(result)
 }
 
-/// The nodes that `output` depends on, in order, and how often each tensor is read.
-fn needed<'a>(
+fn outline(fed: &Fed, _: &mut Builder) -> Outcome<Value> {
+    Ok(Outline::value(fed.dims.clone()))
+}
+
+/// The nodes between `output` and the tensors that are fed, in order, and how often each tensor is read.
+pub fn needed<'a>(
     graph: &'a proto::Graph,
     output: &'a str,
+    is_fed: impl Fn(&str) -> bool,
 ) -> (Vec<&'a proto::Node>, HashMap<&'a str, usize>) {
     let mut reads = HashMap::from([(output, 1)]);
     let mut nodes = Vec::new();
     for node in graph.node.iter().rev() {
-        if node.output.iter().any(|name| reads.contains_key(&**name)) {
+        if node
+            .output
+            .iter()
+            .any(|name| reads.contains_key(&**name) && !is_fed(name))
+        {
             count_reads(node, &mut reads);
             nodes.push(node);
         }
@@ -97,8 +97,9 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(onnx: &'a Onnx, image: &Image, builder: &'a mut Builder, output: &'a str) -> Self {
-        let (nodes, reads) = needed(&onnx.graph, output);
+    fn new(onnx: &'a Onnx, feed: &Feed, builder: &'a mut Builder, output: &'a str) -> Self {
+        let fed: HashSet<&str> = feed.tensors.iter().map(|fed| &*fed.name).collect();
+        let (nodes, reads) = needed(&onnx.graph, output, |name| fed.contains(name));
         let stored = onnx.graph.initializer.iter();
         Self {
             onnx,
@@ -108,13 +109,20 @@ impl<'a> Reader<'a> {
             values: HashMap::new(),
             builder,
             budget: Budget::default(),
-            batch: image.batch,
+            batch: feed.batch,
             refused: Vec::new(),
         }
     }
 
-    fn walk(&mut self, image: &'a Image, pixels: Value) -> Result<(), Error> {
-        self.keep(&image.name, pixels, image.kind)?;
+    fn walk(
+        &mut self,
+        feed: &'a Feed,
+        value: fn(&Fed, &mut Builder) -> Outcome<Value>,
+    ) -> Result<(), Error> {
+        for fed in &feed.tensors {
+            let value = value(fed, self.builder).map_err(GraphError::too_large)?;
+            self.keep(&fed.name, value, fed.kind)?;
+        }
         std::mem::take(&mut self.nodes)
             .into_iter()
             .try_for_each(|node| self.visit(node))
@@ -198,12 +206,7 @@ impl<'a> Reader<'a> {
         node: &'a proto::Node,
         inputs: Vec<Option<(Value, Kind)>>,
     ) -> Result<Vec<(Value, Kind)>, Error> {
-        let name = node
-            .output
-            .first()
-            .filter(|_| node.name.is_empty())
-            .unwrap_or(&node.name);
-        self.builder.name.clone_from(name);
+        self.builder.name = node.label().into();
         let last_read = node.output.iter().rposition(|name| self.is_read(name));
         let mut call = Call::new(
             self.onnx,
@@ -225,11 +228,7 @@ impl<'a> Reader<'a> {
                 Err(reason) => reason,
             }
         };
-        self.refused.push(Unsupported {
-            node: name.clone(),
-            operator: node.op_type.clone(),
-            reason,
-        });
+        self.refused.push(Unsupported::of(node, reason));
         Ok(Vec::from_iter(operators::stand_in(&mut call)))
     }
 
@@ -249,7 +248,7 @@ impl<'a> Reader<'a> {
 fn taken_branch<'a>(call: &Call<'a, '_>) -> Outcome<&'a proto::Graph> {
     let test = call
         .constant(0)
-        .map_err(|_| "its condition depends on the image")?;
+        .map_err(|_| "its condition depends on the input")?;
     let (&[test], Some(yes), Some(no)) = (
         test.data(),
         call.graph("then_branch"),

@@ -1,16 +1,18 @@
 //! The model's input: its size, the order of its pixels, and their scale.
 
 use onn_encoding::Display;
-use onn_model::Shape;
+use onn_model::{Shape, Tensor};
 
 use super::builder::checked_shape;
 use super::cell::{Cell, Cells, Layout};
+use super::feed::{Fed, Feed, Source};
 use crate::float::Interval;
-use crate::onnx::{Kind, Onnx};
+use crate::onnx::{Kind, proto};
 use crate::options::{ChannelOrder, Options, one_each};
 use crate::{Error, GraphError, OptionError};
 
 /// One way to read the model's input as an image.
+#[derive(Clone)]
 pub struct Image {
     pub name: String,
     /// The batch size that the model was exported with.
@@ -24,6 +26,7 @@ pub struct Image {
 }
 
 /// One channel of what the model is fed: `scale · pixel + offset`, from a plane of the scan.
+#[derive(Clone)]
 struct Channel {
     plane: usize,
     scale: f32,
@@ -31,6 +34,24 @@ struct Channel {
 }
 
 impl Image {
+    /// That of a model that reads this image alone.
+    pub fn feed(&self) -> Feed {
+        Feed {
+            batch: self.batch,
+            inputs: vec![Tensor {
+                shape: self.shape,
+                largest: u8::MAX.into(),
+            }],
+            bounds: Interval::PIXELS,
+            tensors: vec![Fed {
+                name: self.name.clone(),
+                dims: self.dims.clone(),
+                kind: self.kind,
+                source: Source::Image(self.clone()),
+            }],
+        }
+    }
+
     /// What the model is fed, in terms of the 8-bit pixels.
     pub fn cells(&self) -> Cells {
         let layout = match self.order {
@@ -55,30 +76,9 @@ impl Image {
 }
 
 /// Every way that suits the declared shape and the options: one, or two that differ in channel order.
-pub fn readings(onnx: &Onnx, options: &Options) -> Result<Vec<Image>, Error> {
-    let graph = &onnx.graph;
-    let stored: std::collections::HashSet<&str> = graph
-        .initializer
-        .iter()
-        .map(|tensor| &*tensor.name)
-        .collect();
-    let inputs: Vec<_> = graph
-        .input
-        .iter()
-        .filter(|input| !stored.contains(&*input.name))
-        .collect();
-    let [input] = inputs[..] else {
-        return Err(GraphError::Inputs(inputs.len()).into());
-    };
+pub fn readings(input: &proto::ValueInfo, options: &Options) -> Result<Vec<Image>, Error> {
     let declared = input.tensor_type().ok_or(GraphError::InputType)?;
-    let extents = declared.shape.iter().flat_map(|shape| &shape.dim);
-    let dims: Vec<Option<usize>> = extents
-        .map(|dim| {
-            usize::try_from(dim.dim_value)
-                .ok()
-                .filter(|&extent| extent > 0)
-        })
-        .collect();
+    let dims = declared.dims();
 
     let windows = match &options.display {
         Display::Windows(windows) if windows.len() > 1 => Some(windows.len()),

@@ -1,4 +1,4 @@
-//! Turns an ONNX graph into a float network, by running it on symbols in place of pixels.
+//! Turns an ONNX graph into a float network, by running it on symbols in place of its inputs.
 
 mod affine;
 mod budget;
@@ -10,6 +10,9 @@ mod constants;
 mod decision;
 mod dense;
 mod elementwise;
+pub mod ensemble;
+pub mod features;
+mod feed;
 mod functions;
 mod graph;
 mod head;
@@ -19,23 +22,25 @@ mod operators;
 mod output;
 mod qdq;
 mod reduce;
+pub mod row;
 mod sliding;
 mod threshold;
 mod types;
 mod value;
 
-use onn_model::Head;
+use onn_model::{Head, Shape, Tensor};
 
 use builder::Builder;
+use cell::Layout;
 pub use classical::class_names;
+use feed::{Fed, Feed, Source};
 pub use head::Shown;
-use input::Image;
 use threshold::Comparison;
 pub use threshold::logit;
 use value::Value;
 
 use crate::float::{Interval, Network, Step};
-use crate::onnx::Onnx;
+use crate::onnx::{Kind, Onnx, proto};
 use crate::written::{Scale, Written};
 use crate::{Error, GraphError, HeadKind, OptionError, Options};
 
@@ -47,13 +52,83 @@ pub struct Imported {
     pub written: Option<Written>,
 }
 
-pub fn import(onnx: &Onnx, options: &Options) -> Result<Imported, Error> {
-    let readings = input::readings(onnx, options)?;
-    let output = output::choose(&onnx.graph, options.output_name.as_deref())?;
-    let wants_values = options.asked_head() == Some(HeadKind::Values);
-    let mut imports = readings
-        .iter()
-        .map(|image| read(onnx, image, output, wants_values));
+/// The row that a network reads.
+#[derive(Default)]
+pub struct RowFeed {
+    /// The batch size that the model was exported with.
+    pub batch: usize,
+    pub inputs: Vec<Tensor>,
+    pub tensors: Vec<Fed>,
+}
+
+/// The output that is compiled.
+pub fn output<'a>(onnx: &'a Onnx, options: &Options) -> Result<&'a str, Error> {
+    output::choose(&onnx.graph, options.output_name.as_deref())
+}
+
+/// The nodes that the `output` depends on.
+pub fn needed<'a>(onnx: &'a Onnx, output: &'a str) -> Vec<&'a proto::Node> {
+    graph::needed(&onnx.graph, output, |_| false).0
+}
+
+/// A network that reads a `row` alone.
+pub fn of_row(onnx: &Onnx, row: RowFeed, options: &Options) -> Result<Imported, Error> {
+    let feed = Feed {
+        batch: row.batch,
+        bounds: Interval::up_to(row.inputs[0].largest),
+        inputs: row.inputs,
+        tensors: row.tensors,
+    };
+    read(onnx, &feed, options)
+}
+
+/// What a graph makes of some lists of any reals, each given by its name and its length. The network
+/// reads them one after another.
+pub fn of_lists(
+    onnx: &Onnx,
+    lists: &[(String, usize)],
+    options: &Options,
+) -> Result<Imported, Error> {
+    let total = lists.iter().map(|(_, length)| length).sum();
+    let shape = builder::checked_shape(total, 1, 1).map_err(GraphError::too_large)?;
+    let all = Layout::channels_first(shape, &[1, total]).cells(0);
+    let mut rest = all.data();
+    let fed = |(name, length): &(String, usize)| {
+        let own = rest.split_off(..*length).expect("they add up to it");
+        let cells = crate::tensor::Array::new(vec![1, *length], own.to_vec());
+        Ok(Fed {
+            name: name.clone(),
+            dims: vec![1, *length],
+            kind: Kind::FLOAT,
+            source: Source::Cells(cells.map_err(GraphError::too_large)?),
+        })
+    };
+    let feed = Feed {
+        batch: 1,
+        inputs: vec![Tensor {
+            shape: Shape::new(total, 1, 1),
+            largest: 1,
+        }],
+        bounds: Interval::ALL,
+        tensors: lists.iter().map(fed).collect::<Result<_, Error>>()?,
+    };
+    read(onnx, &feed, options)
+}
+
+/// A network that reads an image at that `input`, and perhaps a `row`.
+pub fn of_image(
+    onnx: &Onnx,
+    input: &proto::ValueInfo,
+    row: &RowFeed,
+    options: &Options,
+) -> Result<Imported, Error> {
+    let readings = input::readings(input, options)?;
+    let mut imports = readings.iter().map(|image| {
+        let mut feed = image.feed();
+        feed.inputs.extend(&row.inputs);
+        feed.tensors.extend(row.tensors.iter().cloned());
+        read(onnx, &feed, options)
+    });
     match (imports.next(), imports.next()) {
         (Some(Ok(_)), Some(Ok(_))) => Err(OptionError::NoChannelOrder.into()),
         (_, Some(Ok(imported))) => Ok(imported),
@@ -62,15 +137,17 @@ pub fn import(onnx: &Onnx, options: &Options) -> Result<Imported, Error> {
     }
 }
 
-fn read(onnx: &Onnx, image: &Image, output: &str, wants_values: bool) -> Result<Imported, Error> {
+fn read(onnx: &Onnx, feed: &Feed, options: &Options) -> Result<Imported, Error> {
+    let output = output(onnx, options)?;
+    let wants_values = options.asked_head() == Some(HeadKind::Values);
     // Shapes alone come first, so that a model beyond the limits is refused before it takes memory.
-    graph::measure(onnx, image, output)?;
+    graph::measure(onnx, feed, output)?;
 
     // Thresholds go into the head, so that the scores stay the model's own logits.
-    let comparison = Comparison::find(onnx, image, output);
+    let comparison = Comparison::find(onnx, feed, output);
     let output = comparison.as_ref().map_or(output, |found| found.scores);
-    let mut builder = Builder::new(image.shape);
-    let result = graph::read(onnx, image, &mut builder, output)?;
+    let mut builder = feed.builder();
+    let result = graph::read(onnx, feed, &mut builder, output)?;
     let mut ending = head::finish(&mut builder, &result)?;
     if let Some(comparison) = &comparison {
         if ending.shown == Shown::Choice {
@@ -84,10 +161,10 @@ fn read(onnx: &Onnx, image: &Image, output: &str, wants_values: bool) -> Result<
         ending.scale = Scale::Logits;
     }
     let is_exact = !builder.is_approximate && ending.scale == Scale::Logits;
-    let network = assembled(builder, image, &ending.logits)?;
+    let network = assembled(builder, feed, &ending.logits)?;
     network.check_size().map_err(GraphError::too_large)?;
     let written = (!is_exact)
-        .then(|| as_written(onnx, image, output, ending.scale))
+        .then(|| as_written(onnx, feed, output, ending.scale))
         .transpose()?;
     Ok(Imported {
         network,
@@ -96,13 +173,13 @@ fn read(onnx: &Onnx, image: &Image, output: &str, wants_values: bool) -> Result<
     })
 }
 
-fn as_written(onnx: &Onnx, image: &Image, output: &str, scale: Scale) -> Result<Written, Error> {
-    let mut builder = Builder::new(image.shape);
+fn as_written(onnx: &Onnx, feed: &Feed, output: &str, scale: Scale) -> Result<Written, Error> {
+    let mut builder = feed.builder();
     builder.keeps_rounding = true;
-    let result = graph::read(onnx, image, &mut builder, output)?;
+    let result = graph::read(onnx, feed, &mut builder, output)?;
     let scores = head::scores(&mut builder, &result)?;
     Ok(Written {
-        network: assembled(builder, image, scores.data())?,
+        network: assembled(builder, feed, scores.data())?,
         scale,
         tail: match result {
             Value::Decision(decision) => decision.tail,
@@ -114,7 +191,7 @@ fn as_written(onnx: &Onnx, image: &Image, output: &str, scale: Scale) -> Result<
 /// The network that ends in `scores`.
 fn assembled(
     mut builder: Builder,
-    image: &Image,
+    feed: &Feed,
     scores: &[cell::Cell],
 ) -> Result<Network, GraphError> {
     let shape = builder::checked_shape(scores.len(), 1, 1).map_err(GraphError::last_layer)?;
@@ -128,7 +205,7 @@ fn assembled(
         .clamp(last, Interval::ALL)
         .map_err(GraphError::last_layer)?;
     let mut network = Network {
-        input: image.shape,
+        input: feed.inputs[0],
         layers: builder.layers,
         head: Head::Classes,
     };

@@ -25,6 +25,13 @@ fn operator(domain: &str, name: &str) -> Option<Operator> {
         (ML, "ZipMap") => classical::zip_map,
         (ML, "ArrayFeatureExtractor") => classical::array_feature_extractor,
         (ML, "Normalizer") => decision::normalizer,
+        (ML, "LabelEncoder") => classical::label_encoder,
+        (ML, "Imputer") => |_| {
+            Err("before a network, it is supported only for NaN in the columns of a table".into())
+        },
+        (ML, "TreeEnsemble" | "TreeEnsembleClassifier" | "TreeEnsembleRegressor") => {
+            |_| Err("trees read the rows of a table, so --calibration must be one".into())
+        }
         ("com.microsoft", "QuantizeLinear" | "DequantizeLinear" | "Gelu") => return standard(name),
         _ if is_standard(domain) => return standard(name),
         _ => return None,
@@ -70,7 +77,7 @@ fn standard(name: &str) -> Option<Operator> {
         "Range" => constants::range,
         "Softmax" | "LogSoftmax" => decision::softmax,
         "ArgMax" => decision::arg_max,
-        "If" => |_| Err("its condition depends on the image".into()),
+        "If" => |_| Err("its condition depends on the input".into()),
         _ => {
             return functions::function(name)
                 .map(Operator::Function)

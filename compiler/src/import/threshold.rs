@@ -1,7 +1,7 @@
 //! The thresholds that a graph compares its final scores with.
 
+use super::feed::Feed;
 use super::graph;
-use super::input::Image;
 use crate::GraphError;
 use crate::onnx::{Onnx, is_standard, proto};
 use crate::tensor::Array;
@@ -20,11 +20,11 @@ pub struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     /// The comparison with constants that `output` only repeats, if there is one.
-    pub fn find(onnx: &'a Onnx, image: &Image, output: &str) -> Option<Self> {
+    pub fn find(onnx: &'a Onnx, feed: &Feed, output: &str) -> Option<Self> {
         let (node, [scores, thresholds]) = last_comparison(&onnx.graph, output)?;
         Some(Self {
             scores,
-            thresholds: graph::constant(onnx, image, thresholds)?,
+            thresholds: graph::constant(onnx, feed, thresholds)?,
             is_inclusive: node.op_type.ends_with("OrEqual"),
         })
     }

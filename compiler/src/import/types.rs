@@ -57,7 +57,7 @@ pub fn conformed(call: &mut Call, value: Value, kind: Kind) -> Outcome<Value> {
         }
         Value::Variable(variable) => match call.operator() {
             "Div" | "Pow" | "ReduceMean" => {
-                return Err("it is not supported on integers that depend on the image; cast them to float first".into());
+                return Err("it is not supported on integers that depend on the input; cast them to float first".into());
             }
             _ if !can_overflow(call, kind) => return Ok(value),
             _ if variable.curve.is_rising() => {
@@ -85,7 +85,7 @@ pub fn narrowed(builder: &mut Builder, value: Value, kind: Kind) -> Value {
     }
 }
 
-/// Rounds a constant. What depends on the image is rounded only in the graph as written, since a
+/// Rounds a constant. What depends on the input is rounded only in the graph as written, since a
 /// compiled model rounds it to a grid of its own.
 pub fn rounded(builder: &mut Builder, value: Value, rounding: fn(f32) -> f32) -> Value {
     match value {

@@ -16,7 +16,7 @@ pub enum Value {
     Variable(Variable),
     /// The result of a softmax or an argmax, which the protocols work out from these logits.
     Decision(Decision),
-    /// A tensor that depends on the image, while only shapes are followed.
+    /// A tensor that depends on the input, while only shapes are followed.
     Outline(Outline),
     /// A constant that is no number, such as the names of classes.
     Text(Vec<String>),

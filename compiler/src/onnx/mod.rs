@@ -7,7 +7,7 @@ pub mod proto;
 mod tensor;
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -76,6 +76,21 @@ impl Onnx {
             path: None,
             external_files: RefCell::default(),
         })
+    }
+
+    /// The graph's inputs, less those that only name a stored tensor.
+    pub fn inputs(&self) -> Vec<&proto::ValueInfo> {
+        let stored: HashSet<&str> = self
+            .graph
+            .initializer
+            .iter()
+            .map(|tensor| &*tensor.name)
+            .collect();
+        self.graph
+            .input
+            .iter()
+            .filter(|input| !stored.contains(&*input.name))
+            .collect()
     }
 
     /// The model's file, and then the files of weights that have been read, in order of path.

@@ -75,6 +75,14 @@ pub struct Node {
 }
 
 impl Node {
+    /// Its name, or else that of its first output.
+    pub fn label(&self) -> &str {
+        self.output
+            .first()
+            .filter(|_| self.name.is_empty())
+            .unwrap_or(&self.name)
+    }
+
     pub fn branches(&self) -> impl Iterator<Item = &Graph> {
         self.attribute
             .iter()
@@ -202,6 +210,20 @@ pub struct TensorType {
     pub elem_type: i32,
     #[prost(message, optional, tag = "2")]
     pub shape: Option<TensorShape>,
+}
+
+impl TensorType {
+    /// Its extents, with none for one that is left open.
+    pub fn dims(&self) -> Vec<Option<usize>> {
+        let extents = self.shape.iter().flat_map(|shape| &shape.dim);
+        extents
+            .map(|dim| {
+                usize::try_from(dim.dim_value)
+                    .ok()
+                    .filter(|&extent| extent > 0)
+            })
+            .collect()
+    }
 }
 
 #[derive(Clone, Message)]

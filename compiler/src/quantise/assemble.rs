@@ -47,26 +47,29 @@ struct Rounded {
 
 pub fn assemble(chooser: Chooser, sample: Sample, progress: Progress) -> Result<Candidate, Error> {
     let (network, readers) = (chooser.network, chooser.network.readers());
+    let inputs = network.inputs();
+    let given = |input: usize| {
+        let widen = |values: &Vec<u8>| {
+            network.split_sample(values)[input]
+                .iter()
+                .map(|&value| value.into())
+                .collect()
+        };
+        sample.images[..sample.tried].iter().map(widen).collect()
+    };
     let mut assembly = Assembly {
         chooser,
         sample,
-        grids: vec![Grid::pixels(network)],
-        tensors: vec![Tensor {
-            shape: network.input,
-            largest: u8::MAX.into(),
-        }],
-        values: vec![
-            sample.images[..sample.tried]
-                .iter()
-                .map(|pixels| pixels.iter().map(|&pixel| pixel.into()).collect())
-                .collect(),
-        ],
+        grids: inputs.iter().copied().map(Grid::given).collect(),
+        values: (0..inputs.len()).map(given).collect(),
+        tensors: inputs.clone(),
     };
     let (mut ops, mut stages, mut saturation, mut variances) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (index, layer) in network.layers.iter().enumerate() {
         let mut cut = 0;
         let (op, parameters, choice, values) = match &layer.step {
+            Step::Input(_) => continue,
             Step::Clamp(linear, bounds) => {
                 let rounded = assembly.round(index, linear)?;
                 if index + 1 == network.layers.len() {

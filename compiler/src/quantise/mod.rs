@@ -28,6 +28,10 @@ use survey::Survey;
 use crate::float::Network;
 use crate::{Error, Progress};
 
+/// The [headrooms](widths::Chooser::headroom) that are tried for a network on rows, in order. A row can
+/// lie far from all those of calibration, and such a network has few activations to pay for.
+const ROW_HEADROOMS: [f32; 4] = [f32::INFINITY, 16.0, 4.0, 1.0];
+
 /// The calibration images.
 #[derive(Clone, Copy)]
 pub struct Sample<'a> {
@@ -39,6 +43,8 @@ pub struct Sample<'a> {
     pub tried: usize,
     /// Weights and biases are fitted to so many of those. The rest show what that is worth.
     pub fitted: usize,
+    /// Whether they are rows of a table and nothing else.
+    pub are_rows: bool,
 }
 
 pub struct Quantised {
@@ -62,12 +68,31 @@ pub fn quantise(
 ) -> Result<Quantised, Error> {
     let survey = Survey::new(network, sample, progress)?;
     let loss = Loss::new(&network.head, sample, &survey.logits)?;
-    let search = Search {
+    let pricing = Pricing::new(network, approximate);
+    let mut search = Search {
         sample,
         aim: loss.aim(network, &survey.logits, target),
         loss,
         approximate,
+        headroom: 0.0,
         progress,
     };
-    search.best(network, &survey, &Pricing::new(network, approximate))
+    for headroom in ROW_HEADROOMS.into_iter().filter(|_| sample.are_rows) {
+        search.headroom = headroom;
+        match search.best(network, &survey, &pricing) {
+            Ok(quantised) if quantised.loss <= search.aim => return Ok(quantised),
+            _ => search.headroom = 0.0,
+        }
+    }
+    search.best(network, &survey, &pricing)
+}
+
+/// The loss, in the sense of [`Quantised::loss`], of finding these logits in place of those `expected`.
+pub fn loss(
+    network: &Network,
+    sample: Sample,
+    expected: &[Vec<f32>],
+    found: &[Vec<f32>],
+) -> Result<f64, Error> {
+    Ok(Loss::new(&network.head, sample, expected)?.measured(0, found))
 }

@@ -102,6 +102,9 @@ impl Pricing {
         let size = |tensor: usize| network.shape(tensor).size() as f64;
         let mut prices = vec![Price::default(); network.layers.len()];
         for (index, layer) in network.layers.iter().enumerate().rev() {
+            if let Step::Input(_) = layer.step {
+                continue;
+            }
             let tariff = self.joint_tariff(activations(layer));
             let activations = activations(layer) as f64;
             let products = layer.products() as f64;
@@ -183,6 +186,7 @@ impl Pricing {
 /// A maximum takes one for each comparison.
 fn activations(layer: &Layer) -> usize {
     match &layer.step {
+        Step::Input(_) => 0,
         Step::Max(max) => layer.shape.size() * (max.axis.size - 1),
         _ => layer.shape.size(),
     }

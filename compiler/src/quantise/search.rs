@@ -1,6 +1,6 @@
 //! Finds the rate, and with it the forms of the curves, at which a model just meets its aim.
 
-use onn_model::{Input, Output, Plan, Task, Tensor};
+use onn_model::{Input, Output, Plan, Task};
 
 use super::assemble::{Candidate, assemble};
 use super::forms::Forms;
@@ -27,6 +27,8 @@ pub struct Search<'a> {
     /// The loss that is allowed.
     pub aim: f64,
     pub approximate: bool,
+    /// As [`Chooser::headroom`].
+    pub headroom: f32,
     pub progress: Progress<'a>,
 }
 
@@ -109,6 +111,7 @@ impl Search<'_> {
             network,
             survey,
             prices,
+            headroom: self.headroom,
             rate: prices.iter().map(|price| price.whole).sum::<f64>() / (error * error),
             approximate: self.approximate,
         }
@@ -208,7 +211,7 @@ impl Search<'_> {
         }
         let (candidate, loss, _) = best.expect("the first attempt is always kept");
         let correction = loss / self.predicted(of_pieces + candidate.variances.iter().sum::<f64>());
-        let layers = chooser.network.layers.iter();
+        let layers = chooser.network.layers[chooser.network.inputs().len() - 1..].iter();
         Ok(Found {
             price: pricing.of_plan(&self.plan(chooser.network, &candidate)),
             correction,
@@ -225,12 +228,9 @@ impl Search<'_> {
     fn plan(&self, network: &Network, candidate: &Candidate) -> Plan {
         let head = network.head.clone();
         let labels = vec![String::new(); head.labels(network.logits())];
-        let pixels = Tensor {
-            shape: network.input,
-            largest: u8::MAX.into(),
-        };
+
         Plan {
-            inputs: vec![Input::Integers(pixels)],
+            inputs: network.inputs().into_iter().map(Input::Integers).collect(),
             ops: candidate.ops.clone(),
             output: Output {
                 sum: candidate.output.clone(),

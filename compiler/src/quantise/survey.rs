@@ -267,7 +267,10 @@ fn convolutions(step: &Step) -> &[Convolution] {
 
 /// For each tensor and channel, the width of the range that its values can reach.
 fn widths(network: &Network, stages: &[Stage]) -> Vec<Vec<f32>> {
-    let mut widths = vec![vec![f32::from(u8::MAX); network.input.channels]];
+    let mut widths = vec![vec![
+        network.input.largest as f32;
+        network.input.shape.channels
+    ]];
     for (layer, stage) in network.layers.iter().zip(stages) {
         let distinct: Vec<f32> = match &layer.step {
             Step::Clamp(..) => stage
@@ -275,6 +278,7 @@ fn widths(network: &Network, stages: &[Stage]) -> Vec<Vec<f32>> {
                 .iter()
                 .map(|histogram| histogram.reach.width())
                 .collect(),
+            Step::Input(largest) => vec![*largest as f32],
             Step::Max(max) => widths[max.input].clone(),
             Step::Table(input, curve) => {
                 let histogram = &stages[input - 1].histograms[0];

@@ -1,7 +1,7 @@
 //! Chooses a layer's widths: those with the least bytes plus `rate` times the variance that
 //! rounding adds to the closest margin. One rate for all layers spends each byte where it does most.
 
-use onn_model::{Head, limits};
+use onn_model::{Head, Tensor, limits};
 
 use super::prices::Price;
 use super::survey::{Stage, Survey, of_bands};
@@ -27,10 +27,11 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub fn pixels(network: &Network) -> Self {
+    /// That of an input, whose values stand for themselves.
+    pub fn given(input: Tensor) -> Self {
         Self {
-            ranges: vec![Interval::PIXELS; network.input.channels],
-            largest: u8::MAX.into(),
+            ranges: vec![Interval::up_to(input.largest); input.shape.channels],
+            largest: input.largest,
         }
     }
 
@@ -89,6 +90,9 @@ pub struct Chooser<'a> {
     pub rate: f64,
     /// Whether clamps round up or down at random.
     pub approximate: bool,
+    /// How far a range reaches past that of calibration, as a multiple of its width. It stops at
+    /// the worst case, so with an endless one nothing saturates.
+    pub headroom: f32,
 }
 
 /// What its inputs' grids mean for one output channel.
@@ -105,7 +109,7 @@ struct Load {
 impl Chooser<'_> {
     /// The choice for every layer.
     pub fn all(self) -> Result<Vec<Choice>, Error> {
-        let (mut grids, mut choices) = (vec![Grid::pixels(self.network)], Vec::new());
+        let (mut grids, mut choices) = (vec![Grid::given(self.network.input)], Vec::new());
         for index in 0..self.network.layers.len() {
             let choice = self.choose(index, &grids, SLACK)?;
             grids.push(choice.grid.clone());
@@ -118,7 +122,7 @@ impl Chooser<'_> {
     pub fn crowded_prices(self) -> Result<Vec<Price>, Error> {
         let choices = self.all()?;
         let mut prices = self.prices.to_vec();
-        let mut grids = vec![Grid::pixels(self.network)];
+        let mut grids = vec![Grid::given(self.network.input)];
         grids.extend(choices.iter().map(|choice| choice.grid.clone()));
         for (index, layer) in self.network.layers.iter().enumerate().rev() {
             let stage = &self.survey.stages[index];
@@ -144,6 +148,13 @@ impl Chooser<'_> {
     pub fn choose(self, index: usize, grids: &[Grid], slack: f32) -> Result<Choice, Error> {
         let (layer, stage) = (&self.network.layers[index], &self.survey.stages[index]);
         let choice = match &layer.step {
+            &Step::Input(largest) => {
+                let shape = layer.shape;
+                Some(Choice::without_sum(
+                    Grid::given(Tensor { shape, largest }),
+                    0.0,
+                ))
+            }
             Step::Max(max) => {
                 let mut grid = grids[max.input].clone();
                 grid.ranges.truncate(layer.shape.channels);
@@ -304,7 +315,7 @@ impl Chooser<'_> {
                 // cost all a bit.
                 let (mut ranges, mut is_widened) = (Vec::with_capacity(loads.len()), false);
                 for ((choices, &worst), &bounds) in stage.ranges.iter().zip(&worst).zip(&bounds) {
-                    let range = choices[bits as usize];
+                    let range = self.with_headroom(choices[bits as usize], worst, bounds);
                     let needed = needed_width(worst, range, top, slack);
                     is_widened |= needed > range.width();
                     if needed <= bounds.width() {
@@ -335,6 +346,14 @@ impl Chooser<'_> {
             }
         }
         best.map(|(_, choice)| choice)
+    }
+
+    fn with_headroom(self, range: Interval, worst: Interval, bounds: Interval) -> Interval {
+        let room = self.headroom * range.width();
+        range.join(Interval::new(
+            bounds.clamp(worst.low.max(range.low - room)),
+            bounds.clamp(worst.high.min(range.high + room)),
+        ))
     }
 
     /// The best of `shifts` for a grid whose sum has `upper_bits` above them, with its total cost.

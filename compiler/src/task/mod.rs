@@ -4,18 +4,59 @@ mod folders;
 mod rivalry;
 mod steps;
 
-use onn_model::{Head, Scale, limits};
+use onn_model::{Head, Scale, Task, limits};
 
 pub use folders::show_classes;
 pub use rivalry::{are_classes, moments, seen};
-pub use steps::{count_in_steps, scales};
+pub use steps::{count_in_steps, round_step, scales};
 
-use crate::import::Shown;
+use crate::import::{self, Shown};
+use crate::onnx::Onnx;
 use crate::options::one_each;
-use crate::{Error, HeadError, HeadKind, OptionError, Options};
+use crate::{Error, HeadError, HeadKind, Labels, OptionError, Options, labels};
+
+/// What a model's outputs mean, as far as its graph and its owner say.
+pub struct Meaning {
+    pub task: Task,
+    /// If not, the task has a head of classes, which the calibration samples must bear out.
+    pub is_settled: bool,
+}
+
+/// For a graph with so many `logits`.
+pub fn meaning(
+    onnx: &Onnx,
+    shown: &Shown,
+    logits: usize,
+    options: &Options,
+) -> Result<Meaning, Error> {
+    let names = options.labels.as_ref().map(Labels::read).transpose()?;
+    let kind = kind(shown, logits, names.as_ref().map(Vec::len), options)?;
+    let head = head(kind.unwrap_or(HeadKind::Classes), shown, logits, options)?;
+    let needed = head.labels(logits);
+    let labels = match options.labels.as_ref().zip(names) {
+        // One name for one output is a finding's or a value's, so the head is asked for later.
+        Some((_, names)) if kind.is_none() && logits == 1 && names.len() == 1 => names,
+        Some((source, names)) => {
+            labels::check(&names, needed).map_err(|reason| source.refused(reason))?;
+            names
+        }
+        None => {
+            // A column of the truth names a finding or a value. It holds classes, and names none.
+            let names_targets = matches!(head, Head::Findings(_) | Head::Values(_));
+            let targets = names_targets.then(|| options.table.target.clone());
+            (targets.into_iter().chain(import::class_names(onnx)))
+                .find(|names| labels::check(names, needed).is_ok())
+                .unwrap_or_else(|| (0..needed).map(|class| class.to_string()).collect())
+        }
+    };
+    Ok(Meaning {
+        task: Task::new(head, labels),
+        is_settled: kind.is_some(),
+    })
+}
 
 /// The kind of head, if the options, the graph or the number of `labels` settle it.
-pub fn kind(
+fn kind(
     shown: &Shown,
     logits: usize,
     labels: Option<usize>,
@@ -54,12 +95,7 @@ pub fn kind(
 }
 
 /// The head of that `kind`. Values have steps of 1 until [`scales`] has chosen theirs.
-pub fn head(
-    kind: HeadKind,
-    shown: &Shown,
-    logits: usize,
-    options: &Options,
-) -> Result<Head, Error> {
+fn head(kind: HeadKind, shown: &Shown, logits: usize, options: &Options) -> Result<Head, Error> {
     let head = match kind {
         HeadKind::Classes if logits > 1 => Head::Classes,
         HeadKind::Classes => Head::YesNo(thresholds(shown, logits, options)?[0]),

@@ -55,7 +55,7 @@ fn spread(mean: f64, deviation: f64) -> f64 {
 }
 
 /// The 1, 2 or 5 × 10^n whose ratio to `wanted` is nearest to one, within what a plan allows.
-fn round_step(wanted: f64) -> f64 {
+pub fn round_step(wanted: f64) -> f64 {
     let wanted = wanted.clamp(1e-28, 1e28);
     let exponent = wanted.log10().floor();
     // Parsing gives the float nearest to the decimal, which a product with 10^n may miss.

@@ -8,6 +8,7 @@ mod heads;
 mod loading;
 mod operators;
 mod refusals;
+mod tables;
 mod values;
 mod written;
 

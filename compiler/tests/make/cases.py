@@ -114,7 +114,7 @@ def scores(build: Build, opset: int = 21, dims: tuple[int, ...] = IMAGE) -> None
 
 
 def constant(build: Build, opset: int = 21) -> None:
-    """The same for a result that does not depend on the image."""
+    """The same for a result that does not depend on the input."""
 
     def beside_a_pixel(graph: Graph) -> str:
         values = graph("Reshape", graph.cast(build(graph)), [-1])

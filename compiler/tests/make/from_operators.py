@@ -369,7 +369,7 @@ def shapes() -> None:
     scores(branching(lambda g: g("Equal", g("Size", "x"), 90)))
     scores(branching(lambda g: g("Equal", g("Size", "x"), 91)))
     brightest = node("ReduceMax", keepdims=0)
-    refused("depends on the image", branching(lambda g: g("Less", brightest(g), 0.0)))
+    refused("depends on the input", branching(lambda g: g("Less", brightest(g), 0.0)))
 
 
 def classifier(rows: int, output: int, transform: str, **labels: Any) -> Build:

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Entry, Kind, Precision, Row};
+use super::{Column, Entry, Kind, Precision, Row, WORD_BITS};
 use crate::{Shape, Tensor};
 
 /// The evenly spaced numbers that a [`Kind::Bounded`] column is rounded to, both ends included.
@@ -46,7 +46,8 @@ pub struct Layout {
     /// The words in each.
     pub words: usize,
     digits: usize,
-    flags: usize,
+    /// All the flags.
+    pub flags: usize,
 }
 
 impl Layout {
@@ -140,12 +141,54 @@ impl Row {
         }
         [words, digits, flags].concat()
     }
+
+    /// The entries that a model reads in what [`Row::encode`] gave. Other values are read as `circuit`
+    /// reads them.
+    ///
+    /// # Panics
+    ///
+    /// If `values` are too few.
+    pub fn decode(&self, values: &[u16]) -> Vec<Entry> {
+        let layout = self.layout();
+        let (words, rest) = values.split_at((layout.words + 1) * layout.keys);
+        let (digits, flags) = rest.split_at(layout.digits);
+        let entry = |(column, place): (&Column, &Place)| match (place, &column.kind) {
+            (&Place::Key(index), _) => {
+                let own = (0..layout.words)
+                    .rev()
+                    .map(|word| words[word * layout.keys + index]);
+                let key = own.fold(0, |key, word| key << WORD_BITS | u64::from(word));
+                match Precision::word(key, layout.words - 1) {
+                    0 => Entry::Missing,
+                    _ => Entry::Number(self.precision.number(key)),
+                }
+            }
+            (
+                &Place::Level {
+                    missing: Some(flag),
+                    ..
+                },
+                _,
+            ) if flags[flag] == 1 => Entry::Missing,
+            (&Place::Level { digits: first, .. }, Kind::Bounded { low, high, .. }) => {
+                let level = f64::from(digits[first] << 8 | digits[first + 1]);
+                Entry::Number(low + (high - low) * level / f64::from(LEVELS - 1))
+            }
+            (Place::Level { .. }, _) => unreachable!("only a bounded number has levels"),
+            (Place::Category(own), _) => Entry::Category(
+                flags[own.clone()]
+                    .iter()
+                    .position(|&flag| flag == 1)
+                    .unwrap_or(own.len() - 1),
+            ),
+        };
+        self.columns.iter().zip(&layout.places).map(entry).collect()
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::row::Column;
 
     #[test]
     fn each_column_lies_where_its_place_says() {
@@ -178,5 +221,8 @@ mod tests {
             row.encode(&entries),
             [&words[..], &[1, 2, 0, 0], &[0, 1, 0, 1]].concat()
         );
+        let mut rounded = entries;
+        rounded[2] = Entry::Number(258.0);
+        assert_eq!(row.decode(&row.encode(&entries)), rounded);
     }
 }

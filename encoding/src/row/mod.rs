@@ -54,7 +54,7 @@ pub enum Kind {
     /// Any number, or none. Trees read it without rounding.
     #[n(0)]
     Exact {
-        /// Whether the model takes only whole numbers.
+        /// Whether the model takes only whole numbers. Its integers cannot be missing.
         #[n(0)]
         is_whole: bool,
     },
@@ -189,7 +189,8 @@ impl Row {
             (Kind::Category(names), _) => category(names, value).map(Entry::Category),
             (_, Err(unfit)) => Err(unfit),
             (
-                Kind::Bounded {
+                Kind::Exact { is_whole: true }
+                | Kind::Bounded {
                     is_optional: false, ..
                 },
                 Ok(None),
@@ -284,7 +285,8 @@ impl fmt::Display for Kind {
             }
         };
         match *self {
-            Self::Exact { is_whole } => write!(f, "{}, or missing", number(is_whole)),
+            Self::Exact { is_whole: true } => f.write_str(number(true)),
+            Self::Exact { is_whole: false } => write!(f, "{}, or missing", number(false)),
             Self::Bounded {
                 low,
                 high,

@@ -24,7 +24,7 @@ fn images(rng: &mut StdRng, model: &Model) -> Vec<Vec<u8>> {
 }
 
 #[track_caller]
-fn agree(model: &Model, images: &[Vec<u8>], reveal: Reveal) {
+pub fn agree<T: Copy + Into<u32>>(model: &Model, images: &[Vec<T>], reveal: Reveal) {
     for (protocol, public) in [
         (Protocol::Circuit, false),
         (Protocol::Circuit, true),
@@ -215,7 +215,7 @@ fn at_both_ends_of_every_sum() {
             vec![first, second],
         );
         assert_eq!(model.evaluate(&[255u8, 0]), [(end - 1) as i32, -end as i32]);
-        agree(&model, &vec![vec![255, 0]; 8], Reveal::Scores);
+        agree(&model, &vec![vec![255u8, 0]; 8], Reveal::Scores);
     }
 }
 
@@ -342,7 +342,7 @@ fn the_counted_cost_is_what_crosses_the_channel() {
         let model = random::model(&mut StdRng::seed_from_u64(seed));
         for protocol in PROTOCOLS {
             let service = service(&model, protocol, Reveal::Label, false);
-            let (mut client, images) = (connect(&service), [vec![9; model.plan().sample_size()]]);
+            let (mut client, images) = (connect(&service), [vec![9u8; model.plan().sample_size()]]);
             classify(&mut client, &images);
             let set_up = traffic(&client);
             classify(&mut client, &images);

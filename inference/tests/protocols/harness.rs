@@ -75,8 +75,11 @@ pub fn connect(service: &Arc<Service>) -> ClientSession<Tap> {
     client
 }
 
-pub fn classify(client: &mut ClientSession<Tap>, images: &[Vec<u8>]) -> Vec<Answer> {
-    let images: Vec<&[u8]> = images.iter().map(Vec::as_slice).collect();
+pub fn classify<T: Copy + Into<u32>>(
+    client: &mut ClientSession<Tap>,
+    images: &[Vec<T>],
+) -> Vec<Answer> {
+    let images: Vec<&[T]> = images.iter().map(Vec::as_slice).collect();
     client
         .classify(&images)
         .unwrap()
@@ -85,7 +88,11 @@ pub fn classify(client: &mut ClientSession<Tap>, images: &[Vec<u8>]) -> Vec<Answ
         .collect()
 }
 
-pub fn reference(model: &Model, images: &[Vec<u8>], reveal: Reveal) -> Vec<Answer> {
+pub fn reference<T: Copy + Into<u32>>(
+    model: &Model,
+    images: &[Vec<T>],
+    reveal: Reveal,
+) -> Vec<Answer> {
     images
         .iter()
         .map(|image| model.plan().output.answer(&model.evaluate(image), reveal))

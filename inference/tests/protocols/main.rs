@@ -4,3 +4,4 @@ mod agreement;
 mod cheating;
 mod harness;
 mod large;
+mod rows;

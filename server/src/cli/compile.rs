@@ -6,8 +6,10 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use onn_compiler::{Compiled, FloatModel, Samples};
+use onn_compiler::{Compiled, Progress, Samples};
 use onn_console::{is_same_file, name_of, note, print, printable, progress_bar};
+
+use onn_encoding::table;
 
 use super::compile_options::CompileOptions;
 use super::evidence::{Table, with_quality};
@@ -22,8 +24,8 @@ pub(super) struct Compile {
     /// The exported model
     #[arg(value_name = "MODEL.onnx")]
     onnx: PathBuf,
-    /// A folder of typical images; a few hundred, with no need for labels
-    #[arg(long, value_name = "DIR")]
+    /// A folder of typical images, or a table of typical rows; a few hundred, with no need for labels
+    #[arg(long, value_name = "DIR|TABLE")]
     calibration: PathBuf,
     /// Where to write the compiled model, which is as secret as the weights
     #[arg(short, long, value_name = "MODEL.onn")]
@@ -42,15 +44,17 @@ impl Compile {
         let folder = self.output.with_file_name(".");
         ensure!(folder.is_dir(), "{output}: its folder does not exist");
         let truth = self.truth.as_deref().map(Table::read).transpose()?;
-        let float = FloatModel::load(&self.onnx, &self.options.get())?;
-        let Compiled { model, files } = with_progress(float, &self.calibration)?;
+        let (options, samples) = (self.options.get(), samples(&self.calibration));
+        let Compiled { model, files } = with_progress(|progress| {
+            onn_compiler::compile(&self.onnx, samples, &options, progress)
+        })?;
         self.spare(&files)?;
         self.spare(self.truth.as_slice())?;
-        let scans: Vec<_> = files
+        let calibration: Vec<_> = files
             .into_iter()
             .filter(|file| file.starts_with(&self.calibration))
             .collect();
-        let model = with_quality(model, &scans, &Default::default(), truth.as_ref())?;
+        let model = with_quality(model, &calibration, &options.table, truth.as_ref())?;
         model.save(&self.output).with_context(|| output.clone())?;
         print(format_args!("{}\nwrote {output}", Report(&model)))
     }
@@ -68,7 +72,19 @@ impl Compile {
     }
 }
 
-pub(super) fn with_progress(float: FloatModel, calibration: &Path) -> Result<Compiled> {
+/// What `--calibration` names. A folder that is missing is reported as one, unless it is named like a table.
+pub(super) fn samples(calibration: &Path) -> Samples<'_> {
+    let is_table = !calibration.is_dir() && (calibration.exists() || table::is_table(calibration));
+    if is_table {
+        Samples::Table(calibration)
+    } else {
+        Samples::Folder(calibration)
+    }
+}
+
+pub(super) fn with_progress(
+    compile: impl FnOnce(Progress) -> Result<Compiled, onn_compiler::Error>,
+) -> Result<Compiled> {
     let bar = progress_bar("{pos}/{len}");
     let progress = |step: &str, done, total| {
         bar.set_message(step.to_owned());
@@ -84,7 +100,7 @@ pub(super) fn with_progress(float: FloatModel, calibration: &Path) -> Result<Com
         if bar.is_hidden() {
             scope.spawn(move || repeat_until(&finished, PROGRESS_INTERVAL, describe));
         }
-        Ok(float.compile(Samples::Folder(calibration), &progress)?)
+        Ok(compile(&progress)?)
     })
 }
 

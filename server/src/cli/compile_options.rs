@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use onn_compiler::{ChannelOrder, HeadKind, Labels, Options};
-use onn_encoding::{Depth, Display, Filter, Stretch, Window};
+use onn_encoding::{Depth, Display, Filter, Stretch, Window, sample};
 
 #[derive(clap::Args)]
 #[group(id = "compile-options")]
@@ -27,6 +27,25 @@ pub(super) struct CompileOptions {
     /// The unit of the values, such as months: one for all, or one each
     #[arg(long, value_name = "UNIT,…", value_delimiter = ',')]
     unit: Vec<String>,
+    /// The calibration table's column of the right answers, or one for each finding or value
+    #[arg(long, value_name = "COLUMN")]
+    target: Vec<String>,
+    /// Its column of ids
+    #[arg(long, value_name = "COLUMN")]
+    id: Option<String>,
+    /// Another of its columns that the model does not read; repeat it for several
+    #[arg(long, value_name = "COLUMN")]
+    ignore: Vec<String>,
+    /// Its column of file names, for a model that reads an image too [default: image, file or path]
+    #[arg(long, value_name = "COLUMN")]
+    column: Option<String>,
+    /// Its sheet, in a workbook that has several
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+    /// The numbers that a network takes in a column; repeat it for several [default: those of the
+    /// calibration table, and as far again on each side]
+    #[arg(long, value_name = "COLUMN=LOW,HIGH", value_parser = parse_range)]
+    range: Vec<(String, [f64; 2])>,
     /// What training subtracted from pixels on a 0..1 scale: one value, or one a channel [default: 0]
     #[arg(
         long,
@@ -76,7 +95,7 @@ pub(super) struct CompileOptions {
     /// The output that holds the scores, for a model with several
     #[arg(long, value_name = "NAME")]
     output_name: Option<String>,
-    /// The share of images that must keep the graph's answer, as 0.995 or 99.5% [default: 98%]
+    /// The share of samples that must keep the graph's answer, as 0.995 or 99.5% [default: 98%]
     #[arg(long, value_name = "SHARE", value_parser = parse_share)]
     agreement: Option<f64>,
     /// Use cheaper activations, whose results can be off by one
@@ -104,6 +123,15 @@ impl CompileOptions {
             units: self.unit.iter().map(|unit| unit.trim().into()).collect(),
             agreement: self.agreement,
             approximate: self.approximate,
+            table: sample::Options {
+                target: self.target.clone(),
+                id: self.id.clone(),
+                file_column: self.column.clone(),
+                sheet: self.sheet.clone(),
+                ..sample::Options::default()
+            },
+            ignored: self.ignore.clone(),
+            ranges: self.range.clone(),
         }
     }
 
@@ -142,6 +170,16 @@ fn parse_size(text: &str) -> Result<[usize; 2], &'static str> {
     let (height, width) = text.split_once(['x', 'X']).unwrap_or((text, text));
     let size = height.parse().ok().zip(width.parse().ok());
     size.map(Into::into).ok_or("expected a size such as 96x128")
+}
+
+fn parse_range(text: &str) -> Result<(String, [f64; 2]), &'static str> {
+    let range = || {
+        let (column, ends) = text.rsplit_once('=')?;
+        let (low, high) = ends.split_once(',')?;
+        let ends: [f64; 2] = [low.trim().parse().ok()?, high.trim().parse().ok()?];
+        (ends[0] < ends[1]).then(|| (column.into(), ends))
+    };
+    range().ok_or("expected a column and two numbers, the lower first, such as age=18,110")
 }
 
 fn parse_share(text: &str) -> Result<f64, &'static str> {

@@ -4,6 +4,8 @@ use std::path::Path;
 
 use onn_model::{FileError, Model, Reveal};
 
+const DEMONSTRATION: &str = "This model is a demonstration, not a diagnostic tool.";
+
 pub(super) struct Embedded {
     pub(super) name: &'static str,
     pub(super) notice: &'static str,
@@ -11,7 +13,7 @@ pub(super) struct Embedded {
     file: &'static [u8],
 }
 
-pub(super) static MODELS: [Embedded; 2] = [
+pub(super) static MODELS: [Embedded; 3] = [
     Embedded {
         name: "digits",
         notice: "",
@@ -21,9 +23,15 @@ pub(super) static MODELS: [Embedded; 2] = [
     },
     Embedded {
         name: "chest-xray",
-        notice: "This model is a demonstration, not a diagnostic tool.",
+        notice: DEMONSTRATION,
         reveal: Reveal::Label,
         file: include_bytes!("../../models/chest-xray.onn"),
+    },
+    Embedded {
+        name: "breast-cancer",
+        notice: DEMONSTRATION,
+        reveal: Reveal::Confidence,
+        file: include_bytes!("../../models/breast-cancer.onn"),
     },
 ];
 

@@ -36,7 +36,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Turn an ONNX file into a model that can be served
-    Compile(compile::Compile),
+    Compile(Box<compile::Compile>),
     /// Run a compiled model in the clear, with the same results as a private query
     Evaluate(evidence::Evaluate),
     /// Print a compiled model's report

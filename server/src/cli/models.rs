@@ -19,7 +19,7 @@ use crate::catalog::{Catalog, Entry};
 #[derive(clap::Args)]
 pub(super) struct Models {
     /// A compiled model, an .onnx file or an embedded model's name; repeat it or use commas for
-    /// several, the default first [default: digits and chest-xray]
+    /// several, the default first [default: digits, chest-xray and breast-cancer]
     #[arg(long = "model", env = "ONN_MODELS", value_name = "[NAME=]FILE")]
     models: Vec<PathBuf>,
     /// The protocol; auto takes circuit, the stronger, unless a query would be too large
@@ -34,8 +34,8 @@ pub(super) struct Models {
     public_weights: bool,
     #[command(flatten)]
     cache: CacheOption,
-    /// A folder of typical images, with which the model is compiled at start-up
-    #[arg(long, value_name = "DIR", help_heading = COMPILING)]
+    /// A folder of typical images, or a table of typical rows, with which the model is compiled at start-up
+    #[arg(long, value_name = "DIR|TABLE", help_heading = COMPILING)]
     calibration: Option<PathBuf>,
     #[command(flatten, next_help_heading = COMPILING)]
     compiler: CompileOptions,
@@ -196,7 +196,7 @@ impl Models {
                 start_up::compile(path, calibration, &self.compiler.get(), state, cache)
             }
             None => bail!(
-                "{}: an .onnx model needs --calibration DIR, a folder of typical images",
+                "{}: an .onnx model needs --calibration DIR, a folder of typical images, or a table of typical rows",
                 printable(path.display())
             ),
         }

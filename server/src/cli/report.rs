@@ -5,7 +5,7 @@ use std::fmt;
 use indicatif::DecimalBytes;
 use onn_console::printable;
 use onn_inference::{Cost, Protocol};
-use onn_model::{Head, Image, Model, Normalisation, Reveal, Task};
+use onn_model::{Head, Image, Input, Model, Normalisation, Plan, Reveal, Row, Task};
 
 use super::evidence::Measures;
 use crate::catalog::describe_inputs;
@@ -37,8 +37,12 @@ impl fmt::Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let plan = self.0.plan();
         writeln!(f, "input: {}", describe_inputs(plan))?;
-        if let Some(image) = plan.image() {
-            write_preprocessing(f, image)?;
+        for input in &plan.inputs {
+            match input {
+                Input::Image(image) => write_preprocessing(f, image)?,
+                Input::Row(row) => write_columns(f, row)?,
+                Input::Integers(_) => {}
+            }
         }
         if let Some(normalisation) = self
             .0
@@ -57,7 +61,7 @@ impl fmt::Display for Report<'_> {
         writeln!(f)?;
         write_table(f, &self.rows(&costs))?;
         if let Some(report) = self.0.report() {
-            write_evidence(f, report, &plan.output.task)?;
+            write_evidence(f, report, plan)?;
         }
         for (protocol, cost) in PROTOCOLS.iter().zip(&costs) {
             let cost = match cost {
@@ -97,6 +101,11 @@ fn write_preprocessing(f: &mut fmt::Formatter<'_>, image: &Image) -> fmt::Result
     }
 }
 
+fn write_columns(f: &mut fmt::Formatter<'_>, row: &Row) -> fmt::Result {
+    (row.columns.iter())
+        .try_for_each(|column| writeln!(f, "  {}: {}", printable(&column.name), column.kind))
+}
+
 fn write_normalisation(f: &mut fmt::Formatter<'_>, normalisation: &Normalisation) -> fmt::Result {
     let Normalisation { mean, std, bgr } = normalisation;
     let list = |values: &[f32], default: &str| match values {
@@ -134,11 +143,8 @@ fn write_head(f: &mut fmt::Formatter<'_>, task: &Task) -> fmt::Result {
             )?;
         }
     }
-    if let Some(thresholds) = task
-        .head
-        .thresholds()
-        .filter(|all| all.iter().any(|&one| one != 0.0))
-    {
+    let is_even = |thresholds: &&[f64]| task.interpret(thresholds).iter().all(|&one| one == 0.5);
+    if let Some(thresholds) = task.head.thresholds().filter(|all| !is_even(all)) {
         // The one threshold of a yes-or-no model is that of its second class.
         let each = task.labels.iter().zip(task.interpret(thresholds));
         for (name, probability) in each.skip(task.labels.len() - thresholds.len()) {
@@ -155,56 +161,54 @@ fn write_head(f: &mut fmt::Formatter<'_>, task: &Task) -> fmt::Result {
 fn write_evidence(
     f: &mut fmt::Formatter<'_>,
     report: &onn_model::Report,
-    task: &Task,
+    plan: &Plan,
 ) -> fmt::Result {
+    let task = &plan.output.task;
+    let samples = if plan.row().is_some() {
+        "rows"
+    } else {
+        "images"
+    };
     let held_out = report.held_out_images;
     let has_values = matches!(task.head, Head::Values(_));
-    write!(
-        f,
-        "\ncalibration: {} images, and {held_out} held out",
-        report.calibration_images
-    )?;
-    if report.unused_images > 0 {
+    let is_calibrated = report.calibration_images > 0;
+    if is_calibrated {
+        write_calibration(f, report, samples, plan.row().is_some())?;
+    } else {
         write!(
             f,
-            "; {} not used, as copies, blank or past the limit",
-            report.unused_images
-        )?;
-    }
-    if report.made_up_images > 0 {
-        write!(
-            f,
-            "\nwarning: {} made-up images were added, since those given are too few or too plain",
-            report.made_up_images
-        )?;
-    }
-    if held_out < ENOUGH_HELD_OUT {
-        write!(
-            f,
-            "\nwarning: {held_out} held-out images are too few to show anything; give {} images or more",
-            5 * ENOUGH_HELD_OUT
+            "\ncalibration: none, since every split is exact; {held_out} rows were held out"
         )?;
     }
     if !has_values {
+        let agreed = report.held_out_agreed;
         write!(
             f,
-            "\nagreement with the graph as written: {} of {held_out} held-out images; {:.2}% expected, for a target of {:.2}%",
-            report.held_out_agreed,
-            100.0 * report.expected_agreement,
-            100.0 * report.target_agreement,
+            "\nagreement with the graph as written: {agreed} of {held_out} held-out {samples}"
         )?;
+        if is_calibrated {
+            write!(
+                f,
+                "; {:.2}% expected, for a target of {:.2}%",
+                100.0 * report.expected_agreement,
+                100.0 * report.target_agreement,
+            )?;
+        }
     }
+    let places = if is_calibrated { 2 } else { 4 };
     match report.score_error {
         Some(error) if has_values => write!(
             f,
-            "\nvalue error on held-out images: {:.2}% of the standard deviation on average, and {:.2}% at most",
+            "\nvalue error on held-out {samples}: {:.places$}% of the standard deviation on average, and {:.places$}% at most",
             100.0 * error.mean,
             100.0 * error.largest
         )?,
         Some(error) => write!(
             f,
-            "\nscore error on held-out images: a probability is off by {:.4} on average, and {:.4} at most",
-            error.mean, error.largest
+            "\nscore error on held-out {samples}: a probability is off by {0:.2$} on average, and {1:.2$} at most",
+            error.mean,
+            error.largest,
+            places + 2
         )?,
         None => {}
     }
@@ -212,8 +216,49 @@ fn write_evidence(
         let measures = Measures { task, quality }.to_string();
         write!(
             f,
-            "\non the labelled calibration images:\n  {}",
+            "\non the labelled calibration {samples}:\n  {}",
             measures.replace('\n', "\n  ")
+        )?;
+    }
+    Ok(())
+}
+
+fn write_calibration(
+    f: &mut fmt::Formatter<'_>,
+    report: &onn_model::Report,
+    samples: &str,
+    has_row: bool,
+) -> fmt::Result {
+    let held_out = report.held_out_images;
+    write!(
+        f,
+        "\ncalibration: {} {samples}, and {held_out} held out",
+        report.calibration_images
+    )?;
+    if report.unused_images > 0 {
+        let unusable = if has_row { "faulty" } else { "blank" };
+        write!(
+            f,
+            "; {} not used, as copies, {unusable} or past the limit",
+            report.unused_images
+        )?;
+    }
+    match report.made_up_images {
+        0 => {}
+        count if has_row => write!(
+            f,
+            "; {count} outliers were made up, to try the columns' ranges"
+        )?,
+        count => write!(
+            f,
+            "\nwarning: {count} made-up images were added, since those given are too few or too plain"
+        )?,
+    }
+    if held_out < ENOUGH_HELD_OUT {
+        write!(
+            f,
+            "\nwarning: {held_out} held-out {samples} are too few to show anything; give {} {samples} or more",
+            5 * ENOUGH_HELD_OUT
         )?;
     }
     Ok(())

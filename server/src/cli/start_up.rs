@@ -9,13 +9,13 @@ use std::iter::zip;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use onn_compiler::{FloatModel, Labels, Options};
+use onn_compiler::{Compiled, FloatModel, Labels, Options, Samples};
 use onn_console::{note, print, printable};
 use onn_encoding::{Display, scan};
 use onn_model::{Head, Image, Model};
 use rayon::prelude::*;
 
-use super::compile::with_progress;
+use super::compile::{samples, with_progress};
 use super::report::Report;
 use crate::access::private_folder;
 
@@ -35,10 +35,8 @@ pub(super) fn compile(
     state: Option<PathBuf>,
     cache: Option<PathBuf>,
 ) -> Result<Model> {
-    let float = FloatModel::load(onnx, options)?;
-    let scans = scan::find(&[calibration.into()]);
-    // The compiler has the better words for an unreadable input.
-    let contents = contents(&float, options, &scans).ok();
+    let samples = samples(calibration);
+    let (source, contents) = Source::read(onnx, samples, options)?;
     let places = |options: &Options| -> Vec<PathBuf> {
         let name = contents
             .as_ref()
@@ -56,7 +54,13 @@ pub(super) fn compile(
     }
 
     // One from the cache may be of a release that compiled it wrongly, or that needed no --head.
-    let fresh = with_progress(float, calibration)?.model;
+    let (fresh, scans) = match source {
+        Source::Image(float, scans) => (
+            with_progress(|progress| float.compile(samples, progress))?.model,
+            scans,
+        ),
+        Source::Table(model) => (*model, Vec::new()),
+    };
     let without_head = places(&Options {
         head: None,
         ..options.clone()
@@ -78,6 +82,36 @@ pub(super) fn compile(
     Ok(model)
 }
 
+/// A model, read as far as it takes to know which files it is made from.
+enum Source {
+    /// With the calibration files.
+    Image(Box<FloatModel>, Vec<PathBuf>),
+    /// Only compiling tells which images a table names.
+    Table(Box<Model>),
+}
+
+impl Source {
+    /// There are no contents if a file cannot be read, for which the compiler has the better words.
+    fn read(onnx: &Path, samples: Samples, options: &Options) -> Result<(Self, Option<Contents>)> {
+        let Samples::Folder(folder) = samples else {
+            let Compiled { model, files } =
+                with_progress(|progress| onn_compiler::compile(onnx, samples, options, progress))?;
+            return Ok((
+                Self::Table(model.into()),
+                Contents::of([&files, &[], &[]]).ok(),
+            ));
+        };
+        let float = FloatModel::load(onnx, options)?;
+        let scans = scan::find(&[folder.into()]);
+        let labels = match &options.labels {
+            Some(Labels::File(path)) => std::slice::from_ref(path),
+            _ => &[],
+        };
+        let contents = Contents::of([float.files(), labels, &scans]).ok();
+        Ok((Self::Image(float.into(), scans), contents))
+    }
+}
+
 fn load(kept: &Path) -> Result<Model> {
     let shown = printable(kept.display());
     _ = print(format_args!("compiled before: {shown}"));
@@ -91,7 +125,8 @@ fn keep(model: &Model, path: &Path) -> Result<()> {
 
 fn answers_alike(earlier: &Model, fresh: &Model, scans: &[PathBuf]) -> bool {
     let (Some(old), Some(image)) = (earlier.plan().image(), fresh.plan().image()) else {
-        return false;
+        let [old, new] = [earlier, fresh].map(Model::plan);
+        return old.inputs == new.inputs && old.output.task == new.output.task;
     };
     // Only the modalities, which version 1 lacks, change no answer.
     let old = Image {
@@ -127,28 +162,23 @@ struct Contents {
     digests: Vec<blake3::Hash>,
 }
 
-fn contents(float: &FloatModel, options: &Options, scans: &[PathBuf]) -> Result<Contents> {
-    let labels = match &options.labels {
-        Some(Labels::File(path)) => std::slice::from_ref(path),
-        _ => &[],
-    };
-    let groups = [float.files(), labels, scans];
-    let digest = |path| {
-        Ok(blake3::Hasher::new()
-            .update_reader(File::open(path)?)?
-            .finalize())
-    };
-    Ok(Contents {
-        counts: groups.map(<[_]>::len),
-        digests: groups
-            .into_iter()
-            .flatten()
-            .map(digest)
-            .collect::<Result<_>>()?,
-    })
-}
-
 impl Contents {
+    fn of(groups: [&[PathBuf]; 3]) -> Result<Self> {
+        let digest = |path| {
+            Ok(blake3::Hasher::new()
+                .update_reader(File::open(path)?)?
+                .finalize())
+        };
+        Ok(Self {
+            counts: groups.map(<[_]>::len),
+            digests: groups
+                .into_iter()
+                .flatten()
+                .map(digest)
+                .collect::<Result<_>>()?,
+        })
+    }
+
     fn digest(&self, options: &Options) -> blake3::Hash {
         let mut hasher = blake3::Hasher::new_derive_key("onn compiled model cache");
         hasher.update(format!("{} {:?}\n", settings(options), self.counts).as_bytes());
@@ -179,6 +209,9 @@ fn settings(options: &Options) -> String {
         units,
         agreement,
         approximate,
+        table,
+        ignored,
+        ranges,
     } = options;
     let mut text = format!(
         "0.1.0 Options {{ labels: None, mean: {mean:?}, std: {std:?}, resize: {resize:?}, crop: {crop:?}, \
@@ -191,6 +224,10 @@ fn settings(options: &Options) -> String {
         || !units.is_empty()
     {
         text += &format!(" {display:?} {modalities:?} {thresholds:?} {units:?}");
+    }
+    if *table != Default::default() || !ignored.is_empty() || !ranges.is_empty() {
+        let columns = (&table.target, &table.id, &table.file_column, &table.sheet);
+        text += &format!(" {columns:?} {ignored:?} {ranges:?}");
     }
     text
 }

@@ -5,7 +5,7 @@ mod pools;
 
 use std::collections::{HashMap, HashSet};
 
-use onn_model::{Axis, Dimension, Max, Shape, Window, limits};
+use onn_model::{Axis, Dimension, Max, Shape, Tensor, Window, limits};
 
 use super::affine::{Affine, Kernel, Row};
 use super::cell::{Cell, Cells, Layout, selections};
@@ -22,6 +22,8 @@ const IRREGULAR: &str =
 
 pub struct Builder {
     pub layers: Vec<Layer>,
+    /// What tensor 0 can hold.
+    input_bounds: Interval,
     /// What cells refer to.
     maps: Vec<Affine>,
     /// The maps that some stage computes already.
@@ -52,11 +54,28 @@ pub fn checked_shape(channels: usize, height: usize, width: usize) -> Outcome<Sh
 }
 
 impl Builder {
-    /// Map 0 is the image.
-    pub fn new(input: Shape) -> Self {
+    /// For a walk that adds no layer.
+    pub fn without_input() -> Self {
+        Self::new(
+            &[Tensor {
+                shape: Shape::new(1, 1, 1),
+                largest: 1,
+            }],
+            Interval::ALL,
+        )
+    }
+
+    /// Map 0 is the first of the `inputs`, which lies within `input_bounds`.
+    pub fn new(inputs: &[Tensor], input_bounds: Interval) -> Self {
+        let further = inputs[1..].iter().map(|input| Layer {
+            name: String::new(),
+            shape: input.shape,
+            step: Step::Input(input.largest),
+        });
         Self {
-            layers: Vec::new(),
-            maps: vec![Affine::identity(0, input)],
+            layers: further.collect(),
+            input_bounds,
+            maps: vec![Affine::identity(0, inputs[0].shape)],
             computed: HashSet::new(),
             tables: HashMap::new(),
             name: String::new(),
@@ -111,7 +130,7 @@ impl Builder {
         let shape = affine.shape;
         require(
             !affine.parts.is_empty(),
-            "its input does not depend on the image",
+            "its input does not depend on the input",
         )?;
         self.count(&affine)?;
         self.layer(
@@ -323,7 +342,7 @@ impl Builder {
         Ok(layout.cells(result))
     }
 
-    /// Values that depend on the image in no particular way, to stand in for a refused node's.
+    /// Values that depend on the input in no particular way, to stand in for a refused node's.
     pub fn placeholder(&mut self, cells: &Cells) -> Outcome<Cells> {
         let layout = self.layout(&[cells])?;
         let tensor = self.layer(layout.shape, Step::Table(0, Curve::argument()))?;
@@ -348,12 +367,13 @@ impl Builder {
         while let Some(layer) = tensor.checked_sub(1) {
             match &self.layers[layer].step {
                 Step::Clamp(_, bounds) => return bounds[0],
+                Step::Input(largest) => return Interval::up_to(*largest),
                 Step::Max(max) => tensor = max.input,
                 Step::Table(_, curve) if curve.is_rising() => return curve.ends(Interval::ALL),
                 Step::Table(..) => return Interval::ALL,
             }
         }
-        Interval::PIXELS
+        self.input_bounds
     }
 }
 

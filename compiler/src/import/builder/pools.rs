@@ -140,12 +140,7 @@ impl Builder {
         };
         Ok(Affine {
             shape: output,
-            parts: vec![Part {
-                tensor,
-                pool: None,
-                source,
-                kernel,
-            }],
+            parts: vec![Part::new(tensor, source, kernel)],
             bias,
         })
     }
@@ -158,6 +153,7 @@ impl Builder {
                 pool: None,
                 source,
                 kernel,
+                ..
             },
         ] = &inner.parts[..]
         else {

@@ -253,3 +253,21 @@ fn a_message_of_the_wrong_length_is_refused() {
         message = tiles[side].take_turn(&message, &[]).unwrap();
     }
 }
+
+#[test]
+fn signs_are_exact_up_to_both_ends_of_their_range() {
+    let mut rng = StdRng::seed_from_u64(4);
+    for (operand_ring, ring) in [(2, 1), (3, 5), (6, 28), (18, 17), (32, 32)] {
+        let end = 1i64 << (operand_ring - 1);
+        let mut values = [-end, -1, 0, 1, end - 1].repeat(100);
+        values.extend((0..500).map(|_| rng.random_range(-end..end)));
+        let expected = Vec::from_iter(values.iter().map(|&value| i64::from(value >= 0)));
+        check(
+            Function::Sign(Sign { operand_ring, ring }),
+            ring,
+            &[&values],
+            &[],
+            &expected,
+        );
+    }
+}

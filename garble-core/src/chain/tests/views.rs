@@ -164,3 +164,10 @@ fn both_views_of_a_table_are_uniform() {
         assert_uniform(Function::Table(table), pieces);
     }
 }
+
+#[test]
+fn both_views_of_a_sign_are_uniform() {
+    for (operand_ring, ring, pieces) in [(4, 3, 1), (6, 5, 3)] {
+        assert_uniform(Function::Sign(Sign { operand_ring, ring }), pieces);
+    }
+}
