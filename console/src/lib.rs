@@ -19,7 +19,7 @@ use etcetera::BaseStrategy;
 #[cfg(feature = "programs")]
 pub use self::{
     durable::{Destination, deliver},
-    options::{CacheOption, SampleOptions, ScanOptions},
+    options::{CacheOption, SampleOptions},
     output::{complain, exit, note, place_of, print, progress_bar},
     record::{About, Answerer, Record},
 };

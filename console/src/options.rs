@@ -6,26 +6,12 @@ use onn_encoding::{Depth, sample, scan};
 
 use crate::default_cache_folder;
 
-/// The options that say how scans are read.
-#[derive(Clone, Copy, Debug, clap::Args)]
-pub struct ScanOptions {
-    /// The bits that your scanner uses, for deep files that do not say [default: inferred]
-    #[arg(long, global = true, env = "ONN_SCAN_DEPTH", value_name = "BITS")]
-    depth: Option<Depth>,
-}
-
-impl ScanOptions {
-    /// The same, for the readers.
-    pub fn get(self) -> scan::Options {
-        scan::Options { depth: self.depth }
-    }
-}
-
 /// The options that say how scans and tables are read.
 #[derive(Clone, Debug, clap::Args)]
 pub struct SampleOptions {
-    #[command(flatten)]
-    scans: ScanOptions,
+    /// The bits that your scanner uses, for deep files that do not say [default: inferred]
+    #[arg(long, global = true, env = "ONN_SCAN_DEPTH", value_name = "BITS")]
+    depth: Option<Depth>,
     /// A table's column that names each row in the answers; it is never sent
     #[arg(long, global = true, value_name = "COLUMN")]
     id: Option<String>,
@@ -41,7 +27,7 @@ impl SampleOptions {
     /// The same, for the readers.
     pub fn get(&self) -> sample::Options {
         sample::Options {
-            scans: self.scans.get(),
+            scans: scan::Options { depth: self.depth },
             id: self.id.clone(),
             file_column: self.column.clone(),
             sheet: self.sheet.clone(),
