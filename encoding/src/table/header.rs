@@ -38,11 +38,14 @@ impl Header {
         })
     }
 
-    /// Whether `line` is a row: below the header, and not the header again as in files that are joined.
+    /// Whether `line` is a row: below the header, and neither a rule nor the header again.
     pub fn heads(&self, line: &Line) -> bool {
         let is_repeated =
             (self.names.iter().zip(0..)).all(|(name, column)| name == line.text(column));
-        line.number > self.line && (self.could_be_row || !is_repeated)
+        // A tree would answer a rule of dashes as a row of missing values. One dash alone is such a value.
+        let is_rule =
+            self.names.len() > 1 && (line.filled().flat_map(str::bytes)).all(|byte| byte == b'-');
+        line.number > self.line && !is_rule && (self.could_be_row || !is_repeated)
     }
 
     pub fn column(&self, name: &str) -> Result<Option<usize>, Error> {

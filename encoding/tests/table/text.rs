@@ -36,6 +36,7 @@ fn every_way_to_save_a_table_gives_the_same_values() {
         ",body_mass,sex\n0,1070.5,m\n1,,f\n",
         ",,\n,body_mass,sex\n,1070.5,m\n,,f\n",
         "body_mass,sex,note\n1070.5,m,a\0\n,f,\n",
+        "body_mass,sex\n-,-\n1070.5,m\n-----\n,f\n",
         "body_mass,sex\n1070.5,m,\n,f,\n",
         "sex,body_mass\nm,1070.5\nf\u{200b},\n",
         "sex,id,body_mass\nm,1,1070.5\nf,2\n",
@@ -172,7 +173,7 @@ fn a_data_frames_numbers_can_be_headings() {
 
 #[test]
 fn a_row_that_could_be_real_is_not_taken_for_the_header_again() {
-    for text in ["0,1\n0,1\n1,1\n", "smoker\nsmoker\nnever\n"] {
+    for text in ["0,1\n0,1\n1,1\n", "smoker\nsmoker\n-\n"] {
         assert_eq!(table(text).rows(), 2, "{text}");
     }
 }
