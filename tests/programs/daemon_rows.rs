@@ -159,6 +159,8 @@ fn a_half_written_row_waits_for_its_line_break() {
     let server = clinic.serve("");
     let daemon = start(&clinic, &server, WATCH);
     daemon.line_with("half-written");
+    site.write("in/only.csv", table(0..1).trim_end());
+    assert!(daemon.line_with("only.csv").contains("half-written"));
     assert_eq!(site.used("lab"), 1);
     site.write("in/t.csv", whole);
     let second: Value = daemon.line_with("\"id\":\"b\"").parse().unwrap();

@@ -38,7 +38,9 @@ impl Failure {
             Scan(scan::Error::EmptyFolder) if holds_tables(origin) => {
                 Self::OtherKind(format!("the folder holds only tables, and {reads}"))
             }
-            Table(table::Error::EmptyFolder) => Self::OtherKind(format!("{error}, and {reads}")),
+            Table(table::Error::EmptyFolder) if holds_scans(origin) => {
+                Self::OtherKind(format!("the folder holds only scans, and {reads}"))
+            }
             _ => Self::Unreadable(error),
         }
     }
@@ -47,4 +49,10 @@ impl Failure {
 fn holds_tables(folder: &Origin) -> bool {
     let entries = folder.file.read_dir().into_iter().flatten();
     (entries.flatten()).any(|entry| table::is_table(&entry.path()))
+}
+
+/// A folder with none is found as itself.
+fn holds_scans(folder: &Origin) -> bool {
+    let folder = [folder.file.clone()];
+    scan::find(&folder) != folder
 }

@@ -216,7 +216,10 @@ fn read(file: &Path, model: &ServedModel, reading: &sample::Options) -> Found {
             samples,
             has_unfinished_line,
         }) => Found {
-            samples: Box::new(samples),
+            // The unfinished line may be the only row.
+            samples: Box::new(
+                samples.filter(move |one| !(has_unfinished_line && has_no_rows(one))),
+            ),
             has_unfinished_line,
         },
         Err(error) => whole(vec![Sample {
@@ -225,6 +228,11 @@ fn read(file: &Path, model: &ServedModel, reading: &sample::Options) -> Found {
             target: Vec::new(),
         }]),
     }
+}
+
+fn has_no_rows(table: &Sample) -> bool {
+    use TableError::{Empty, NoRows};
+    matches!(table.content, Err(sample::Error::Table(Empty | NoRows)))
 }
 
 fn origin_of(file: &Path) -> Origin {

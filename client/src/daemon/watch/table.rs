@@ -49,8 +49,8 @@ fn whole_lines(bytes: &[u8]) -> usize {
     // In UTF-16 a line break is two bytes, in either order.
     let breaks: [&[u8]; 2] = match bytes {
         _ if bytes.starts_with(ZIP) => return bytes.len(),
-        [0xff, 0xfe, ..] | [1..=255, 0, ..] => [b"\n\0", b"\r\0"],
-        [0xfe, 0xff, ..] | [0, 1..=255, ..] => [b"\0\n", b"\0\r"],
+        [0xff, 0xfe, ..] => [b"\n\0", b"\r\0"],
+        [0xfe, 0xff, ..] => [b"\0\n", b"\0\r"],
         _ => [b"\n", b"\r"],
     };
     let width = breaks[0].len();
