@@ -16,6 +16,7 @@ from typing import Any
 import models
 import report
 import shapes
+import tables
 from programs import Listener, Words, ask_daemon, listening, run
 
 Record = dict[str, Any]
@@ -195,6 +196,16 @@ def time_spu(runner: Path, shape: str) -> Record:
     }
 
 
+def measure(programs: Path, folder: Path, scratch: Path, spu: Path | None) -> Record:
+    bench = Bench(programs, models.load(folder, scratch), scratch / folder.name)
+    result = {"compile": bench.compilation(), "protocols": bench.protocols()}
+    if folder.name in APPROXIMATE:
+        result["approximate"] = bench.approximate(result["protocols"]["layered"]["later"])
+    if spu and folder.name in SPU_SHAPES:
+        result["spu"] = time_spu(spu, SPU_SHAPES[folder.name])
+    return result
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("folders", type=Path, nargs="*", help="folders of models, or single models")
@@ -203,29 +214,35 @@ def main() -> None:
     parser.add_argument(
         "--spu", type=Path, metavar="RUNNER", help="a program that times SPU, to run beside each model that it has"
     )
+    parser.add_argument(
+        "--concrete", type=Path, metavar="RUNNER", help=f"a program that times Concrete-ML on {tables.LONG_MODEL}"
+    )
+    parser.add_argument("--forests", action="store_true", help="add two untrained forests, one ten times the other")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure to this file")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the comparison with SPU")
     arguments = parser.parse_args()
     results: dict[str, Record] = {}
+    on_rows: dict[str, Record] = {}
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
         if arguments.shapes:
             shapes.write(scratch / "shapes")
+        if arguments.forests:
+            tables.write_forests(scratch / "shapes")
         for folder in models.find([*arguments.folders, scratch / "shapes"]):
             print(f"measuring {folder.name}", file=sys.stderr)
             (scratch / folder.name).mkdir()
-            bench = Bench(arguments.programs, models.load(folder, scratch), scratch / folder.name)
-            results[folder.name] = {"compile": bench.compilation(), "protocols": bench.protocols()}
-            if folder.name in APPROXIMATE:
-                exact = results[folder.name]["protocols"]["layered"]["later"]
-                results[folder.name]["approximate"] = bench.approximate(exact)
-            if arguments.spu and folder.name in SPU_SHAPES:
-                results[folder.name]["spu"] = time_spu(arguments.spu, SPU_SHAPES[folder.name])
+            if tables.is_table_model(folder):
+                on_rows[folder.name] = tables.measure(arguments.programs, folder, scratch / folder.name)
+                if arguments.concrete and folder.name == tables.LONG_MODEL:
+                    on_rows[folder.name]["concrete"] = run([arguments.concrete]).records()[-1]
+            else:
+                results[folder.name] = measure(arguments.programs, folder, scratch, arguments.spu)
             if arguments.json:
-                arguments.json.write_text(json.dumps(results, indent=1))
-    if not results:
+                arguments.json.write_text(json.dumps(results | on_rows, indent=1))
+    if not results | on_rows:
         parser.error("no model was found: name a folder of models, or use --shapes")
-    print(report.tables(results))
+    print(report.tables(results), report.tables_on_rows(on_rows), sep="\n")
     if arguments.chart:
         arguments.chart.write_text(report.chart(results))
 

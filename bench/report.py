@@ -63,7 +63,12 @@ def tables(results: dict[str, Record]) -> str:
         [*names, case, duration(record)] for names, run in runs for case, record in run.get("wan_processes", {}).items()
     ]
     large = [
-        [names[0], duration(run["daemon"]), duration(fill), *(f"{fill[key]:.0f}" for key in ("sent", "received", "memory"))]
+        [
+            names[0],
+            duration(run["daemon"]),
+            duration(fill),
+            *(f"{fill[key]:.0f}" for key in ("sent", "received", "memory")),
+        ]
         for names, run in runs
         if (fill := run.get("filling"))
     ]
@@ -98,6 +103,70 @@ def tables(results: dict[str, Record]) -> str:
         ),
         table("Approximate models", ["Model", "Exact", "MB", "Approximate", "MB"], approximate),
         table("Compiling", ["Model", "Time", "Peak MB", "Same class as onnxruntime"], compiles),
+    ]
+    return "\n".join(part for part in parts if part)
+
+
+def tables_on_rows(results: dict[str, Record]) -> str:
+    runs = {name: model["layered"] for name, model in results.items()}
+    peers = [
+        [
+            name,
+            duration(ours),
+            duration(peer),
+            f"{peer['seconds'] / ours['seconds']:,.0f}×",
+            figure(ours["megabytes"]),
+            figure(peer["MB"]),
+        ]
+        for name, model in results.items()
+        for ours, peer in [(model["layered"]["batch"], model.get("concrete"))]
+        if peer
+    ]
+    alone = [
+        [
+            name,
+            duration(run["later"]),
+            figure(run["later"]["megabytes"]),
+            f"{run['later']['round_trips']:.1f}",
+            figure(run["hint"]),
+            duration(run["new_process"]),
+            figure(run["new_process"]["megabytes"]),
+            duration(run["daemon"]),
+        ]
+        for name, run in runs.items()
+    ]
+    batches = [
+        [
+            name,
+            f"{batch['rows']:,}",
+            duration(batch),
+            figure(batch["megabytes"]),
+            f"{run['server_memory']:.0f} / {batch['memory']:.0f}",
+        ]
+        for name, run in runs.items()
+        for batch in [run["batch"], *run.get("long", [])]
+    ]
+    circuits = [
+        [name, duration(run), figure(run["megabytes"])] for name, model in results.items() if (run := model["circuit"])
+    ]
+    answers = [
+        [
+            name,
+            duration(done),
+            f"{done['rows']:,} + {done['edges']:,}",
+            f"{done['agreed'] or ''}",
+            f"{done['largest_error']:.1g}",
+        ]
+        for name, done in ((name, model["agreement"]) for name, model in results.items())
+    ]
+    parts = [
+        table("Against Concrete-ML", ["Model", "`layered`", "Concrete-ML", "Faster", "MB", "Its MB"], peers),
+        table("One row", ["Model", "Time", "MB", "Round trips", "Hint, MB", "New process", "Its MB", "Daemon"], alone),
+        table("A table", ["Model", "Rows", "Time a row", "MB a row", "Peak MB, server / client"], batches),
+        table("Rows under `circuit`", ["Model", "Time a row", "MB a row"], circuits),
+        table(
+            "Compiling for rows", ["Model", "Time", "Test rows + at thresholds", "Same class", "Largest error"], answers
+        ),
     ]
     return "\n".join(part for part in parts if part)
 

@@ -25,7 +25,7 @@ pub struct Sum {
     #[n(3)]
     pub norm_bits: u32,
     /// The terms that have no weights.
-    #[cbor(n(4), default)]
+    #[cbor(n(4), skip_if = "Vec::is_empty")]
     pub public_terms: Vec<PublicTerm>,
 }
 

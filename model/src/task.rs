@@ -17,7 +17,7 @@ pub struct Task {
     #[n(1)]
     pub labels: Vec<String>,
     /// What the sums of classes or findings are.
-    #[cbor(n(2), default)]
+    #[cbor(n(2), skip_if = "Scores::are_logits")]
     pub scores: Scores,
 }
 
@@ -63,6 +63,12 @@ pub struct Scale {
     /// Such as "months". It may be empty.
     #[n(2)]
     pub unit: String,
+}
+
+impl Scores {
+    fn are_logits(&self) -> bool {
+        *self == Self::Logits
+    }
 }
 
 impl Head {
