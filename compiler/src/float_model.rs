@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use onn_model::{Head, Image, Input};
+use onn_model::{Head, Image, Input, Scores};
 use rayon::prelude::*;
 
 use crate::calibration::Calibration;
@@ -23,6 +23,7 @@ pub struct FloatModel {
     /// Within the crate, the image may be followed or replaced by a row.
     pub(crate) inputs: Vec<Input>,
     pub(crate) labels: Vec<String>,
+    pub(crate) scores: Scores,
     pub(crate) target: f64,
     pub(crate) options: Options,
     /// If not, the network has a head of classes, which the calibration images must bear out.
@@ -75,12 +76,19 @@ impl FloatModel {
             written,
         } = imported;
         let Meaning { task, is_settled } = task::meaning(onnx, &shown, network.logits(), options)?;
+        // A table would cut off the few rows with large values, and round all the small ones alike.
+        let reads_row_alone = matches!(inputs[..], [Input::Row(_)]);
+        let is_logarithmic = reads_row_alone
+            && written.is_none()
+            && matches!(task.head, Head::Values(_))
+            && network.take_logarithms();
         network.head = task.head;
         Ok(Self {
             network,
             written,
             inputs,
             labels: task.labels,
+            scores: if is_logarithmic { Scores::Logarithms } else { Scores::Logits },
             target: options.target_agreement()?,
             options: options.clone(),
             is_settled,

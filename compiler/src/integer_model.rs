@@ -36,6 +36,7 @@ impl FloatModel {
             names,
             loss,
             spreads,
+            headroom,
         } = quantise::quantise(
             &self.network,
             images.sample(),
@@ -49,7 +50,7 @@ impl FloatModel {
             output: Output {
                 sum: candidate.output,
                 fraction_bits: candidate.fraction_bits,
-                task: Task::new(self.network.head.clone(), self.labels.clone()),
+                task: Task { head: self.network.head.clone(), labels: self.labels.clone(), scores: self.scores },
             },
             approximate: self.options.approximate,
         };
@@ -97,6 +98,7 @@ impl FloatModel {
             made_up_images: images.made_up(),
             score_error: Some(comparison.score_error(&self.network.head, spreads.as_ref())),
             quality: None,
+            headroom: Some(headroom).filter(|headroom| headroom.is_finite() && model.plan().row().is_some()),
             normalisation: matches!(self.inputs[0], Input::Image(_)).then(|| {
                 onn_model::Normalisation {
                     mean: self.options.mean.clone(),

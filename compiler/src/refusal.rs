@@ -76,7 +76,7 @@ pub enum GraphError {
     #[error("the model's input {0:?} must be a tensor of numbers or of text")]
     ColumnType(String),
     #[error(
-        "after its trees, the model must only weigh and add their scores, before any final softmax or sigmoid; \
+        "after its trees, the model must only weigh and add their scores, before any final softmax, sigmoid or exponential; \
          node {0:?} does more. Export it with raw scores"
     )]
     AfterTrees(String),

@@ -69,7 +69,7 @@ impl Output {
                 _ => logits.iter().map(middle_of_step).collect(),
             };
             return Answer {
-                values: Some(head.interpret(&shown)),
+                values: Some(self.task.interpret(&shown)),
                 ..Answer::default()
             };
         }

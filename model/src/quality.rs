@@ -92,7 +92,7 @@ impl Quality {
                     }
                 }
                 Truth::Values(values) => {
-                    for (label, value) in head.interpret(logits).into_iter().enumerate() {
+                    for (label, value) in task.interpret(logits).into_iter().enumerate() {
                         errors[label].push(value - values[label]);
                     }
                 }

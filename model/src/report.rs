@@ -40,6 +40,10 @@ pub struct Report {
     /// What was folded into the first weights. Version 1 did not keep it.
     #[n(10)]
     pub normalisation: Option<Normalisation>,
+    /// For a network on rows whose clamps could not all hold their worst case: how far they reach past
+    /// the range of calibration, as a multiple of it.
+    #[n(11)]
+    pub headroom: Option<f32>,
 }
 
 /// How the owner said that the graph takes its pixels, from a scale of 0 to 1.

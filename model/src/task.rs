@@ -16,7 +16,7 @@ pub struct Task {
     /// A name for each class, finding or value.
     #[n(1)]
     pub labels: Vec<String>,
-    /// What the sums of classes or findings are.
+    /// What the sums are.
     #[cbor(n(2), skip_if = "Scores::are_logits")]
     pub scores: Scores,
 }
@@ -24,13 +24,16 @@ pub struct Task {
 /// The scale of a model's last sums, and of its thresholds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub enum Scores {
-    /// A softmax or a sigmoid makes probabilities of them.
+    /// A softmax or a sigmoid makes probabilities of them. Those of values count steps.
     #[default]
     #[n(0)]
     Logits,
     /// They are probabilities already, as the mean votes of a random forest are.
     #[n(1)]
     Probabilities,
+    /// They count steps of the values' natural logarithms, as in a Poisson or gamma regression.
+    #[n(2)]
+    Logarithms,
 }
 
 /// How logits are read. A threshold is a logit too, so 0 stands for a probability of one half. With
@@ -140,6 +143,13 @@ impl Scale {
         rounded.parse::<f64>().expect("it is a number") + 0.0
     }
 
+    /// `e` to the power of a logit's value, to as many significant digits as that has decimal places.
+    fn power(&self, logit: f64) -> f64 {
+        let digits = self.decimal_places() + 4;
+        let power = self.value(logit).exp().min(f32::MAX.into());
+        format!("{power:.digits$e}").parse().expect("it is a number")
+    }
+
     /// Those that show the first digit of a step.
     pub fn decimal_places(&self) -> usize {
         (-self.step.log10().floor()).max(0.0) as usize
@@ -165,7 +175,10 @@ impl Task {
         // Rounding can take a probability just past either end.
         let probability = |score: f64| score.clamp(0.0, 1.0);
         match (self.scores, &self.head) {
-            (Scores::Logits, _) | (_, Head::Values(_)) => self.head.interpret(scores),
+            (Scores::Logits, _) => self.head.interpret(scores),
+            (_, Head::Values(scales)) => std::iter::zip(scales, scores)
+                .map(|(scale, &score)| scale.power(score))
+                .collect(),
             (_, Head::YesNo(_)) => [1.0 - scores[0], scores[0]].map(probability).into(),
             _ => scores.iter().copied().map(probability).collect(),
         }
@@ -185,13 +198,28 @@ impl Task {
             count == logits && self.labels.len() == self.head.labels(logits),
             Rule::OutputCount,
         )?;
-        require(is_in_range, Rule::OutputScale)?;
+        let has_values = matches!(self.head, Head::Values(_));
+        let suits_head = match self.scores {
+            Scores::Logits => true,
+            Scores::Probabilities => !has_values,
+            Scores::Logarithms => has_values,
+        };
+        require(is_in_range && suits_head, Rule::OutputScale)?;
         let is_printable =
             |text: &String| text.len() <= limits::LABEL_BYTES && !text.contains(char::is_control);
         require(
             self.labels.iter().chain(self.units()).all(is_printable),
             Rule::Label,
         )
+    }
+
+    /// How many steps apart two values of one `output` are. For other heads, the plain distance.
+    pub fn steps_between(&self, output: usize, [one, other]: [f64; 2]) -> f64 {
+        match (&self.head, self.scores) {
+            (Head::Values(scales), Scores::Logarithms) => (one / other.max(0.0)).ln().abs() / scales[output].step,
+            (Head::Values(scales), _) => (one - other).abs() / scales[output].step,
+            _ => (one - other).abs(),
+        }
     }
 
     /// The unit of each value. Other heads have none.

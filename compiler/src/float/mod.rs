@@ -3,6 +3,7 @@
 mod convolution;
 mod curve;
 mod interval;
+mod logarithm;
 mod polyline;
 mod rewrite;
 mod run;

@@ -39,7 +39,8 @@ pub fn read(
         *own.ok_or(GraphError::NotOnnx)? = member.ensemble.stand_in(&member.node, &sums);
         lists.push((sums, member.ensemble.base.len()));
     }
-    let Imported { network, shown, .. } = import::of_lists(onnx, &lists, options)?;
+    let Imported { mut network, shown, .. } = import::of_lists(onnx, &lists, options)?;
+    let is_logarithmic = network.take_logarithms();
     let mut tail = Tail::new(&network, graph)?;
 
     let is_all = |operator| {
@@ -50,6 +51,7 @@ pub fn read(
     };
     let is_value_asked = options.head.is_none_or(|head| head == HeadKind::Values);
     let shown = match shown {
+        _ if is_logarithmic => Shown::Regression,
         Shown::Nothing if is_all("TreeEnsembleRegressor") => Shown::Regression,
         // This operator stands for classifiers too.
         Shown::Nothing | Shown::Regression if is_all("TreeEnsemble") => match is_value_asked {
@@ -74,7 +76,9 @@ pub fn read(
     if !is_settled {
         return Err(HeadError::UnsettledTrees.into());
     }
-    if are_probabilities {
+    if is_logarithmic {
+        task.scores = Scores::Logarithms;
+    } else if are_probabilities {
         if let Head::YesNo(threshold) = &mut task.head {
             *threshold = options.thresholds.first().copied().unwrap_or(0.5);
         }

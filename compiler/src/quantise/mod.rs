@@ -30,7 +30,7 @@ use crate::{Error, Progress};
 
 /// The [headrooms](widths::Chooser::headroom) that are tried for a network on rows, in order. A row can
 /// lie far from all those of calibration, and such a network has few activations to pay for.
-const ROW_HEADROOMS: [f32; 4] = [f32::INFINITY, 16.0, 4.0, 1.0];
+const ROW_HEADROOMS: [f32; 5] = [f32::INFINITY, 31.0, 15.0, 7.0, 1.0];
 
 /// The calibration images.
 #[derive(Clone, Copy)]
@@ -55,6 +55,8 @@ pub struct Quantised {
     /// share of their `spreads`.
     pub loss: f64,
     pub spreads: Option<Spreads>,
+    /// As [`widths::Chooser::headroom`].
+    pub headroom: f32,
 }
 
 /// The cheapest model found that is well within the `target` agreement, or for values their

@@ -219,6 +219,7 @@ impl Search<'_> {
                 candidate,
                 loss,
                 spreads: self.loss.spreads(),
+                headroom: self.headroom,
                 names: layers.map(|layer| layer.name.clone()).collect(),
             },
         })

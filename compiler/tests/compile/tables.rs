@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::folder_of;
 
-const TREES: [&str; 16] = [
+const TREES: [&str; 18] = ["xgboost-poisson", "lightgbm-gamma",
     "xgboost-binary",
     "xgboost-classes",
     "xgboost-value",
@@ -152,7 +152,7 @@ fn both_protocols_give_the_bits_of_a_compiled_forest() {
 
 #[test]
 fn networks_on_rows_keep_their_scores() {
-    for name in ["logistic", "ridge", "mlp", "mlp-value"] {
+    for name in ["logistic", "poisson", "ridge", "mlp", "mlp-value"] {
         let (_folder, half) = edited(name, |text| {
             text.lines().take(51).collect::<Vec<_>>().join("\n")
         });
@@ -202,6 +202,7 @@ fn a_graph_settles_its_head_and_names_its_classes() {
         (Head::YesNo(0.0), Scores::Logits)
     );
     assert!(matches!(task("every-mode").head, Head::Values(_)));
+    assert_eq!(task("poisson").scores, Scores::Logarithms);
     assert_eq!(task("tree-categories").labels, ["0", "1"]);
 
     let as_classes = Options {

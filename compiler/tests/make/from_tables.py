@@ -22,7 +22,7 @@ from skl2onnx import to_onnx
 from sklearn import ensemble, preprocessing
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -195,6 +195,9 @@ def trees() -> None:
     fit("xgboost-value", XGBRegressor(**few), GAPS, RISK)
     fit("lightgbm-sets", LGBMClassifier(**light), GAPS, ILL, categorical_feature=[4])
     fit("lightgbm-classes", LGBMClassifier(**light), GAPS, GRADE)
+    days = np.exp(RISK / 2)
+    fit("xgboost-poisson", XGBRegressor(objective="count:poisson", **few), GAPS, days)
+    fit("lightgbm-gamma", LGBMRegressor(objective="gamma", **light), GAPS, days)
     fit("lightgbm-value", LGBMRegressor(**light), GAPS, RISK)
     fit("forest-classes", ensemble.RandomForestClassifier(**few), NUMBERS, names)
     fit("boosting", ensemble.GradientBoostingClassifier(**few), NUMBERS, ILL)
@@ -242,6 +245,12 @@ def trees() -> None:
 def networks() -> None:
     scaler = preprocessing.StandardScaler
     fit("logistic", make_pipeline(by_column(), LogisticRegression()), MIXED, GRADE)
+    fit(
+        "poisson",
+        make_pipeline(scaler(), PoissonRegressor()),
+        NUMBERS,
+        np.exp(RISK / 2),
+    )
     fit("ridge", make_pipeline(SimpleImputer(), Ridge()), GAPS, RISK)
     classifier = MLPClassifier((12, 6), max_iter=600, random_state=0)
     fit("mlp", make_pipeline(by_column(), classifier), MIXED, ILL)

@@ -48,11 +48,11 @@ fn outputs(party: &mut impl Party, logits: &Number, output: &Output, reveal: Rev
             let mut wires = class.into_bits();
             if reveal == Reveal::Confidence {
                 wires.push(match output.task.scores {
-                    Scores::Logits => sixteenths(party, &unsigned, &best, output.fraction_bits),
                     Scores::Probabilities => {
                         let reached = reached_sixteenths(party, &best, output);
                         party.not(&reached)
                     }
+                    _ => sixteenths(party, &unsigned, &best, output.fraction_bits),
                 });
             }
             wires

@@ -5,7 +5,7 @@ use std::fmt;
 use indicatif::DecimalBytes;
 use onn_console::printable;
 use onn_inference::{Cost, Protocol};
-use onn_model::{Head, Image, Input, Model, Normalisation, Plan, Reveal, Row, Task};
+use onn_model::{Head, Image, Input, Model, Normalisation, Plan, Reveal, Row, Scores, Task};
 
 use super::evidence::Measures;
 use crate::catalog::describe_inputs;
@@ -134,7 +134,10 @@ fn write_head(f: &mut fmt::Formatter<'_>, task: &Task) -> fmt::Result {
     writeln!(f, "head: {kind} ({task})")?;
     if let Head::Values(scales) = &task.head {
         for (name, scale) in task.labels.iter().zip(scales) {
-            let step = format!("{} {}", scale.step, scale.unit);
+            let step = match task.scores {
+                Scores::Logarithms => format!("{:.2}% of itself", 100.0 * scale.step.exp_m1()),
+                _ => format!("{} {}", scale.step, scale.unit),
+            };
             writeln!(
                 f,
                 "  {}: in steps of {}",
@@ -253,6 +256,14 @@ fn write_calibration(
             f,
             "\nwarning: {count} made-up images were added, since those given are too few or too plain"
         )?,
+    }
+    if let Some(headroom) = report.headroom {
+        write!(
+            f,
+            "\nactivations: they hold {} times the range of those samples, which a row that is extreme in many columns \
+             may pass; a narrower --range rules such rows out",
+            1.0 + headroom
+        )?;
     }
     if held_out < ENOUGH_HELD_OUT {
         write!(

@@ -62,12 +62,7 @@ impl Comparison {
                 usize::from(row.truth == Truth::Classes(task.head.decide(&result.logits)));
             if let Some(theirs) = row.numbers {
                 let ours = task.interpret(&result.logits);
-                let unit = |label: usize| match &task.head {
-                    Head::Values(scales) => scales[label].step,
-                    _ => 1.0,
-                };
-                let each =
-                    (0..ours.len()).map(|label| (ours[label] - theirs[label]).abs() / unit(label));
+                let each = (0..ours.len()).map(|label| task.steps_between(label, [ours[label], theirs[label]]));
                 let difference = each.fold(0.0, f64::max);
                 comparison.differences.push(difference);
                 if difference >= comparison.worst.0 {
