@@ -88,7 +88,11 @@ impl FloatModel {
             written,
             inputs,
             labels: task.labels,
-            scores: if is_logarithmic { Scores::Logarithms } else { Scores::Logits },
+            scores: if is_logarithmic {
+                Scores::Logarithms
+            } else {
+                Scores::Logits
+            },
             target: options.target_agreement()?,
             options: options.clone(),
             is_settled,

@@ -50,7 +50,11 @@ impl FloatModel {
             output: Output {
                 sum: candidate.output,
                 fraction_bits: candidate.fraction_bits,
-                task: Task { head: self.network.head.clone(), labels: self.labels.clone(), scores: self.scores },
+                task: Task {
+                    head: self.network.head.clone(),
+                    labels: self.labels.clone(),
+                    scores: self.scores,
+                },
             },
             approximate: self.options.approximate,
         };
@@ -98,7 +102,8 @@ impl FloatModel {
             made_up_images: images.made_up(),
             score_error: Some(comparison.score_error(&self.network.head, spreads.as_ref())),
             quality: None,
-            headroom: Some(headroom).filter(|headroom| headroom.is_finite() && model.plan().row().is_some()),
+            headroom: Some(headroom)
+                .filter(|headroom| headroom.is_finite() && model.plan().row().is_some()),
             normalisation: matches!(self.inputs[0], Input::Image(_)).then(|| {
                 onn_model::Normalisation {
                     mean: self.options.mean.clone(),

@@ -145,6 +145,9 @@ pub struct Record<'a> {
     confidences: Option<Vec<f64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     scores: Option<&'a [f64]>,
+    /// What the scores stand for, for each label.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    probabilities: Option<Vec<f64>>,
     #[serde(flatten)]
     values: Option<Values<'a>>,
     #[serde(flatten)]
@@ -200,6 +203,7 @@ impl<'a> Record<'a> {
             confidence: answer.sixteenths.as_ref().map(share),
             confidences,
             scores: answer.scores.as_deref(),
+            probabilities: answer.scores.as_ref().map(|scores| task.interpret(scores)),
             values: answer.values.as_deref().map(|values| Values {
                 values,
                 names: &task.labels,
@@ -261,10 +265,8 @@ impl<'a> Record<'a> {
 
     /// The likeliest few labels with their probabilities, if the answer has one for each.
     pub fn likeliest(&self) -> Vec<(&'a str, f64)> {
-        let task = &self.output.task;
-        let probabilities =
-            (self.scores.map(|logits| task.interpret(logits))).or(self.confidences.clone());
-        let labels = task.labels.iter().map(String::as_str);
+        let probabilities = (self.probabilities.as_ref().or(self.confidences.as_ref())).cloned();
+        let labels = self.output.task.labels.iter().map(String::as_str);
         let mut likeliest: Vec<_> = labels.zip(probabilities.unwrap_or_default()).collect();
         likeliest.sort_by(|a, b| b.1.total_cmp(&a.1));
         likeliest.truncate(BARS);

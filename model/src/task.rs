@@ -147,7 +147,9 @@ impl Scale {
     fn power(&self, logit: f64) -> f64 {
         let digits = self.decimal_places() + 4;
         let power = self.value(logit).exp().min(f32::MAX.into());
-        format!("{power:.digits$e}").parse().expect("it is a number")
+        format!("{power:.digits$e}")
+            .parse()
+            .expect("it is a number")
     }
 
     /// Those that show the first digit of a step.
@@ -216,7 +218,9 @@ impl Task {
     /// How many steps apart two values of one `output` are. For other heads, the plain distance.
     pub fn steps_between(&self, output: usize, [one, other]: [f64; 2]) -> f64 {
         match (&self.head, self.scores) {
-            (Head::Values(scales), Scores::Logarithms) => (one / other.max(0.0)).ln().abs() / scales[output].step,
+            (Head::Values(scales), Scores::Logarithms) => {
+                (one / other.max(0.0)).ln().abs() / scales[output].step
+            }
             (Head::Values(scales), _) => (one - other).abs() / scales[output].step,
             _ => (one - other).abs(),
         }

@@ -14,8 +14,15 @@ impl Network {
             return false;
         };
         self.layers.truncate(self.layers.len() - 2);
-        if let Some(Layer { step: Step::Clamp(linear, _), .. }) = self.layers.last_mut() {
-            let weights = linear.convolutions.iter_mut().flat_map(|convolution| &mut convolution.weights);
+        if let Some(Layer {
+            step: Step::Clamp(linear, _),
+            ..
+        }) = self.layers.last_mut()
+        {
+            let weights = linear
+                .convolutions
+                .iter_mut()
+                .flat_map(|convolution| &mut convolution.weights);
             weights.for_each(|weight| *weight *= slope);
             linear.bias[0] = linear.bias[0] * slope + intercept;
         }
@@ -34,12 +41,21 @@ impl Network {
         if !is_chain || argument.shape.size() != 1 || last.shape.size() != 1 {
             return None;
         }
-        let logarithm = |at: f32| f64::from(linear.apply(self, last.shape, |_| [curve.at(at)])[0]).ln();
+        let logarithm =
+            |at: f32| f64::from(linear.apply(self, last.shape, |_| [curve.at(at)])[0]).ln();
         let intercept = logarithm(0.0);
         let slope = logarithm(1.0) - intercept;
         // The plain exponential keeps its argument exactly.
-        let slope = if (slope - 1.0).abs() < TOLERANCE { 1.0 } else { slope };
-        let is_on_line = |&at: &f32| (logarithm(at) - intercept - slope * f64::from(at)).abs() < TOLERANCE;
-        ARGUMENTS.iter().all(is_on_line).then_some((slope as f32, intercept as f32))
+        let slope = if (slope - 1.0).abs() < TOLERANCE {
+            1.0
+        } else {
+            slope
+        };
+        let is_on_line =
+            |&at: &f32| (logarithm(at) - intercept - slope * f64::from(at)).abs() < TOLERANCE;
+        ARGUMENTS
+            .iter()
+            .all(is_on_line)
+            .then_some((slope as f32, intercept as f32))
     }
 }

@@ -39,7 +39,9 @@ pub fn read(
         *own.ok_or(GraphError::NotOnnx)? = member.ensemble.stand_in(&member.node, &sums);
         lists.push((sums, member.ensemble.base.len()));
     }
-    let Imported { mut network, shown, .. } = import::of_lists(onnx, &lists, options)?;
+    let Imported {
+        mut network, shown, ..
+    } = import::of_lists(onnx, &lists, options)?;
     let is_logarithmic = network.take_logarithms();
     let mut tail = Tail::new(&network, graph)?;
 

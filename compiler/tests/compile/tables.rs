@@ -12,7 +12,9 @@ use tempfile::TempDir;
 
 use crate::folder_of;
 
-const TREES: [&str; 18] = ["xgboost-poisson", "lightgbm-gamma",
+const TREES: [&str; 18] = [
+    "xgboost-poisson",
+    "lightgbm-gamma",
     "xgboost-binary",
     "xgboost-classes",
     "xgboost-value",

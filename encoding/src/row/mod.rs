@@ -1,5 +1,6 @@
 //! A row of a table as a model's input: its columns, and the values that each takes.
 
+mod categories;
 mod key;
 mod layout;
 
@@ -8,6 +9,7 @@ use std::fmt;
 
 use minicbor::{Decode, Encode};
 
+pub use self::categories::Categories;
 pub use self::key::{Precision, WORD_BITS};
 pub use self::layout::{LEVELS, Layout, Part, Place};
 
@@ -76,7 +78,7 @@ pub enum Kind {
     },
     /// One of these names.
     #[n(2)]
-    Category(#[n(0)] Vec<String>),
+    Category(#[n(0)] Categories),
 }
 
 /// What a table or a program gives for one column.
@@ -186,7 +188,7 @@ impl Row {
     /// saw it left out could choose its ranges and categories so as to learn the values.
     pub fn entry(&self, column: usize, value: Value) -> Result<Entry, Unfit> {
         match (&self.columns[column].kind, number(value)) {
-            (Kind::Category(names), _) => category(names, value).map(Entry::Category),
+            (Kind::Category(names), _) => names.find(value).map(Entry::Category),
             (_, Err(unfit)) => Err(unfit),
             (
                 Kind::Exact { is_whole: true }
@@ -232,36 +234,6 @@ fn number(value: Value) -> Result<Option<f64>, Unfit> {
         Value::Text(text) if !is_missing(text) => Err(Unfit::NotANumber),
         _ => Ok(None),
     }
-}
-
-/// The category with that very name; or else in another letter case, with the same number, or missing too.
-fn category(names: &[String], value: Value) -> Result<usize, Unfit> {
-    let only = |matches: &dyn Fn(&str) -> bool| {
-        let mut found = (0..names.len()).filter(|&index| matches(names[index].trim()));
-        let first = found.next()?;
-        Some(
-            found
-                .next()
-                .map_or(Ok(first), |_| Err(Unfit::AmbiguousCategory)),
-        )
-    };
-    let numbered = |number: f64| only(&|name| name.parse() == Ok(number));
-    let missing = || only(&|name| is_among(&MISSING[..ONLY_MISSING], name));
-    match value {
-        Value::Number(number) if !number.is_nan() => numbered(number),
-        Value::Missing | Value::Number(_) => missing().or(Some(Err(Unfit::Missing))),
-        Value::Text(text) => {
-            let text = text.trim();
-            let lower_case = || text.chars().flat_map(char::to_lowercase);
-            only(&|name| name == text)
-                .or_else(|| {
-                    only(&|name| name.chars().flat_map(char::to_lowercase).eq(lower_case()))
-                })
-                .or_else(|| numbered(text.parse().ok()?))
-                .or_else(|| is_missing(text).then(|| missing().unwrap_or(Err(Unfit::Missing))))
-        }
-    }
-    .unwrap_or(Err(Unfit::UnknownCategory))
 }
 
 /// Such as "12 columns".
@@ -321,7 +293,7 @@ mod tests {
     }
 
     fn categories(names: &[&str]) -> Kind {
-        Kind::Category(names.iter().map(|&name| name.into()).collect())
+        Kind::Category(names.iter().copied().collect())
     }
 
     #[test]

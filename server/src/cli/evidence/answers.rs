@@ -90,10 +90,10 @@ fn scores(task: &Task, numbers: Vec<f64>, are_probabilities: bool) -> Vec<f64> {
         (Scores::Probabilities, head, false) => {
             scores(task, head.interpret(&logits(head, numbers)), true)
         }
-        (Scores::Logits, Head::Classes, true) => numbers.into_iter().map(f64::ln).collect(),
-        (Scores::Logits, Head::YesNo(_), true) => vec![logit(numbers[1])],
-        (Scores::Logits, _, true) => numbers.into_iter().map(logit).collect(),
-        (Scores::Logits, head, false) => logits(head, numbers),
+        (_, Head::Classes, true) => numbers.into_iter().map(f64::ln).collect(),
+        (_, Head::YesNo(_), true) => vec![logit(numbers[1])],
+        (_, _, true) => numbers.into_iter().map(logit).collect(),
+        (_, head, false) => logits(head, numbers),
     }
 }
 

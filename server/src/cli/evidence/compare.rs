@@ -62,7 +62,8 @@ impl Comparison {
                 usize::from(row.truth == Truth::Classes(task.head.decide(&result.logits)));
             if let Some(theirs) = row.numbers {
                 let ours = task.interpret(&result.logits);
-                let each = (0..ours.len()).map(|label| task.steps_between(label, [ours[label], theirs[label]]));
+                let each = (0..ours.len())
+                    .map(|label| task.steps_between(label, [ours[label], theirs[label]]));
                 let difference = each.fold(0.0, f64::max);
                 comparison.differences.push(difference);
                 if difference >= comparison.worst.0 {
