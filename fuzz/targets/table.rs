@@ -57,7 +57,7 @@ fn check(file: &[u8]) {
         is_whole: true,
         is_optional: false,
     };
-    let category = Kind::Category(vec!["1".into(), "a".into(), "?".into()]);
+    let category = Kind::categories(["1", "a", "?"]);
     for kind in [Kind::Exact { is_whole: false }, bounded, category] {
         let name = name.clone();
         assert_eq!(digests(file, Column { name, kind }), expected);

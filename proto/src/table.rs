@@ -71,7 +71,7 @@ impl Column {
                 column.is_whole = is_whole;
             }
             Kind::Category(ref names) => {
-                column.categories.clone_from(names);
+                column.categories = names.to_vec();
                 column.category_count = names.len() as u32;
             }
         }
@@ -88,7 +88,7 @@ impl fmt::Display for Column {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_whole = self.is_whole;
         let kind = match (self.category_count, self.low.zip(self.high)) {
-            (1.., _) => Kind::Category(self.categories.clone()),
+            (1.., _) => Kind::categories(&self.categories),
             (0, None) => Kind::Exact { is_whole },
             (0, Some((low, high))) => Kind::Bounded {
                 low,

@@ -97,7 +97,7 @@ fn columns() -> Row {
     row_of([
         ("age", age),
         ("marker", Kind::Exact { is_whole: false }),
-        ("sex", Kind::Category(SEXES.map(String::from).into())),
+        ("sex", Kind::categories(SEXES)),
     ])
 }
 

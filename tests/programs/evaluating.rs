@@ -19,7 +19,7 @@ fn row() -> Row {
         is_whole: false,
         is_optional: false,
     };
-    let sex = Kind::Category(vec!["f".into(), "m".into()]);
+    let sex = Kind::categories(["f", "m"]);
     let column = |(name, kind): (&str, Kind)| Column {
         name: name.into(),
         kind,

@@ -269,7 +269,7 @@ fn a_journal_holds_no_cell_and_its_keys_need_the_users_secret() {
 fn rows_that_the_servers_columns_make_equal_are_all_sent() {
     let clinic = Clinic::reading(vec![Input::Row(row_of([(
         "sex",
-        Kind::Category(vec!["female".into(), "male".into()]),
+        Kind::categories(["female", "male"]),
     )]))]);
     let server = clinic.serve("");
     for patients in [2, 4] {
@@ -285,12 +285,7 @@ fn rows_that_the_servers_columns_make_equal_are_all_sent() {
 #[test]
 fn the_list_of_models_shows_columns_and_cuts_a_long_one_short() {
     let clinic = Clinic::new();
-    let hostile = |column| {
-        (
-            format!("\u{202e}{column:0200}"),
-            Kind::Category(vec!["a".into()]),
-        )
-    };
+    let hostile = |column| (format!("\u{202e}{column:0200}"), Kind::categories(["a"]));
     let wide = Clinic::reading(vec![Input::Row(row_of((0..1000).map(hostile)))]);
     fs::copy(wide.site.path("risk.onn"), clinic.site.path("wide.onn")).unwrap();
     let server = clinic.serve("--model wide.onn");

@@ -199,7 +199,7 @@ mod tests {
             is_whole: false,
             is_optional: true,
         };
-        let category = Kind::Category(["a", "b"].into_iter().collect());
+        let category = Kind::categories(["a", "b"]);
         let kinds = [category, exact.clone(), bounded.clone(), exact, bounded];
         let column = |kind| Column {
             name: String::new(),

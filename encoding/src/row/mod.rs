@@ -151,6 +151,13 @@ fn is_among(spellings: &[&str], text: &str) -> bool {
     (spellings.iter()).any(|spelling| text.trim().eq_ignore_ascii_case(spelling))
 }
 
+impl Kind {
+    /// A column of categories with these `names`.
+    pub fn categories(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::Category(names.into_iter().collect())
+    }
+}
+
 impl Row {
     /// Checks a row that may come from a hostile server.
     ///
@@ -292,13 +299,9 @@ mod tests {
         .entry(0, value)
     }
 
-    fn categories(names: &[&str]) -> Kind {
-        Kind::Category(names.iter().copied().collect())
-    }
-
     #[test]
     fn a_category_is_found_however_it_is_spelled() {
-        let kind = || categories(&["?", " Private", "None", "3", "ab", "AB"]);
+        let kind = || Kind::categories(["?", " Private", "None", "3", "ab", "AB"]);
         for (text, expected) in [
             ("private ", Ok(1)),
             ("none", Ok(2)),
@@ -320,7 +323,7 @@ mod tests {
 
     #[test]
     fn a_blank_is_never_taken_for_a_category_that_may_be_real() {
-        let kind = categories(&["None", "NA", "EU"]);
+        let kind = Kind::categories(["None", "NA", "EU"]);
         assert_eq!(entry(kind, Value::Text("")), Err(Unfit::Missing));
     }
 

@@ -39,7 +39,7 @@ fn row<const N: usize>(columns: [(&str, Kind); N]) -> Row {
 }
 
 fn categories(names: &[&str]) -> Kind {
-    Kind::Category(names.iter().map(|&name| name.into()).collect())
+    Kind::categories(names.iter().copied())
 }
 
 fn up_to(high: f64) -> Kind {
