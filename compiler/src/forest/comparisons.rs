@@ -13,6 +13,7 @@ use crate::GraphError;
 use crate::error::within;
 
 /// A question about a row, whose answer is 0 or 1.
+#[derive(Clone)]
 pub enum Comparison {
     Constant(bool),
     Key {

@@ -4,8 +4,8 @@ use onn_encoding::row::Entry;
 use onn_model::Row;
 
 use super::key_set::KeySet;
-use crate::error::{Error, Outcome, Unsupported};
-use crate::import::ensemble::{Ensemble, Test, is_ensemble};
+use crate::error::{Error, Outcome, Unsupported, within};
+use crate::import::ensemble::{Ensemble, SUMS, Test, is_ensemble};
 use crate::import::features::{Datum, Feature, Features, Preparation};
 use crate::import::needed;
 use crate::onnx::{Kind, Onnx, proto};
@@ -67,6 +67,8 @@ impl Graph {
                 Ensemble::read(onnx, node, features.len()).map_err(|reason| refused(&reason))?;
             let first_sum = sums;
             sums += ensemble.base.len();
+            within("targets or classes in all its ensembles", sums, SUMS)
+                .map_err(|reason| refused(&reason))?;
             let node = proto::Node {
                 name: node.label().into(),
                 op_type: node.op_type.clone(),

@@ -155,7 +155,7 @@ fn centred(forest: &Forest, tail: &Tail) -> (Vec<f64>, Vec<f64>) {
     for tree in &forest.trees {
         let own: Vec<Vec<f64>> = forest.leaves[tree.clone()]
             .iter()
-            .map(|leaf| tail.of_votes(&leaf.votes))
+            .map(|leaf| tail.of_votes(leaf.votes()))
             .collect();
         let all = || own.iter().flatten().copied();
         let middle = all()

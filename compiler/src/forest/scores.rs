@@ -6,7 +6,7 @@ use super::graph::Graph;
 use super::trees::Forest;
 use crate::float::{Layer, Network, Step};
 use crate::import::{self, Imported, Shown, ensemble};
-use crate::onnx::Onnx;
+use crate::onnx::{Onnx, proto};
 use crate::task::{self, Meaning};
 use crate::{Error, GraphError, HeadError, HeadKind, Options};
 
@@ -62,7 +62,17 @@ pub fn read(
         },
         other => other,
     };
-    let are_probabilities = shown != Shown::Regression && tail.gives_probabilities(forest);
+    let squashes =
+        |node: &&proto::Node| matches!(&*node.op_type, "Softmax" | "LogSoftmax" | "Sigmoid");
+    let are_logits = graph
+        .members
+        .iter()
+        .any(|member| member.ensemble.gives_logits())
+        || import::needed(onnx, import::output(onnx, options)?)
+            .iter()
+            .any(squashes);
+    let are_probabilities =
+        !are_logits && shown != Shown::Regression && tail.gives_probabilities(forest);
     if are_probabilities && tail.bias.len() == 2 {
         tail.keep_second();
     }
@@ -121,7 +131,7 @@ impl Tail {
             bias: Vec::new(),
             base,
         };
-        let of_base = tail.of_votes(&Vec::from_iter(tail.base.iter().copied().enumerate()));
+        let of_base = tail.of_votes(tail.base.iter().copied().enumerate());
         tail.bias = (linear.bias.iter().zip(of_base))
             .map(|(&bias, base)| f64::from(bias) + base)
             .collect();
@@ -129,9 +139,9 @@ impl Tail {
     }
 
     /// What some `votes` add to each score.
-    pub fn of_votes(&self, votes: &[(usize, f64)]) -> Vec<f64> {
+    pub fn of_votes(&self, votes: impl Iterator<Item = (usize, f64)>) -> Vec<f64> {
         let mut scores = vec![0.0; self.weights[0].len()];
-        for &(sum, vote) in votes {
+        for (sum, vote) in votes {
             for (score, weight) in scores.iter_mut().zip(&self.weights[sum]) {
                 *score += vote * weight;
             }
@@ -146,7 +156,7 @@ impl Tail {
             .zip(&self.base)
             .map(|(sum, base)| sum - base)
             .enumerate();
-        let scores = self.of_votes(&Vec::from_iter(votes));
+        let scores = self.of_votes(votes);
         scores
             .iter()
             .zip(&self.bias)
@@ -188,7 +198,7 @@ impl Tail {
             let mut least = vec![f64::INFINITY; self.bias.len()];
             let [mut least_total, mut most_total] = [f64::INFINITY, f64::NEG_INFINITY];
             for leaf in &forest.leaves[tree.clone()] {
-                let scores = self.of_votes(&leaf.votes);
+                let scores = self.of_votes(leaf.votes());
                 least_total = least_total.min(scores.iter().sum());
                 most_total = most_total.max(scores.iter().sum());
                 least

@@ -26,21 +26,36 @@ pub struct Forest {
     pub leaves: Vec<Leaf>,
     /// The leaves of each tree.
     pub trees: Vec<Range<usize>>,
+    /// Every split has at least so many comparisons. After an imputer of one value, a threshold takes
+    /// up to three, and their number would show its column and roughly where it lies.
+    padded_to: usize,
+    /// Those of all leaves.
+    votes: usize,
 }
 
 pub struct Leaf {
-    /// What it adds to which of the graph's sums.
-    pub votes: Rc<[(usize, f64)]>,
+    votes: Votes,
     /// The comparisons of its right turns less those of its left turns, where a row reaches it.
     /// For any other row they come to less.
     pub total_if_reached: i32,
 }
 
+/// The graph's sums that a leaf adds to, each with the bits of what it adds.
+type Votes = Rc<[(usize, u64)]>;
+
+impl Leaf {
+    /// What it adds to which of the graph's sums.
+    pub fn votes(&self) -> impl Iterator<Item = (usize, f64)> {
+        self.votes
+            .iter()
+            .map(|&(sum, bits)| (sum, f64::from_bits(bits)))
+    }
+}
+
 /// Equal subtrees have equal numbers.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Subtree {
-    /// The bits of its votes.
-    Leaf(Vec<(usize, u64)>),
+    Leaf(Votes),
     Fork(Fork),
 }
 
@@ -49,7 +64,7 @@ struct Fork {
     split: Rc<Split>,
     /// The subtree for rows that fail, and that for rows that pass.
     children: [usize; 2],
-    tests_equality: bool,
+    mode: Mode,
 }
 
 /// The distinct subtrees of a graph.
@@ -79,7 +94,20 @@ impl Forest {
             }
         }
         roots.shuffle(rng);
-        let (mut forest, layout) = (Self::default(), graph.row.layout());
+        let layout = graph.row.layout();
+        let of_threshold = |subtree: &Subtree| match subtree {
+            Subtree::Fork(Fork { split, mode, .. })
+                if !matches!(mode, Mode::Among | Mode::Unequal) =>
+            {
+                of_split(split.column, &split.keys, &layout).0.len()
+            }
+            _ => 0,
+        };
+        let padded_to = subtrees.all.iter().map(of_threshold).max().unwrap_or(0);
+        let mut forest = Self {
+            padded_to,
+            ..Self::default()
+        };
         for root in roots {
             (forest.add_tree(&subtrees.all, root, &layout, rng))
                 .map_err(|reason| Unsupported::of(&graph.members[0].node, reason))?;
@@ -99,10 +127,11 @@ impl Forest {
         while let Some((subtree, total)) = pending.pop() {
             match &subtrees[subtree] {
                 Subtree::Leaf(votes) => {
-                    let votes = votes.iter().map(|&(sum, bits)| (sum, f64::from_bits(bits)));
+                    self.votes += votes.len();
+                    within("values in its leaves", self.votes, limits::WEIGHTS)?;
                     self.nodes.push(0);
                     self.leaves.push(Leaf {
-                        votes: votes.collect(),
+                        votes: votes.clone(),
                         total_if_reached: total,
                     });
                 }
@@ -115,7 +144,11 @@ impl Forest {
                         true => (split.keys.clone(), *failing, *passing),
                         false => (split.keys.complement(), *passing, *failing),
                     };
-                    let (comparisons, offset) = of_split(split.column, &rightwards, layout);
+                    let (mut comparisons, offset) = of_split(split.column, &rightwards, layout);
+                    comparisons.resize(
+                        comparisons.len().max(self.padded_to),
+                        Comparison::Constant(false),
+                    );
                     within(
                         "comparisons in one split",
                         comparisons.len(),
@@ -174,7 +207,7 @@ impl Subtrees<'_> {
                 Subtree::Fork(self.merged(Fork {
                     split,
                     children,
-                    tests_equality: test.mode == Mode::Among,
+                    mode: test.mode,
                 }))
             }
         };
@@ -202,8 +235,7 @@ impl Subtrees<'_> {
     fn merged(&self, fork: Fork) -> Fork {
         match &self.all[fork.children[0]] {
             Subtree::Fork(next)
-                if fork.tests_equality
-                    && next.tests_equality
+                if [fork.mode, next.mode] == [Mode::Among; 2]
                     && next.split.column == fork.split.column
                     && next.children[1] == fork.children[1] =>
             {

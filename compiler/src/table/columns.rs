@@ -153,7 +153,15 @@ impl Columns {
         preparation: &Preparation,
         mut number: impl FnMut(usize) -> Result<ColumnKind, Error>,
     ) -> Result<(Row, Vec<Option<usize>>), Error> {
-        let has_doubles = self.all.iter().any(|named| named.kind == Kind::DOUBLE);
+        // Arithmetic on integers sees more digits than a single float has.
+        let is_integer = |&column: &usize| {
+            self.all[column].kind.integers().is_some() && preparation.categories[column].is_empty()
+        };
+        let has_doubles = self.all.iter().any(|named| named.kind == Kind::DOUBLE)
+            || preparation
+                .features
+                .unrounded_columns()
+                .any(|column| is_integer(&column));
         let mut row = Row {
             columns: Vec::new(),
             precision: if has_doubles {

@@ -12,7 +12,8 @@ use tempfile::TempDir;
 
 use crate::folder_of;
 
-const TREES: [&str; 18] = [
+const TREES: [&str; 19] = [
+    "large-integers",
     "xgboost-poisson",
     "lightgbm-gamma",
     "xgboost-binary",
@@ -278,6 +279,18 @@ fn a_plan_shows_only_the_shapes_of_its_trees() {
         Vec::from_iter(sums.map(|(_, sum)| (sum.bits, sum.norm_bits)))
     };
     assert_eq!(widths(&one), widths(&compile("xgboost-value")));
+}
+
+#[test]
+fn an_imputer_does_not_show_which_splits_read_its_columns() {
+    let model = compile("tree-zero-is-missing");
+    let Map::Paths(nodes) = &model.plan().ops[2].sum().unwrap().public_terms[0].map else {
+        panic!("the third stage counts turns");
+    };
+    assert!(
+        nodes.iter().all(|comparisons| matches!(comparisons, 0 | 3)),
+        "{nodes:?}"
+    );
 }
 
 #[test]

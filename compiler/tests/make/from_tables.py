@@ -185,6 +185,44 @@ def every_mode() -> onnx.ModelProto:
     )
 
 
+def large_integers() -> None:
+    """Single floats cannot tell its times apart. Its logits happen to add up to 1, as votes do."""
+    start = numpy_helper.from_array(np.array(1_700_000_000))
+    before = [
+        helper.make_node("Constant", [], ["start"], value=start),
+        helper.make_node("Sub", ["time", "start"], ["since"]),
+        helper.make_node("Cast", ["since"], ["feature"], to=TensorProto.FLOAT),
+    ]
+    times = 1_700_000_000 + np.arange(TRAINING + WRITTEN) % 25
+    node = helper.make_node(
+        "TreeEnsembleClassifier",
+        ["feature"],
+        ["label", "probabilities"],
+        domain=ML,
+        classlabels_int64s=range(3),
+        nodes_treeids=[0] * 3,
+        nodes_nodeids=range(3),
+        nodes_modes=["BRANCH_LEQ", "LEAF", "LEAF"],
+        nodes_featureids=[0] * 3,
+        nodes_values=[10.5, 0, 0],
+        nodes_truenodeids=[1, 0, 0],
+        nodes_falsenodeids=[2, 0, 0],
+        class_treeids=[0] * 6,
+        class_nodeids=[1, 1, 1, 2, 2, 2],
+        class_ids=[0, 1, 2] * 2,
+        class_weights=[1.0, 0, 0, 0, 0.25, 0.75],
+        post_transform="SOFTMAX",
+    )
+    column = helper.make_tensor_value_info("time", TensorProto.INT64, [None, 1])
+    scores = helper.make_tensor_value_info(
+        "probabilities", TensorProto.FLOAT, [None, 3]
+    )
+    graph = helper.make_graph([*before, node], "stump", [column], [scores])
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid(ML, 3)]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
+    write("large-integers", model, pd.DataFrame({"time": times}))
+
+
 def trees() -> None:
     few: dict[str, Any] = {"n_estimators": 5, "max_depth": 3, "random_state": 0}
     light = {**few, "verbose": -1, "min_data_per_group": 5}
@@ -319,3 +357,4 @@ if __name__ == "__main__":
     networks()
     corners()
     image_and_row()
+    large_integers()

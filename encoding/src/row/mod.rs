@@ -20,6 +20,9 @@ pub const MAX_CATEGORIES: usize = 1 << 15;
 /// Bytes in the name of a column or a category.
 pub const MAX_NAME_BYTES: usize = 256;
 
+/// From here on, a double does not hold every integer.
+const INEXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
 /// What statistics programs, databases and spreadsheets write for a value that is not known.
 const MISSING: [&str; 15] = [
     "", "?", "nan", "n/a", "na", "#n/a", "<na>", "n.a.", "null", "\\n", "none", "missing", ".",
@@ -114,7 +117,7 @@ pub enum Unfit {
     NotANumber,
     #[error("is not a whole number")]
     NotWhole,
-    #[error("is too large for the model's floats")]
+    #[error("is too large for the model's numbers")]
     TooLarge,
     #[error("is outside the model's range of {low} to {high}")]
     OutOfRange { low: f64, high: f64 },
@@ -209,7 +212,10 @@ impl Row {
                 Kind::Exact { is_whole: true } | Kind::Bounded { is_whole: true, .. },
                 Ok(Some(number)),
             ) if number.fract() != 0.0 => Err(Unfit::NotWhole),
-            (Kind::Exact { .. }, Ok(Some(number))) if !self.precision.holds(number) => {
+            (&Kind::Exact { is_whole }, Ok(Some(number)))
+                if !self.precision.holds(number)
+                    || (is_whole && number.abs() >= INEXACT_INTEGERS) =>
+            {
                 Err(Unfit::TooLarge)
             }
             (&Kind::Bounded { low, high, .. }, Ok(Some(number)))

@@ -77,7 +77,7 @@ pub fn count(
             .sum::<usize>()
     };
     let sent = EXTENSION.bytes(sample_transfers(plan)) + each_input(inputs::chosen_length);
-    stages[0].bytes += sent + each_input(inputs::sealed_length) + validity_bytes(plan);
+    stages[0].bytes += sent + each_input(inputs::sealed_length) + valid::bytes(plan);
     let stage_bytes: Vec<u64> = stages.iter().map(|stage| stage.bytes as u64).collect();
     let bytes = stage_bytes.iter().sum();
     let working_memory = stages.iter().map(|stage| stage.memory).max().unwrap_or(0);
@@ -94,26 +94,6 @@ pub fn count(
         unread_per_image: sent as u64,
     };
     (stages.iter().map(|stage| stage.basis).collect(), cost)
-}
-
-/// Those of making a valid sample of the client's bits.
-fn validity_bytes(plan: &Plan) -> usize {
-    if !valid::is_needed(plan) {
-        return 0;
-    }
-    let zeros = |input: Tensor| {
-        Number::new(vec![
-            Clear::input_bit(vec![0; input.shape.size()]);
-            input.width() as usize
-        ])
-    };
-    let mut clear = Clear::default();
-    valid::inputs(
-        &mut clear,
-        plan,
-        &Vec::from_iter(plan.input_tensors().map(zeros)),
-    );
-    clear.bytes()
 }
 
 /// The labels of every tensor. A result is held twice more while its pieces are joined and put in order.

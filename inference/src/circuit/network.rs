@@ -30,9 +30,7 @@ pub struct Stage<'a> {
 impl Network<'_> {
     /// The colours of the answer's wires, given the labels of the inputs.
     pub fn run(self, side: &mut impl Side, mut values: Vec<Number>) -> Result<Vec<u8>, Error> {
-        if valid::is_needed(self.plan) {
-            values = (side.run(1, |party, _| valid::inputs(party, self.plan, &values))?).concat();
-        }
+        valid::make(side, self.plan, &mut values)?;
         let tensors = self.plan.tensors();
         for (index, op) in self.plan.ops.iter().enumerate() {
             let result = op::run(op, side, &self.stage(index, &tensors, &values))?;

@@ -3,26 +3,45 @@
 
 use std::iter::repeat_n;
 
-use garble_core::{Bit, Number, Party};
+use garble_core::{Bit, Clear, Number, Party};
 use onn_encoding::row::{Layout, Part, Place};
-use onn_model::{Input, Plan};
+use onn_model::{Input, Plan, Tensor};
 
-/// Whether any bits of the plan's inputs are no valid sample.
-pub fn is_needed(plan: &Plan) -> bool {
-    plan.row().is_some()
-}
+use super::side::Side;
+use crate::Error;
 
-/// The input tensors of `plan`, from those that were `given`.
-pub fn inputs(party: &mut impl Party, plan: &Plan, given: &[Number]) -> Vec<Number> {
-    let mut valid = Vec::new();
+/// Makes the rows among the `given` input tensors of `plan` valid. Any bits of other inputs already are.
+pub fn make(side: &mut impl Side, plan: &Plan, mut given: &mut [Number]) -> Result<(), Error> {
     for input in &plan.inputs {
-        let own = &given[valid.len()..][..input.tensors().len()];
-        match input {
-            Input::Row(row) => valid.extend(row_tensors(party, &row.layout(), own)),
-            Input::Image(_) | Input::Integers(_) => valid.extend_from_slice(own),
+        let own = (given.split_off_mut(..input.tensors().len())).expect("each tensor has labels");
+        if let Input::Row(row) = input {
+            let valid = side.run(1, |party, _| row_tensors(party, &row.layout(), own))?;
+            own.swap_with_slice(&mut valid.concat());
         }
     }
-    valid
+    Ok(())
+}
+
+/// The bytes of the tables of [`make`].
+pub fn bytes(plan: &Plan) -> usize {
+    let zeros = |(_, tensor): (Part, Tensor)| {
+        Number::new(vec![
+            Clear::input_bit(vec![0; tensor.shape.size()]);
+            tensor.width() as usize
+        ])
+    };
+    let mut clear = Clear::default();
+    for input in &plan.inputs {
+        if let Input::Row(row) = input {
+            let layout = row.layout();
+            row_tensors(
+                &mut clear,
+                &layout,
+                &Vec::from_iter(layout.tensors().map(zeros)),
+            );
+        }
+    }
+    clear.bytes()
 }
 
 fn row_tensors(party: &mut impl Party, layout: &Layout, given: &[Number]) -> Vec<Number> {

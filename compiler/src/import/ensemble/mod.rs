@@ -127,6 +127,11 @@ impl Ensemble {
         Ok(ensemble)
     }
 
+    /// Whether a softmax or a sigmoid follows its sums.
+    pub fn gives_logits(&self) -> bool {
+        self.ending.transform != Transform::None
+    }
+
     /// The sums for a row, given the value of each `feature`. The trees must have no cycles.
     pub fn sums(&self, feature: impl Fn(usize) -> f64) -> Vec<f64> {
         let mut sums = self.base.clone();
@@ -214,8 +219,8 @@ impl Ensemble {
     }
 }
 
-/// The most sums of one ensemble.
-const SUMS: usize = 1 << 12;
+/// The most sums of a graph's ensembles together.
+pub const SUMS: usize = 1 << 12;
 
 fn sum_count(given: i64) -> Outcome<usize> {
     (usize::try_from(given).ok())

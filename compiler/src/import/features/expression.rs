@@ -67,6 +67,17 @@ pub enum Form {
     LookUp(usize, Feature),
 }
 
+impl Form {
+    fn parts(&self) -> Vec<Feature> {
+        match *self {
+            Self::Constant(_) | Self::Column(_) => Vec::new(),
+            Self::Cast(_, inner) | Self::IsNan(inner) | Self::LookUp(_, inner) => vec![inner],
+            Self::Binary(_, left, right) => vec![left, right],
+            Self::Select(parts) => parts.to_vec(),
+        }
+    }
+}
+
 pub struct Mapping {
     /// Keys with their values. The last of equal keys counts.
     pub pairs: Vec<(Datum, Datum)>,
@@ -91,17 +102,12 @@ pub struct Features {
 impl Features {
     /// Adds a feature. One that reads no column becomes a constant.
     pub fn add(&mut self, form: Form) -> Outcome<Feature> {
-        let (mut column, parts) = match form {
-            Form::Constant(_) => (None, Vec::new()),
-            Form::Column(column) => (Some(column), Vec::new()),
-            Form::Cast(_, inner) | Form::IsNan(inner) | Form::LookUp(_, inner) => {
-                (None, vec![inner])
-            }
-            Form::Binary(_, left, right) => (None, vec![left, right]),
-            Form::Select(parts) => (None, parts.to_vec()),
+        let mut column = match form {
+            Form::Column(column) => Some(column),
+            _ => None,
         };
         let mut steps = 1;
-        for part in parts.into_iter().map(|part| self.node(part)) {
+        for part in form.parts().into_iter().map(|part| self.node(part)) {
             let is_same = column
                 .zip(part.column)
                 .is_none_or(|(one, other)| one == other);
@@ -164,6 +170,18 @@ impl Features {
             Form::Constant(datum) => Some(*datum),
             _ => None,
         }
+    }
+
+    /// The columns that some step reads without first rounding them to single precision.
+    pub fn unrounded_columns(&self) -> impl Iterator<Item = usize> {
+        let steps =
+            (self.nodes.iter()).filter(|node| !matches!(node.form, Form::Cast(Kind::FLOAT, _)));
+        steps
+            .flat_map(|node| node.form.parts())
+            .filter_map(|part| match self.form(part) {
+                Form::Column(column) => Some(*column),
+                _ => None,
+            })
     }
 
     /// The value of a `feature` where its column holds `cell`.

@@ -22,6 +22,9 @@ use crate::tensor::{Array, volume};
 /// A larger constant is a network's weights, and prepares no column.
 const CONSTANT_VALUES: usize = 1 << 16;
 
+/// Values in all the tensors that are followed, which bounds the memory.
+const VALUES: usize = 1 << 25;
+
 /// One of a graph's inputs that holds columns.
 pub struct RowInput {
     pub name: String,
@@ -45,6 +48,8 @@ pub struct Preparation<'a> {
     pub tensors: HashMap<String, Prepared>,
     /// For each column: the categories that encoders look for in it, if any do.
     pub categories: Vec<Vec<Datum>>,
+    /// Those that nodes have made.
+    values: usize,
     /// For each other tensor, the first node on the way to it that makes no features.
     obstacles: HashMap<&'a str, (&'a proto::Node, String)>,
 }
@@ -59,6 +64,7 @@ impl<'a> Preparation<'a> {
             features: Features::default(),
             tensors: HashMap::new(),
             categories: Vec::new(),
+            values: 0,
             obstacles: HashMap::new(),
         };
         for input in inputs {
@@ -97,9 +103,14 @@ impl<'a> Preparation<'a> {
             None => self.run(node).map_err(|reason| (node, reason)),
         };
         match results {
-            Ok(results) => self
-                .tensors
-                .extend(node.output.iter().cloned().zip(results)),
+            Ok(results) => {
+                self.values += results
+                    .iter()
+                    .map(|result| result.features.data().len())
+                    .sum::<usize>();
+                self.tensors
+                    .extend(node.output.iter().cloned().zip(results));
+            }
             Err(obstacle) => {
                 let outputs = node.output.iter().map(|name| (&**name, obstacle.clone()));
                 self.obstacles.extend(outputs);
@@ -108,6 +119,11 @@ impl<'a> Preparation<'a> {
     }
 
     fn run(&mut self, node: &'a proto::Node) -> Outcome<Vec<Prepared>> {
+        within(
+            "values in the preparation of its columns",
+            self.values,
+            VALUES,
+        )?;
         let operator = operators::operator(node);
         require(
             operator.is_some() || only_moves(&node.op_type),
