@@ -342,6 +342,7 @@ mod tests {
             bits: 8,
             norm_bits: 0,
             public_terms: Vec::new(),
+            products: Vec::new(),
         };
         let labels = vec!["a".into(), "b".into()];
         let output = &Output {

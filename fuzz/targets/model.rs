@@ -19,7 +19,7 @@ fn check(body: &[u8]) {
         .tensors()
         .iter()
         .any(|tensor| tensor.shape.size() > 4096)
-        || plan.sums().any(|(_, sum)| sum.products() > 100_000)
+        || plan.sums().any(|(_, sum)| sum.multiplications() > 100_000)
     {
         return;
     }

@@ -41,6 +41,7 @@ fn filter() -> Result<Model, Box<dyn Error>> {
     let coefficients = Coefficients {
         kernels: vec![WORDS.map(|(_, weight)| weight).to_vec()],
         bias: vec![-8],
+        zeros: Vec::new(),
     };
     coefficients.fit(&mut sum, &input.tensors(), None);
     let output = Output {

@@ -14,9 +14,9 @@ pub const CHANNELS: usize = 1 << 21;
 pub const SIDE: usize = onn_encoding::MAX_SIDE;
 /// Values in all the tensors of a plan together.
 pub const VALUES: usize = 1 << 27;
-/// Values that the terms of a plan read, each counted once per term and pooling tap.
-pub const READS: usize = 1 << 27;
-/// Taps along the axes of all terms, each counted once per output along its axis.
+/// Values that the terms of a plan read, each counted once per term, view and pooling tap.
+pub const READS: usize = 1 << 29;
+/// Taps along the axes of all terms, each counted once per output along its axis, and offsets of views.
 pub const AXIS_TAPS: usize = 1 << 24;
 /// Weights in a model.
 pub const WEIGHTS: usize = 1 << 28;
@@ -26,7 +26,9 @@ pub const PRODUCTS: usize = 1 << 36;
 pub const MAX_TAPS: usize = 256;
 /// The most that pooling can multiply a value by.
 pub const POOL_GAIN: u64 = 1 << 24;
-/// Bits of an activation.
+/// Bits of a clamp's values. A norm's variance takes the most.
+pub const CLAMP_BITS: u32 = 20;
+/// Bits of a table's values, and of any usual activation.
 pub const VALUE_BITS: u32 = 14;
 /// Bits of the input of a table.
 pub const TABLE_BITS: u32 = 10;

@@ -46,6 +46,7 @@ pub fn model_reading(rng: &mut impl Rng, inputs: Vec<Input>) -> Model {
     let coefficients = Coefficients {
         kernels: kernels(rng, &terms),
         bias: vec![0; classes],
+        zeros: Vec::new(),
     };
     let mut sum = Sum::new(Shape::new(classes, 1, 1), terms);
     coefficients.fit(&mut sum, &tensors, None);
@@ -131,7 +132,7 @@ fn model_of(rng: &mut impl Rng, inputs: Vec<Input>) -> Model {
     let (mut ops, mut stages) = (Vec::new(), Vec::new());
     for _ in 0..rng.random_range(0..5) {
         let (op, parameters) = match rng.random_range(0..5) {
-            0 => (Op::Max(max(rng, &tensors)), Parameters::Max),
+            0 => (Op::Max(max(rng, &tensors)), Parameters::None),
             1 => table(rng, &tensors),
             _ => clamp(rng, &tensors),
         };
@@ -193,6 +194,7 @@ pub fn convolution(
     let coefficients = Coefficients {
         kernels: vec![kernel],
         bias: vec![-7; shape.size()],
+        zeros: Vec::new(),
     };
     coefficients.fit(&mut sum, &input.tensors(), None);
     let output = Output {
@@ -326,7 +328,14 @@ fn sum(rng: &mut impl Rng, tensors: &[Tensor], shape: Shape) -> (Sum, Coefficien
     let bias = (0..shape.size())
         .map(|_| rng.random_range(-100..=100))
         .collect();
-    (Sum::new(shape, terms), Coefficients { kernels, bias })
+    (
+        Sum::new(shape, terms),
+        Coefficients {
+            kernels,
+            bias,
+            zeros: Vec::new(),
+        },
+    )
 }
 
 fn kernels(rng: &mut impl Rng, terms: &[Term]) -> Vec<Vec<i32>> {

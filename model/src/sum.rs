@@ -7,9 +7,9 @@ use rayon::prelude::*;
 use zeroize::Zeroize;
 
 use crate::validate::{Checked, Checker, Quantity, Rule, require, within};
-use crate::{Pool, PublicTerm, Shape, Tensor, Term, limits};
+use crate::{Pool, Product, PublicTerm, Shape, Tensor, Term, Zeros, limits};
 
-/// A linear stage: a bias plus any number of convolutions and public maps.
+/// A linear stage: a bias plus any number of convolutions, public maps and products.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Sum {
     /// The shape of the result.
@@ -27,6 +27,9 @@ pub struct Sum {
     /// The terms that have no weights.
     #[cbor(n(4), skip_if = "Vec::is_empty")]
     pub public_terms: Vec<PublicTerm>,
+    /// The terms that multiply two tensors.
+    #[cbor(n(5), skip_if = "Vec::is_empty")]
+    pub products: Vec<Product>,
 }
 
 impl Sum {
@@ -38,6 +41,7 @@ impl Sum {
             bits: 0,
             norm_bits: 0,
             public_terms: Vec::new(),
+            products: Vec::new(),
         }
     }
 
@@ -46,18 +50,18 @@ impl Sum {
         -(1 << (self.bits - 1))..1 << (self.bits - 1)
     }
 
-    /// Multiply-adds in one query, those on padding included.
-    pub fn products(&self) -> usize {
+    /// Multiplications by a weight in one query, those on padding included.
+    pub fn multiplications(&self) -> usize {
         self.terms.iter().map(Term::weights).sum::<usize>() * self.shape.area()
     }
 
     /// The tensors that it reads.
     pub fn inputs(&self) -> Vec<usize> {
         let public = self.public_terms.iter().map(|term| term.input);
-        self.terms
-            .iter()
-            .map(|term| term.input)
+        let factors = self.products.iter().flat_map(|product| &product.factors);
+        (self.terms.iter().map(|term| term.input))
             .chain(public)
+            .chain(factors.map(|factor| factor.input))
             .collect()
     }
 
@@ -66,10 +70,11 @@ impl Sum {
         require((2..=limits::SUM_BITS).contains(&self.bits), Rule::WideSum)?;
         let noise_bits = self.norm_bits.max(10).saturating_add(self.bits);
         require(noise_bits <= limits::NOISE_BITS, Rule::LargeWeights)?;
-        let terms = self.terms.len() + self.public_terms.len();
+        let terms = self.terms.len() + self.public_terms.len() + self.products.len();
         require(terms > 0, Rule::NoTerms)?;
         within(Quantity::Terms, terms)?;
         (self.public_terms.iter()).try_for_each(|term| term.check(self.shape, checker))?;
+        (self.products.iter()).try_for_each(|product| product.check(self.shape, checker))?;
         (self.terms.iter()).try_for_each(|term| term.check(self.shape, checker))
     }
 }
@@ -83,9 +88,21 @@ pub struct Coefficients {
     /// One for each value of the result, since folding across zero padding makes it vary by position.
     #[n(1)]
     pub bias: Vec<i32>,
+    /// Those of each product.
+    #[cbor(n(2), skip_if = "Vec::is_empty")]
+    pub zeros: Vec<Zeros>,
 }
 
 impl Coefficients {
+    /// Those of a sum without products.
+    pub fn new(kernels: Vec<Vec<i32>>, bias: Vec<i32>) -> Self {
+        Self {
+            kernels,
+            bias,
+            zeros: Vec::new(),
+        }
+    }
+
     /// Bounds on the sum over all values that the `tensors` could hold.
     pub fn bounds(&self, sum: &Sum, tensors: &[Tensor]) -> RangeInclusive<i128> {
         let mut reach = vec![(0i128, 0i128); sum.shape.channels];
@@ -121,6 +138,11 @@ impl Coefficients {
             }
             least = least.min(low + i128::from(bias));
             most = most.max(high + i128::from(bias));
+        }
+        for (product, zeros) in sum.products.iter().zip(&self.zeros) {
+            let (low, high) = product.bounds(zeros, tensors).into_inner();
+            least += low;
+            most += high;
         }
         least..=most
     }
@@ -181,6 +203,11 @@ impl Coefficients {
                 *total += f64::from(value.cast_signed());
             }
         }
+        for (product, zeros) in sum.products.iter().zip(&self.zeros) {
+            for (total, value) in totals.iter_mut().zip(product.apply(zeros, tensors, values)) {
+                *total += value;
+            }
+        }
         totals
             .into_iter()
             .map(|total| total as i64 as i32)
@@ -191,8 +218,10 @@ impl Coefficients {
     pub(crate) fn check(&self, sum: &Sum, allowed: Range<i64>, tensors: &[Tensor]) -> Checked {
         let kernels_fit =
             (self.kernels.iter().map(Vec::len)).eq(sum.terms.iter().map(Term::weights));
+        let zeros_fit = self.zeros.len() == sum.products.len()
+            && (sum.products.iter().zip(&self.zeros)).all(|(one, zeros)| one.takes(zeros, tensors));
         require(
-            kernels_fit && self.bias.len() == sum.shape.size(),
+            kernels_fit && zeros_fit && self.bias.len() == sum.shape.size(),
             Rule::WeightsShape,
         )?;
         let (least, most) = self.bounds(sum, tensors).into_inner();

@@ -51,6 +51,8 @@ pub enum Rule {
     Channels,
     #[error("a public map does not fit its input or its sum")]
     PublicMap,
+    #[error("a view does not give as many values as are needed")]
+    View,
     #[error("a pool multiplies every value by zero")]
     PoolWithoutGain,
     #[error("a maximum reads padding alone")]

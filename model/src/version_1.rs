@@ -156,8 +156,9 @@ impl Plan {
     fn of(plan: &now::Plan) -> Option<Self> {
         let image = plan.image().filter(|image| image.display == Display::Own)?;
         let output = &plan.output;
-        let has_public_terms = plan.sums().any(|(_, sum)| !sum.public_terms.is_empty());
-        if has_public_terms || output.task.scores != now::Scores::Logits {
+        let has_other_terms =
+            (plan.sums()).any(|(_, sum)| !(sum.public_terms.is_empty() && sum.products.is_empty()));
+        if has_other_terms || output.task.scores != now::Scores::Logits {
             return None;
         }
         let head = match &output.task.head {
@@ -238,7 +239,7 @@ impl Op {
                 bits,
                 straight_bits: None,
             }) => Self::Table { input, bits },
-            now::Op::Table(_) => return None,
+            now::Op::Table(_) | now::Op::Gather(_) => return None,
         })
     }
 
@@ -318,6 +319,7 @@ impl Sum {
             bits: self.bits,
             norm_bits: self.norm_bits,
             public_terms: Vec::new(),
+            products: Vec::new(),
         }
     }
 }
@@ -329,18 +331,18 @@ impl<'a> Parameters<'a> {
                 kernels: Cow::Borrowed(&sum.kernels),
                 bias: Cow::Borrowed(&sum.bias),
             },
-            now::Parameters::Max => Self::Max,
+            now::Parameters::None => Self::Max,
             now::Parameters::Table(entries) => Self::Table(Cow::Borrowed(entries)),
         }
     }
 
     fn upgrade(self) -> now::Parameters {
         match self {
-            Self::Sum { kernels, bias } => now::Parameters::Sum(now::Coefficients {
-                kernels: kernels.into_owned(),
-                bias: bias.into_owned(),
-            }),
-            Self::Max => now::Parameters::Max,
+            Self::Sum { kernels, bias } => now::Parameters::Sum(now::Coefficients::new(
+                kernels.into_owned(),
+                bias.into_owned(),
+            )),
+            Self::Max => now::Parameters::None,
             Self::Table(entries) => now::Parameters::Table(entries.into_owned()),
         }
     }

@@ -22,9 +22,9 @@ pub enum Parameters {
     /// Of a clamp or the output.
     #[n(0)]
     Sum(#[n(0)] Coefficients),
-    /// A maximum has none.
+    /// Of a maximum or a gather.
     #[n(1)]
-    Max,
+    None,
     /// The entries of a table.
     #[n(2)]
     Table(#[n(0)] Vec<u32>),

@@ -23,7 +23,11 @@ pub fn against(
 ) -> Result<Report, Error> {
     let output = &model.plan().output;
     let head = &output.task.head;
-    let products: usize = model.plan().sums().map(|(_, sum)| sum.products()).sum();
+    let products: usize = model
+        .plan()
+        .sums()
+        .map(|(_, sum)| sum.multiplications())
+        .sum();
     let step = rows
         .samples
         .len()

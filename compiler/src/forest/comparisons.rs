@@ -176,5 +176,12 @@ fn stage(layout: &Layout, word: usize, comparisons: &[Comparison]) -> (Sum, Coef
         0 => WORD_BITS + 1,
         _ => WORD_BITS + 1 + u32::from(!is_top),
     };
-    (sum, Coefficients { kernels, bias })
+    (
+        sum,
+        Coefficients {
+            kernels,
+            bias,
+            zeros: Vec::new(),
+        },
+    )
 }

@@ -45,6 +45,7 @@ pub fn add_paths(stages: &mut Stages, turns: usize, forest: &Forest) -> usize {
     let coefficients = Coefficients {
         kernels: Vec::new(),
         bias,
+        zeros: Vec::new(),
     };
     stages.push(
         Op::Clamp(Clamp {
@@ -134,7 +135,7 @@ fn finest(
 }
 
 /// The low and the high digit of each weight. Both have its sign, so the sum's range stays as it is.
-fn in_two_digits(Coefficients { kernels, bias }: Coefficients) -> Coefficients {
+fn in_two_digits(Coefficients { kernels, bias, .. }: Coefficients) -> Coefficients {
     let base = i32::from(DIGIT_FACTOR).pow(2);
     let (low, high) = kernels[0]
         .iter()
@@ -143,6 +144,7 @@ fn in_two_digits(Coefficients { kernels, bias }: Coefficients) -> Coefficients {
     Coefficients {
         kernels: vec![low, high],
         bias,
+        zeros: Vec::new(),
     }
 }
 
@@ -189,5 +191,6 @@ fn rounded(forest: &Forest, values: &[f64], bias: &[f64], fraction_bits: i32) ->
     Coefficients {
         kernels: vec![narrow(weights)],
         bias: narrow(bias),
+        zeros: Vec::new(),
     }
 }

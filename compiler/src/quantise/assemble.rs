@@ -131,7 +131,7 @@ pub fn assemble(chooser: Chooser, sample: Sample, progress: Progress) -> Result<
                 });
                 (
                     Op::Max(*max),
-                    Parameters::Max,
+                    Parameters::None,
                     chooser.choose(index, &assembly.grids, SLACK)?,
                     values,
                 )
@@ -297,6 +297,7 @@ impl Assembly<'_> {
                 .map(|convolution| whole(&convolution.weights))
                 .collect(),
             bias: whole(&linear.bias),
+            zeros: Vec::new(),
         };
         let mut sum = Sum::new(
             shape,

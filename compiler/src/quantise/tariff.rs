@@ -357,6 +357,7 @@ fn sum(shape: Shape, terms: Vec<Term>, bits: u32) -> Sum {
         bits,
         norm_bits: USUAL.shift,
         public_terms: Vec::new(),
+        products: Vec::new(),
     }
 }
 

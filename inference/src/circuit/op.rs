@@ -1,7 +1,7 @@
 //! Each operation as a garbled gadget, beside the count of its cost.
 
 use garble_core::{Accuracy, Bundle, Clear, Number, Party};
-use onn_model::{Clamp, Max, Op, Parameters, Table};
+use onn_model::{Clamp, Gather, Max, Op, Parameters, Table};
 
 use super::cost::{Counted, Counter};
 use super::network::Stage;
@@ -22,6 +22,7 @@ pub fn run(op: &Op, side: &mut impl Side, stage: &Stage) -> Result<Number, Error
         Op::Clamp(clamp) => clamp.run(side, stage),
         Op::Max(max) => max.run(side, stage),
         Op::Table(table) => table.run(side, stage),
+        Op::Gather(gather) => gather.run(side, stage),
     }
 }
 
@@ -30,6 +31,7 @@ pub fn count(op: &Op, counter: &Counter, stage: usize) -> Counted {
         Op::Clamp(clamp) => clamp.count(counter, stage),
         Op::Max(max) => max.count(counter, stage),
         Op::Table(table) => table.count(counter, stage),
+        Op::Gather(gather) => gather.count(counter, stage),
     }
 }
 
@@ -120,6 +122,28 @@ impl Gadget for Table {
             basis: None,
             bytes: clear.bytes() * counter.tensors[self.input].shape.size(),
             memory: 0,
+        }
+    }
+}
+
+impl Gadget for Gather {
+    fn run(&self, _: &mut impl Side, stage: &Stage) -> Result<Number, Error> {
+        // Padding reads one more lane, whose every bit is itself XOR itself.
+        let mut input = stage.values[self.input].clone();
+        let padding = input.lanes();
+        let first = input.gather([0].into_iter());
+        let zeros = first.bits().iter().map(|bit| bit.clone() ^ bit);
+        input.append(&Number::new(zeros.collect()));
+        let sources = self.view.sources(padding).into_iter();
+        Ok(input.gather(sources.map(|source| source.map_or(padding, |index| index as usize))))
+    }
+
+    fn count(&self, counter: &Counter, _: usize) -> Counted {
+        Counted {
+            lane: counter.lanes[self.input].clone(),
+            basis: None,
+            bytes: 0,
+            memory: self.shape.size() * size_of::<Option<u32>>(),
         }
     }
 }

@@ -150,10 +150,12 @@ pub fn dense(
         bits,
         norm_bits: 0,
         public_terms: Vec::new(),
+        products: Vec::new(),
     };
     let coefficients = Coefficients {
         kernels: vec![kernel],
         bias,
+        zeros: Vec::new(),
     };
     sum.norm_bits = coefficients.norm_bits(&sum);
     (sum, Parameters::Sum(coefficients))
@@ -283,10 +285,12 @@ fn on_a_large_image() {
         bits: 14,
         norm_bits: 3,
         public_terms: Vec::new(),
+        products: Vec::new(),
     };
     let first = Coefficients {
         kernels: vec![vec![3, -4, 2, 1]],
         bias: vec![5; sum.shape.size()],
+        zeros: Vec::new(),
     };
     let max = Max {
         input: 1,
@@ -322,7 +326,7 @@ fn on_a_large_image() {
         shape,
         ops,
         last,
-        vec![Parameters::Sum(first), Parameters::Max, second],
+        vec![Parameters::Sum(first), Parameters::None, second],
     );
     let (images, mut client) = (
         images(&mut rng, &model),

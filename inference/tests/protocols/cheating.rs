@@ -288,6 +288,7 @@ fn pooled_plan(side: usize, factor: u8, classes: usize) -> Plan {
         bits: 12,
         norm_bits: 2,
         public_terms: Vec::new(),
+        products: Vec::new(),
     };
     plan
 }
@@ -297,6 +298,7 @@ fn offer_of(plan: Plan, protocol: Protocol, public_weights: bool) -> Result<(), 
     let coefficients = Coefficients {
         kernels: vec![vec![1; classes]],
         bias: vec![0; classes],
+        zeros: Vec::new(),
     };
     let weights = Weights {
         stages: vec![Parameters::Sum(coefficients)],

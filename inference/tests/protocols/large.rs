@@ -31,12 +31,14 @@ fn model(side: usize, weight: i32, bias: i32, is_curved: bool) -> Model {
         bits: 21,
         norm_bits: weight.ilog2() + 1,
         public_terms: Vec::new(),
+        products: Vec::new(),
     };
     let (shift, bits) = (SHIFT, BITS);
     let mut ops = vec![Op::Clamp(Clamp { sum, shift, bits })];
     let mut stages = vec![Parameters::Sum(Coefficients {
         kernels: vec![vec![weight]],
         bias: vec![bias; shape.size()],
+        zeros: Vec::new(),
     })];
     if is_curved {
         ops.push(Op::Table(Table {
@@ -108,7 +110,7 @@ fn pooled(size: usize, stride: usize) -> Model {
             axis,
             length,
         }));
-        stages.push(Parameters::Max);
+        stages.push(Parameters::None);
     }
     let kernel = (0..2 * length * length)
         .map(|index| index as i32 % 7)

@@ -58,6 +58,7 @@ impl Growing {
             Coefficients {
                 kernels,
                 bias: small(shape.size()),
+                zeros: Vec::new(),
             },
         )
     }
@@ -138,7 +139,7 @@ fn back_ends_agree_on_comparisons_and_public_terms() {
                 axis,
                 length: 2,
             };
-            model.push(Op::Max(max), Parameters::Max);
+            model.push(Op::Max(max), Parameters::None);
         }
         let carried = model.sum(shape, Some(0), Some(Map::Identity));
         model.clamp(carried, 0, bits);

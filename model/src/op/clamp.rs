@@ -80,7 +80,7 @@ impl Operation for Clamp {
 
     fn check(&self, checker: &mut Checker) -> Checked {
         self.sum.check(checker)?;
-        require(self.bits <= limits::VALUE_BITS, Rule::ValueWidth)?;
+        require(self.bits <= limits::CLAMP_BITS, Rule::ValueWidth)?;
         require(
             self.shift.saturating_add(self.bits + 2) <= self.sum.bits,
             Rule::NarrowSum,

@@ -115,7 +115,7 @@ impl Operation for Max {
     }
 
     fn check_parameters(&self, parameters: &Parameters, _: &[Tensor]) -> Checked {
-        require(matches!(parameters, Parameters::Max), Rule::WeightsShape)
+        require(matches!(parameters, Parameters::None), Rule::WeightsShape)
     }
 
     fn evaluate(&self, _: &Parameters, tensors: &[Tensor], values: &[Vec<u32>]) -> Vec<u32> {

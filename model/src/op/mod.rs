@@ -2,12 +2,14 @@
 //! the protocols must compute.
 
 mod clamp;
+mod gather;
 mod max;
 mod table;
 
 use minicbor::{Decode, Encode};
 
 pub use self::clamp::Clamp;
+pub use self::gather::Gather;
 pub use self::max::{Dimension, Max};
 pub use self::table::Table;
 use crate::validate::{Checked, Checker};
@@ -25,6 +27,9 @@ pub enum Op {
     /// Any function of one value.
     #[n(2)]
     Table(#[n(0)] Table),
+    /// Another arrangement.
+    #[n(3)]
+    Gather(#[n(0)] Gather),
 }
 
 /// `tensors` are those made before the operation. All but `check` may assume that it has passed.
@@ -95,6 +100,7 @@ impl Op {
             Self::Clamp(clamp) => clamp,
             Self::Max(max) => max,
             Self::Table(table) => table,
+            Self::Gather(gather) => gather,
         }
     }
 }

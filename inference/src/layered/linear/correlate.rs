@@ -283,6 +283,7 @@ mod tests {
             };
             let sum = Sum {
                 public_terms: Vec::new(),
+                products: Vec::new(),
                 shape: Shape::new(5, 1, 1),
                 terms: vec![term],
                 bits: 0,

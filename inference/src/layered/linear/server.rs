@@ -192,7 +192,7 @@ fn channels_together(stage: &Stage) -> usize {
     let channels = stage.sum.shape.channels;
     let outputs = stage.layout.tile.area() * stage.packing;
     let work = ring::work(stage.degree, outputs) / stage.packing
-        + stage.sum.products() / channels / stage.layout.tiles();
+        + stage.sum.multiplications() / channels / stage.layout.tiles();
     let together = (channels / rayon::current_num_threads()).max(GRAIN / work.max(1));
     (together.next_power_of_two().clamp(8, CHANNELS_AT_ONCE)).max(stage.packing)
 }

@@ -2,6 +2,7 @@
 
 mod clamp;
 mod comparison;
+mod gather;
 mod max;
 mod table;
 mod tournament;
@@ -11,6 +12,7 @@ use onn_model::{Op, Plan, Sum, Tensor};
 
 use self::clamp::SharedClamp;
 use self::comparison::SharedComparison;
+use self::gather::SharedGather;
 use self::max::SharedMax;
 use self::table::SharedTable;
 use crate::Error;
@@ -133,6 +135,7 @@ impl<'a> Context<'a> {
                 Box::new(SharedComparison::new(clamp, need, self))
             }
             Op::Clamp(clamp) => Box::new(SharedClamp::new(clamp, need, self)),
+            Op::Gather(gather) => Box::new(SharedGather::new(gather, need, self)),
             Op::Max(max) => Box::new(SharedMax::new(*max, need, self)),
             Op::Table(table) => Box::new(SharedTable::new(*table, need, self)),
         }
