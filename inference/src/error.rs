@@ -34,6 +34,9 @@ pub enum Error {
         "the model is too large for the layered protocol: its hint would pass 2^28 coefficients, or a query 2^31"
     )]
     LayeredTooLarge,
+    /// The products of two tensors are too large together.
+    #[error("the model's products of two tensors are too large for the layered protocol")]
+    ProductsTooLarge,
     /// The tables are too many and too large together.
     #[error("the model's tables are too large for the layered protocol")]
     TablesTooLarge,

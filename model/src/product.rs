@@ -28,7 +28,7 @@ pub struct Product {
 }
 
 /// The sizes of a [`Product`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
 pub struct Sizes {
     /// Pairs of matrices, such as the heads of an attention.
     #[n(0)]
@@ -124,6 +124,11 @@ impl Factor {
 }
 
 impl Product {
+    /// Whether each result is a sum of squares. Both factors then have the same zeros.
+    pub fn is_square(&self) -> bool {
+        self.factors[0] == self.factors[1] && self.sizes.rows == 1 && self.sizes.columns == 1
+    }
+
     /// Bounds on its values, over all that the `tensors` could hold. They include 0.
     pub fn bounds(&self, zeros: &Zeros, tensors: &[Tensor]) -> RangeInclusive<i128> {
         let [left, right] = [0, 1].map(|side| {
@@ -173,11 +178,12 @@ impl Product {
         self.result.check(output.size(), checker)
     }
 
-    /// Whether there is a zero for each channel, within its values.
+    /// Whether there is a zero for each channel, within its values, and the same for both factors of a square.
     pub(crate) fn takes(&self, zeros: &Zeros, tensors: &[Tensor]) -> bool {
-        self.factors.iter().zip(zeros).all(|(factor, zeros)| {
+        let fits = |(factor, zeros): (&Factor, &Vec<u32>)| {
             let Tensor { shape, largest } = tensors[factor.input];
             zeros.len() == shape.channels && zeros.iter().all(|&zero| zero <= largest)
-        })
+        };
+        self.factors.iter().zip(zeros).all(fits) && (!self.is_square() || zeros[0] == zeros[1])
     }
 }

@@ -54,4 +54,5 @@ pub use claim::Claim;
 pub use error::Error;
 pub use extension::Extension;
 pub use party::{Greeting, Receiver, Sender, SenderGreeting};
+pub use secret::{Secret, mask};
 pub use supply::{Refill, Role};

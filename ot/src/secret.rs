@@ -24,18 +24,18 @@ impl Secret {
     }
 
     /// For blocks that are read at random, where each small page would cost a miss in the TLB.
-    pub fn table(len: usize) -> Self {
+    pub(crate) fn table(len: usize) -> Self {
         let (blocks, start) = pages::table(len);
         Self { blocks, start }
     }
 
-    pub fn random(len: usize) -> Self {
+    pub(crate) fn random(len: usize) -> Self {
         let mut secret = Self::zeroed(len);
         rand::fill(bytemuck::cast_slice_mut::<Block, u8>(&mut secret));
         secret
     }
 
-    pub fn copy_of(blocks: &[Block]) -> Self {
+    pub(crate) fn copy_of(blocks: &[Block]) -> Self {
         let mut copy = Self::zeroed(blocks.len());
         copy.copy_from_slice(blocks);
         copy

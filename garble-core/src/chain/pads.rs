@@ -3,6 +3,7 @@
 //! The sender has `q` and `Δ`, and the receiver `q ⊕ choice·Δ`, whose colour is its choice. Each key
 //! is hashed to a string. None of this depends on a share, so it can be done ahead of a query.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::plane::{self, LANE_STEP, LANES, Plane, Square};
@@ -23,6 +24,13 @@ pub struct Keys<F> {
     pub delta: Option<Block>,
     /// Fills its argument with the next keys.
     pub draw: F,
+}
+
+impl<F> Keys<F> {
+    /// The gates of the hash that belong to the first `count` transfers, and to nothing else.
+    pub fn gates(&self, count: usize) -> Range<u64> {
+        self.spent << BLOCK_BITS..(self.spent + count as u64) << BLOCK_BITS
+    }
 }
 
 /// One party's pads for a tile, in one direction.

@@ -8,6 +8,7 @@ use onn_ot::{Channel, Receiver, Sender};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::network::Role;
+use super::product::RingParty;
 use super::{Client, Schedule, Server};
 use crate::Error;
 use crate::protocol::{ClientSide, Prepared, Scheme, Terms};
@@ -26,6 +27,10 @@ struct Shifting {
 }
 
 impl Role for Shifting {
+    fn ring(&self) -> RingParty<'_> {
+        self.honest.ring()
+    }
+
     fn linear(
         &self,
         stage: usize,

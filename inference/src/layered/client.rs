@@ -6,6 +6,7 @@ use garble_core::chain::Side;
 use onn_ot::{Channel, Receiver};
 
 use super::network::{self, Role};
+use super::product::RingParty;
 use super::transfers::Transfers;
 use super::{Parameters, ending, linear};
 use crate::garbled::answer::Outputs;
@@ -92,13 +93,18 @@ impl Client {
         let (plan, schedule) = (&terms.plan, &self.parameters.schedule);
         let images = shares.len() / plan.sample_size();
         let works = schedule.works(images);
-        let mut conveyor = (self.transfers).start(schedule, &works, images, ot, channel)?;
-        let logits = network::run(role, &mut conveyor, plan, schedule, &works, shares)?;
+        let (mut conveyor, ahead) =
+            (self.transfers).start(schedule, &works, images, ot, channel)?;
+        let logits = network::run(role, &mut conveyor, ahead, plan, schedule, &works, shares)?;
         ending::ask(&mut conveyor, &logits, &plan.output, terms.reveal)
     }
 }
 
 impl Role for Uploader {
+    fn ring(&self) -> RingParty<'_> {
+        RingParty::Client(&self.linear)
+    }
+
     fn linear(
         &self,
         stage: usize,

@@ -5,52 +5,75 @@
 //! steps, so the order depends on the plan and the size of the batch alone.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 
+use bytes::Bytes;
 use garble_core::Block;
-use garble_core::chain::{Both, Keys, Pads, Side, Tile};
+use garble_core::chain::{Both, Keys, Side};
 use onn_ot::Channel;
 use rayon::prelude::*;
 
 use super::supply::Supply;
-use super::work::{self, Work};
 use crate::{Error, pipeline, wire};
 
-/// By receiver, the pads of each tile of a wave.
-pub type WavePads = Both<Vec<Pads>>;
+/// One party's part in work that is cut into tiles. In each turn of a tile the client speaks, and
+/// the server replies unless that turn is the last.
+pub trait Run: Sync {
+    /// What a tile holds between its turns.
+    type Tile: Send;
+    type Output: Send;
+
+    /// What an error calls its messages.
+    const NAME: &'static str;
+
+    /// The turns of a tile, less one.
+    fn round_trips(&self) -> usize;
+
+    /// The most waves in flight.
+    fn window(&self) -> usize;
+
+    /// The transfers with that `receiver` that the tile is to be given.
+    fn transfers(&self, _: &Self::Tile, _receiver: Side) -> usize {
+        0
+    }
+
+    /// They come before the first turn, but the client's as a sender only before its second.
+    fn give(&self, _: &mut Self::Tile, _receiver: Side, _: Keys<impl FnMut(&mut [Block])>) {}
+
+    /// The bytes that this party reads before it takes a turn.
+    fn incoming_length(&self, tile: &Self::Tile, turn: usize) -> usize;
+
+    /// Gives the message to send, which may be empty.
+    fn take_turn(
+        &self,
+        tile: &mut Self::Tile,
+        turn: usize,
+        incoming: Bytes,
+    ) -> Result<Vec<u8>, Error>;
+
+    fn finish(&self, tile: Self::Tile) -> Self::Output;
+}
 
 pub struct Conveyor<'a> {
     pub side: Side,
     pub channel: &'a mut dyn Channel,
     /// By receiver.
     supplies: Both<Supply<'a>>,
-    /// Pads that were drawn ahead for the batch's first waves.
-    ahead: VecDeque<WavePads>,
     waiting: VecDeque<Waiting>,
 }
 
 enum Waiting {
     /// The refill of the direction with that receiver.
     Refill(Side),
-    Wave(Wave),
+    /// The oldest wave in flight.
+    Wave,
 }
 
-struct Wave {
-    values: Range<usize>,
-    turn: usize,
-    /// There are none before the first turn.
-    tiles: Vec<Tile>,
-    was_drawn_ahead: bool,
-}
-
-/// One [`Work`], under way.
-struct Run<'a> {
-    work: &'a Work,
-    operands: &'a [&'a [u32]],
-    table: &'a [u32],
-    /// Waves end in the order in which they start.
-    results: Vec<u32>,
-    in_flight: usize,
+/// A [`Run`] under way.
+struct Flight<'a, R: Run> {
+    run: &'a R,
+    /// The next turn and the tiles of each wave, in the order in which they wait.
+    waves: VecDeque<(usize, Vec<R::Tile>)>,
+    collect: &'a mut dyn FnMut(R::Output),
 }
 
 impl<'a> Conveyor<'a> {
@@ -59,76 +82,54 @@ impl<'a> Conveyor<'a> {
         side: Side,
         channel: &'a mut dyn Channel,
         supplies: Both<Supply<'a>>,
-        ahead: VecDeque<WavePads>,
     ) -> Result<Self, Error> {
         let mut conveyor = Self {
             side,
             channel,
             supplies,
-            ahead,
             waiting: VecDeque::new(),
         };
         conveyor.top_up(Both::default())?;
         Ok(conveyor)
     }
 
-    /// This party's shares of the results, from its shares of the `operands`.
-    pub fn activate(
+    /// Takes the `waves` of a run through all their turns, and collects each tile's output in order.
+    pub fn convey<R: Run>(
         &mut self,
-        work: &Work,
-        operands: &[&[u32]],
-        table: &[u32],
-    ) -> Result<Vec<u32>, Error> {
-        let mut run = Run {
-            work,
-            operands,
-            table,
-            results: Vec::with_capacity(work.values),
-            in_flight: 0,
+        run: &R,
+        waves: impl Iterator<Item = Vec<R::Tile>>,
+        collect: &mut dyn FnMut(R::Output),
+    ) -> Result<(), Error> {
+        let mut flight = Flight {
+            run,
+            waves: VecDeque::new(),
+            collect,
         };
-        for values in work.waves() {
-            let ahead = self.ahead.pop_front();
-            let needed = Both::from_fn(|receiver| match ahead {
-                Some(_) => 0,
-                None => work.transfers_of(values.clone(), receiver),
+        for tiles in waves {
+            let needed = Both::from_fn(|receiver| {
+                tiles.iter().map(|tile| run.transfers(tile, receiver)).sum()
             });
-            while !self.top_up(needed)? || run.in_flight == work.window() {
-                self.advance(Some(&mut run))?;
+            while !self.top_up(needed)? || flight.waves.len() == run.window() {
+                self.advance(&mut flight)?;
             }
             self.reserve(needed);
-            run.in_flight += 1;
-            let wave = Wave {
-                values,
-                turn: 0,
-                tiles: Vec::new(),
-                was_drawn_ahead: ahead.is_some(),
-            };
-            self.take_turn(wave, ahead.unwrap_or_default(), &mut run)?;
+            self.take_turn(0, tiles, &mut flight)?;
         }
-        while run.in_flight > 0 {
-            self.advance(Some(&mut run))?;
+        while !flight.waves.is_empty() {
+            self.advance(&mut flight)?;
         }
-        Ok(run.results)
-    }
-
-    /// Draws the pads of one wave of a later batch.
-    pub fn draw_ahead(&mut self, work: &Work, wave: Range<usize>) -> Result<WavePads, Error> {
-        self.settle(Both::from_fn(|receiver| {
-            work.transfers_of(wave.clone(), receiver)
-        }))?;
-        let tiles = work.tiles(wave);
-        Ok(Both::from_fn(|receiver| self.draw(work, &tiles, receiver)))
+        Ok(())
     }
 
     /// Reserves what is `needed`, and ends every refill, so that the channel is free.
     pub fn settle(&mut self, needed: Both<usize>) -> Result<(), Error> {
         while !self.has(needed) {
             self.top_up(needed)?;
-            self.advance(None)?;
+            self.advance_refill()?;
         }
         self.reserve(needed);
         while !self.waiting.is_empty() {
-            self.advance(None)?;
+            self.advance_refill()?;
         }
         Ok(())
     }
@@ -142,6 +143,17 @@ impl<'a> Conveyor<'a> {
     /// Transfers that [`Conveyor::settle`] reserved for the client to receive.
     pub fn claim(&mut self, count: usize) -> Keys<impl FnMut(&mut [Block]) + Send + use<>> {
         self.supplies[Side::Client].claim(count)
+    }
+
+    /// Gives `tiles` the transfers that are reserved for them. It takes one direction at a time, since
+    /// each has a table of megabytes that must stay in the cache.
+    pub fn give<R: Run>(&mut self, run: &R, tiles: &mut [R::Tile], receiver: Side) {
+        let claims = tiles.iter_mut().filter_map(|tile| {
+            let count = run.transfers(tile, receiver);
+            (count > 0).then(|| (tile, self.supplies[receiver].claim(count)))
+        });
+        (Vec::from_iter(claims).into_par_iter())
+            .for_each(|(tile, keys)| run.give(tile, receiver, keys));
     }
 
     fn has(&self, needed: Both<usize>) -> bool {
@@ -165,93 +177,70 @@ impl<'a> Conveyor<'a> {
     }
 
     /// Takes whatever has waited longest one turn further.
-    fn advance(&mut self, run: Option<&mut Run>) -> Result<(), Error> {
-        match self.waiting.pop_front() {
-            Some(Waiting::Refill(receiver)) => {
-                if self.supplies[receiver].hear(self.channel)? {
-                    self.waiting.push_back(Waiting::Refill(receiver));
-                }
-                Ok(())
-            }
-            Some(Waiting::Wave(wave)) => {
-                self.take_turn(wave, WavePads::default(), run.expect("a wave has a run"))
-            }
-            None => Ok(()),
-        }
-    }
-
-    /// One direction at a time, since each has a table of megabytes that must stay in the cache.
-    fn draw(&mut self, work: &Work, tiles: &[Range<usize>], receiver: Side) -> Vec<Pads> {
-        let claim = |tile: &Range<usize>| {
-            let count = work.transfers_of(tile.clone(), receiver);
-            (
-                work::lanes(tile.clone()),
-                self.supplies[receiver].claim(count),
-            )
+    fn advance<R: Run>(&mut self, flight: &mut Flight<R>) -> Result<(), Error> {
+        let Some(Waiting::Wave) = self.waiting.front() else {
+            return self.advance_refill();
         };
-        (Vec::from_iter(tiles.iter().map(claim)).into_par_iter())
-            .map(|(lanes, keys)| Pads::draw(&work.activation, receiver, lanes, keys))
-            .collect()
+        self.waiting.pop_front();
+        let (turn, tiles) = flight.waves.pop_front().expect("a wave is in flight");
+        self.take_turn(turn, tiles, flight)
     }
 
-    fn take_turn(
+    /// The same, if no wave has waited longer than a refill.
+    fn advance_refill(&mut self) -> Result<(), Error> {
+        if let Some(Waiting::Refill(receiver)) = self.waiting.pop_front()
+            && self.supplies[receiver].hear(self.channel)?
+        {
+            self.waiting.push_back(Waiting::Refill(receiver));
+        }
+        Ok(())
+    }
+
+    fn take_turn<R: Run>(
         &mut self,
-        mut wave: Wave,
-        mut pads: WavePads,
-        run: &mut Run,
+        turn: usize,
+        mut tiles: Vec<R::Tile>,
+        flight: &mut Flight<R>,
     ) -> Result<(), Error> {
-        let (side, work, turn) = (self.side, run.work, wave.turn);
-        let (values, is_last) = (
-            work.tiles(wave.values.clone()),
-            turn == work.activation.round_trips(),
-        );
+        let run = flight.run;
         for receiver in Side::BOTH {
-            let is_late = (side, receiver) == (Side::Client, Side::Server);
-            if turn == usize::from(is_late) && !wave.was_drawn_ahead {
-                pads[receiver] = self.draw(work, &values, receiver);
+            let is_late = (self.side, receiver) == (Side::Client, Side::Server);
+            if turn == usize::from(is_late) {
+                self.give(run, &mut tiles, receiver);
             }
         }
-        let mut pads = pads.0.map(Vec::into_iter);
-        let mut earlier = std::mem::take(&mut wave.tiles).into_iter();
+        let is_last = turn == run.round_trips();
+        let (mut earlier, mut later) = (tiles.into_iter(), Vec::new());
         pipeline::run(
             self.channel,
-            values.len(),
-            |channel, index| {
-                let message = match work
-                    .activation
-                    .incoming_length(side, turn, values[index].len())
-                {
-                    0 => Default::default(),
-                    length => wire::receive_exact(channel, length, "activation")?,
+            earlier.len(),
+            |channel, _| {
+                let tile = earlier.next().expect("there is a tile for each job");
+                let incoming = match run.incoming_length(&tile, turn) {
+                    0 => Bytes::new(),
+                    length => wire::receive_exact(channel, length, R::NAME)?,
                 };
-                Ok((earlier.next(), pads.each_mut().map(Iterator::next), message))
+                Ok((tile, incoming))
             },
-            |index, (tile, pads, message)| {
-                let mut tile = tile.unwrap_or_else(|| {
-                    let shares = (run.operands.iter()).map(|shares| &shares[values[index].clone()]);
-                    Tile::new(work.activation.clone(), side, &Vec::from_iter(shares))
-                });
-                pads.into_iter().flatten().for_each(|pads| tile.give(pads));
-                let reply = tile.take_turn(&message, run.table)?;
+            |_, (mut tile, incoming)| {
+                let outgoing = run.take_turn(&mut tile, turn, incoming)?;
                 Ok(match is_last {
-                    true => (None, tile.finish(), reply),
-                    false => (Some(tile), Vec::new(), reply),
+                    true => (None, Some(run.finish(tile)), outgoing),
+                    false => (Some(tile), None, outgoing),
                 })
             },
-            |channel, (tile, results, reply)| {
-                wave.tiles.extend(tile);
-                run.results.extend(results);
-                match reply.is_empty() {
+            |channel, (tile, output, outgoing)| {
+                later.extend(tile);
+                output.into_iter().for_each(&mut *flight.collect);
+                match outgoing.is_empty() {
                     true => Ok(()),
-                    false => wire::send(channel, reply),
+                    false => wire::send(channel, outgoing),
                 }
             },
         )?;
-        if is_last {
-            run.in_flight -= 1;
-        } else {
-            wave.turn += 1;
-            self.waiting.push_back(Waiting::Wave(wave));
+        if !is_last {
+            flight.waves.push_back((turn + 1, later));
+            self.waiting.push_back(Waiting::Wave);
         }
         Ok(())
     }

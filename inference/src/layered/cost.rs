@@ -3,6 +3,7 @@
 use garble_core::chain::{Both, Side};
 use onn_model::{Plan, Reveal};
 
+use super::product::Method;
 use super::supply::Supply;
 use super::work::Work;
 use super::{Schedule, ending, transfers};
@@ -14,6 +15,10 @@ impl Schedule {
         let most = |measure: &dyn Fn(&Work) -> usize| {
             works.iter().flatten().map(measure).max().unwrap_or(0)
         };
+
+        let methods = || self.products.iter().flatten().map(|method| method.as_ref());
+        let most_of_products =
+            |measure: fn(&Method) -> usize| methods().map(measure).max().unwrap_or(0);
 
         let demand = self.demand(&works, 1);
         let per_transfer = Both(
@@ -27,32 +32,43 @@ impl Schedule {
             .map(|works| works.iter().map(|work| work.bytes(per_transfer)).sum())
             .chain([answer_bytes as u64]);
         let uploads = (0..=plan.ops.len()).map(|index| self.stages.upload_length(index));
-        let stage_bytes: Vec<u64> = (activations.zip(uploads.clone()))
-            .map(|(activation, upload)| activation + upload as u64)
+        let products = (self.products.iter()).map(|methods| {
+            methods
+                .iter()
+                .map(|method| method.bytes(per_transfer))
+                .sum::<u64>()
+        });
+        let stage_bytes: Vec<u64> = (activations.zip(uploads.clone()).zip(products))
+            .map(|((activation, upload), products)| activation + upload as u64 + products)
             .collect();
 
         let stocks: usize = demand.0.map(Supply::memory).iter().sum();
-        let working = (self.stages.memory_per_image()).max(most(&Work::memory));
+        let working = (self.stages.memory_per_image())
+            .max(most(&Work::memory))
+            .max(most_of_products(Method::memory));
         let extensions = 2 * self.extension.memory();
         let own: usize = self.ops.iter().map(|op| op.memory()).sum();
-        // A stage with no step waits for nothing, so its upload stays unread with the next.
+        // A stage with no step or product waits for nothing, so its upload stays unread with the next.
         let (mut run, mut longest_run) = (0, 0);
         for (stage, upload) in uploads.enumerate() {
             run += upload;
             longest_run = longest_run.max(run);
-            if works.get(stage).is_some_and(|steps| !steps.is_empty()) {
+            let has_steps = works.get(stage).is_some_and(|steps| !steps.is_empty());
+            if has_steps || !self.products[stage].is_empty() {
                 run = 0;
             }
         }
         // Beside those, there are at most the messages of the steps before and after, and a refill's.
         let unread = longest_run
-            + 2 * most(&|work| work.bytes_sent(Side::Client))
+            + 2 * most(&|work| work.bytes_sent(Side::Client)).max(most_of_products(Method::unread))
             + stocks / 4
             + 3 * self.answer_transfers;
         Cost {
             bytes: stage_bytes.iter().sum(),
             stage_bytes,
-            round_trips: 1 + works.iter().flatten().map(Work::round_trips).sum::<usize>(),
+            round_trips: 1
+                + works.iter().flatten().map(Work::round_trips).sum::<usize>()
+                + methods().map(Method::round_trips).sum::<usize>(),
             hint_bytes: self.stages.hint_length() as u64,
             memory: most(&Work::spare_memory) as u64,
             memory_per_image: (stocks + working + self.shares_memory(plan, &works) + answer_bytes)

@@ -1,6 +1,7 @@
 //! The `layered` protocol: additive shares between stages, a ring-LWE hint for the linear ones, and
 //! oblivious transfers in both directions for the activations. Its cost follows the activations alone.
 
+mod activate;
 mod catalogue;
 #[cfg(test)]
 mod cheating;
@@ -11,10 +12,11 @@ mod ending;
 mod linear;
 mod network;
 mod op;
+mod pace;
+mod product;
 mod schedule;
 mod server;
 mod supply;
-
 mod transfers;
 mod work;
 

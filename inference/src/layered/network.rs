@@ -4,11 +4,13 @@
 //! modulo 2^32, of which only the tensor's ring is meaningful.
 
 use garble_core::chain::Side;
-use onn_model::{Plan, Sum, Tensor, Term};
+use onn_model::{Coefficients, Plan, Product, Sum, Term, Zeros};
 use onn_ot::Channel;
 
+use super::activate::{Ahead, activate};
 use super::conveyor::Conveyor;
 use super::op::Shares;
+use super::product::{Method, RingParty};
 use super::schedule::Schedule;
 use super::work::Work;
 use crate::Error;
@@ -23,9 +25,12 @@ pub trait Role {
         channel: &mut dyn Channel,
     ) -> Result<Vec<u32>, Error>;
 
-    /// The bias of a sum, which only the server has.
-    fn bias(&self, _stage: usize) -> &[i32] {
-        &[]
+    /// What it makes the cross terms of a product from.
+    fn ring(&self) -> RingParty<'_>;
+
+    /// Those of a sum, which only the server has.
+    fn coefficients(&self, _stage: usize) -> Option<&Coefficients> {
+        None
     }
 
     /// The entries of a table, which only the server has.
@@ -38,6 +43,7 @@ pub trait Role {
 pub fn run(
     role: &dyn Role,
     conveyor: &mut Conveyor,
+    ahead: Ahead,
     plan: &Plan,
     schedule: &Schedule,
     works: &[Vec<Work>],
@@ -46,10 +52,11 @@ pub fn run(
     let mut batch = Batch {
         role,
         conveyor,
+        ahead,
         stage: 0,
         works: &[],
         samples: shares.len() / plan.sample_size(),
-        tensors: &schedule.tensors,
+        schedule,
         values: by_input(plan, shares),
     };
     let last_readers = plan.last_readers();
@@ -81,32 +88,33 @@ fn by_input(plan: &Plan, shares: Vec<u32>) -> Vec<Vec<u32>> {
 struct Batch<'a, 'c> {
     role: &'a dyn Role,
     conveyor: &'a mut Conveyor<'c>,
+    ahead: Ahead,
     stage: usize,
     /// The steps that the stage has left.
     works: &'a [Work],
     samples: usize,
-    tensors: &'a [Tensor],
+    schedule: &'a Schedule,
     values: Vec<Vec<u32>>,
 }
 
 impl Batch<'_, '_> {
     /// One sample's shares of a tensor.
     fn of_sample(&self, tensor: usize, sample: usize) -> &[u32] {
-        let size = self.tensors[tensor].shape.size();
+        let size = self.schedule.tensors[tensor].shape.size();
         &self.values[tensor][sample * size..][..size]
     }
 
-    /// Shares of all of a sum but its public terms, with the guard bit.
+    /// Shares of a sum's bias and private terms, with the guard bit.
     fn private_part(&mut self, sum: &Sum) -> Result<Vec<u32>, Error> {
         if sum.terms.is_empty() {
-            let bias = self.role.bias(self.stage).iter();
+            let bias = (self.role.coefficients(self.stage).into_iter()).flat_map(|own| &own.bias);
             let mut shares: Vec<u32> = bias.map(|&bias| bias.cast_unsigned() << 1).collect();
             shares.resize(sum.shape.size(), 0);
             return Ok(shares.repeat(self.samples));
         }
         let source = |sample: usize, term: &Term| {
             term.source(
-                self.tensors[term.input].shape,
+                self.schedule.tensors[term.input].shape,
                 self.of_sample(term.input, sample),
             )
         };
@@ -114,6 +122,33 @@ impl Batch<'_, '_> {
             .map(|sample| sum.terms.iter().map(|term| source(sample, term)).collect())
             .collect();
         self.role.linear(self.stage, sources, self.conveyor.channel)
+    }
+
+    /// Adds shares of a product, with the guard bit, to the `totals` of its sum. Only the server has `zeros`.
+    fn add_product(
+        &mut self,
+        product: &Product,
+        method: &Method,
+        zeros: Option<&Zeros>,
+        totals: &mut [u32],
+    ) -> Result<(), Error> {
+        let matrices = [0, 1].map(|side| {
+            let factor = &product.factors[side];
+            let shape = self.schedule.tensors[factor.input].shape;
+            let zeros = zeros.map_or(&[][..], |zeros| &zeros[side]);
+            let of_sample =
+                |sample| factor.matrices(shape, self.of_sample(factor.input, sample), zeros);
+            Vec::from_iter((0..self.samples).map(of_sample)).concat()
+        });
+        let factors = matrices.each_ref().map(Vec::as_slice);
+        let results = method.multiply(self.conveyor, self.role.ring(), factors)?;
+        let totals = totals.chunks_exact_mut(product.result.size());
+        for (totals, results) in totals.zip(results.chunks_exact(product.sizes.results())) {
+            for (total, value) in totals.iter_mut().zip(product.result.apply(results)) {
+                *total = total.wrapping_add(value);
+            }
+        }
+        Ok(())
     }
 }
 
@@ -128,6 +163,18 @@ impl Shares for Batch<'_, '_> {
 
     fn linear(&mut self, sum: &Sum) -> Result<Vec<u32>, Error> {
         let mut shares = self.private_part(sum)?;
+        let (own, methods) = (
+            self.role.coefficients(self.stage),
+            &self.schedule.products[self.stage],
+        );
+        for (index, (product, method)) in sum.products.iter().zip(methods).enumerate() {
+            self.add_product(
+                product,
+                method,
+                own.map(|own| &own.zeros[index]),
+                &mut shares,
+            )?;
+        }
         for (sample, totals) in shares.chunks_exact_mut(sum.shape.size()).enumerate() {
             for term in &sum.public_terms {
                 let values = term.map.apply(self.of_sample(term.input, sample));
@@ -141,6 +188,7 @@ impl Shares for Batch<'_, '_> {
 
     fn activate(&mut self, operands: &[&[u32]]) -> Result<Vec<u32>, Error> {
         let work = self.works.split_off_first().expect("each step is planned");
-        (self.conveyor).activate(work, operands, self.role.table(self.stage))
+        let table = self.role.table(self.stage);
+        activate(self.conveyor, &mut self.ahead, work, operands, table)
     }
 }

@@ -1,5 +1,7 @@
 //! The public course of a query: each operation on shares, its activations, and the transfers.
 
+use std::sync::Arc;
+
 use garble_core::chain::{Both, Side};
 use onn_model::{Plan, Tensor};
 use onn_ot::Extension;
@@ -8,6 +10,7 @@ use super::catalogue::{self, Catalogue};
 use super::ending;
 use super::linear::Stages;
 use super::op::{self, OnShares};
+use super::product::{self, Method};
 use super::work::Work;
 use crate::Error;
 
@@ -21,6 +24,8 @@ pub struct Schedule {
     pub tensors: Vec<Tensor>,
     pub stages: Stages,
     pub ops: Vec<Box<dyn OnShares>>,
+    /// How each product is made, for each operation and last for the output.
+    pub products: Vec<Vec<Arc<Method>>>,
     /// Of both directions.
     pub extension: Extension,
     /// Transfers for the answer of one image.
@@ -45,28 +50,36 @@ impl Schedule {
                 return Err(Error::TablesTooLarge);
             }
         }
+        let sums = ops.iter().map(|op| op.sum());
+        let sums = Vec::from_iter(sums.chain([Some(&plan.output.sum)]));
+        let products = product::choose(&sums)?;
+        let methods = || products.iter().flatten();
+
         let answer_transfers = ending::transfers(&plan.output);
         let mut demand = catalogue::transfers(works.iter());
         demand[Side::Client] += answer_transfers;
-        let extension = match demand.0.iter().sum() {
+        let of_products = methods().flat_map(|method| method.transfers().0);
+        let extension = match demand.0.into_iter().chain(of_products).sum() {
             FAST_FROM.. => Extension::SilentFast,
             _ => Extension::Silent,
         };
 
-        let sums = ops
-            .iter()
-            .map(|op| op.sum())
-            .chain([Some(&plan.output.sum)]);
-        let sums: Vec<_> = (sums.enumerate())
+        let sums: Vec<_> = (sums.into_iter().enumerate())
             .filter_map(|(stage, sum)| Some((stage, sum?.clone())))
             .filter(|(_, sum)| !sum.terms.is_empty())
             .collect();
         let other_bytes = works.iter().map(Work::silent_bytes).sum::<u64>()
+            + methods().map(|method| method.silent_bytes()).sum::<u64>()
             + ending::least_bytes(&plan.output) as u64;
+        let mut stages = Stages::new(&sums, &tensors, other_bytes)?;
+        for (term, times) in methods().flat_map(|method| method.ring_terms()) {
+            stages.admit(term, times)?;
+        }
         Ok(Self {
-            stages: Stages::new(&sums, &tensors, other_bytes)?,
+            stages,
             tensors,
             ops,
+            products,
             extension,
             answer_transfers,
             catalogue,
@@ -87,6 +100,11 @@ impl Schedule {
     pub fn demand(&self, works: &[Vec<Work>], images: usize) -> Both<usize> {
         let mut demand = catalogue::transfers(works.iter().flatten());
         demand[Side::Client] += images * self.answer_transfers;
+        for method in self.products.iter().flatten() {
+            for receiver in Side::BOTH {
+                demand[receiver] += images * method.transfers()[receiver];
+            }
+        }
         demand
     }
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use garble_core::chain::Side;
-use onn_model::{Model, Reveal};
+use onn_model::{Coefficients, Model, Reveal};
 use onn_ot::{Channel, Sender};
 
 use super::network::{self, Role};
+use super::product::RingParty;
 use super::schedule::Schedule;
 use super::transfers::Transfers;
 use super::{Setup, ending, linear};
@@ -77,8 +78,9 @@ impl ServerSide for Session {
         let (server, plan) = (self.server.as_ref(), model.plan());
         let (schedule, images) = (&server.schedule, shares.len() / plan.sample_size());
         let (works, owner) = (schedule.works(images), Owner { server, model });
-        let mut conveyor = (self.transfers).start(schedule, &works, images, ot, channel)?;
-        let logits = network::run(&owner, &mut conveyor, plan, schedule, &works, shares)?;
+        let (mut conveyor, ahead) =
+            (self.transfers).start(schedule, &works, images, ot, channel)?;
+        let logits = network::run(&owner, &mut conveyor, ahead, plan, schedule, &works, shares)?;
         ending::answer(&mut conveyor, &logits, &plan.output, reveal)
     }
 }
@@ -89,6 +91,10 @@ struct Owner<'a> {
 }
 
 impl Role for Owner<'_> {
+    fn ring(&self) -> RingParty<'_> {
+        RingParty::Server(&self.server.linear)
+    }
+
     fn linear(
         &self,
         stage: usize,
@@ -111,8 +117,8 @@ impl Role for Owner<'_> {
         Ok(shares)
     }
 
-    fn bias(&self, stage: usize) -> &[i32] {
-        (self.model.weights().stages[stage].coefficients()).map_or(&[], |own| &own.bias)
+    fn coefficients(&self, stage: usize) -> Option<&Coefficients> {
+        self.model.weights().stages[stage].coefficients()
     }
 
     fn table(&self, stage: usize) -> &[u32] {

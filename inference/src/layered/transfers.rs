@@ -1,13 +1,13 @@
 //! What a session keeps of its oblivious transfers from one request to the next.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use garble_core::chain::{Both, Side};
 use onn_ot::Channel;
 
 use super::Schedule;
-use super::conveyor::{Conveyor, WavePads};
+use super::activate::{self, Ahead};
+use super::conveyor::Conveyor;
 use super::supply::{End, Stock, Supply};
 use super::work::Work;
 use crate::Error;
@@ -21,7 +21,7 @@ pub struct Transfers {
     reverse: Option<Box<dyn End + Send>>,
     stocks: Both<Stock>,
     /// The pads for the first waves of a batch of one.
-    ahead: Option<VecDeque<WavePads>>,
+    ahead: Option<Ahead>,
 }
 
 impl Transfers {
@@ -39,7 +39,8 @@ impl Transfers {
         usize::from(self.ahead.is_some())
     }
 
-    /// Starts a batch that has these `works`. The client receives in the `forward` direction.
+    /// Starts a batch that has these `works`, and gives any pads that were drawn for it. The client
+    /// receives in the `forward` direction.
     pub fn start<'a>(
         &'a mut self,
         schedule: &Schedule,
@@ -47,7 +48,7 @@ impl Transfers {
         images: usize,
         forward: &'a mut dyn End,
         channel: &'a mut dyn Channel,
-    ) -> Result<Conveyor<'a>, Error> {
+    ) -> Result<(Conveyor<'a>, Ahead), Error> {
         let reverse = match &mut self.reverse {
             Some(reverse) => reverse,
             none => none.insert(forward.reverse(schedule.extension, channel)?),
@@ -66,7 +67,7 @@ impl Transfers {
             supply(Side::Client, forward, forward_stock),
             supply(Side::Server, reverse.as_mut(), reverse_stock),
         ]);
-        Conveyor::start(self.side, channel, supplies, ahead)
+        Ok((Conveyor::start(self.side, channel, supplies)?, ahead))
     }
 
     /// Makes the transfers of a batch of one, and hashes them to pads.
@@ -77,8 +78,9 @@ impl Transfers {
         channel: &mut dyn Channel,
     ) -> Result<(), Error> {
         let works = schedule.works(1);
-        let mut conveyor = self.start(schedule, &works, 1, forward, channel)?;
-        let pads = waves_ahead(&works).map(|(work, wave, _)| conveyor.draw_ahead(work, wave));
+        let (mut conveyor, _) = self.start(schedule, &works, 1, forward, channel)?;
+        let pads = waves_ahead(&works)
+            .map(|(work, wave, _)| activate::draw_ahead(&mut conveyor, work, wave));
         let pads = pads.collect::<Result<_, _>>()?;
         conveyor.stock_up()?;
         self.ahead = Some(pads);

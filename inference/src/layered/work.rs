@@ -1,7 +1,4 @@
 //! One activation on all its values in a batch, cut into tiles and waves by public sizes alone.
-//!
-//! A *tile* is what one thread works on. The tiles of a *wave* take each turn together, and several
-//! waves are in flight at different turns, so that the link stays busy while each waits.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,17 +6,13 @@ use std::sync::Arc;
 use garble_core::chain::{Activation, Both, LANE_STEP, LANES, Side};
 use onn_ot::Extension;
 
+use super::pace::Pace;
 use crate::pipeline::part;
 
 /// A small stage is still cut into so many tiles, so that both parties work at once.
 const FEWEST_TILES: usize = 4;
 /// A turn takes some time however few lanes its tile has.
 const SMALLEST_TILE: usize = 512;
-
-const WAVE_TILES: usize = 16;
-const WAVE_BYTES: usize = 8 << 20;
-/// About the memory of the waves in flight. Usual clamps then fill 300 Mbit/s at 100 ms.
-const WINDOW_BYTES: usize = 32 << 20;
 
 #[derive(Clone)]
 pub struct Work {
@@ -59,12 +52,12 @@ impl Work {
 
     /// The times that the client waits, if the link has no limit but its delay.
     pub fn round_trips(&self) -> usize {
-        self.activation.round_trips() * self.waves().len().div_ceil(self.window())
+        self.activation.round_trips() * self.waves().len().div_ceil(self.pace().window)
     }
 
     /// The values of each wave.
     pub fn waves(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
-        let (size, values) = (self.wave_tiles() * self.tile_size(), self.values);
+        let (size, values) = (self.pace().wave_tiles * self.tile_size(), self.values);
         (0..values.div_ceil(size)).map(move |wave| part(wave, size, values))
     }
 
@@ -76,14 +69,13 @@ impl Work {
             .collect()
     }
 
-    /// The most waves in flight.
-    pub fn window(&self) -> usize {
-        (WINDOW_BYTES / (self.wave_tiles() * self.tile_memory())).max(2)
+    pub fn pace(&self) -> Pace {
+        Pace::new(self.tile_memory())
     }
 
     /// The most bytes that either party holds for the waves in flight, if their tiles are full.
     pub fn memory(&self) -> usize {
-        let in_flight = self.window() * self.wave_tiles() * LANES;
+        let in_flight = self.pace().tiles_in_flight() * LANES;
         self.values.min(in_flight) * self.tile_memory() / LANES
     }
 
@@ -107,10 +99,6 @@ impl Work {
     fn tile_size(&self) -> usize {
         let even = self.values.div_ceil(FEWEST_TILES);
         even.next_multiple_of(LANE_STEP).clamp(SMALLEST_TILE, LANES)
-    }
-
-    fn wave_tiles(&self) -> usize {
-        (WAVE_BYTES / self.tile_memory()).clamp(2, WAVE_TILES)
     }
 }
 

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use rayon::prelude::*;
 use zeroize::Zeroizing;
 
@@ -27,8 +28,8 @@ pub struct Client {
 }
 
 /// One stage's part of the hint.
-enum Part {
-    Packed(Vec<u8>),
+pub(super) enum Part {
+    Packed(Bytes),
     /// These halve the work of a share, and take three times the memory.
     Spectra(Vec<Wide>),
 }
@@ -46,14 +47,10 @@ impl Client {
         let keeps_spectra = hint_spectra_bytes(stages) <= SPECTRA_BYTES;
         let part = |stage: &Stage| {
             let packed = rest.split_off(..stage.hint_length())?;
-            if !keeps_spectra || stage.layout.tile.area() * stage.packing <= FEW {
-                return Some(Part::Packed(packed.to_vec()));
-            }
-            let polynomials = packed.par_chunks(stage.hint_polynomial_length());
-            Some(Part::Spectra(
-                polynomials
-                    .map(|packed| Wide::new(&negated_hint(stage, packed)))
-                    .collect(),
+            Some(Part::new(
+                stage,
+                Bytes::copy_from_slice(packed),
+                keeps_spectra,
             ))
         };
         let hint = stages.stages.iter().map(part).collect::<Option<_>>();
@@ -63,14 +60,20 @@ impl Client {
         };
         Ok(Self {
             hint: hint.ok_or(Error::Hint)?,
-            public: public_counts(stages).into_iter().map(expand).collect(),
+            public: stages
+                .public_counts
+                .clone()
+                .into_iter()
+                .map(expand)
+                .collect(),
         })
     }
 
     /// The bytes that [`Client::new`] makes.
     pub(super) fn memory(stages: &Stages) -> usize {
-        let public = public_counts(stages)
-            .into_iter()
+        let public = stages
+            .public_counts
+            .iter()
             .map(|(degree, count)| degree * count);
         let hint = stages
             .hint_length()
@@ -80,7 +83,10 @@ impl Client {
 
     /// Encrypts one image's share of each term's input.
     pub fn upload(&self, stages: &Stages, index: usize, sources: &[Vec<u32>]) -> (Vec<u8>, Secret) {
-        let (_, stage) = stages.find(index);
+        self.encrypt_tiles(stages.find(index).1, sources)
+    }
+
+    pub(super) fn encrypt_tiles(&self, stage: &Stage, sources: &[Vec<u32>]) -> (Vec<u8>, Secret) {
         let mut upload = Vec::with_capacity(stage.upload_length());
         let mut secrets = Vec::with_capacity(stage.layout.tiles());
         for (packed, secret) in stage.map_tiles(|tile| self.encrypt(stage, tile, sources)) {
@@ -150,7 +156,7 @@ impl Client {
         (packed, secret)
     }
 
-    /// `−hint·s`: the share, modulo `q`, of one tile of `D·(y − bias)` plus noise.
+    /// The share, modulo `q`, of one tile of `D·(y − bias)` plus noise.
     pub(super) fn tile_share(
         &self,
         stages: &Stages,
@@ -159,6 +165,22 @@ impl Client {
         secret: &Secret,
     ) -> Vec<u64> {
         let (position, stage) = stages.find(index);
+        self.hint[position].tile_share(stage, tile, secret)
+    }
+}
+
+impl Part {
+    pub fn new(stage: &Stage, packed: Bytes, keeps_spectra: bool) -> Self {
+        if !keeps_spectra || stage.layout.tile.area() * stage.packing <= FEW {
+            return Self::Packed(packed);
+        }
+        let polynomials = packed.par_chunks(stage.hint_polynomial_length());
+        let spectrum = |packed| Wide::new(&negated_hint(stage, packed));
+        Self::Spectra(polynomials.map(spectrum).collect())
+    }
+
+    /// `−hint·s` at the outputs of one tile.
+    pub fn tile_share(&self, stage: &Stage, tile: usize, secret: &Secret) -> Vec<u64> {
         let secret = &secret.0[tile];
         let spectrum = Small::new(secret);
         let outputs = stage.output_coefficients();
@@ -166,9 +188,9 @@ impl Client {
         (shares.par_chunks_mut(outputs.len()))
             .enumerate()
             .with_min_len(GRAIN.div_ceil(ring::work(stage.degree, outputs.len())))
-            .for_each(|(polynomial, shares)| match &self.hint[position] {
-                Part::Spectra(spectra) => spectra[polynomial].times_at(&spectrum, &outputs, shares),
-                Part::Packed(packed) => {
+            .for_each(|(polynomial, shares)| match self {
+                Self::Spectra(spectra) => spectra[polynomial].times_at(&spectrum, &outputs, shares),
+                Self::Packed(packed) => {
                     let hint = negated_hint(
                         stage,
                         &packed[polynomial * stage.hint_polynomial_length()..],
@@ -194,16 +216,6 @@ fn negated_hint(stage: &Stage, packed: &[u8]) -> Vec<u64> {
 }
 
 fn hint_spectra_bytes(stages: &Stages) -> usize {
-    let coefficients = (stages.stages.iter()).map(|stage| stage.hint_polynomials() * stage.degree);
+    let coefficients = (stages.stages.iter()).map(|stage| stage.hint_coefficients());
     Wide::bytes(coefficients.sum())
-}
-
-/// For each degree, how many `a_i` the widest stage needs.
-fn public_counts(stages: &Stages) -> BTreeMap<usize, usize> {
-    let mut counts = BTreeMap::new();
-    for stage in &stages.stages {
-        let count = counts.entry(stage.degree).or_insert(0);
-        *count = (1 + stage.layout.polynomials).max(*count);
-    }
-    counts
 }

@@ -21,6 +21,7 @@ const LEAST_ROWS: usize = 3;
 /// A sum's weights, and the words that they slide over.
 pub struct Correlation<'a> {
     sum: &'a Sum,
+    weight_bits: u32,
     kernels: &'a [Vec<i32>],
     taps: &'a [Vec<usize>],
     words: Vec<u64>,
@@ -49,9 +50,10 @@ impl Totals {
 
 impl<'a> Correlation<'a> {
     /// Results are right modulo `2^bits`. `taps` has an index into `words` for each weight of a row
-    /// of each group of each term.
+    /// of each group of each term. No weight's magnitude is above `2^weight_bits`.
     pub fn new(
         sum: &'a Sum,
+        weight_bits: u32,
         kernels: &'a [Vec<i32>],
         taps: &'a [Vec<usize>],
         words: Vec<u64>,
@@ -64,6 +66,7 @@ impl<'a> Correlation<'a> {
         };
         Self {
             sum,
+            weight_bits,
             kernels,
             taps,
             words,
@@ -137,8 +140,8 @@ impl<'a> Correlation<'a> {
         let kernel = Kernel::best();
         let fan_in = taps.len();
         let blocks = (weights.len() / fan_in).div_ceil(ROWS);
-        // A row's range and the limit on its noise keep every weight below 2^22.
-        let digit_shifts: &[u32] = if self.sum.norm_bits < 15 {
+        // The limit on the noise keeps every weight below 2^30, which two digits hold.
+        let digit_shifts: &[u32] = if self.weight_bits < 15 {
             &[0]
         } else {
             &[0, 16]
@@ -306,7 +309,7 @@ mod tests {
                 .collect();
             let taps = [(0..fan_in).map(|tap| 3 * tap).collect()];
             let kernels = [kernel];
-            let correlation = Correlation::new(&sum, &kernels, &taps, words, bits);
+            let correlation = Correlation::new(&sum, norm_bits, &kernels, &taps, words, bits);
             let (totals, mut expected) = (correlation.apply(0..5, 3), [0; 15]);
             correlation.add_by_words(&kernels[0], &taps[0], 3, &mut expected, 3);
             for (total, expected) in (0..5).flat_map(|row| totals.row(row)).zip(expected) {

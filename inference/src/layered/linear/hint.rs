@@ -54,28 +54,42 @@ impl Keys {
             secret: Zeroizing::new(digest.key("onn hint: secrets and errors")),
         }
     }
+
+    /// The source of `v` and `e` for one polynomial of a stage.
+    pub fn sampler(&self, stage: &Stage, polynomial: usize) -> Sampler {
+        Sampler::new(&self.secret, stage.index, polynomial)
+    }
 }
 
-/// Appends a stage's part of the hint, and gives each polynomial's `v`, one after another.
+/// Appends a stage's part of the hint, and gives each polynomial's `v`, one after another. Each
+/// polynomial draws its `v` and `e` from the sampler of its index.
 pub fn append(
     stage: &Stage,
     kernels: &[Vec<i32>],
-    keys: &Keys,
+    public_seed: &[u8; 32],
+    sampler_of: impl Fn(usize) -> Sampler + Sync,
     hint: &mut Vec<u8>,
 ) -> Zeroizing<Vec<i8>> {
     let (degree, length) = (stage.degree, stage.hint_polynomial_length());
     // Each a_i is followed by its negation, so that a shift is a slice.
     let mut extended = Vec::with_capacity(2 * stage.layout.polynomials * degree);
     for index in 1..=stage.layout.polynomials {
-        let polynomial = public_polynomial(&keys.public, degree, index);
+        let polynomial = public_polynomial(public_seed, degree, index);
         extended.extend_from_slice(&polynomial);
         extended.extend(polynomial.iter().map(|value| value.wrapping_neg()));
     }
     let taps = stage
         .layout
         .taps(|polynomial, place| 2 * polynomial * degree + place);
-    let correlation = Correlation::new(&stage.sum, kernels, &taps, extended, stage.modulus_bits());
-    let first = Wide::new(&public_polynomial(&keys.public, degree, 0));
+    let correlation = Correlation::new(
+        &stage.sum,
+        stage.weight_bits,
+        kernels,
+        &taps,
+        extended,
+        stage.modulus_bits(),
+    );
+    let first = Wide::new(&public_polynomial(public_seed, degree, 0));
 
     let mut secrets = Zeroizing::new(vec![0; stage.hint_polynomials() * degree]);
     let start = hint.len();
@@ -90,7 +104,7 @@ pub fn append(
         let totals = correlation.apply(channels.clone(), degree);
         let mut packed = Vec::with_capacity(hint.len());
         for (polynomial, secret) in polynomials.zip(secrets.chunks_exact_mut(degree)) {
-            let mut sampler = Sampler::new(&keys.secret, stage.index, polynomial);
+            let mut sampler = sampler_of(polynomial);
             sampler.signed(ring::secret_bits(degree), secret);
             let mut sample = Zeroizing::new(first.times(&Small::new(secret)));
             sampler.add_errors(&mut sample);

@@ -184,7 +184,7 @@ impl Layout {
     }
 
     /// Copies the `values` of a tile to the whole `output`, less any that hang over its edge.
-    pub fn place(&self, tile: usize, values: &[u32], output: &mut [u32]) {
+    pub fn place<T: Copy>(&self, tile: usize, values: &[T], output: &mut [T]) {
         let (top, left) = self.corner(tile);
         let width = self.tile.width.min(self.output.width - left);
         let channels = output.chunks_exact_mut(self.output.area());

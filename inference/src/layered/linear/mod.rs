@@ -5,6 +5,7 @@
 
 mod client;
 mod correlate;
+mod cross;
 mod hint;
 mod kernel;
 mod layout;
@@ -18,10 +19,13 @@ mod stage;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+
 use minicbor::{Decode, Encode};
 use onn_model::{Sum, Tensor, limits};
 
 pub use self::client::{Client, Secret};
+pub use self::cross::CrossTerm;
 pub use self::server::Server;
 use self::stage::Stage;
 use crate::Error;
@@ -33,7 +37,7 @@ pub const HINT_SAFE_BITS: f64 = 4000.0;
 const HINT_VERSION: u8 = 2;
 const HINT_HEADER: [u8; 8] = [b'o', b'n', b'n', b'h', b'i', b'n', b't', HINT_VERSION];
 
-/// The most coefficients in the hint, and in the polynomials that a client encrypts for one query.
+/// The most coefficients in the hint, and in the polynomials that are made for one query.
 const HINT_COEFFICIENTS: usize = 1 << 28;
 const QUERY_COEFFICIENTS: usize = 1 << 31;
 
@@ -64,9 +68,14 @@ pub fn fits(sum: &Sum) -> bool {
 }
 
 /// The public parameters of every linear stage of a plan.
+#[derive(Default)]
 pub struct Stages {
     /// In the order of their indices.
     stages: Vec<Stage>,
+    /// For each degree, how many `a_i` the widest stage or cross term needs.
+    public_counts: BTreeMap<usize, usize>,
+    /// Those of all the polynomials that are made for one query.
+    query_coefficients: usize,
 }
 
 impl Stages {
@@ -77,16 +86,36 @@ impl Stages {
     ///
     /// If the hint or a query would be too large, or a sum has too much noise.
     pub fn new(sums: &[(usize, Sum)], tensors: &[Tensor], other_bytes: u64) -> Result<Self, Error> {
-        let stages = packing::choose(sums, tensors, other_bytes)?;
-        let (mut encrypted, mut hinted) = (0, 0);
-        for stage in &stages {
-            encrypted += stage.layout.tiles() * (1 + stage.layout.polynomials) * stage.degree;
-            hinted += stage.hint_polynomials() * stage.degree;
-            if encrypted > QUERY_COEFFICIENTS || hinted > HINT_COEFFICIENTS {
-                return Err(Error::LayeredTooLarge);
-            }
+        Self::of(packing::choose(sums, tensors, other_bytes)?)
+    }
+
+    fn of(stages: Vec<Stage>) -> Result<Self, Error> {
+        if stages.iter().map(Stage::hint_coefficients).sum::<usize>() > HINT_COEFFICIENTS {
+            return Err(Error::LayeredTooLarge);
         }
-        Ok(Self { stages })
+        let mut all = Self::default();
+        (stages.iter()).try_for_each(|stage| all.count(stage, stage.query_coefficients()))?;
+        Ok(Self { stages, ..all })
+    }
+
+    /// Provides for a cross term that each query takes so many `times`.
+    ///
+    /// # Errors
+    ///
+    /// If a query would then be too large.
+    pub fn admit(&mut self, term: &CrossTerm, times: usize) -> Result<(), Error> {
+        let coefficients = term.stage.query_coefficients() + term.stage.hint_coefficients();
+        self.count(&term.stage, coefficients.saturating_mul(times))
+    }
+
+    fn count(&mut self, stage: &Stage, coefficients: usize) -> Result<(), Error> {
+        let count = self.public_counts.entry(stage.degree).or_insert(0);
+        *count = (1 + stage.layout.polynomials).max(*count);
+        self.query_coefficients = self.query_coefficients.saturating_add(coefficients);
+        match self.query_coefficients <= QUERY_COEFFICIENTS {
+            true => Ok(()),
+            false => Err(Error::LayeredTooLarge),
+        }
     }
 
     /// The bytes that the client sends for one image: none for a stage without a sum.

@@ -20,10 +20,13 @@ const AMPLE_ROUNDING: u32 = 6;
 #[derive(Clone, Copy)]
 pub struct Noise {
     pub sum_bits: u32,
-    pub norm_bits: u32,
+    /// A bound on the sum of the squares of one output channel's weights.
+    pub squared_norm: f64,
     pub degree: usize,
     /// The output channels whose weights are in one polynomial.
     pub packing: usize,
+    /// The results, of which this is one, that are added before they are rounded: a power of two.
+    pub parts: u32,
 }
 
 /// The modulus of a stage, and the low bits that are rounded off what is sent.
@@ -65,7 +68,7 @@ impl Noise {
     pub fn bound(self, precision: Precision) -> f64 {
         let degree = self.degree as f64;
         let flips = f64::from(ERROR_FLIPS);
-        let weights = self.packing as f64 * square(power_of_two(self.norm_bits));
+        let weights = self.packing as f64 * self.squared_norm;
         // The mean of `v²` is a third of its largest value. By Hoeffding's bound, the mean over 2048
         // coefficients passes a half with probability below 2^-150.
         let secret = degree * square(power_of_two(ring::secret_bits(self.degree) - 1)) / 2.0;
@@ -74,12 +77,12 @@ impl Noise {
         let roundings = weights * rounding_variance(precision.input_rounding)
             + secret * rounding_variance(precision.first_rounding);
         // Both tails of both parts, and every output of the largest plan.
-        let failure_bits = f64::from(40 + 2 + limits::VALUES.ilog2());
+        let failure_bits = f64::from(40 + 2 + limits::VALUES.ilog2() + self.parts.ilog2());
         (2.0 * failure_bits * std::f64::consts::LN_2).sqrt() * (errors.sqrt() + roundings.sqrt())
     }
 
     fn fits(self, precision: Precision) -> bool {
-        self.bound(precision) < power_of_two(precision.scale_bits) / 4.0
+        self.bound(precision) < power_of_two(precision.scale_bits) / f64::from(4 * self.parts)
     }
 
     fn precision_of(self, scale_bits: u32, first_rounding: u32, input_rounding: u32) -> Precision {
@@ -91,7 +94,7 @@ impl Noise {
         }
     }
 
-    /// The bits that the hint keeps below `D`, which leave `ε·s` under a fifth of the allowed noise.
+    /// The bits that the hint keeps below `D`, which leave `ε·s` under a fifth of `D/4`.
     /// Keeping more would weaken the hint: see [`ring::secret_bits`].
     fn hint_margin(self) -> u32 {
         12 + (self.degree / LEAST_DEGREE).ilog2().div_ceil(2)
@@ -116,7 +119,7 @@ fn rounding_variance(bits: u32) -> f64 {
     }
 }
 
-fn power_of_two(bits: u32) -> f64 {
+pub fn power_of_two(bits: u32) -> f64 {
     (1u64 << bits) as f64
 }
 

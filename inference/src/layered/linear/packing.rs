@@ -5,6 +5,7 @@ use onn_model::{Sum, Tensor};
 
 use super::ring::{GREATEST_DEGREE, LEAST_DEGREE};
 use super::stage::Stage;
+use super::{HINT_COEFFICIENTS, HINT_HEADER};
 use crate::Error;
 
 /// The most output channels in one polynomial.
@@ -16,12 +17,15 @@ const QUERIES: u64 = 256;
 /// A hint may be as large as so many queries, or else so many bytes.
 const HINT_QUERIES: u64 = 5;
 const HINT_BYTES: u64 = 3_000_000;
+/// Both parties keep the hint in memory, so it stays within this if any packing allows that.
+const LARGEST_HINT_BYTES: u64 = 1_000_000_000;
 
 #[derive(Clone, Copy)]
 struct Choice {
     slot: usize,
     upload: u64,
     hint: u64,
+    hint_coefficients: usize,
 }
 
 /// The stages that send the fewest bytes over [`QUERIES`] queries and one hint. If that hint is too
@@ -49,9 +53,9 @@ pub fn choose(
             bytes.saturating_add(choice.upload)
         });
         let hint: u64 = chosen.iter().map(|choice| choice.hint).sum();
-        if hint + super::HINT_HEADER.len() as u64
-            <= HINT_BYTES.max(query.saturating_mul(HINT_QUERIES))
-        {
+        let coefficients: usize = chosen.iter().map(|choice| choice.hint_coefficients).sum();
+        let allowed = (query.saturating_mul(HINT_QUERIES)).clamp(HINT_BYTES, LARGEST_HINT_BYTES);
+        if hint + HINT_HEADER.len() as u64 <= allowed && coefficients <= HINT_COEFFICIENTS {
             break;
         }
     }
@@ -62,15 +66,21 @@ pub fn choose(
         .collect()
 }
 
+/// The slot sizes up to the `greatest` that are worth trying for so many output channels.
+pub fn slots(channels: usize, greatest: usize) -> impl Iterator<Item = usize> {
+    let packing = channels.next_power_of_two().min(GREATEST_PACKING);
+    ((LEAST_DEGREE / packing).ilog2()..=greatest.ilog2()).map(|bits| 1 << bits)
+}
+
 /// Each slot size that the noise allows, from the least.
 fn choices(sum: &Sum, tensors: &[Tensor]) -> Vec<Choice> {
-    let packing = sum.shape.channels.next_power_of_two().min(GREATEST_PACKING);
-    ((LEAST_DEGREE / packing).ilog2()..=GREATEST_DEGREE.ilog2())
-        .filter_map(|bits| Stage::new(0, sum, tensors, 1 << bits))
+    slots(sum.shape.channels, GREATEST_DEGREE)
+        .filter_map(|slot| Stage::new(0, sum, tensors, slot))
         .map(|stage| Choice {
             slot: stage.layout.slot,
             upload: stage.upload_length() as u64,
             hint: stage.hint_length() as u64,
+            hint_coefficients: stage.hint_coefficients(),
         })
         .collect()
 }

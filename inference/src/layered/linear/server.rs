@@ -8,20 +8,23 @@ use zeroize::Zeroizing;
 
 use super::correlate::{Correlation, Totals};
 use super::ring::{self, FEW, Small, Wide};
+use super::sample::Sampler;
 use super::stage::{CHANNELS_AT_ONCE, Stage};
 use super::{GRAIN, HINT_HEADER, Setup, Stages, hint};
 use crate::wire;
 
 /// What the server prepares once for a model.
 pub struct Server {
+    pub(super) public_seed: [u8; 32],
     stages: Vec<ServerStage>,
 }
 
-struct ServerStage {
+/// What the server keeps of one stage's hint.
+pub(super) struct ServerStage {
     /// Where each weight reads in the words of [`inputs`].
     taps: Vec<Vec<usize>>,
     /// `v` for each polynomial of the hint.
-    secrets: Zeroizing<Vec<i8>>,
+    pub(super) secrets: Zeroizing<Vec<i8>>,
 }
 
 impl Server {
@@ -30,17 +33,24 @@ impl Server {
         let keys = hint::Keys::new(model, stages);
         let mut hint = Vec::with_capacity(stages.hint_length());
         hint.extend_from_slice(&HINT_HEADER);
-        let prepare = |stage: &Stage| ServerStage {
-            taps: (stage.layout)
-                .taps(|polynomial, place| polynomial * stage.degree + place * stage.packing),
-            secrets: hint::append(stage, &coefficients(model, stage).kernels, &keys, &mut hint),
+        let prepare = |stage: &Stage| {
+            let kernels = &coefficients(model, stage).kernels;
+            let sampler_of = |polynomial| keys.sampler(stage, polynomial);
+            ServerStage::new(stage, kernels, &keys.public, sampler_of, &mut hint)
         };
         let stages = stages.stages.iter().map(prepare).collect();
         let setup = Setup {
             public_seed: keys.public,
             hint_digest: blake3::hash(&hint).into(),
         };
-        (Self { stages }, setup, hint.into())
+        (
+            Self {
+                public_seed: keys.public,
+                stages,
+            },
+            setup,
+            hint.into(),
+        )
     }
 
     /// The server's shares of the sum, with the guard bit, from one image's share of each term's
@@ -69,7 +79,7 @@ impl Server {
         shares
     }
 
-    /// `W·(c + D·r) + v·c_0`: the share, modulo `q`, of one tile of `D·(y − bias)` plus noise.
+    /// The share, modulo `q`, of one tile of `D·(y − bias)` plus noise.
     pub(super) fn tile_share(
         &self,
         stages: &Stages,
@@ -80,7 +90,37 @@ impl Server {
         upload: &[u8],
     ) -> Vec<u64> {
         let (position, stage) = stages.find(index);
-        let ServerStage { taps, secrets } = &self.stages[position];
+        let kernels = &coefficients(model, stage).kernels;
+        self.stages[position].tile_share(stage, kernels, tile, Some(sources), upload)
+    }
+}
+
+impl ServerStage {
+    /// Also appends the stage's part of the `hint`.
+    pub fn new(
+        stage: &Stage,
+        kernels: &[Vec<i32>],
+        public_seed: &[u8; 32],
+        sampler_of: impl Fn(usize) -> Sampler + Sync,
+        hint: &mut Vec<u8>,
+    ) -> Self {
+        Self {
+            taps: (stage.layout)
+                .taps(|polynomial, place| polynomial * stage.degree + place * stage.packing),
+            secrets: hint::append(stage, kernels, public_seed, sampler_of, hint),
+        }
+    }
+
+    /// `W·(c + D·r) + v·c_0` for one tile, where `r` is the server's share of the inputs, if it has one.
+    pub fn tile_share(
+        &self,
+        stage: &Stage,
+        kernels: &[Vec<i32>],
+        tile: usize,
+        sources: Option<&[Vec<u32>]>,
+        upload: &[u8],
+    ) -> Vec<u64> {
+        let Self { taps, secrets } = self;
         let Stage {
             degree,
             packing,
@@ -99,8 +139,14 @@ impl Server {
             sources,
             upload.get(stage.first_length()..).unwrap_or_default(),
         );
-        let kernels = &coefficients(model, stage).kernels;
-        let correlation = Correlation::new(&stage.sum, kernels, taps, words, stage.input_bits());
+        let correlation = Correlation::new(
+            &stage.sum,
+            stage.weight_bits,
+            kernels,
+            taps,
+            words,
+            stage.input_bits(),
+        );
 
         let (places, outputs) = (layout.output_places(), stage.output_coefficients());
         let together = channels_together(stage);
@@ -132,7 +178,7 @@ fn coefficients<'a>(model: &'a Model, stage: &Stage) -> &'a Coefficients {
 
 /// Each `c_i + D·r_i` of one tile, less the bits that the client rounded off. The slots of a place
 /// lie side by side, so that a tap reads them all in one run.
-fn inputs(stage: &Stage, tile: usize, sources: &[Vec<u32>], packed: &[u8]) -> Vec<u64> {
+fn inputs(stage: &Stage, tile: usize, sources: Option<&[Vec<u32>]>, packed: &[u8]) -> Vec<u64> {
     let Stage {
         degree,
         packing,
@@ -151,6 +197,7 @@ fn inputs(stage: &Stage, tile: usize, sources: &[Vec<u32>], packed: &[u8]) -> Ve
                 .zip(&mut sent)
                 .for_each(|(word, sent)| *word = sent);
         }
+        let Some(sources) = sources else { continue };
         layout.scatter(tile, polynomial, sources, |place, share| {
             let word = &mut words[place * packing];
             *word = word.wrapping_add(u64::from(share) << shift);

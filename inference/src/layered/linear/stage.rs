@@ -7,7 +7,7 @@ use onn_model::{Sum, Tensor};
 use rayon::prelude::*;
 
 use super::layout::Layout;
-use super::noise::{Noise, Precision};
+use super::noise::{Noise, Precision, power_of_two};
 use super::ring::LEAST_DEGREE;
 use crate::wire;
 
@@ -27,19 +27,26 @@ pub struct Stage {
     /// `n`: the slots of a polynomial. In the hint, each serves one output channel.
     pub packing: usize,
     pub precision: Precision,
+    /// No weight's magnitude is above `2^weight_bits`.
+    pub weight_bits: u32,
 }
 
 impl Stage {
     /// The stage with slots of so many coefficients, a power of two, unless its noise is too large.
     pub fn new(index: usize, sum: &Sum, tensors: &[Tensor], slot: usize) -> Option<Self> {
-        let layout = Layout::new(sum, tensors, slot);
-        let noise = noise(sum, slot);
+        Self::with_noise(index, sum, tensors, noise(sum, slot))
+    }
+
+    /// The same, for the ring, the packing and the bounds of a given `noise`.
+    pub fn with_noise(index: usize, sum: &Sum, tensors: &[Tensor], noise: Noise) -> Option<Self> {
+        let layout = Layout::new(sum, tensors, noise.degree / noise.packing);
         Some(Self {
             index,
             sum: sum.clone(),
             degree: noise.degree,
             packing: noise.packing,
             precision: noise.precision(layout.used * noise.packing)?,
+            weight_bits: sum.norm_bits,
             layout,
         })
     }
@@ -66,6 +73,15 @@ impl Stage {
 
     pub fn hint_polynomials(&self) -> usize {
         self.sum.shape.channels.div_ceil(self.packing)
+    }
+
+    /// The coefficients of the polynomials that the client encrypts for one image.
+    pub fn query_coefficients(&self) -> usize {
+        self.layout.tiles() * (1 + self.layout.polynomials) * self.degree
+    }
+
+    pub fn hint_coefficients(&self) -> usize {
+        self.hint_polynomials() * self.degree
     }
 
     /// The bytes of one polynomial of the hint.
@@ -133,12 +149,19 @@ impl Stage {
     pub fn top_bits(&self, shares_of: impl Fn(usize) -> Vec<u64> + Sync) -> Vec<u32> {
         let below_guard_bit = self.precision.scale_bits - 1;
         let top = |share: u64| (share >> below_guard_bit) as u32 & self.share_mask();
-        let tiles = self.map_tiles(|tile| shares_of(tile).into_iter().map(top).collect::<Vec<_>>());
-        let mut shares = vec![0; self.sum.shape.size()];
-        for (tile, values) in tiles.enumerate() {
-            self.layout.place(tile, &values, &mut shares);
+        self.join_tiles(|tile| shares_of(tile).into_iter().map(top).collect())
+    }
+
+    /// A value for every output, from those of each tile.
+    pub fn join_tiles<T: Copy + Default + Send>(
+        &self,
+        values_of: impl Fn(usize) -> Vec<T> + Sync,
+    ) -> Vec<T> {
+        let mut outputs = vec![T::default(); self.sum.shape.size()];
+        for (tile, values) in self.map_tiles(values_of).enumerate() {
+            self.layout.place(tile, &values, &mut outputs);
         }
-        shares
+        outputs
     }
 
     /// The `ℓ + 1` bits of a share with its guard bit.
@@ -152,8 +175,9 @@ pub fn noise(sum: &Sum, slot: usize) -> Noise {
     let degree = slot.max(LEAST_DEGREE);
     Noise {
         sum_bits: sum.bits,
-        norm_bits: sum.norm_bits,
+        squared_norm: power_of_two(2 * sum.norm_bits),
         degree,
         packing: degree / slot,
+        parts: 1,
     }
 }

@@ -29,7 +29,7 @@ fn with_slot(model: &Model, slot: usize) -> Option<Stages> {
     let tensors = model.plan().tensors();
     let stage = |(index, sum): &(usize, Sum)| Stage::new(*index, sum, &tensors, slot);
     let stages = sums(model).iter().map(stage).collect::<Option<_>>()?;
-    Some(Stages { stages })
+    Stages::of(stages).ok()
 }
 
 /// Random inputs of a stage: its result, and each party's shares of each term's input.
@@ -205,12 +205,7 @@ fn the_hint_repeats_and_any_change_of_a_weight_or_parameter_changes_all_of_it() 
         sum.bits += more_bits;
         let stage = Stage::new(0, &sum, &model.plan().tensors(), slot).unwrap();
         let bits = stage.hint_bits();
-        let (_, setup, hint) = Server::new(
-            &model,
-            &Stages {
-                stages: vec![stage],
-            },
-        );
+        let (_, setup, hint) = Server::new(&model, &Stages::of(vec![stage]).unwrap());
         let words = wire::unpack_many(&hint[HINT_HEADER.len()..], bits, 4 * LEAST_DEGREE);
         (setup.public_seed, words)
     };

@@ -30,9 +30,9 @@ impl SharedComparison {
     }
 }
 
-/// Without a private term, the guard bit of both shares is zero.
+/// Without a private term or a product, the guard bit of both shares is zero.
 fn spare_bits(sum: &Sum) -> usize {
-    usize::from(sum.terms.is_empty())
+    usize::from(sum.terms.is_empty() && sum.products.is_empty())
 }
 
 impl OnShares for SharedComparison {
