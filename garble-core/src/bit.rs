@@ -25,7 +25,8 @@ impl Bit {
         }
     }
 
-    /// The constant 0.
+    /// The constant 0. Its label is public, which every gate allows: the other label is still `Δ`,
+    /// and no two lanes or gates share a tweak.
     pub fn zero(lanes: usize) -> Self {
         Self::from_input_labels(vec![Block::ZERO; lanes])
     }
@@ -49,6 +50,16 @@ impl Bit {
     pub fn gather(&self, lanes: impl IntoIterator<Item = usize>) -> Self {
         Self {
             labels: lanes.into_iter().map(|lane| self.labels[lane]).collect(),
+            known: self.known,
+        }
+    }
+
+    /// The given lanes, with the constant 0 where none is given.
+    pub fn gather_padded(&self, lanes: &[Option<u32>]) -> Self {
+        let label =
+            |lane: &Option<u32>| lane.map_or(Block::ZERO, |lane| self.labels[lane as usize]);
+        Self {
+            labels: lanes.iter().map(label).collect(),
             known: self.known,
         }
     }

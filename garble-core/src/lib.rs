@@ -37,7 +37,7 @@
 //! | Type | Holds | Free | Paid |
 //! | --- | --- | --- | --- |
 //! | [`Bit`] | a Boolean | XOR, NOT | AND, by half gates |
-//! | [`Residue`] | a value modulo a [`Prime`] | sums, public multiples | any function, by projection |
+//! | [`Residue`] | a value modulo a [`Prime`] | sums, public multiples | any function, by projection; products, by half gates |
 //! | [`OneHot`] | a residue, expanded | public functions of its colour | a product with a secret |
 //! | [`Bundle`] | an integer, in residues | sums, public multiples | sign, ReLU, its bits |
 //! | [`Number`] | an integer, in bits | rescaling | sums, max, argmax, secret tables |

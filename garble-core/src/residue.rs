@@ -54,6 +54,18 @@ impl Residue {
         part
     }
 
+    /// The given lanes, in the given order.
+    pub fn gather(&self, lanes: &[usize]) -> Self {
+        let mut gathered = Self::zero(self.prime, self.length, lanes.len());
+        for digit in 0..self.length {
+            let row = &self.at(digit, 0)[..self.lanes];
+            for (slot, &lane) in gathered.at_mut(digit, 0).iter_mut().zip(lanes) {
+                *slot = row[lane];
+            }
+        }
+        gathered
+    }
+
     /// The lanes of all the `parts` in turn. There must be at least one, and they must share a prime.
     pub fn concat<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
         let model = parts.clone().next().expect("there is a part");
@@ -128,6 +140,21 @@ impl Residue {
                 for (digit, &offset) in offset.iter().enumerate() {
                     let slot = self.at_mut(digit, first);
                     field.store(field.reduce(field.load(slot) + factors * field.splat(offset)), slot);
+                }
+            }
+        });
+    }
+
+    /// Adds `factors[lane]` times each lane of `other`.
+    pub(crate) fn add_multiples(&mut self, other: &Self, factors: &[u16]) {
+        assert!(self.prime == other.prime && [other.lanes, factors.len()] == [self.lanes; 2]);
+        with_field!(self.prime, field => {
+            for (first, factors) in tiles(factors) {
+                let factors = field.load(&factors);
+                for digit in 0..self.length {
+                    let addend = factors * field.load(other.at(digit, first));
+                    let slot = self.at_mut(digit, first);
+                    field.store(field.reduce(field.load(slot) + addend), slot);
                 }
             }
         });

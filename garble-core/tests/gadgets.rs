@@ -1,8 +1,10 @@
 //! Every gadget, garbled against clear and against plain arithmetic.
 
+use std::collections::HashSet;
+
 use garble_core::{
     Accuracy, Basis, Bit, Bundle, Clear, Evaluator, Garbler, Number, Offsets, OneHot, Party, Prime,
-    WrongLength, simd,
+    Residue, WrongLength, simd,
 };
 use rand::seq::IteratorRandom;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
@@ -277,6 +279,59 @@ fn products_with_secret_and_public_weights() {
                 .map(|weight| (weight * (values[lane] - 3 * values[0] + 1)).rem_euclid(1 << 30)),
         );
     }
+}
+
+#[test]
+fn products_of_two_residues_in_short_and_long_runs() {
+    let values = samples(&mut StdRng::seed_from_u64(6), -9999, 9999);
+    for run in [1, Residue::LONG_RUN - 1, Residue::LONG_RUN, 45] {
+        // Lane 0 meets itself, and partners repeat.
+        let partners = Vec::from_iter((0..values.len() * run).map(|lane| lane * 5 % values.len()));
+        let own = Vec::from_iter((0..partners.len()).map(|lane| lane / run));
+        let products = run!(Basis::first(10), &values, |party, x| {
+            let products = x.residues().iter().map(|x| {
+                let y = x.gather(&partners);
+                let mut product = x.colours_times(party, &y);
+                product += &y.times_negated_masks(party, &x.gather(&own));
+                product
+            });
+            Bundle::new(products.collect()).to_number(party, 30)
+        });
+        let pairs = own.iter().zip(&partners);
+        products.gives(pairs.map(|(&x, &y)| (values[x] * values[y]).rem_euclid(1 << 30)));
+    }
+}
+
+#[test]
+fn squares() {
+    let values = samples(&mut StdRng::seed_from_u64(7), -9999, 9999);
+    run!(Basis::first(10), &values, |party, x| {
+        let squares = x.residues().iter().map(|x| x.square(party));
+        Bundle::new(squares.collect()).to_number(party, 30)
+    })
+    .gives(values.iter().map(|value| value * value));
+}
+
+/// Were a pad used twice, lanes that share a label would share rows.
+#[test]
+fn no_row_repeats_where_labels_do() {
+    let offsets = Offsets::random();
+    let padded =
+        Number::new(vec![offsets.input_bit(1); 3]).gather_padded(&[None, Some(0)].repeat(20));
+    let mut garbler = Garbler::new(&offsets);
+    padded.max(&mut garbler, &padded);
+    let lifted = padded.to_bundle(&mut garbler, Basis::first(10));
+    for residue in lifted.residues() {
+        for x in [residue.gather(&[0; 40]), garbler.zero(residue.prime(), 40)] {
+            x.square(&mut garbler);
+            x.colours_times(&mut garbler, &x);
+            x.slice(0..2).colours_times(&mut garbler, &x);
+            x.slice(0..2).times_negated_masks(&mut garbler, &x);
+        }
+    }
+    let tables = garbler.finish();
+    let rows: HashSet<&[u8]> = tables.chunks(16).collect();
+    assert_eq!(rows.len(), tables.len() / 16);
 }
 
 #[test]

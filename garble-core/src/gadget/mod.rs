@@ -4,6 +4,7 @@ mod bundle;
 mod modulus;
 mod number;
 pub(crate) mod one_hot;
+mod product;
 mod table;
 
 pub use bundle::{Accuracy, Bundle};

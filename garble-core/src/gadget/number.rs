@@ -64,6 +64,11 @@ impl Number {
         Self(self.0.iter().map(|bit| bit.gather(lanes.clone())).collect())
     }
 
+    /// The given lanes, with the constant 0 where none is given.
+    pub fn gather_padded(&self, lanes: &[Option<u32>]) -> Self {
+        Self(self.0.iter().map(|bit| bit.gather_padded(lanes)).collect())
+    }
+
     /// Adds the lanes of `other` after these.
     pub fn append(&mut self, other: &Self) {
         assert_eq!(self.width(), other.width());

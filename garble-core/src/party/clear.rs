@@ -150,4 +150,15 @@ impl Party for Clear {
             .collect();
         Self::input_residue(wire.prime(), &products)
     }
+
+    fn colours_times(&mut self, wire: &Residue, other: &Residue) -> Residue {
+        self.ciphertexts += usize::from(wire.prime().get() - 1) * wire.lanes();
+        let mut products = self.zero(wire.prime(), wire.lanes());
+        products.add_multiples(other, wire.colours());
+        products
+    }
+
+    fn hot_colour_times(&mut self, wire: &OneHot, lane: usize, others: &Residue) -> Residue {
+        self.times_secrets(wire, lane, others.colours())
+    }
 }

@@ -232,4 +232,17 @@ impl Party for Evaluator<'_> {
         }
         products
     }
+
+    fn colours_times(&mut self, wire: &Residue, other: &Residue) -> Residue {
+        let mut products = self.project(wire, wire.prime(), &[]);
+        products.add_multiples(other, wire.colours());
+        products
+    }
+
+    fn hot_colour_times(&mut self, wire: &OneHot, lane: usize, others: &Residue) -> Residue {
+        // These rows hold `−K` where those of a secret weight hold `w·Δ`.
+        let mut products = self.times_secrets(wire, lane, &vec![0; others.lanes()]);
+        products.add_multiple(others, wire.colour(lane).into());
+        products
+    }
 }

@@ -295,4 +295,36 @@ impl Party for Garbler<'_> {
         }
         products
     }
+
+    fn colours_times(&mut self, wire: &Residue, other: &Residue) -> Residue {
+        let (keys, prime) = (self.labels_by_colour(wire), wire.prime());
+        let gate = self.hasher.gate(keys.len());
+        let zero = self.hasher.pads(gate, &keys[0], prime);
+        // Row `c` cancels the `c·K` that the evaluator gets with `c` times its label of `other`.
+        let mut label = zero.clone();
+        for keys in &keys[1..] {
+            label.add_multiple(other, -1);
+            let mut row = label.clone();
+            row.add_multiple(&self.hasher.pads(gate, keys, prime), -1);
+            self.send(&row.pack());
+        }
+        zero
+    }
+
+    fn hot_colour_times(&mut self, wire: &OneHot, lane: usize, others: &Residue) -> Residue {
+        let (prime, seeds) = (wire.prime(), wire.labels(lane));
+        let mut products = self.zero(prime, others.lanes());
+        let (mut sums, mut rows) = (vec![[[0; TILE]; 2]; prime.digits()], [Block::ZERO; TILE]);
+        for first in (0..others.lanes()).step_by(TILE) {
+            self.hasher.sum_pads(&seeds, prime, &mut sums);
+            // The row is Σ T_j − K, and the label of 0 is Σ j·T_j.
+            with_field!(prime, field => field.pack(#[inline(always)] |digit| {
+                let [plain, weighted] = &sums[digit];
+                field.store(field.reduce(field.load(weighted)), products.at_mut(digit, first));
+                field.reduce(field.load(plain) + field.complement(field.load(others.at(digit, first))))
+            }, &mut rows));
+            self.send(&rows[..TILE.min(others.lanes() - first)]);
+        }
+        products
+    }
 }

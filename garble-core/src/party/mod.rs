@@ -75,6 +75,13 @@ pub trait Party {
     /// Costs 1 per weight.
     fn times_secrets(&mut self, wire: &OneHot, lane: usize, weights: &[u16]) -> Residue;
 
+    /// Each lane of `other` times the evaluator's colour of that lane of `wire`: the evaluator's half
+    /// gate (Ball, Carmer, Malkin, Rosulek and Schimanski, 2019). Costs `p − 1`.
+    fn colours_times(&mut self, wire: &Residue, other: &Residue) -> Residue;
+
+    /// Every lane of `others` times the evaluator's colour of one lane of `wire`. Costs 1.
+    fn hot_colour_times(&mut self, wire: &OneHot, lane: usize, others: &Residue) -> Residue;
+
     /// NOT. Free.
     fn not(&self, wire: &Bit) -> Bit {
         self.one(wire.lanes()) ^ wire

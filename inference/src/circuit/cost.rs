@@ -4,6 +4,7 @@ use garble_core::{Basis, Block, Bundle, Clear, Number};
 use onn_model::{Plan, PublicTerm, Reveal, Sum, Tensor, Term};
 
 use super::linear::{BUNDLE_BYTES, Factors, Totals};
+use super::product::{self, Gates};
 use super::{EXTENSION, fan_out, op, sample_transfers, transfers, valid};
 use crate::Cost;
 use crate::garbled::{answer, inputs};
@@ -118,8 +119,9 @@ fn sum_memory(sum: &Sum, tensors: &[Tensor]) -> usize {
     let public_memory = |term: &PublicTerm| {
         2 * BUNDLE_BYTES * (tensors[term.input].shape.size() + sum.shape.size())
     };
-    let terms =
-        (sum.terms.iter().map(term_memory)).chain(sum.public_terms.iter().map(public_memory));
+    let terms = (sum.terms.iter().map(term_memory))
+        .chain(sum.public_terms.iter().map(public_memory))
+        .chain((sum.products.iter()).map(|one| product::memory(one, sum.shape)));
     partial_sums + terms.max().unwrap_or(0)
 }
 
@@ -152,6 +154,7 @@ impl Counter<'_> {
         } else {
             sum.terms.iter().map(products).sum()
         };
+        let gates = Gates::of(&sum.products, &self.lanes);
         let price = |basis: Basis| {
             let mut clear = Clear::default();
             let zero = Bundle::zero(&clear, basis, 1);
@@ -159,8 +162,9 @@ impl Counter<'_> {
             let ciphertexts = private_products * basis.primes().count();
             let bytes = clear.bytes() * sum.shape.size()
                 + ciphertexts * size_of::<Block>()
-                + self.factor_bytes(sum, basis);
-            let pads = private_products
+                + self.factor_bytes(sum, basis)
+                + gates.bytes(basis);
+            let pads = (private_products + gates.halves)
                 * basis
                     .primes()
                     .map(|prime| usize::from(prime.get()))

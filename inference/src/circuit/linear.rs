@@ -5,16 +5,14 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use garble_core::{Basis, Bundle, Number, OneHot, Party, Prime, Residue};
-use onn_model::{Map, Shape, Term};
+use onn_model::{Map, Shape, Term, View};
+use rayon::prelude::*;
 
-use super::LANES;
 use super::fan_out::{self, FanOut};
 use super::side::Side;
+use super::{LANES, PRODUCTS};
 use crate::Error;
 use crate::pipeline::part;
-
-/// Private multiplications in one piece: about 250 kB of tables.
-const PRODUCTS: usize = 2048;
 
 /// Above the bytes of one value's labels modulo all ten primes: 494 digits of two bytes.
 pub const BUNDLE_BYTES: usize = 1 << 10;
@@ -162,12 +160,28 @@ impl Totals {
                 .map(|lane| reduced(lane).cast_unsigned())
                 .collect()
         })?;
+        self.add(mapped);
+        Ok(())
+    }
+
+    /// Adds a `view` of some `values`.
+    pub fn add_view(&self, view: &View, values: &Bundle) {
+        let sources = view.sources(values.residues()[0].lanes());
+        let sources = Vec::from_iter((0..sources.len()).map(|lane| sources[self.index_of(lane)]));
+        let read = |digits: &[u32]| {
+            let digit = |source: &Option<u32>| source.map_or(0, |source| digits[source as usize]);
+            sources.iter().map(digit).collect()
+        };
+        let viewed = (values.residues().par_iter()).map(|own| own.map_lanes(sources.len(), read));
+        self.add(Bundle::new(viewed.collect()));
+    }
+
+    fn add(&self, addend: Bundle) {
         let mut first = self.parts[0].lock().unwrap_or_else(PoisonError::into_inner);
         *first = Some(match first.take() {
-            Some(earlier) => sum_of_lanes(&[earlier, mapped], 0..size),
-            None => mapped,
+            Some(earlier) => sum_of_lanes(&[earlier, addend], 0..self.shape.size()),
+            None => addend,
         });
-        Ok(())
     }
 
     /// The residues of some `lanes` of `input`, after a linear `map` to so many `outputs`. It is

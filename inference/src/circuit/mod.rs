@@ -10,6 +10,7 @@ mod fan_out;
 mod linear;
 mod network;
 mod op;
+mod product;
 mod server;
 mod side;
 mod valid;
@@ -33,6 +34,9 @@ const EXTENSION: Extension = Extension::SoftSpoken { k: 8 };
 
 /// Values that go through a gadget side by side: a whole number of VAES batches, within the cache.
 const LANES: usize = 128;
+
+/// Private multiplications in one piece: about 250 kB of tables.
+const PRODUCTS: usize = 2048;
 
 /// What the client must be told beyond the plan.
 #[derive(Clone, Encode, Decode)]

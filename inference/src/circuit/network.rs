@@ -5,7 +5,7 @@ use onn_model::{Parameters, Plan, Reveal, Sum, Tensor};
 
 use super::linear::{Kernel, Totals};
 use super::side::Side;
-use super::{Setup, op, valid};
+use super::{Setup, op, product, valid};
 use crate::Error;
 use crate::garbled::answer;
 
@@ -86,6 +86,11 @@ impl Stage<'_> {
         }
         for term in &sum.public_terms {
             totals.add_public(side, &term.map, &self.values[term.input])?;
+        }
+        for (index, product) in sum.products.iter().enumerate() {
+            let zeros = coefficients.map(|own| &own.zeros[index]);
+            let results = product::results(side, self, basis, product, zeros)?;
+            totals.add_view(&product.result, &results);
         }
         totals.finish(side, coefficients.map(|own| own.bias.as_slice()), finish)
     }

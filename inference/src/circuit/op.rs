@@ -128,14 +128,8 @@ impl Gadget for Table {
 
 impl Gadget for Gather {
     fn run(&self, _: &mut impl Side, stage: &Stage) -> Result<Number, Error> {
-        // Padding reads one more lane, whose every bit is itself XOR itself.
-        let mut input = stage.values[self.input].clone();
-        let padding = input.lanes();
-        let first = input.gather([0].into_iter());
-        let zeros = first.bits().iter().map(|bit| bit.clone() ^ bit);
-        input.append(&Number::new(zeros.collect()));
-        let sources = self.view.sources(padding).into_iter();
-        Ok(input.gather(sources.map(|source| source.map_or(padding, |index| index as usize))))
+        let input = &stage.values[self.input];
+        Ok(input.gather_padded(&self.view.sources(input.lanes())))
     }
 
     fn count(&self, counter: &Counter, _: usize) -> Counted {
