@@ -340,24 +340,29 @@ fn on_a_large_image() {
     }
 }
 
+#[track_caller]
+pub fn costs_what_is_counted(model: &Model, protocol: Protocol, sample: Vec<u8>) {
+    let service = service(model, protocol, Reveal::Label, false);
+    let (mut client, samples) = (connect(&service), [sample]);
+    classify(&mut client, &samples);
+    let set_up = traffic(&client);
+    classify(&mut client, &samples);
+    let counted = service.offer().cost().bytes as f64;
+    let measured = (traffic(&client) - set_up) as f64;
+    // Each direction makes transfers 128 at a time, and 128 more for its check.
+    let slack = 1300.0;
+    assert!(
+        (counted - measured).abs() < 0.02 * measured + slack,
+        "{protocol}: counted {counted}, measured {measured}"
+    );
+}
+
 #[test]
 fn the_counted_cost_is_what_crosses_the_channel() {
     for seed in 0..10 {
         let model = random::model(&mut StdRng::seed_from_u64(seed));
         for protocol in PROTOCOLS {
-            let service = service(&model, protocol, Reveal::Label, false);
-            let (mut client, images) = (connect(&service), [vec![9u8; model.plan().sample_size()]]);
-            classify(&mut client, &images);
-            let set_up = traffic(&client);
-            classify(&mut client, &images);
-            let counted = service.offer().cost().bytes as f64;
-            let measured = (traffic(&client) - set_up) as f64;
-            // Each direction makes transfers 128 at a time, and 128 more for its check.
-            let slack = 1300.0;
-            assert!(
-                (counted - measured).abs() < 0.02 * measured + slack,
-                "{protocol}: counted {counted}, measured {measured}"
-            );
+            costs_what_is_counted(&model, protocol, vec![9; model.plan().sample_size()]);
         }
     }
 }

@@ -4,4 +4,5 @@ mod agreement;
 mod cheating;
 mod harness;
 mod large;
+mod products;
 mod rows;

@@ -1,8 +1,11 @@
 //! Random models, for checking that back ends agree.
 
+mod products;
+
 use onn_encoding::row::{Column, Entry, Kind, Precision};
 use rand::{Rng, RngExt};
 
+pub use self::products::model_with_products;
 use crate::{
     Axis, Clamp, Coefficients, Dimension, Head, Image, Input, Max, Model, Op, Output, Parameters,
     Plan, Pool, Row, Scale, Shape, Sum, Table, Task, Tensor, Term, Weights, Window,
@@ -11,11 +14,16 @@ use crate::{
 /// A small model of one image, which mixes every operation, head and kind of geometry.
 pub fn model(rng: &mut impl Rng) -> Model {
     let image = image(rng);
-    model_of(rng, vec![image])
+    model_of(rng, vec![image], operation, sum)
 }
 
 /// The same, of an image and one or two tensors of other widths.
 pub fn model_of_several_inputs(rng: &mut impl Rng) -> Model {
+    let inputs = several_inputs(rng);
+    model_of(rng, inputs, operation, sum)
+}
+
+fn several_inputs(rng: &mut impl Rng) -> Vec<Input> {
     let mut inputs = vec![image(rng)];
     for _ in 0..rng.random_range(1..3) {
         let tensor = Tensor {
@@ -28,10 +36,10 @@ pub fn model_of_several_inputs(rng: &mut impl Rng) -> Model {
         };
         inputs.insert(rng.random_range(0..=inputs.len()), Input::Integers(tensor));
     }
-    model_of(rng, inputs)
+    inputs
 }
 
-/// The same, of any `inputs`. One stage reads them all.
+/// A model of any `inputs`. One stage reads them all.
 pub fn model_reading(rng: &mut impl Rng, inputs: Vec<Input>) -> Model {
     let tensors: Vec<Tensor> = inputs.iter().flat_map(Input::tensors).collect();
     let classes = 3;
@@ -127,15 +135,16 @@ fn image(rng: &mut impl Rng) -> Input {
     )))
 }
 
-fn model_of(rng: &mut impl Rng, inputs: Vec<Input>) -> Model {
+fn model_of<R: Rng>(
+    rng: &mut R,
+    inputs: Vec<Input>,
+    operation: impl Fn(&mut R, &[Tensor]) -> (Op, Parameters),
+    sum: impl Fn(&mut R, &[Tensor], Shape) -> (Sum, Coefficients),
+) -> Model {
     let mut tensors: Vec<Tensor> = inputs.iter().flat_map(Input::tensors).collect();
     let (mut ops, mut stages) = (Vec::new(), Vec::new());
     for _ in 0..rng.random_range(0..5) {
-        let (op, parameters) = match rng.random_range(0..5) {
-            0 => (Op::Max(max(rng, &tensors)), Parameters::None),
-            1 => table(rng, &tensors),
-            _ => clamp(rng, &tensors),
-        };
+        let (op, parameters) = operation(rng, &tensors);
         tensors.push(op.tensor(&tensors));
         ops.push(op);
         stages.push(parameters);
@@ -242,12 +251,21 @@ fn head(rng: &mut impl Rng) -> (Head, usize) {
     }
 }
 
+fn operation(rng: &mut impl Rng, tensors: &[Tensor]) -> (Op, Parameters) {
+    match rng.random_range(0..5) {
+        0 => (Op::Max(max(rng, tensors)), Parameters::None),
+        1 => table(rng, tensors),
+        _ => clamp(rng, tensors),
+    }
+}
+
+fn shape(rng: &mut impl Rng) -> Shape {
+    let [channels, height, width] = [(); 3].map(|()| rng.random_range(1..7));
+    Shape::new(channels, height, width)
+}
+
 fn clamp(rng: &mut impl Rng, tensors: &[Tensor]) -> (Op, Parameters) {
-    let shape = Shape::new(
-        rng.random_range(1..7),
-        rng.random_range(1..7),
-        rng.random_range(1..7),
-    );
+    let shape = shape(rng);
     let (mut sum, coefficients) = sum(rng, tensors, shape);
     coefficients.fit(&mut sum, tensors, None);
     let bits = rng.random_range(1..9);
