@@ -156,6 +156,26 @@ impl<T: Copy> Array<T> {
         Ok(Self::copied(&joined.view()))
     }
 
+    /// With an extent of 1 along each axis on which it only repeats itself.
+    pub fn without_repeats(&self) -> Self
+    where
+        T: PartialEq,
+    {
+        let mut view = self.0.view();
+        for axis in (0..view.ndim()).map(Axis) {
+            let mut parts = view.axis_iter(axis);
+            let first = parts.next();
+            let repeats = |part: ArrayViewD<T>| first.iter().flatten().eq(&part);
+            if view.len_of(axis) > 1 && parts.all(repeats) {
+                view.slice_axis_inplace(axis, (..1).into());
+            }
+        }
+        match view.len() == self.0.len() {
+            true => self.clone(),
+            false => Self::copied(&view),
+        }
+    }
+
     /// The most elements that an operation may make of this array.
     fn growth(&self) -> usize {
         GROWTH.max(self.0.len())

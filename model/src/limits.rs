@@ -23,7 +23,7 @@ pub const WEIGHTS: usize = 1 << 28;
 /// Multiply-adds in a query.
 pub const PRODUCTS: usize = 1 << 36;
 /// Taps of a maximum along its axis.
-pub const MAX_TAPS: usize = 256;
+pub const MAX_TAPS: usize = 4096;
 /// The most that pooling can multiply a value by.
 pub const POOL_GAIN: u64 = 1 << 24;
 /// Bits of a clamp's values. A norm's variance takes the most.

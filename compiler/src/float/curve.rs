@@ -27,6 +27,8 @@ enum Form {
     },
     Binary(Binary, Curve, Curve),
     Select([Curve; 3]),
+    /// The first, of the second.
+    Nested(Curve, Curve),
 }
 
 /// An operation on two values. Comparisons give 0 or 1.
@@ -71,7 +73,7 @@ impl Curve {
         let below = match &form {
             Form::Argument | Form::Constant(_) => 0,
             Form::Unary { inner, .. } => inner.size,
-            Form::Binary(_, left, right) => left.size + right.size,
+            Form::Binary(_, left, right) | Form::Nested(left, right) => left.size + right.size,
             Form::Select(parts) => parts.iter().map(Self::size).sum(),
         };
         Self {
@@ -120,6 +122,11 @@ impl Curve {
         Self::new(Form::Select([self, yes, no]))
     }
 
+    /// This curve of what `inner` gives.
+    pub fn of(&self, inner: &Self) -> Self {
+        Self::new(Form::Nested(self.clone(), inner.clone()))
+    }
+
     /// What is left of this curve once `line` is taken from it.
     pub fn less(&self, line: &Polyline) -> Self {
         let without = |rest: Self, ramp: &Ramp| {
@@ -166,6 +173,7 @@ impl Curve {
                     .zip(right.evaluate(arguments));
                 pairs.map(|(a, b)| operation.apply(a, b)).collect()
             }
+            Form::Nested(outer, inner) => outer.evaluate(&inner.evaluate(arguments)),
             Form::Select(parts) => {
                 let [test, yes, no] = parts.each_ref().map(|part| part.evaluate(arguments));
                 (0..test.len())
@@ -185,6 +193,14 @@ impl Curve {
             }
             _ => None,
         }
+    }
+
+    /// Whether it gives the square of its argument.
+    pub fn is_square(&self) -> bool {
+        let arguments = (-40..40).flat_map(|step| [-1.0, 1.0].map(|sign| sign * 1.5f32.powi(step)));
+        let arguments: Vec<f32> = arguments.collect();
+        let mut pairs = arguments.iter().zip(self.map(&arguments));
+        pairs.all(|(argument, result)| (result / (argument * argument) - 1.0).abs() < 1e-5)
     }
 
     /// Whether the function is known never to fall.

@@ -54,6 +54,17 @@ impl Interval {
         self.low < value && value < self.high
     }
 
+    /// Of so many equal `steps` from its low end, the one nearest to zero.
+    pub fn zero(self, steps: u32) -> u32 {
+        ((-self.low / self.width() * steps as f32).round() as u32).min(steps)
+    }
+
+    /// Moved as little as makes that one exactly zero.
+    pub fn with_step_at_zero(self, steps: u32) -> Self {
+        let (zero, unit) = (self.zero(steps), self.width() / steps as f32);
+        Self::new(-(zero as f32) * unit, (steps - zero) as f32 * unit)
+    }
+
     /// This interval, grown to at least `width` as evenly as `bounds` allow.
     pub fn widened(self, width: f32, bounds: Self) -> Self {
         if width <= self.width() {

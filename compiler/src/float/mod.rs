@@ -1,19 +1,23 @@
 //! The float network: the operations of a plan, with real weights and no rounding.
 
 mod convolution;
+mod crop;
 mod curve;
 mod interval;
 mod logarithm;
 mod polyline;
+mod product;
 mod rewrite;
 mod run;
 mod size;
+mod steep;
 mod tail;
 mod vector;
 
-use onn_model::{Head, Max, Shape, Tensor};
+use onn_model::{Gather, Head, Max, Product, Shape, Tensor};
 
 pub use convolution::{Convolution, pool_gain, pooled};
+pub use crop::coordinates;
 pub use curve::{Binary, Curve};
 pub use interval::Interval;
 pub use polyline::Polyline;
@@ -48,6 +52,8 @@ pub enum Step {
     Max(Max),
     /// A function of the given tensor, which is an unbounded clamp that nothing else reads.
     Table(usize, Curve),
+    /// Its padding is a real 0, for which a plan's stands in only where a linear stage reads it.
+    Gather(Gather),
 }
 
 #[derive(Clone)]
@@ -55,18 +61,33 @@ pub struct Linear {
     pub convolutions: Vec<Convolution>,
     /// One for each value of the result.
     pub bias: Vec<f32>,
+    /// A stage that has one has no convolutions and no bounds, and no table reads it.
+    pub product: Option<Product>,
+}
+
+impl Linear {
+    pub fn new(convolutions: Vec<Convolution>, bias: Vec<f32>) -> Self {
+        Self {
+            convolutions,
+            bias,
+            product: None,
+        }
+    }
 }
 
 impl Step {
     /// The tensors that this step reads.
     pub fn inputs(&self) -> Vec<usize> {
         let mut inputs = match self {
-            Step::Clamp(linear, _) => linear
-                .convolutions
-                .iter()
-                .map(|convolution| convolution.term.input)
-                .collect(),
-            Step::Max(Max { input, .. }) | Step::Table(input, _) => vec![*input],
+            Step::Clamp(linear, _) => {
+                let factors = linear.product.iter().flat_map(|product| &product.factors);
+                (linear.convolutions.iter().map(|own| own.term.input))
+                    .chain(factors.map(|factor| factor.input))
+                    .collect()
+            }
+            Step::Max(Max { input, .. })
+            | Step::Table(input, _)
+            | Step::Gather(Gather { input, .. }) => vec![*input],
             Step::Input(_) => Vec::new(),
         };
         inputs.sort_unstable();
@@ -132,7 +153,9 @@ impl Network {
                         are_classes[convolution.term.input] |= !convolution.mixes_channels();
                     }
                 }
-                Step::Max(Max { input, .. }) | Step::Table(input, _) => are_classes[*input] = true,
+                Step::Max(Max { input, .. })
+                | Step::Table(input, _)
+                | Step::Gather(Gather { input, .. }) => are_classes[*input] = true,
                 Step::Input(_) => {}
             }
         }
@@ -141,13 +164,21 @@ impl Network {
 }
 
 impl Layer {
+    pub fn product(&self) -> Option<&Product> {
+        match &self.step {
+            Step::Clamp(linear, _) => linear.product.as_ref(),
+            _ => None,
+        }
+    }
+
     /// Multiply-adds for one image.
     pub fn products(&self) -> usize {
         let inputs = self.step.inputs().into_iter();
-        inputs.map(|input| self.products_with(input)).sum()
+        let with_weights: usize = inputs.map(|input| self.products_with(input)).sum();
+        with_weights + self.product().map_or(0, |product| product.sizes.products())
     }
 
-    /// Those that read one `tensor`.
+    /// Those of weights with one `tensor`.
     pub fn products_with(&self, tensor: usize) -> usize {
         match &self.step {
             Step::Clamp(linear, _) => linear

@@ -1,6 +1,6 @@
 //! Changes to a network that make it cheaper to run privately.
 
-use onn_model::{Window, limits};
+use onn_model::{Gather, Max, Window, limits};
 
 use super::{Convolution, Interval, Layer, Linear, Network, Polyline, Step};
 
@@ -21,6 +21,7 @@ impl Network {
             }
         }
         self.prune();
+        self.crop();
     }
 
     /// Drops the layers that the logits do not depend on.
@@ -42,16 +43,22 @@ impl Network {
         self.redirect(|tensor| used[..tensor].iter().filter(|&&used| used).count());
     }
 
-    fn redirect(&mut self, to: impl Fn(usize) -> usize) {
+    pub(super) fn redirect(&mut self, to: impl Fn(usize) -> usize) {
         for layer in &mut self.layers {
             match &mut layer.step {
-                Step::Clamp(linear, _) => linear
-                    .convolutions
-                    .iter_mut()
-                    .for_each(|convolution| convolution.term.input = to(convolution.term.input)),
-                Step::Max(onn_model::Max { input, .. }) | Step::Table(input, _) => {
-                    *input = to(*input)
+                Step::Clamp(linear, _) => {
+                    let terms = linear
+                        .convolutions
+                        .iter_mut()
+                        .map(|own| &mut own.term.input);
+                    let factors = linear.product.iter_mut().flat_map(|own| &mut own.factors);
+                    for input in terms.chain(factors.map(|factor| &mut factor.input)) {
+                        *input = to(*input);
+                    }
                 }
+                Step::Max(Max { input, .. })
+                | Step::Table(input, _)
+                | Step::Gather(Gather { input, .. }) => *input = to(*input),
                 Step::Input(_) => {}
             }
         }
@@ -85,7 +92,9 @@ impl Network {
         while tensor > 0 && readers[tensor].len() == 1 {
             match &mut self.layers[tensor - 1].step {
                 Step::Max(max) => tensor = max.input,
-                Step::Clamp(_, bounds) if bounds[0] == Interval::ALL => {
+                Step::Clamp(linear, bounds)
+                    if bounds[0] == Interval::ALL && linear.product.is_none() =>
+                {
                     bounds.fill(bound);
                     return self
                         .redirect(|tensor| if tensor == index + 1 { input } else { tensor });
@@ -98,7 +107,9 @@ impl Network {
     /// Whether the table at `index` could be the sum of so many clamps.
     pub fn can_split(&self, index: usize, ramps: usize) -> bool {
         let has_room = |layer: usize| match &self.layers[layer].step {
-            Step::Clamp(linear, _) => linear.convolutions.len() * ramps <= limits::TERMS,
+            Step::Clamp(linear, _) => {
+                linear.product.is_none() && linear.convolutions.len() * ramps <= limits::TERMS
+            }
             _ => false,
         };
         let argument = self.layers[index].step.inputs()[0] - 1;
@@ -165,7 +176,13 @@ impl Network {
         }
         let offsets = vec![line.offset(); shape.size()];
         for reader in &mut self.layers[index + 1..] {
-            let Step::Clamp(Linear { convolutions, bias }, _) = &mut reader.step else {
+            let Step::Clamp(
+                Linear {
+                    convolutions, bias, ..
+                },
+                _,
+            ) = &mut reader.step
+            else {
                 continue;
             };
             let originals: Vec<_> = convolutions

@@ -2,7 +2,7 @@
 
 use onn_model::{Max, Shape};
 
-use super::{Curve, Linear, Network, Step};
+use super::{Curve, Linear, Network, Step, add_scaled, product};
 
 /// Everything that one image makes.
 pub struct Trace {
@@ -36,6 +36,11 @@ impl Linear {
                 &mut totals,
             );
         }
+        if let Some(own) = &self.product {
+            let [left, right] = own.factors.each_ref().map(|factor| read(factor.input));
+            let results = product::multiply(own, [left.as_ref(), right.as_ref()]);
+            add_scaled(&mut totals, 1.0, &results);
+        }
         totals
     }
 }
@@ -60,6 +65,7 @@ impl Network {
                 }
                 Step::Max(max) => maximum(max, self.shape(max.input), &values[max.input]),
                 Step::Table(input, curve) => curve.map(&values[*input]),
+                Step::Gather(gather) => gather.view.apply(&values[gather.input]),
             });
         }
         Trace { values, sums }
@@ -103,6 +109,12 @@ impl Network {
                             &mut gradients[input],
                         );
                     }
+                    if let Some(own) = &linear.product {
+                        product::propagate(own, &trace.values, &gradient, &mut gradients);
+                    }
+                }
+                Step::Gather(gather) => {
+                    product::scatter(&gather.view, &gradient, &mut gradients[gather.input]);
                 }
                 Step::Max(max) => {
                     for (winner, slope) in

@@ -17,6 +17,9 @@ impl Network {
             let Step::Clamp(linear, _) = step else {
                 continue;
             };
+            if let Some(product) = &linear.product {
+                reads += product.sizes.factors().iter().sum::<usize>() + 2 * shape.size();
+            }
             within("terms in one sum", linear.convolutions.len(), limits::TERMS)?;
             for convolution in &linear.convolutions {
                 let term = &convolution.term;

@@ -79,6 +79,28 @@ impl Affine {
         add_scaled(&mut self.bias, 1.0, &other.bias);
     }
 
+    /// The tensor that it is, if it changes nothing.
+    pub fn as_tensor(&self) -> Option<usize> {
+        let [part] = &self.parts[..] else {
+            return None;
+        };
+        let mut rows = part.kernel.rows.iter().enumerate();
+        let is_identity = self.is_pointwise()
+            && part.source == self.shape
+            && rows.all(|(channel, row)| row.first == channel && row.weights == [1.0])
+            && self.bias.iter().all(|&bias| bias == 0.0);
+        is_identity.then_some(part.tensor)
+    }
+
+    /// Whether it mixes only channels, so that a pool or a move of positions can come before it instead.
+    pub fn is_pointwise(&self) -> bool {
+        self.parts.iter().all(|part| {
+            part.pool.is_none()
+                && part.kernel.window == Window::dense(1, 1)
+                && (part.source.height, part.source.width) == (self.shape.height, self.shape.width)
+        })
+    }
+
     /// The parts that do more than pick and scale values.
     pub fn mixing_parts(&self) -> usize {
         self.parts
@@ -159,10 +181,7 @@ impl Affine {
             .parts
             .iter()
             .flat_map(|part| part.kernel.convolutions(part.tensor, &part.pool));
-        Linear {
-            convolutions: convolutions.collect(),
-            bias: self.bias,
-        }
+        Linear::new(convolutions.collect(), self.bias)
     }
 }
 

@@ -28,6 +28,28 @@ impl Cell {
         }
     }
 
+    /// The value of a `map` at that `index`, or else zero.
+    pub fn at(map: usize, index: Option<u32>) -> Self {
+        Self {
+            source: index.map(|index| (map as u32, index)),
+            scale: f32::from(index.is_some()),
+            offset: 0.0,
+        }
+    }
+
+    pub fn is_zero(self) -> bool {
+        self.offset == 0.0 && (self.source.is_none() || self.scale == 0.0)
+    }
+
+    /// Dividing by its own scale leaves exactly 1, which multiplying by the reciprocal may not.
+    pub fn divided(self, divisor: f32) -> Self {
+        Self {
+            scale: self.scale / divisor,
+            offset: self.offset / divisor,
+            ..self
+        }
+    }
+
     pub fn scaled(self, scale: f32, offset: f32) -> Self {
         Self {
             scale: self.scale * scale,
@@ -103,11 +125,7 @@ impl Layout {
 
     /// The result of `map`, as an ONNX tensor.
     pub fn cells(&self, map: usize) -> Cells {
-        self.order.map(|index| Cell {
-            source: Some((map as u32, index)),
-            scale: 1.0,
-            offset: 0.0,
-        })
+        self.order.map(|index| Cell::at(map, Some(index)))
     }
 }
 

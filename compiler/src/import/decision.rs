@@ -9,7 +9,8 @@ use crate::error::{Outcome, require};
 use crate::float::{Norm, TailStep, after_tail};
 use crate::tensor::Array;
 
-pub const AT_THE_END: &str = "it reads a Softmax, an ArgMax or normalised scores, which are supported only at the end of the model";
+pub const AT_THE_END: &str =
+    "it reads an ArgMax or normalised scores, which are supported only at the end of the model";
 
 #[derive(Clone)]
 pub struct Decision {
@@ -94,23 +95,27 @@ pub fn follows(operator: &str) -> bool {
     )
 }
 
-/// Softmax and LogSoftmax.
-pub fn softmax(call: &mut Call) -> Outcome<Value> {
-    let decision = compared(call)?;
-    let dims = decision.places.dims();
-    let rivals = if call.onnx.opset < 13 {
-        dims[axis(call.int("axis", 1), dims.len())?..]
-            .iter()
-            .product()
-    } else {
-        dims[axis(call.int("axis", -1), dims.len())?]
-    };
-    require_all(&decision, rivals)?;
-    decision.then(if call.operator() == "Softmax" {
-        TailStep::Softmax
-    } else {
+/// A softmax over all the classes, or its logarithm.
+pub fn softmax(call: &mut Call, is_log: bool) -> Outcome<Value> {
+    compared(call)?.then(if is_log {
         TailStep::LogSoftmax
+    } else {
+        TailStep::Softmax
     })
+}
+
+/// The values of a softmax that turns out not to end the model.
+pub fn worked_out(call: &mut Call, decision: &Decision) -> Outcome<Value> {
+    let is_whole =
+        !decision.is_class && decision.places.data().len() == decision.logits.data().len();
+    let is_log = match decision.tail[..] {
+        [TailStep::Softmax] if is_whole => false,
+        [TailStep::LogSoftmax] if is_whole => true,
+        _ => return Err(AT_THE_END.into()),
+    };
+    let axes = Vec::from_iter(0..decision.logits.dims().len());
+    let result = super::softmax::along(call, &decision.logits.clone().into(), &axes, is_log)?;
+    super::movement::reshaped(call, &result, decision.places.dims().to_vec())
 }
 
 pub fn arg_max(call: &mut Call) -> Outcome<Value> {

@@ -1,4 +1,4 @@
-//! Products with a matrix of weights.
+//! Matrix products, and above all those with a matrix of weights.
 
 use onn_model::{Window, matrix};
 
@@ -85,8 +85,8 @@ pub fn gemm(call: &mut Call) -> Outcome<Value> {
     combined(call, Binary::Add, &product, &addend)
 }
 
-/// The matrix product as NumPy defines it, where one factor is a single matrix or vector of weights.
-fn product(call: &mut Call, left: &Value, right: &Value) -> Outcome<Value> {
+/// The matrix product as NumPy defines it. Weights must be a single matrix or vector.
+pub fn product(call: &mut Call, left: &Value, right: &Value) -> Outcome<Value> {
     match (left, right) {
         (_, Value::Constant(weights)) => times_weights(call, left, weights),
         (Value::Constant(_), _) if right.dims().len() == 1 => {
@@ -103,12 +103,12 @@ fn product(call: &mut Call, left: &Value, right: &Value) -> Outcome<Value> {
                 flipped(call, &result)
             }
         }
-        _ => Err("both its factors depend on the input".into()),
+        _ => super::product::matrices(call, left, right),
     }
 }
 
 /// With the last two axes exchanged. A vector stays as it is.
-fn flipped(call: &mut Call, value: &Value) -> Outcome<Value> {
+pub fn flipped(call: &mut Call, value: &Value) -> Outcome<Value> {
     let mut order: Vec<usize> = (0..value.dims().len()).collect();
     let [.., rows, columns] = &mut order[..] else {
         return Ok(value.clone());

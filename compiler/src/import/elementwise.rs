@@ -4,8 +4,9 @@ use super::call::{Call, uniform};
 use super::cell::Cell;
 use super::decision::{self, AT_THE_END};
 use super::functions::{Function, leaky};
-use super::types;
-use super::value::{Outline, Value, Variable};
+use super::movement::expanded;
+use super::value::{Origin, Outline, Value, Variable};
+use super::{product, types};
 use crate::error::{Outcome, require};
 use crate::float::{Binary, Curve, TailStep};
 use crate::onnx::Kind;
@@ -168,33 +169,56 @@ pub fn combined(call: &mut Call, operation: Binary, left: &Value, right: &Value)
             with_constant(call, x, c, |x, c| x.scaled(1.0 / c, 0.0))
         }
         (Binary::Sub, x, Value::Constant(c)) => with_constant(call, x, c, |x, c| x.scaled(1.0, -c)),
+        (Binary::Mul, ..) => Ok(product::elementwise(call, left, right)?.into()),
+        (Binary::Div, ..) => {
+            let reciprocal = applied(call, right, |_, x| Ok(x.then(f32::recip)))?;
+            combined(call, Binary::Mul, left, &reciprocal)
+        }
         (Binary::Add | Binary::Sub | Binary::Max | Binary::Min, ..) => {
-            let dims = common_dims(left.dims(), right.dims())?;
-            let signs = match operation {
-                Binary::Sub => [1.0, -1.0],
-                Binary::Min => [-1.0, -1.0],
-                _ => [1.0, 1.0],
-            };
-            let mut operand = |value, sign: f32| {
-                call.cells_of(value)?
-                    .map(|cell| cell.scaled(sign, 0.0))
-                    .broadcast(&dims)
-            };
-            let operands = [operand(left, signs[0])?, operand(right, signs[1])?];
-            Ok(match operation {
-                Binary::Add | Binary::Sub => call.builder.sum(&operands)?,
-                _ => call
-                    .builder
-                    .maximum(&operands)?
-                    .map(|cell| cell.scaled(signs[0], 0.0)),
-            }
-            .into())
+            joined(call, operation, [left, right])
         }
         (_, Value::Constant(..), _) | (_, _, Value::Constant(..)) => {
             Err("its constant must be a single number".into())
         }
-        _ => Err("it combines two different tensors that both depend on the input".into()),
+        _ => Err(
+            "of two different tensors that both depend on the input, it is not supported".into(),
+        ),
     }
+}
+
+/// The sum, difference, maximum or minimum of two tensors.
+fn joined(call: &mut Call, operation: Binary, values: [&Value; 2]) -> Outcome<Value> {
+    let dims = common_dims(values[0].dims(), values[1].dims())?;
+    let signs = match operation {
+        Binary::Sub => [1.0, -1.0],
+        Binary::Min => [-1.0, -1.0],
+        _ => [1.0, 1.0],
+    };
+    let parts = [call.cells_of(values[0])?, call.cells_of(values[1])?];
+    let is_whole = parts
+        .each_ref()
+        .map(|part| part.data().len() == crate::tensor::product(&dims));
+    let mut operands = Vec::new();
+    for ((part, sign), is_whole) in parts.iter().zip(signs).zip(is_whole) {
+        // Weights would be repeated wherever it is broadcast to.
+        if !is_whole {
+            call.builder.settle_weights(part)?;
+        }
+        operands.push(part.map(|cell| cell.scaled(sign, 0.0)).broadcast(&dims)?);
+    }
+    if matches!(operation, Binary::Max | Binary::Min) {
+        let largest = call.builder.maximum(&operands)?;
+        return Ok(largest.map(|cell| cell.scaled(signs[0], 0.0)).into());
+    }
+    let are_variable = values
+        .iter()
+        .all(|value| matches!(value, Value::Variable(_)));
+    let origin = match (operation, is_whole) {
+        (Binary::Sub, [true, false]) if are_variable => Origin::Difference(parts),
+        _ => Origin::Unknown,
+    };
+    let sum = call.builder.sum(&operands)?;
+    Ok(Value::Variable(Variable::with_origin(sum, origin)))
 }
 
 /// The outline of what [`combined`] gives.
@@ -225,14 +249,45 @@ pub fn select(call: &mut Call) -> Outcome<Value> {
             .zip(no, Option::unwrap_or)?;
         return Ok(Value::Constant(chosen));
     }
-    if test.is_outline() {
-        return outlined(call, Binary::Max, [&test, &yes]);
+    if [&test, &yes, &no].iter().any(|value| value.is_outline()) {
+        let either = outlined(call, Binary::Mul, [&test, &yes])?;
+        return outlined(call, Binary::Max, [&either, &no]);
+    }
+    if let Value::Constant(test) = &test {
+        let dims = common_dims(&common_dims(test.dims(), yes.dims())?, no.dims())?;
+        if let Some(always) = uniform(test) {
+            return expanded(call, if always == 0.0 { &no } else { &yes }, dims);
+        }
+        let chosen = test.zip(&call.cells_of(&yes)?, |test, yes| {
+            (test != 0.0).then_some(yes)
+        })?;
+        return Ok(chosen.zip(&call.cells_of(&no)?, Option::unwrap_or)?.into());
     }
     let (variable, [test, yes, no]) =
         as_curves([&test, &yes, &no]).ok_or("its inputs are not functions of one tensor")?;
     Ok(Value::Variable(
         variable.with_curve(test.select(yes, no), &call.builder.name),
     ))
+}
+
+/// IsNaN and IsInf. A stage's values are finite, and calibration refuses a model whose own are not.
+pub fn is_special(call: &mut Call) -> Outcome<Value> {
+    let test: fn(f32) -> f32 = match call.operator() {
+        "IsNaN" => |x| x.is_nan().into(),
+        _ => match ["detect_negative", "detect_positive"].map(|name| call.flag(name, true)) {
+            [true, true] => |x| x.is_infinite().into(),
+            [true, false] => |x| (x == f32::NEG_INFINITY).into(),
+            [false, true] => |x| (x == f32::INFINITY).into(),
+            [false, false] => |_| 0.0,
+        },
+    };
+    match call.input(0)? {
+        Value::Variable(variable) if variable.curve.core().0.size() == 1 => {
+            let cells = variable.cells(call.builder)?;
+            Ok(Value::Constant(cells.map(|cell| test(cell.offset))))
+        }
+        other => applied(call, &other, |_, x| Ok(x.then(test))),
+    }
 }
 
 pub fn modulo(call: &mut Call) -> Outcome<Value> {

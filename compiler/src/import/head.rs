@@ -14,6 +14,8 @@ use crate::written::Scale;
 const TOLERANCE: f32 = 5e-3;
 /// How far single precision can move the scale and offset that are fitted to a sigmoid.
 const FIT_ERROR: f32 = 1e-4;
+/// A mean of softmaxes is resolved down to this.
+const LEAST_PROBABILITY: f32 = 1e-4;
 /// An argument by which a final sigmoid or threshold has levelled off.
 const FAR: f32 = 1e6;
 
@@ -64,6 +66,24 @@ pub fn finish(builder: &mut Builder, output: &Value) -> Result<Ending, GraphErro
             scale: Scale::Probabilities,
         })
     };
+    let is_untouched = !matches!(output, Value::Decision(decision) if !decision.tail.is_empty());
+    if let Some(total) = builder
+        .mixture_of_softmaxes(&cells)
+        .filter(|_| is_untouched)
+    {
+        // The softmax of the logarithms of probabilities gives them back.
+        let logarithm = (Curve::argument() / total)
+            .max(LEAST_PROBABILITY)
+            .then_rising(f32::ln);
+        let logits = builder
+            .activate(&cells, &logarithm)
+            .map_err(GraphError::last_layer)?;
+        return Ok(Ending {
+            logits: logits.data().to_vec(),
+            shown: Shown::Choice,
+            scale: Scale::Logits,
+        });
+    }
     if let Value::Variable(variable) = output
         && let Some(distances) = under_threshold(variable)
     {

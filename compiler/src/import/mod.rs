@@ -1,6 +1,7 @@
 //! Turns an ONNX graph into a float network, by running it on symbols in place of its inputs.
 
 mod affine;
+mod attention;
 mod budget;
 mod builder;
 mod call;
@@ -9,6 +10,7 @@ mod classical;
 mod constants;
 mod decision;
 mod dense;
+mod einsum;
 mod elementwise;
 pub mod ensemble;
 pub mod features;
@@ -18,12 +20,16 @@ mod graph;
 mod head;
 mod input;
 mod movement;
+mod norm;
 mod operators;
 mod output;
+mod product;
 mod qdq;
 mod reduce;
+mod resize;
 pub mod row;
 mod sliding;
+mod softmax;
 mod threshold;
 mod types;
 mod value;

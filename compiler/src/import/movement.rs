@@ -68,6 +68,10 @@ fn value_after(call: &mut Call, value: &Value, moves: &[Move]) -> Outcome<Value>
         Value::Variable(_) if matches!(moves, [Move::Reshape(dims)] if dims == value.dims()) => {
             Ok(value.clone())
         }
+        Value::Variable(variable) if matches!(moves, [Move::Broadcast(_)]) => {
+            let repeated = apply(variable.argument().clone(), moves, Cell::constant)?;
+            Ok(Value::Variable(variable.of_cells(repeated)))
+        }
         _ => apply(call.cells_of(value)?, moves, Cell::constant).map(Value::from),
     }
 }
@@ -79,6 +83,24 @@ fn moved(call: &mut Call, moves: &[Move]) -> Outcome<Value> {
 
 pub fn transposed(call: &mut Call, value: &Value, order: Vec<usize>) -> Outcome<Value> {
     value_after(call, value, &[Move::Transpose(order)])
+}
+
+pub fn reshaped(call: &mut Call, value: &Value, dims: Vec<usize>) -> Outcome<Value> {
+    value_after(call, value, &[Move::Reshape(dims)])
+}
+
+pub fn expanded(call: &mut Call, value: &Value, dims: Vec<usize>) -> Outcome<Value> {
+    value_after(call, value, &[Move::Broadcast(dims)])
+}
+
+/// `value` at these `positions` along an `axis`, with zero for each that is `None`.
+pub fn picked(
+    call: &mut Call,
+    value: &Value,
+    axis: usize,
+    positions: Vec<Option<usize>>,
+) -> Outcome<Value> {
+    value_after(call, value, &[Move::Pick(axis, positions, 0.0)])
 }
 
 /// The node's first input at `indices` along an axis, in the shape `result`.
@@ -365,15 +387,33 @@ pub fn pad(call: &mut Call) -> Outcome<Value> {
         pads.len() == 2 * chosen.len() && chosen.len() <= dims.len() && pads.iter().all(is_small),
         "the pads are not valid",
     )?;
+    let mode = call.text("mode", "constant");
     require(
-        call.text("mode", "constant") == "constant" || pads.iter().all(|&pad| pad <= 0),
-        "only padding with a constant is supported",
+        matches!(mode, "constant" | "reflect" | "edge" | "wrap"),
+        format!("mode {mode:?} is not known"),
+    )?;
+    // Runtimes differ on what is left to copy from after a crop, and on reflecting more than once.
+    let is_plain = |index: usize| {
+        let (extent, own) = (
+            dims[chosen[index]] as i64,
+            [pads[index], pads[index + chosen.len()]],
+        );
+        let most = if mode == "reflect" {
+            extent - 1
+        } else {
+            i64::MAX
+        };
+        own.iter().all(|&pad| pad <= 0)
+            || (extent > 0 && own.iter().all(|pad| (0..=most).contains(pad)))
+    };
+    require(
+        mode == "constant" || (0..chosen.len()).all(is_plain),
+        "it both crops and copies along one axis, or reflects more than the whole",
     )?;
     let fill = call.moved_float("value", 11, 2, 0.0)?;
     let pick = |(index, &axis): (usize, &usize)| {
         let (before, after, extent) = (pads[index], pads[index + chosen.len()], dims[axis] as i64);
-        let positions = (-before..extent + after)
-            .map(|position| (0..extent).contains(&position).then_some(position as usize));
+        let positions = (-before..extent + after).map(|position| padded(mode, position, extent));
         (before != 0 || after != 0).then(|| Move::Pick(axis, positions.collect(), fill))
     };
     moved(
@@ -383,6 +423,54 @@ pub fn pad(call: &mut Call) -> Outcome<Value> {
             .enumerate()
             .filter_map(pick)
             .collect::<Vec<_>>(),
+    )
+}
+
+/// The position that padding of this `mode` copies, unless it is a constant.
+fn padded(mode: &str, position: i64, extent: i64) -> Option<usize> {
+    let source = match mode {
+        "reflect" => extent - 1 - (extent - 1 - position.abs()).abs(),
+        "edge" => position.clamp(0, extent - 1),
+        "wrap" => position.rem_euclid(extent),
+        _ => position,
+    };
+    (0..extent).contains(&source).then_some(source as usize)
+}
+
+/// DepthToSpace and SpaceToDepth.
+pub fn blocks(call: &mut Call) -> Outcome<Value> {
+    let side = call.int("blocksize", 0) as usize;
+    let (&[batch, channels, height, width], 1..=onn_model::limits::SIDE) = (&dims(call)?[..], side)
+    else {
+        return Err("it needs an image and a block size".into());
+    };
+    let (area, is_to_space) = (side * side, call.operator() == "DepthToSpace");
+    let spread = vec![batch, channels / area, height * side, width * side];
+    let (split, order, joined) = match (is_to_space, call.text("mode", "DCR")) {
+        (true, "DCR") => (
+            [batch, side, side, channels / area, height, width],
+            [0, 3, 4, 1, 5, 2],
+            spread,
+        ),
+        (true, "CRD") => (
+            [batch, channels / area, side, side, height, width],
+            [0, 1, 4, 2, 5, 3],
+            spread,
+        ),
+        (false, "DCR") => (
+            [batch, channels, height / side, side, width / side, side],
+            [0, 3, 5, 1, 2, 4],
+            vec![batch, channels * area, height / side, width / side],
+        ),
+        (_, other) => return Err(format!("mode {other:?} is not supported")),
+    };
+    moved(
+        call,
+        &[
+            Move::Reshape(split.into()),
+            Move::Transpose(order.into()),
+            Move::Reshape(joined),
+        ],
     )
 }
 

@@ -3,10 +3,10 @@
 use super::call::Call;
 use super::value::Value;
 use super::{
-    classical, constants, decision, dense, elementwise, functions, movement, qdq, reduce, sliding,
-    types,
+    attention, classical, constants, decision, dense, einsum, elementwise, functions, movement,
+    norm, qdq, reduce, resize, sliding, softmax, types,
 };
-use crate::error::{Outcome, require};
+use crate::error::Outcome;
 use crate::float::Binary;
 use crate::onnx::{Kind, ML, is_standard};
 
@@ -46,7 +46,15 @@ fn standard(name: &str) -> Option<Operator> {
         "MaxPool" => sliding::max_pool,
         "AveragePool" => sliding::average_pool,
         "GlobalAveragePool" | "GlobalMaxPool" | "ReduceMean" | "ReduceSum" | "ReduceMax"
-        | "ReduceProd" => reduce::reduce,
+        | "ReduceProd" | "ReduceSumSquare" | "ReduceL2" => reduce::reduce,
+        "LayerNormalization" | "RMSNormalization" | "SimplifiedLayerNormalization" => norm::layer,
+        "GroupNormalization" | "InstanceNormalization" => norm::group,
+        "LpNormalization" => norm::unit_length,
+        "Attention" => attention::attention,
+        "Einsum" => einsum::einsum,
+        "Resize" => resize::resize,
+        "IsNaN" | "IsInf" => elementwise::is_special,
+        "DepthToSpace" | "SpaceToDepth" => movement::blocks,
         "BatchNormalization" => elementwise::batch_normalization,
         "PRelu" => elementwise::prelu,
         "Where" => elementwise::select,
@@ -75,7 +83,7 @@ fn standard(name: &str) -> Option<Operator> {
         "Shape" => constants::shape,
         "Size" => constants::size,
         "Range" => constants::range,
-        "Softmax" | "LogSoftmax" => decision::softmax,
+        "Softmax" | "LogSoftmax" => softmax::softmax,
         "ArgMax" => decision::arg_max,
         "If" => |_| Err("its condition depends on the input".into()),
         _ => {
@@ -93,17 +101,13 @@ pub fn run(call: &mut Call, last_read: Option<usize>) -> Outcome<Vec<(Value, Kin
     if call.follows_refusal() {
         return Ok(Vec::new());
     }
-    let reads_decision = call
-        .inputs
-        .iter()
-        .flatten()
-        .any(|input| matches!(input, Value::Decision(_)));
-    require(
-        !reads_decision
-            || decision::follows(name)
-            || matches!(name, "Shape" | "Size" | "Slice" | "Gather"),
-        decision::AT_THE_END,
-    )?;
+    if !(decision::follows(name) || matches!(name, "Shape" | "Size" | "Slice" | "Gather")) {
+        for index in 0..call.inputs.len() {
+            if let Some(Value::Decision(decision)) = call.inputs[index].clone() {
+                call.inputs[index] = Some(decision::worked_out(call, &decision)?);
+            }
+        }
+    }
     let values = match operator {
         Operator::Function(function) => vec![elementwise::unary(call, function)?],
         Operator::Binary(operation) => vec![elementwise::binary(call, operation)?],

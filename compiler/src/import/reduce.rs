@@ -2,16 +2,22 @@
 
 use onn_model::{Pool, Shape, Window, limits};
 
+use super::affine::{Kernel, Row};
 use super::builder::checked_shape;
 use super::call::{Call, axes};
 use super::cell::{Cell, Cells, Layout};
 use super::dense::project;
-use super::value::{Outline, Value, Variable};
+use super::elementwise::applied;
+use super::product::sum_of_squares;
+use super::value::{Origin, Outline, Value, Variable};
 use crate::error::{Outcome, require, within};
 use crate::tensor::Array;
 
 /// A sum of more tensors than this is a product with a row of ones.
 const MEMBERS: usize = limits::TERMS / 2;
+
+/// A sum of up to so many channels folds into the layers around it.
+const FEW_CHANNELS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Reduction {
@@ -28,22 +34,68 @@ pub fn reduce(call: &mut Call) -> Outcome<Value> {
     } else {
         (reduced_axes(call, dims.len())?, call.flag("keepdims", true))
     };
-    let result: Vec<usize> = (0..dims.len())
-        .filter(|axis| keeps_axes || !gone.contains(axis))
-        .map(|axis| if gone.contains(&axis) { 1 } else { dims[axis] })
-        .collect();
-    require(input.size() > 0, "its input is empty")?;
-    let (order, count) = runs(dims, &gone);
-    let (reduction, divisor) = match operator {
-        "ReduceMean" | "GlobalAveragePool" => (Reduction::Sum, count as f32),
-        "ReduceSum" => (Reduction::Sum, 1.0),
-        "ReduceProd" => (Reduction::Product, 1.0),
-        _ => (Reduction::Max, 1.0),
+    let result = match operator {
+        "ReduceMean" | "GlobalAveragePool" => mean(call, &input, &gone)?,
+        "ReduceSum" => sum(call, &input, &gone)?,
+        "ReduceProd" => over(call, &input, &gone, Reduction::Product, 1.0)?,
+        "ReduceSumSquare" | "ReduceL2" => {
+            let closed = match &input {
+                Value::Variable(_) => call.cells_of(&input)?.into(),
+                other => other.clone(),
+            };
+            let squares = applied(call, &closed, |_, x| Ok(x.clone() * x))?;
+            sum(call, &squares, &gone)?
+        }
+        _ => maximum(call, &input, &gone)?,
     };
-    match &input {
+    let kept = (0..dims.len()).filter(|axis| keeps_axes || !gone.contains(axis));
+    let result_dims: Vec<usize> = kept.map(|axis| result.dims()[axis]).collect();
+    let result = match result {
+        Value::Variable(_) => {
+            let totals = call.cells_of(&result)?.reshape(result_dims)?;
+            let origin = match operator == "ReduceSum" && totals.data().len() == 1 {
+                true => Origin::Total(call.cells(0)?),
+                false => Origin::Unknown,
+            };
+            Value::Variable(Variable::with_origin(totals, origin))
+        }
+        other => super::movement::reshaped(call, &other, result_dims)?,
+    };
+    match operator {
+        "ReduceL2" => applied(call, &result, |_, x| Ok(x.then(f32::sqrt))),
+        _ => Ok(result),
+    }
+}
+
+/// Along the axes that are `gone`, which keep an extent of 1.
+pub fn sum(call: &mut Call, input: &Value, gone: &[usize]) -> Outcome<Value> {
+    over(call, input, gone, Reduction::Sum, 1.0)
+}
+
+/// As [`sum`].
+pub fn mean(call: &mut Call, input: &Value, gone: &[usize]) -> Outcome<Value> {
+    let (_, count) = runs(input.dims(), gone);
+    over(call, input, gone, Reduction::Sum, count as f32)
+}
+
+/// As [`sum`].
+pub fn maximum(call: &mut Call, input: &Value, gone: &[usize]) -> Outcome<Value> {
+    over(call, input, gone, Reduction::Max, 1.0)
+}
+
+fn over(
+    call: &mut Call,
+    input: &Value,
+    gone: &[usize],
+    reduction: Reduction,
+    divisor: f32,
+) -> Outcome<Value> {
+    require(input.size() > 0, "its input is empty")?;
+    let ((order, count), result) = (runs(input.dims(), gone), without(input.dims(), gone));
+    let totals = match input {
         Value::Outline(_) => {
             call.budget.sum(&result, 0, 0);
-            Ok(Outline::value(result))
+            return Ok(Outline::value(result));
         }
         Value::Constant(values) => {
             let step: fn(f32, f32) -> f32 = match reduction {
@@ -51,30 +103,37 @@ pub fn reduce(call: &mut Call) -> Outcome<Value> {
                 Reduction::Max => f32::max,
                 Reduction::Product => |a, b| a * b,
             };
+            let total = |run: &[f32]| run[1..].iter().copied().fold(run[0], step) / divisor;
             let totals = values
                 .transpose(&order)?
                 .data()
                 .chunks(count)
-                .map(|run| run[1..].iter().copied().fold(run[0], step) / divisor)
+                .map(total)
                 .collect();
-            Array::new(result, totals).map(Value::Constant)
+            return Array::new(result, totals).map(Value::Constant);
+        }
+        _ if reduction == Reduction::Product => return Err("its input must be a constant".into()),
+        Value::Variable(variable)
+            if reduction == Reduction::Sum
+                && count > FEW_CHANNELS
+                && variable.curve.core().0.is_square() =>
+        {
+            let (_, scale, offset) = variable.curve.core();
+            let squares = sum_of_squares(call, variable.argument(), gone)?;
+            squares.map(|cell| cell.scaled(scale, offset * count as f32))
         }
         _ => {
-            require(
-                reduction != Reduction::Product,
-                "its input must be a constant",
-            )?;
-            let cells = call.cells(0)?;
-            let totals = reduced(call, &cells, &gone, reduction)?
-                .map(|cell| cell.scaled(1.0 / divisor, 0.0))
-                .reshape(result)?;
-            let is_total = operator == "ReduceSum" && totals.data().len() == 1;
-            Ok(Value::Variable(Variable::with_summands(
-                totals,
-                is_total.then_some(cells),
-            )))
+            let cells = call.cells_of(input)?;
+            reduced(call, &cells, gone, reduction)?
         }
-    }
+    };
+    Ok(totals.map(|cell| cell.scaled(1.0 / divisor, 0.0)).into())
+}
+
+/// With an extent of 1 along each axis that is `gone`.
+pub fn without(dims: &[usize], gone: &[usize]) -> Vec<usize> {
+    let extent = |axis: usize| if gone.contains(&axis) { 1 } else { dims[axis] };
+    (0..dims.len()).map(extent).collect()
 }
 
 fn reduced_axes(call: &Call, rank: usize) -> Outcome<Vec<usize>> {
@@ -91,7 +150,7 @@ fn reduced_axes(call: &Call, rank: usize) -> Outcome<Vec<usize>> {
 }
 
 /// The order that puts the axes that are `gone` last, and the elements that then make each result.
-fn runs(dims: &[usize], gone: &[usize]) -> (Vec<usize>, usize) {
+pub fn runs(dims: &[usize], gone: &[usize]) -> (Vec<usize>, usize) {
     let (gone, kept): (Vec<usize>, Vec<usize>) =
         (0..dims.len()).partition(|axis| gone.contains(axis));
     let count = gone.iter().map(|&axis| dims[axis]).product();
@@ -105,8 +164,7 @@ fn reduced(call: &mut Call, cells: &Cells, gone: &[usize], reduction: Reduction)
     if count == 1 {
         return Ok(cells.clone());
     }
-    let mut result = dims.to_vec();
-    gone.iter().for_each(|&axis| result[axis] = 1);
+    let result = without(dims, gone);
     let layout = call.builder.layout(&[cells])?;
     if let Some((window, output)) = spatial(&layout, &order, count)? {
         let (planes, shape) = (layout.arrange(cells), output.shape);
@@ -114,14 +172,16 @@ fn reduced(call: &mut Call, cells: &Cells, gone: &[usize], reduction: Reduction)
             call.builder
                 .max_pool(&planes, layout.shape, window, shape)?
         } else {
-            let pool = Pool {
-                window,
-                row_factors: vec![1; shape.height],
-                column_factors: vec![1; shape.width],
-            };
-            call.builder.sum_pool(&planes, layout.shape, &pool)?
+            call.builder
+                .sum_pool(&planes, layout.shape, &plain_pool(window, shape))?
         };
         return call.builder.cells(affine, &output)?.reshape(result);
+    }
+    if reduction == Reduction::Sum
+        && count > FEW_CHANNELS
+        && let Some(totals) = over_channels(call, cells, &layout, &order, count)?
+    {
+        return totals.reshape(result);
     }
     // Rows or columns go first, by a pool, which leaves only channels.
     for &axis in gone.iter().filter(|&&axis| dims[axis] > 1) {
@@ -148,6 +208,68 @@ fn reduced(call: &mut Call, cells: &Cells, gone: &[usize], reduction: Reduction)
     } else {
         call.builder.sum(&members)
     }
+}
+
+fn plain_pool(window: Window, output: Shape) -> Pool {
+    Pool {
+        window,
+        row_factors: vec![1; output.height],
+        column_factors: vec![1; output.width],
+    }
+}
+
+/// The sum of each run, if all are bands of neighbouring channels: at one position, or whole.
+fn over_channels(
+    call: &mut Call,
+    cells: &Cells,
+    layout: &Layout,
+    order: &[usize],
+    count: usize,
+) -> Outcome<Option<Cells>> {
+    let (input, runs) = (layout.shape, layout.order.transpose(order)?);
+    for (height, width) in [(input.height, input.width), (1, 1)] {
+        let pooled = Shape::new(input.channels, height, width);
+        let band = count / (input.area() / pooled.area());
+        if band == 0 || band * input.area() != count * pooled.area() || input.channels % band != 0 {
+            continue;
+        }
+        let target = |&index: &u32| {
+            let (channel, position) = (
+                index as usize / input.area(),
+                index as usize % pooled.area(),
+            );
+            (channel / band * pooled.area() + position) as u32
+        };
+        let has_one_target = |run: &[u32]| run.iter().all(|index| target(index) == target(&run[0]));
+        if !runs.data().chunks(count).all(has_one_target) {
+            continue;
+        }
+        let planes = if pooled == input {
+            // The tensor is sure to be read again, less this sum or divided by it.
+            call.builder.settle_weights(cells)?;
+            layout.arrange(cells)
+        } else {
+            let pool = plain_pool(Window::dense(input.height, input.width), pooled);
+            let sums = call
+                .builder
+                .sum_pool(&layout.arrange(cells), input, &pool)?;
+            let as_they_are = Layout::channels_first(pooled, &[pooled.size()]);
+            call.builder.cells(sums, &as_they_are)?.data().to_vec()
+        };
+        let shape = Shape::new(input.channels / band, height, width);
+        let row = |first| Row {
+            first,
+            weights: vec![1.0; band],
+        };
+        let kernel = Kernel {
+            window: Window::dense(1, 1),
+            rows: (0..input.channels).step_by(band).map(row).collect(),
+        };
+        let sums = call.builder.convolve(&planes, pooled, &kernel, shape)?;
+        let order = Array::list(runs.data().iter().step_by(count).map(target).collect());
+        return call.builder.cells(sums, &Layout { shape, order }).map(Some);
+    }
+    Ok(None)
 }
 
 /// If each run is a whole plane, row or column: the window that covers one, and where results lie.

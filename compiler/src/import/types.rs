@@ -21,7 +21,9 @@ pub fn result(call: &Call, output: usize) -> Kind {
         attributes.any(|attribute| attribute.name.starts_with(prefix))
     };
     match call.operator() {
-        "Less" | "LessOrEqual" | "Greater" | "GreaterOrEqual" | "Equal" => Some(Kind::BOOL),
+        "Less" | "LessOrEqual" | "Greater" | "GreaterOrEqual" | "Equal" | "IsNaN" | "IsInf" => {
+            Some(Kind::BOOL)
+        }
         "Shape" | "Size" | "ArgMax" => Some(Kind::INT64),
         "LinearClassifier" if output == 0 => Some(Kind::INT64),
         "LinearClassifier" | "Scaler" | "Normalizer" => Some(Kind::FLOAT),

@@ -52,22 +52,30 @@ pub struct Variable {
 
 struct Argument {
     cells: Cells,
-    /// The tensor that the one cell is the sum of, if it is known to be that.
-    summands: Option<Cells>,
+    origin: Origin,
     /// The curves that have been made layers, each with its result.
     activated: RefCell<Vec<(Curve, Cells)>>,
 }
 
+/// How some cells came about, where a later node can make use of that.
+pub enum Origin {
+    Unknown,
+    /// The one cell is the sum of this tensor.
+    Total(Cells),
+    /// The first tensor less the second, which is smaller, as a mean is.
+    Difference([Cells; 2]),
+}
+
 impl Variable {
     pub fn new(cells: Cells) -> Self {
-        Self::with_summands(cells, None)
+        Self::with_origin(cells, Origin::Unknown)
     }
 
-    pub fn with_summands(cells: Cells, summands: Option<Cells>) -> Self {
+    pub fn with_origin(cells: Cells, origin: Origin) -> Self {
         Self {
             argument: Rc::new(Argument {
                 cells,
-                summands,
+                origin,
                 activated: RefCell::default(),
             }),
             curve: Curve::argument(),
@@ -80,7 +88,23 @@ impl Variable {
     }
 
     pub fn summands(&self) -> Option<&Cells> {
-        self.argument.summands.as_ref()
+        match &self.argument.origin {
+            Origin::Total(summands) => Some(summands),
+            _ => None,
+        }
+    }
+
+    /// The two tensors that it is the [`Origin::Difference`] of.
+    pub fn difference(&self) -> Option<&[Cells; 2]> {
+        match &self.argument.origin {
+            Origin::Difference(parts) if self.curve.size() == 1 => Some(parts),
+            _ => None,
+        }
+    }
+
+    /// The same curve of other cells.
+    pub fn of_cells(&self, cells: Cells) -> Self {
+        Self::new(cells).with_curve(self.curve.clone(), &self.name)
     }
 
     pub fn with_curve(&self, curve: Curve, name: &str) -> Self {

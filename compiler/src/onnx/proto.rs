@@ -46,6 +46,9 @@ pub struct OperatorSet {
 
 #[derive(Clone, Message)]
 pub struct Graph {
+    /// The shapes of inner tensors, where the exporter gives them.
+    #[prost(message, repeated, tag = "13")]
+    pub value_info: Vec<ValueInfo>,
     #[prost(message, repeated, tag = "1")]
     pub node: Vec<Node>,
     #[prost(message, repeated, tag = "5")]

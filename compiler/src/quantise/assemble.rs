@@ -1,12 +1,13 @@
 //! Makes the integer model layer by layer, running calibration images through it on the way.
 
-use onn_model::{Clamp, Coefficients, Op, Parameters, Sum, Table, Tensor};
+use onn_model::{Clamp, Coefficients, Op, Parameters, Product, Sum, Table, Tensor};
 use rayon::prelude::*;
 
 use super::Sample;
-use super::widths::{Choice, Chooser, Grid, SLACK};
+use super::held::Held;
+use super::widths::{Choice, Chooser, Grid, SLACK, zeros};
 use crate::dither::Dither;
-use crate::float::{Convolution, Interval, Linear, Step, maximum};
+use crate::float::{Convolution, Interval, Linear, Step, add_scaled, maximum};
 use crate::{Error, Progress};
 
 /// In a network of up to so many stages, a bias also undoes the mean error of the stages before it.
@@ -34,7 +35,9 @@ struct Assembly<'a> {
     grids: Vec<Grid>,
     tensors: Vec<Tensor>,
     /// By tensor and image. A tensor is dropped after its last reader.
-    values: Vec<Vec<Vec<u16>>>,
+    values: Vec<Vec<Held>>,
+    /// By tensor, the mean of its real values, if it is a gather. Padding does not follow the grid.
+    gathered_means: Vec<Option<Vec<f32>>>,
 }
 
 /// A linear stage in whole numbers, both as the plan has it and as the float kernels run it.
@@ -50,10 +53,8 @@ pub fn assemble(chooser: Chooser, sample: Sample, progress: Progress) -> Result<
     let inputs = network.inputs();
     let given = |input: usize| {
         let widen = |values: &Vec<u8>| {
-            network.split_sample(values)[input]
-                .iter()
-                .map(|&value| value.into())
-                .collect()
+            let own = network.split_sample(values)[input].iter();
+            Held::Narrow(own.map(|&value| value.into()).collect())
         };
         sample.images[..sample.tried].iter().map(widen).collect()
     };
@@ -63,6 +64,7 @@ pub fn assemble(chooser: Chooser, sample: Sample, progress: Progress) -> Result<
         grids: inputs.iter().copied().map(Grid::given).collect(),
         values: (0..inputs.len()).map(given).collect(),
         tensors: inputs.clone(),
+        gathered_means: vec![None; network.layers.len() + 1],
     };
     let (mut ops, mut stages, mut saturation, mut variances) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -76,7 +78,7 @@ pub fn assemble(chooser: Chooser, sample: Sample, progress: Progress) -> Result<
                     let unit = (-rounded.choice.shift as f32).exp2();
                     let logits = assembly.each_image(|image| {
                         assembly
-                            .sums(index, &rounded.linear, image)
+                            .sums(index, &rounded, image)
                             .iter()
                             .map(|sum| sum * unit)
                             .collect()
@@ -97,7 +99,7 @@ pub fn assemble(chooser: Chooser, sample: Sample, progress: Progress) -> Result<
                 }
                 let (values, counts): (Vec<_>, Vec<_>) = assembly
                     .each_image(|image| {
-                        let mut sums = assembly.sums(index, &rounded.linear, image);
+                        let mut sums = assembly.sums(index, &rounded, image);
                         if chooser.approximate {
                             let mut dither = Dither::new(image, index);
                             for sum in &mut sums {
@@ -122,18 +124,23 @@ pub fn assemble(chooser: Chooser, sample: Sample, progress: Progress) -> Result<
                 )
             }
             Step::Max(max) => {
-                let values = assembly.each_image(|image| {
-                    maximum(
-                        max,
-                        network.shape(max.input),
-                        &assembly.values[max.input][image],
-                    )
-                });
+                let shape = network.shape(max.input);
+                let values = assembly.mapped(max.input, |values| maximum(max, shape, &values));
                 (
                     Op::Max(*max),
                     Parameters::None,
                     chooser.choose(index, &assembly.grids, SLACK)?,
                     values,
+                )
+            }
+            Step::Gather(gather) => {
+                let mean = assembly.real_mean(gather.input);
+                assembly.gathered_means[index + 1] = Some(gather.view.apply(&mean));
+                (
+                    Op::Gather(gather.clone()),
+                    Parameters::None,
+                    chooser.choose(index, &assembly.grids, SLACK)?,
+                    assembly.mapped(gather.input, |values| gather.view.apply(&values)),
                 )
             }
             &Step::Table(input, ref curve) => {
@@ -142,11 +149,9 @@ pub fn assemble(chooser: Chooser, sample: Sample, progress: Progress) -> Result<
                 let entries = chooser.survey.stages[input - 1]
                     .profile(curve)
                     .entries(&fit);
-                let values = assembly.each_image(|image| {
-                    assembly.values[input][image]
-                        .iter()
-                        .map(|&value| entries[usize::from(value)] as u16)
-                        .collect()
+                let values = assembly.mapped(input, |values| {
+                    let entry = |value: f32| entries[value as usize] as f32;
+                    values.into_iter().map(entry).collect()
                 });
                 (
                     Op::Table(Table {
@@ -170,6 +175,7 @@ pub fn assemble(chooser: Chooser, sample: Sample, progress: Progress) -> Result<
             .filter(|&input| readers[input].last() == Some(&index))
         {
             assembly.values[input] = Vec::new();
+            assembly.gathered_means[input] = None;
         }
         ops.push(op);
         stages.push(parameters);
@@ -189,33 +195,98 @@ impl Assembly<'_> {
         (0..self.sample.tried).into_par_iter().map(work).collect()
     }
 
-    /// Single precision may miss a wide sum by a few units, which the shift all but always drops.
-    fn sums(&self, index: usize, linear: &Linear, image: usize) -> Vec<f32> {
-        let network = self.chooser.network;
-        linear.apply(network, network.layers[index].shape, |tensor| {
-            self.values[tensor][image]
-                .iter()
-                .map(|&value| f32::from(value))
-                .collect::<Vec<_>>()
-        })
+    /// `change` of each image's values of a `tensor`. It gives none beyond those of that tensor or of a table.
+    fn mapped(&self, tensor: usize, change: impl Fn(Vec<f32>) -> Vec<f32> + Sync) -> Vec<Held> {
+        let largest = self.tensors[tensor].largest;
+        self.each_image(|image| Held::new(change(self.values[tensor][image].values()), largest))
     }
 
+    /// Single precision may miss a wide sum by a few units, which the shift all but always drops.
+    fn sums(&self, index: usize, rounded: &Rounded, image: usize) -> Vec<f32> {
+        let network = self.chooser.network;
+        let read = |tensor: usize| {
+            let mut values = self.values[tensor][image].values();
+            // A factor counts from its zeros.
+            if rounded.linear.product.is_some() {
+                let Grid { ranges, largest } = &self.grids[tensor];
+                for (plane, range) in values.chunks_mut(network.shape(tensor).area()).zip(ranges) {
+                    let zero = range.zero(*largest) as f32;
+                    plane.iter_mut().for_each(|value| *value -= zero);
+                }
+            }
+            values
+        };
+        rounded
+            .linear
+            .apply(network, network.layers[index].shape, read)
+    }
+
+    /// In steps.
     fn mean(&self, tensor: usize) -> Vec<f32> {
-        let mut totals = vec![0u32; self.tensors[tensor].shape.size()];
-        for values in &self.values[tensor][..self.sample.fitted] {
-            totals
-                .iter_mut()
-                .zip(values)
-                .for_each(|(total, &value)| *total += u32::from(value));
+        let mut totals = vec![0.0; self.tensors[tensor].shape.size()];
+        for held in &self.values[tensor][..self.sample.fitted] {
+            add_scaled(&mut totals, 1.0, &held.values());
         }
-        totals
+        (totals
             .into_iter()
-            .map(|total| total as f32 / self.sample.fitted as f32)
-            .collect()
+            .map(|total| total / self.sample.fitted as f32))
+        .collect()
+    }
+
+    fn real_mean(&self, tensor: usize) -> Vec<f32> {
+        (self.gathered_means[tensor].clone())
+            .unwrap_or_else(|| self.grids[tensor].real_values(&self.mean(tensor)))
+    }
+
+    fn round_product(
+        &self,
+        index: usize,
+        real: &Linear,
+        product: &Product,
+    ) -> Result<Rounded, Error> {
+        let (shape, choice) = (
+            self.chooser.network.layers[index].shape,
+            self.chooser.choose(index, &self.grids, SLACK)?,
+        );
+        let units = self.chooser.product_units(index, product, &self.grids);
+        // The square of a rounded value is too large by the variance of its rounding.
+        let excess = match product.factors[0] == product.factors[1] {
+            true => product.sizes.depth as f32 * self.chooser.rounding() as f32,
+            false => 0.0,
+        };
+        let offset = ((choice.shift as f32).exp2() - 1.0) / 2.0 - excess;
+        let bias = real.bias.iter().enumerate().map(|(at, bias)| {
+            let channel = at / shape.area();
+            ((bias - choice.grid.ranges[channel].low) / units[channel] + offset).round()
+        });
+        let linear = Linear {
+            bias: bias.collect(),
+            ..real.clone()
+        };
+        let coefficients = Coefficients {
+            kernels: Vec::new(),
+            bias: linear.bias.iter().map(|&bias| bias as i32).collect(),
+            zeros: vec![zeros(product, &self.grids)],
+        };
+        let mut sum = Sum {
+            products: vec![product.clone()],
+            ..Sum::new(shape, Vec::new())
+        };
+        let clamped_bits = choice.shift as u32 + choice.grid.largest.ilog2();
+        coefficients.fit(&mut sum, &self.tensors, Some(clamped_bits));
+        Ok(Rounded {
+            choice,
+            sum,
+            coefficients,
+            linear,
+        })
     }
 
     /// Rounds a stage, and again with more slack if its worst case then needs another bit.
     fn round(&self, index: usize, linear: &Linear) -> Result<Rounded, Error> {
+        if let Some(product) = &linear.product {
+            return self.round_product(index, linear, product);
+        }
         let mut rounded = self.round_with(index, linear, SLACK)?;
         for slack in [1.15, 1.4, 2.1] {
             if rounded.sum.bits > rounded.choice.sum_bits {
@@ -245,10 +316,7 @@ impl Assembly<'_> {
                         &units,
                     ),
                 });
-        let mut linear = Linear {
-            convolutions: convolutions.collect(),
-            bias: vec![0.0; shape.size()],
-        };
+        let mut linear = Linear::new(convolutions.collect(), vec![0.0; shape.size()]);
 
         // The bias makes each sum right on average, which takes in the grids' offsets, padding, and
         // the mean error of the weights.
@@ -262,6 +330,7 @@ impl Assembly<'_> {
         // Logits that only repeat an activation can tie exactly, so they are matched at its floor.
         let repeats = |convolution: &Convolution| {
             convolution.term.pool.is_none()
+                && self.gathered_means[convolution.term.input].is_none()
                 && convolution.rows().all(|(.., weights)| {
                     weights.iter().filter(|&&weight| weight != 0.0).count() <= 1
                 })
@@ -274,10 +343,12 @@ impl Assembly<'_> {
                 self.mean(tensor)
             }
         };
-        let wanted = if is_at_floor || network.layers.len() > SHALLOW {
+        let wanted = if is_at_floor {
             &real.apply(network, shape, |tensor| {
                 self.grids[tensor].real_values(&steps(tensor))
             })
+        } else if network.layers.len() > SHALLOW {
+            &real.apply(network, shape, |tensor| self.real_mean(tensor))
         } else {
             &stage.mean
         };
@@ -317,7 +388,7 @@ impl Assembly<'_> {
 }
 
 /// The values of a clamp, and how many it cut off short of the float model's `bounds`.
-fn clamped(sums: &[f32], choice: &Choice, bounds: &[Interval]) -> (Vec<u16>, usize) {
+fn clamped(sums: &[f32], choice: &Choice, bounds: &[Interval]) -> (Held, usize) {
     let (largest, mut cut) = (choice.grid.largest as i32, 0);
     let mut values = Vec::with_capacity(sums.len());
     for ((plane, range), bounds) in sums
@@ -332,7 +403,7 @@ fn clamped(sums: &[f32], choice: &Choice, bounds: &[Interval]) -> (Vec<u16>, usi
                 (step < 0 && range.low > bounds.low) || (step > largest && range.high < bounds.high)
             })
             .count();
-        values.extend(steps.map(|step| step.clamp(0, largest) as u16));
+        values.extend(steps.map(|step| step.clamp(0, largest) as f32));
     }
-    (values, cut)
+    (Held::new(values, choice.grid.largest), cut)
 }

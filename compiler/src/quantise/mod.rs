@@ -2,6 +2,7 @@
 
 mod assemble;
 mod forms;
+mod held;
 mod histogram;
 mod loss;
 mod margins;
@@ -15,6 +16,7 @@ mod spreads;
 mod survey;
 mod tables;
 mod tariff;
+mod ties;
 mod widths;
 
 pub use assemble::Candidate;
@@ -68,6 +70,8 @@ pub fn quantise(
     approximate: bool,
     progress: Progress,
 ) -> Result<Quantised, Error> {
+    let eased = network.with_steep_tables_eased(sample.images);
+    let network = eased.as_ref().unwrap_or(network);
     let survey = Survey::new(network, sample, progress)?;
     let loss = Loss::new(&network.head, sample, &survey.logits)?;
     let pricing = Pricing::new(network, approximate);

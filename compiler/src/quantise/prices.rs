@@ -9,7 +9,7 @@ use onn_inference::{AUTO_CIRCUIT_BYTES, Protocol, ROUND_TRIP_BYTES, round_trip_b
 use onn_model::{Plan, Reveal};
 
 use super::tables::Layout;
-use super::tariff::{Setting, TableTariff, Tariff, USUAL_BITS, USUAL_SUM_BITS};
+use super::tariff::{ProductTariff, Setting, TableTariff, Tariff, USUAL_BITS, USUAL_SUM_BITS};
 use crate::float::{Layer, Network, Step};
 
 #[derive(Clone, Default)]
@@ -105,9 +105,16 @@ impl Pricing {
             if let Step::Input(_) = layer.step {
                 continue;
             }
+            if let Step::Gather(gather) = &layer.step {
+                let own = prices[index].clone();
+                if let Some(source) = gather.input.checked_sub(1) {
+                    prices[source].value_bit += own.value_bit;
+                }
+                continue;
+            }
             let tariff = self.joint_tariff(activations(layer));
             let activations = activations(layer) as f64;
-            let products = layer.products() as f64;
+            let products = layer.product().map_or(layer.products() as f64, |_| 0.0);
             let own = &mut prices[index];
             own.stage = self.round_trip_weight * tariff.stage;
             own.whole = tariff.whole(activations, products);
@@ -116,6 +123,13 @@ impl Pricing {
                 continue;
             }
             own.sum_bit = activations * tariff.sum_bit + products * tariff.product_bit;
+            if let Some(product) = layer.product() {
+                for (protocol, weight) in self.protocols() {
+                    let tariff = ProductTariff::of(protocol, product);
+                    own.whole += weight * tariff.whole;
+                    own.sum_bit += weight * tariff.sum_bit;
+                }
+            }
             own.value_bit += activations * tariff.value_bit;
             own.top_bit = activations * tariff.top_bit;
             let [exact, actual] = [false, self.approximate].map(|approximate| {
@@ -186,7 +200,7 @@ impl Pricing {
 /// A maximum takes one for each comparison.
 fn activations(layer: &Layer) -> usize {
     match &layer.step {
-        Step::Input(_) => 0,
+        Step::Input(_) | Step::Gather(_) => 0,
         Step::Max(max) => layer.shape.size() * (max.axis.size - 1),
         _ => layer.shape.size(),
     }

@@ -97,15 +97,19 @@ impl Runs {
     }
 
     /// The scale of so many `bits` that suits the lines best, and their error once rounded to it.
-    pub fn scale(&self, bits: u32) -> (Scale, f64) {
+    /// That of a factor has a step at zero.
+    pub fn scale(&self, bits: u32, is_factor: bool) -> (Scale, f64) {
         let last = f64::from(self.length - 1);
         let ends = (self.lines.iter()).flat_map(|line| [line.at(0.0) as f32, line.at(last) as f32]);
-        let hull = Interval::around(&ends.collect::<Vec<_>>());
+        let hull = Interval::around(&Vec::from_iter(ends.chain(is_factor.then_some(0.0))));
         let hull = hull.widened(1e-3 * hull.high.abs().max(1e-6), Interval::ALL);
         let units = if self.length > 1 { UNITS } else { 1 };
         let scales = (0..units).map(|step| {
             let width = hull.width() * (step as f32 / units as f32).exp2();
-            let range = hull.widened(width, Interval::ALL);
+            let mut range = hull.widened(width, Interval::ALL);
+            if is_factor {
+                range = range.with_step_at_zero(1 << bits);
+            }
             Scale { range, bits }
         });
         scales

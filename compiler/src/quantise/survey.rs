@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::histogram::{FineHistogram, Histogram, Moments, reaches};
 use super::rounding::{Covariance, Rounder};
 use super::tables::{Fit, Profile};
+use super::ties::{self, Ties};
 use super::{Sample, margins};
 use crate::float::{Convolution, Curve, Interval, Network, Step, Trace, add_scaled};
 use crate::{Error, Progress};
@@ -20,11 +21,14 @@ pub struct Survey {
     pub stages: Vec<Stage>,
 }
 
-/// What is known of one layer. All but `gains` are empty unless it is a clamp.
+/// What is known of one layer. All but `gains` and `ties` are empty unless it is a clamp.
 #[derive(Default)]
 pub struct Stage {
     /// For each channel, the variance that errors of variance 1 in it add to the closest margin.
     pub gains: Vec<f32>,
+    pub ties: Ties,
+    /// Whether a table reads it, which a product reads in turn.
+    feeds_factor: bool,
     /// The mean of each sum.
     pub mean: Vec<f32>,
     /// One for each channel, or for each band of channels that share a grid.
@@ -74,13 +78,17 @@ impl Survey {
             ) => layers[index].shape.size(),
             _ => class_band(index).unwrap_or(layers[index].shape.area()),
         };
-        let mut stages: Vec<Stage> = layers
-            .iter()
-            .map(|layer| Stage {
-                gains: vec![0.0; layer.shape.channels],
-                ..Stage::default()
-            })
-            .collect();
+        let ties = ties::of(network);
+        let is_factor_table = |&layer: &usize| {
+            matches!(layers[layer].step, Step::Table(..)) && ties[layer + 1].most_steps.is_some()
+        };
+        let stage = |index: usize| Stage {
+            gains: vec![0.0; layers[index].shape.channels],
+            ties: ties[index + 1].clone(),
+            feeds_factor: readers[index + 1].iter().any(is_factor_table),
+            ..Stage::default()
+        };
+        let mut stages: Vec<Stage> = (0..layers.len()).map(stage).collect();
         let mut moments = vec![Vec::new(); layers.len()];
         let mut means: Vec<_> = (0..=layers.len())
             .map(|tensor| vec![0.0; network.shape(tensor).size()])
@@ -244,7 +252,7 @@ impl Stage {
 
     /// That of the table of `curve` that reads this layer.
     pub fn profile(&self, curve: &Curve) -> Profile {
-        Profile::new(self.arguments(), curve)
+        Profile::new(self.arguments(), curve, self.feeds_factor)
     }
 }
 
@@ -280,6 +288,9 @@ fn widths(network: &Network, stages: &[Stage]) -> Vec<Vec<f32>> {
                 .collect(),
             Step::Input(largest) => vec![*largest as f32],
             Step::Max(max) => widths[max.input].clone(),
+            Step::Gather(gather) => (stage.ties.origins.iter())
+                .map(|origin| widths[gather.input][origin[0]])
+                .collect(),
             Step::Table(input, curve) => {
                 let histogram = &stages[input - 1].histograms[0];
                 let edges: Vec<f32> = (0..=histogram.counts.len())

@@ -24,6 +24,8 @@ pub struct Profile {
     reach: Interval,
     /// For each edge of the histogram's bins, the results of the arguments below it. All weigh 1.
     below: Vec<Mass>,
+    /// Whether a product reads the table.
+    is_factor: bool,
 }
 
 /// The size of a table, which is all that its price depends on.
@@ -90,7 +92,7 @@ impl Cells {
 }
 
 impl Profile {
-    pub fn new(histogram: &FineHistogram, curve: &Curve) -> Self {
+    pub fn new(histogram: &FineHistogram, curve: &Curve, is_factor: bool) -> Self {
         let bins = 0..histogram.counts.len();
         let centres: Vec<f32> = bins.map(|bin| histogram.at(bin as f32 + 0.5)).collect();
         let total: f64 = histogram.counts.iter().sum();
@@ -103,6 +105,7 @@ impl Profile {
             curve: curve.clone(),
             reach: histogram.reach,
             below,
+            is_factor,
         }
     }
 
@@ -149,7 +152,7 @@ impl Profile {
             return Vec::new();
         }
         let fit = |bits: u32| {
-            let (scale, error) = runs.scale(bits);
+            let (scale, error) = runs.scale(bits, self.is_factor);
             Fit {
                 layout: Layout {
                     input_bits,

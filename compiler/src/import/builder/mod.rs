@@ -1,12 +1,15 @@
 //! Grows the float network. Linear work stays pending, as a map, until an activation needs it.
 
+mod gathers;
 mod layouts;
 mod pools;
+mod products;
 
 use std::collections::{HashMap, HashSet};
 
 use onn_model::{Axis, Dimension, Max, Shape, Tensor, Window, limits};
 
+pub use self::layouts::in_rows;
 use super::affine::{Affine, Kernel, Row};
 use super::cell::{Cell, Cells, Layout, selections};
 use crate::error::{Outcome, require, within};
@@ -17,8 +20,12 @@ use crate::tensor::{GROWTH, volume};
 const MIXING_PARTS: usize = 3;
 /// The same for parts of any kind.
 const PARTS: usize = limits::TERMS / 2;
-const IRREGULAR: &str =
-    "its input is rearranged, or scaled by position, in a way that no convolution can express";
+/// Planes that are joined from no more pieces than this keep their shape, and take no gather.
+const FEW_PIECES: usize = 8;
+/// A gather is also cheaper than reading a map through so many different windows.
+const MANY_WINDOWS: usize = 32;
+
+const IRREGULAR: &str = "its input is scaled by position, which is supported only with a few different factors in each channel";
 
 pub struct Builder {
     pub layers: Vec<Layer>,
@@ -30,6 +37,10 @@ pub struct Builder {
     computed: HashSet<usize>,
     /// For each map that is the result of a table: the map of its argument, and its curve.
     pub tables: HashMap<usize, (usize, Curve)>,
+    /// The tensors that hold a gather's padding.
+    padded: HashSet<usize>,
+    /// The tensors that are results of a softmax.
+    softmaxes: HashSet<usize>,
     /// The name that new layers take.
     pub name: String,
     /// Whether the graph's own rounding of activations is kept, or left out.
@@ -78,6 +89,8 @@ impl Builder {
             maps: vec![Affine::identity(0, inputs[0].shape)],
             computed: HashSet::new(),
             tables: HashMap::new(),
+            padded: HashSet::new(),
+            softmaxes: HashSet::new(),
             name: String::new(),
             keeps_rounding: false,
             is_approximate: false,
@@ -150,8 +163,27 @@ impl Builder {
         Ok(())
     }
 
+    /// The tensor that a map is, once it is settled if need be.
+    fn tensor_of(&mut self, map: usize) -> Outcome<usize> {
+        if let Some(tensor) = self.maps[map].as_tensor() {
+            return Ok(tensor);
+        }
+        self.settle(map)?;
+        Ok(self.layers.len())
+    }
+
+    /// Settles each map under `cells` that has weights, before several readers would each repeat them.
+    pub fn settle_weights(&mut self, cells: &Cells) -> Outcome<()> {
+        for map in maps_under(cells.data()) {
+            if self.maps[map].mixing_parts() > 0 {
+                self.settle(map)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Settles each map under `planes` that does real work.
-    fn settle_under(&mut self, planes: &[Cell]) -> Outcome<()> {
+    pub fn settle_under(&mut self, planes: &[Cell]) -> Outcome<()> {
         for map in maps_under(planes) {
             if self.maps[map].mixing_parts() > 0 || self.maps[map].parts.len() > 1 {
                 self.settle(map)?;
@@ -171,8 +203,25 @@ impl Builder {
 
     /// The map that `planes` spell out.
     pub fn lower(&mut self, planes: &[Cell], shape: Shape) -> Outcome<Affine> {
-        let selections = selections(planes, shape, limits::TERMS, |map| self.maps[map].shape)
-            .ok_or(IRREGULAR)?;
+        let select = |pieces| selections(planes, shape, pieces, |map| self.maps[map].shape);
+        let is_cheap = |found: &Vec<_>| {
+            found.len() <= MANY_WINDOWS || found.len() <= MANY_WINDOWS + maps_under(planes).len()
+        };
+        let mut sum = Affine {
+            shape,
+            parts: Vec::new(),
+            bias: planes.iter().map(|cell| cell.offset).collect(),
+        };
+        let selections = if let Some(few) = select(FEW_PIECES).filter(is_cheap) {
+            few
+        } else if let Some(pieces) = gathers::pieces(planes, shape) {
+            for piece in &pieces {
+                sum.add(self.gathered(piece, shape)?);
+            }
+            return Ok(sum);
+        } else {
+            select(limits::TERMS).ok_or(IRREGULAR)?
+        };
         let maps = || selections.iter().map(|(map, _)| map);
         let repeated: usize = maps()
             .filter(|map| self.computed.contains(map))
@@ -184,11 +233,6 @@ impl Builder {
             self.settle_under(planes)?;
         }
         self.computed.extend(maps());
-        let mut sum = Affine {
-            shape,
-            parts: Vec::new(),
-            bias: planes.iter().map(|cell| cell.offset).collect(),
-        };
         for (map, kernel) in &selections {
             sum.add(self.read(*map, kernel, shape)?);
         }
@@ -244,32 +288,63 @@ impl Builder {
                 .map(|row| dot(row, &offsets))
                 .collect(),
         };
-        let maps = maps_under(cells);
+        // The kernel covers only the rows and columns that are read, such as one token's.
+        let windows: Vec<(usize, Window)> = (maps_under(cells).into_iter())
+            .map(|map| (map, self.window_over(cells, map)))
+            .collect();
+        let fan_in =
+            |&(map, window): &(usize, Window)| self.maps[map].shape.channels * window.taps();
         volume(
-            &[
-                shape.channels,
-                maps.iter().map(|&map| self.maps[map].shape.size()).sum(),
-            ],
+            &[shape.channels, windows.iter().map(fan_in).sum()],
             limits::WEIGHTS,
         )?;
-        for map in maps {
+        for (map, window) in windows {
             let source = self.maps[map].shape;
+            let tap = |cell: &Cell| {
+                let (_, index) = cell.place().filter(|&(from, _)| from == map)?;
+                let row = (index % source.area() / source.width)
+                    .checked_add_signed(window.rows.padding)?;
+                let column = (index % source.width).checked_add_signed(window.columns.padding)?;
+                Some(
+                    (index / source.area() * window.rows.size + row) * window.columns.size + column,
+                )
+            };
+            let taps: Vec<Option<usize>> = cells.iter().map(tap).collect();
             let scatter = |row: &[f32]| {
-                let mut weights = vec![0.0; source.size()];
-                for (cell, weight) in cells.iter().zip(row) {
-                    if let Some((_, index)) = cell.place().filter(|&(from, _)| from == map) {
-                        weights[index] += weight * cell.scale;
+                let mut weights = vec![0.0; source.channels * window.taps()];
+                for ((tap, cell), weight) in taps.iter().zip(cells).zip(row) {
+                    if let Some(tap) = *tap {
+                        weights[tap] += weight * cell.scale;
                     }
                 }
                 Row { first: 0, weights }
             };
             let kernel = Kernel {
-                window: Window::dense(source.height, source.width),
+                window,
                 rows: weights.chunks(cells.len()).map(scatter).collect(),
             };
             sum.add(self.read(map, &kernel, shape)?);
         }
         Ok(sum)
+    }
+
+    /// The least window that holds those of `cells` that are of this `map`.
+    fn window_over(&self, cells: &[Cell], map: usize) -> Window {
+        let shape = self.maps[map].shape;
+        let places = cells.iter().filter_map(|cell| cell.place());
+        let indices = places.filter_map(|(from, index)| (from == map).then_some(index));
+        let axis = |step: usize, extent: usize| {
+            let positions = indices.clone().map(|index| index / step % extent);
+            let first = positions.clone().min().unwrap_or(0);
+            Axis {
+                padding: -(first as isize),
+                ..Axis::dense(positions.max().unwrap_or(0) + 1 - first)
+            }
+        };
+        Window {
+            rows: axis(shape.width, shape.height),
+            columns: axis(1, shape.width),
+        }
     }
 
     /// The elementwise sum of tensors of one shape.
@@ -324,6 +399,10 @@ impl Builder {
         {
             return Ok(cells.map(|cell| cell.scaled(ramp.slope, offset)));
         }
+        let distinct = cells.without_repeats();
+        if distinct.dims() != cells.dims() {
+            return self.activate(&distinct, curve)?.broadcast(cells.dims());
+        }
         let layout = self.layout(&[cells])?;
         let argument = self.lower(&layout.arrange(cells), layout.shape)?;
         if let Some((ramp, offset)) = ramp {
@@ -369,6 +448,10 @@ impl Builder {
                 Step::Clamp(_, bounds) => return bounds[0],
                 Step::Input(largest) => return Interval::up_to(*largest),
                 Step::Max(max) => tensor = max.input,
+                Step::Gather(gather) if self.is_padded(tensor) => {
+                    return self.bounds(gather.input).join(Interval::point(0.0));
+                }
+                Step::Gather(gather) => tensor = gather.input,
                 Step::Table(_, curve) if curve.is_rising() => return curve.ends(Interval::ALL),
                 Step::Table(..) => return Interval::ALL,
             }

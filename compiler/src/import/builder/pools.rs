@@ -18,7 +18,7 @@ impl Builder {
             limits::READS,
         )?;
         self.on_planes(planes, input, |_, inner| {
-            if is_pointwise(inner) {
+            if inner.is_pointwise() {
                 return Some(pool_of(inner, pool));
             }
             let is_even = pool
@@ -41,7 +41,7 @@ impl Builder {
         counts: [&[usize]; 2],
     ) -> Outcome<Affine> {
         let mut source = self.on_planes(planes, input, |_, inner| {
-            is_pointwise(inner).then(|| inner.clone())
+            inner.is_pointwise().then(|| inner.clone())
         })?;
         for (along, axis, counts) in [
             (Dimension::Rows, window.rows, counts[0]),
@@ -160,6 +160,7 @@ impl Builder {
             return None;
         };
         let keeps_order = kernel.is_selection()
+            && !self.is_padded(*tensor)
             && kernel
                 .rows
                 .iter()
@@ -189,15 +190,6 @@ impl Builder {
             )?,
         })
     }
-}
-
-/// Whether a map mixes only channels, so that a pool after it can come before it instead.
-fn is_pointwise(map: &Affine) -> bool {
-    map.parts.iter().all(|part| {
-        part.pool.is_none()
-            && part.kernel.window == Window::dense(1, 1)
-            && (part.source.height, part.source.width) == (map.shape.height, map.shape.width)
-    })
 }
 
 fn pool_of(pointwise: &Affine, pool: &Pool) -> Affine {

@@ -1,14 +1,18 @@
 //! Chooses a layer's widths: those with the least bytes plus `rate` times the variance that
 //! rounding adds to the closest margin. One rate for all layers spends each byte where it does most.
 
-use onn_model::{Head, Tensor, limits};
+mod product;
 
-use super::prices::Price;
-use super::survey::{Stage, Survey, of_bands};
-use super::tables::Fit;
-use super::tariff::USUAL_BITS;
+use onn_model::{Gather, Head, Max, Tensor, limits};
+
+pub use self::product::zeros;
+
 use crate::Error;
 use crate::float::{Curve, Interval, Layer, Linear, Network, Step, pool_gain};
+use crate::quantise::prices::Price;
+use crate::quantise::survey::{Stage, Survey, of_bands};
+use crate::quantise::tables::Fit;
+use crate::quantise::tariff::USUAL_BITS;
 
 /// Room for the worst case to grow when the weights are rounded.
 pub const SLACK: f32 = 1.04;
@@ -127,8 +131,10 @@ impl Chooser<'_> {
         for (index, layer) in self.network.layers.iter().enumerate().rev() {
             let stage = &self.survey.stages[index];
             match &layer.step {
-                Step::Max(max) if max.input > 0 => {
-                    prices[max.input - 1].crowding += prices[index].crowding;
+                &Step::Max(Max { input, .. }) | &Step::Gather(Gather { input, .. })
+                    if input > 0 =>
+                {
+                    prices[input - 1].crowding += prices[index].crowding;
                 }
                 Step::Clamp(linear, _) => {
                     for (input, share) in shares_of_error(linear, stage, &grids) {
@@ -160,6 +166,24 @@ impl Chooser<'_> {
                 grid.ranges.truncate(layer.shape.channels);
                 Some(Choice::without_sum(grid, 0.0))
             }
+            Step::Gather(gather) => {
+                let input = &grids[gather.input];
+                let grid = Grid {
+                    ranges: (stage.ties.origins.iter())
+                        .map(|origin| input.ranges[origin[0]])
+                        .collect(),
+                    largest: input.largest,
+                };
+                Some(Choice::without_sum(grid, 0.0))
+            }
+            Step::Clamp(
+                Linear {
+                    product: Some(product),
+                    bias,
+                    ..
+                },
+                _,
+            ) => self.product(index, product, bias, grids),
             Step::Table(input, curve) => self.table(index, input - 1, &grids[*input], curve),
             Step::Clamp(linear, _) if index + 1 == self.network.layers.len() => {
                 self.logits(index, &loads(linear, stage, grids), slack)
@@ -210,8 +234,9 @@ impl Chooser<'_> {
 
     /// The best of `fits` for the table at `index`, with its cost.
     fn best_fit(self, index: usize, fits: &[Fit]) -> Option<(f64, Fit)> {
-        let costs = fits
-            .iter()
+        let ties = &self.survey.stages[index].ties;
+        let costs = (fits.iter())
+            .filter(|fit| ties.allows(fit.range, 1 << fit.layout.bits))
             .map(|fit| (self.cost_of_table(index, fit), *fit));
         costs.min_by(|one, other| one.0.total_cmp(&other.0))
     }
@@ -300,16 +325,15 @@ impl Chooser<'_> {
     ) -> Option<Choice> {
         let stage = &self.survey.stages[index];
         let band = loads.len() / stage.ranges.len();
-        let bounds = of_bands(bounds, stage.ranges.len());
+        let (channel_bounds, bounds) = (bounds, of_bands(bounds, stage.ranges.len()));
         let worst: Vec<Interval> = loads.chunks(band).map(hull).collect();
         let mut best: Option<(f64, Choice)> = None;
-        let is_asleep = stage.gains.iter().all(|&gain| gain == 0.0);
-        let fewest = if is_asleep { ASLEEP_BITS } else { 2 };
+
         let most = match self.table_of(index) {
             Some(_) => limits::TABLE_BITS,
             None => limits::VALUE_BITS,
         };
-        for bits in fewest..=most {
+        for bits in self.fewest_bits(index)..=most {
             for top in 2..limits::SUM_BITS - bits {
                 // A channel whose worst case is out of proportion gets a wider range rather than
                 // cost all a bit.
@@ -323,6 +347,7 @@ impl Chooser<'_> {
                     }
                 }
                 if ranges.len() == loads.len()
+                    && stage.ties.bind(&mut ranges, channel_bounds, 1 << bits)
                     && let Some((total, choice)) = self.best_shift(
                         index,
                         loads,
@@ -346,6 +371,14 @@ impl Chooser<'_> {
             }
         }
         best.map(|(_, choice)| choice)
+    }
+
+    fn fewest_bits(self, index: usize) -> u32 {
+        let is_asleep = self.survey.stages[index]
+            .gains
+            .iter()
+            .all(|&gain| gain == 0.0);
+        if is_asleep { ASLEEP_BITS } else { 2 }
     }
 
     fn with_headroom(self, range: Interval, worst: Interval, bounds: Interval) -> Interval {

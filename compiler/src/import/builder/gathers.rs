@@ -1,0 +1,156 @@
+//! Arrangements that no convolution can express: windows, transposes, reflections and broadcasts.
+
+use onn_model::{Gather, Shape, View, Window};
+
+use super::Builder;
+use crate::error::Outcome;
+use crate::float::Step;
+use crate::import::affine::{Affine, Kernel, Part, Row};
+use crate::import::cell::Cell;
+
+/// The most gathers that make up one tensor. Each costs an upload of the whole.
+const PIECES: usize = 16;
+
+/// The cells of some planes that come from one map, with one scale in each plane.
+pub(super) struct Piece {
+    map: usize,
+    sources: Vec<Option<u32>>,
+    /// For each channel, unless it has none of these cells.
+    scales: Vec<Option<f32>>,
+}
+
+/// The pieces that `planes` are the sum of, apart from their offsets, if there are few enough.
+pub(super) fn pieces(planes: &[Cell], shape: Shape) -> Option<Vec<Piece>> {
+    let mut pieces: Vec<Piece> = Vec::new();
+    for (place, cell) in planes.iter().enumerate() {
+        let Some((map, index)) = cell.place().filter(|_| cell.scale != 0.0) else {
+            continue;
+        };
+        let channel = place / shape.area();
+        let takes_it = |piece: &Piece| {
+            piece.map == map && piece.scales[channel].is_none_or(|scale| scale == cell.scale)
+        };
+        let at = pieces.iter().position(takes_it).unwrap_or(pieces.len());
+        if at == PIECES {
+            return None;
+        }
+        if at == pieces.len() {
+            pieces.push(Piece {
+                map,
+                sources: vec![None; planes.len()],
+                scales: vec![None; shape.channels],
+            });
+        }
+        pieces[at].sources[place] = Some(index as u32);
+        pieces[at].scales[channel] = Some(cell.scale);
+    }
+    Some(pieces)
+}
+
+impl Piece {
+    /// If every plane takes the same positions of one plane of its `source`: those, and each one's channel.
+    fn by_position(&self, source: Shape, shape: Shape) -> Option<(Vec<Option<u32>>, Vec<usize>)> {
+        let area = source.area() as u32;
+        let mut positions: Option<Vec<Option<u32>>> = None;
+        let mut channels = vec![0; shape.channels];
+        for (plane, channel) in self.sources.chunks(shape.area()).zip(&mut channels) {
+            let Some(first) = plane.iter().flatten().next() else {
+                continue;
+            };
+            let start = first - first % area;
+            let own = plane
+                .iter()
+                .map(|index| index.map(|index| index.wrapping_sub(start)));
+            let positions = positions.get_or_insert_with(|| own.clone().collect());
+            let is_in_one_plane = positions.iter().flatten().all(|&position| position < area);
+            if !(is_in_one_plane && own.eq(positions.iter().copied())) {
+                return None;
+            }
+            *channel = (first / area) as usize;
+        }
+        Some((positions?, channels))
+    }
+
+    /// Scales one of the `channels` for each of its own.
+    fn kernel(&self, channels: impl IntoIterator<Item = usize>) -> Kernel {
+        let row = |(first, scale): (usize, &Option<f32>)| Row {
+            first,
+            weights: Vec::from_iter(*scale),
+        };
+        Kernel {
+            window: Window::dense(1, 1),
+            rows: channels.into_iter().zip(&self.scales).map(row).collect(),
+        }
+    }
+}
+
+impl Builder {
+    /// One piece of some planes, as a map.
+    pub(super) fn gathered(&mut self, piece: &Piece, shape: Shape) -> Outcome<Affine> {
+        let map = &self.maps[piece.map];
+        // Moving the positions of a map's inputs spares it a clamp, unless that repeats real work.
+        let can_move_inputs =
+            map.is_pointwise() && (map.mixing_parts() == 0 || shape.area() <= 2 * map.shape.area());
+        let (inner, kernel) = match piece.by_position(map.shape, shape) {
+            Some((positions, channels)) if can_move_inputs => {
+                let moved = self.with_positions(map.clone(), &positions, shape)?;
+                (moved, piece.kernel(channels))
+            }
+            _ => {
+                let input = self.tensor_of(piece.map)?;
+                let tensor = self.gather(input, &piece.sources, shape)?;
+                (Affine::identity(tensor, shape), piece.kernel(0..))
+            }
+        };
+        inner.then(&kernel, shape).ok_or_else(super::too_large)
+    }
+
+    /// A pointwise `map` at these `positions`, which make planes like those of `shape`.
+    fn with_positions(
+        &mut self,
+        map: Affine,
+        positions: &[Option<u32>],
+        shape: Shape,
+    ) -> Outcome<Affine> {
+        let area = map.shape.area() as u32;
+        let sources = |channels: usize| {
+            let plane = |channel| {
+                positions
+                    .iter()
+                    .map(move |at| at.map(|at| channel * area + at))
+            };
+            Vec::from_iter((0..channels as u32).flat_map(plane))
+        };
+        let mut parts = Vec::new();
+        for part in map.parts {
+            let channels = part.source.channels;
+            let source = super::checked_shape(channels, shape.height, shape.width)?;
+            let tensor = self.gather(part.tensor, &sources(channels), source)?;
+            parts.push(Part {
+                tensor,
+                source,
+                ..part
+            });
+        }
+        let channels = map.shape.channels;
+        Ok(Affine {
+            shape: super::checked_shape(channels, shape.height, shape.width)?,
+            parts,
+            bias: View::of(&sources(channels)).apply(&map.bias),
+        })
+    }
+
+    fn gather(&mut self, input: usize, sources: &[Option<u32>], shape: Shape) -> Outcome<usize> {
+        let view = View::of(sources);
+        let tensor = self.layer(shape, Step::Gather(Gather { input, view, shape }))?;
+        if sources.contains(&None) || self.is_padded(input) {
+            self.padded.insert(tensor);
+        }
+        Ok(tensor)
+    }
+
+    /// Whether a tensor has a gather's padding, which only a convolution may read.
+    pub(super) fn is_padded(&self, tensor: usize) -> bool {
+        self.padded.contains(&tensor)
+    }
+}

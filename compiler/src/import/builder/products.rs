@@ -1,0 +1,314 @@
+//! Adds products of two tensors to the network.
+
+use std::collections::HashMap;
+
+use onn_model::{Factor, Product, Shape, Sizes, View, limits};
+
+use super::{Builder, checked_shape, maps_under};
+use crate::error::{Outcome, require, within};
+use crate::float::{Interval, Linear, Step, add_scaled, coordinates};
+use crate::import::affine::Affine;
+use crate::import::cell::{Cell, Cells, Layout};
+use crate::tensor::Array;
+
+/// Some cells, as a multiple of values of one tensor.
+#[derive(Clone)]
+struct Operand {
+    tensor: usize,
+    shape: Shape,
+    sources: Vec<Option<u32>>,
+    scale: f32,
+}
+
+/// Where cells lie in some planes.
+struct Planes {
+    cells: Vec<Cell>,
+    shape: Shape,
+    sources: Vec<Option<u32>>,
+}
+
+impl Builder {
+    /// The product of two `factors`, whose cells lie as a [`Product`]'s do. For each of its cells,
+    /// `order` has the index of a result.
+    pub fn multiply(
+        &mut self,
+        factors: [&Cells; 2],
+        sizes: Sizes,
+        order: &Array<u32>,
+    ) -> Outcome<Cells> {
+        within("multiplications", sizes.products(), limits::PRODUCTS)?;
+        let left = self.operand(factors[0])?;
+        let right = match factors[0].data() == factors[1].data() {
+            true => left.clone(),
+            false => self.operand(factors[1])?,
+        };
+        let scale = left.scale * right.scale;
+        let operands = [left, right];
+        let (shape, places) = match inherited(&operands, sizes) {
+            Some(layout) => layout,
+            None => by_channel(&operands, sizes, order.data())?,
+        };
+        let mut results = vec![None; shape.size()];
+        for (result, place) in (0..).zip(&places) {
+            if let Some(place) = place {
+                results[*place as usize] = Some(result);
+            }
+        }
+        let product = Product {
+            factors: operands.map(|operand| Factor {
+                input: operand.tensor,
+                view: View::of(&operand.sources),
+            }),
+            sizes,
+            result: View::of(&results),
+        };
+        let tensor = self.product_layer(product, shape, vec![0.0; shape.size()])?;
+        let map = self.map(Affine::identity(tensor, shape))?;
+        Ok(order.map(|result| Cell::at(map, places[result as usize]).scaled(scale, 0.0)))
+    }
+
+    fn product_layer(&mut self, product: Product, shape: Shape, bias: Vec<f32>) -> Outcome<usize> {
+        let linear = Linear {
+            product: Some(product),
+            ..Linear::new(Vec::new(), bias)
+        };
+        self.layer(
+            shape,
+            Step::Clamp(linear, vec![Interval::ALL; shape.channels]),
+        )
+    }
+
+    /// Notes that `cells` are the result of a softmax.
+    pub fn mark_softmax(&mut self, cells: &Cells) {
+        for map in maps_under(cells.data()) {
+            self.softmaxes.extend(self.maps[map].as_tensor());
+        }
+    }
+
+    /// If `cells` are a multiple of a softmax: its exponentials times that, and the reciprocals of their sums.
+    pub fn before_division(&mut self, cells: &Cells) -> Outcome<Option<[Cells; 2]>> {
+        let [map] = maps_under(cells.data())[..] else {
+            return Ok(None);
+        };
+        let product = (self.maps[map].as_tensor())
+            .filter(|tensor| self.softmaxes.contains(tensor))
+            .filter(|_| cells.data().iter().all(|cell| cell.offset == 0.0))
+            .and_then(|tensor| self.layers[tensor - 1].product().cloned());
+        let Some(product) = product else {
+            return Ok(None);
+        };
+        let (sizes, results) = (
+            product.sizes,
+            product.result.sources(product.sizes.results()),
+        );
+        let mut factor = |side: usize| -> Outcome<Cells> {
+            let Factor { input, view } = &product.factors[side];
+            let shape = self.layers[input - 1].shape;
+            let (map, sources) = (
+                self.map(Affine::identity(*input, shape))?,
+                view.sources(shape.size()),
+            );
+            Ok(cells.map(|cell| {
+                let source = cell.place().and_then(|(_, place)| {
+                    let at = coordinates(sizes, results[place]?);
+                    sources[at[0] * [sizes.rows, sizes.columns][side] + at[1 + side]]
+                });
+                Cell::at(map, source).scaled([cell.scale, 1.0][side], 0.0)
+            }))
+        };
+        Ok(Some([factor(0)?, factor(1)?]))
+    }
+
+    /// If each of `cells` is a sum of results of softmaxes, with weights that have one total: that total.
+    pub fn mixture_of_softmaxes(&self, cells: &Cells) -> Option<f32> {
+        let total = |cell: &Cell| {
+            let (map, index) = cell.place()?;
+            let map = &self.maps[map];
+            let mut total = 0.0;
+            for part in &map.parts {
+                let weights = &part.kernel.rows[index / map.shape.area()].weights;
+                let is_share = self.softmaxes.contains(&self.under_gathers(part.tensor))
+                    && weights.iter().all(|&weight| weight >= 0.0);
+                let pooled = part.pool.as_ref().map_or(1.0, crate::float::pool_gain);
+                total += is_share.then(|| pooled * weights.iter().sum::<f32>())?;
+            }
+            (cell.offset == 0.0 && map.bias[index] == 0.0).then_some(cell.scale * total)
+        };
+        let first = total(cells.data().first()?).filter(|&total| total > 0.0)?;
+        let is_alike = |cell| total(cell).is_some_and(|total| (total / first - 1.0).abs() < 1e-4);
+        cells.data().iter().all(is_alike).then_some(first)
+    }
+
+    fn under_gathers(&self, mut tensor: usize) -> usize {
+        while let Some(layer) = tensor.checked_sub(1)
+            && let Step::Gather(gather) = &self.layers[layer].step
+        {
+            tensor = gather.input;
+        }
+        tensor
+    }
+
+    fn operand(&mut self, cells: &Cells) -> Outcome<Operand> {
+        let is_read = |cell: &&Cell| cell.source.is_some() && cell.scale != 0.0;
+        let scale = (cells.data().iter().find(is_read))
+            .ok_or("a factor does not depend on the input")?
+            .scale;
+        let cells = cells.map(|cell| cell.divided(scale));
+        let planes = match self.own_planes(cells.data()) {
+            Some(planes) => planes,
+            None => {
+                let layout = self.layout(&[&cells])?;
+                Planes {
+                    cells: layout.arrange(&cells),
+                    shape: layout.shape,
+                    sources: layout.order.data().iter().copied().map(Some).collect(),
+                }
+            }
+        };
+        Ok(Operand {
+            tensor: self.holding(&planes.cells, planes.shape)?,
+            shape: planes.shape,
+            sources: planes.sources,
+            scale,
+        })
+    }
+
+    /// If `cells` are zeros and values of one map, with one scale in each channel: the channels that they are of.
+    fn own_planes(&self, cells: &[Cell]) -> Option<Planes> {
+        let [map] = maps_under(cells)[..] else {
+            return None;
+        };
+        let whole = self.maps[map].shape;
+        let mut scales = vec![None; whole.channels];
+        let mut offsets = vec![None; whole.size()];
+        for cell in cells.iter().filter(|cell| !cell.is_zero()) {
+            let (_, index) = cell.place()?;
+            let agrees = *scales[index / whole.area()].get_or_insert(cell.scale) == cell.scale
+                && *offsets[index].get_or_insert(cell.offset) == cell.offset;
+            if !agrees {
+                return None;
+            }
+        }
+        let (mut planes, mut places) = (Vec::new(), vec![0; whole.size()]);
+        for (channel, scale) in scales.into_iter().enumerate() {
+            let Some(scale) = scale else { continue };
+            for index in channel * whole.area()..(channel + 1) * whole.area() {
+                places[index] = planes.len() as u32;
+                let offset = offsets[index].unwrap_or(0.0);
+                planes.push(Cell::at(map, Some(index as u32)).scaled(scale, offset));
+            }
+        }
+        let source = |cell: &Cell| {
+            cell.place()
+                .filter(|_| !cell.is_zero())
+                .map(|(_, index)| places[index])
+        };
+        Some(Planes {
+            shape: Shape {
+                channels: planes.len() / whole.area(),
+                ..whole
+            },
+            sources: cells.iter().map(source).collect(),
+            cells: planes,
+        })
+    }
+
+    /// These `planes`, read from a tensor of exactly them.
+    pub fn held(&mut self, planes: &[Cell], layout: &Layout) -> Outcome<Cells> {
+        let tensor = self.holding(planes, layout.shape)?;
+        self.cells(Affine::identity(tensor, layout.shape), layout)
+    }
+
+    /// A tensor of exactly these `planes`, in which 0 has a place.
+    fn holding(&mut self, planes: &[Cell], shape: Shape) -> Outcome<usize> {
+        let whole_map = planes[0].place().map(|(map, _)| map).filter(|&map| {
+            let is_own = |(index, cell): (usize, &Cell)| {
+                cell.place() == Some((map, index)) && cell.scale == 1.0
+            };
+            self.maps[map].shape == shape && planes.iter().enumerate().all(is_own)
+        });
+        if let Some(map) = whole_map {
+            let mut offsets: Vec<f32> = planes.iter().map(|cell| cell.offset).collect();
+            if offsets.iter().all(|&offset| offset == 0.0) {
+                self.tensor_of(map)?;
+            } else if let Some(layer) = self.maps[map]
+                .as_tensor()
+                .and_then(|own| own.checked_sub(1))
+                && let Step::Clamp(linear, _) = &self.layers[layer].step
+                && let Some(product) = linear.product.clone()
+            {
+                // An attention's mask becomes the bias of its scores.
+                add_scaled(&mut offsets, 1.0, &linear.bias);
+                return self.product_layer(product, shape, offsets);
+            }
+        }
+        let affine = self.lower(planes, shape)?;
+        let is_fit = |&tensor: &usize| {
+            !self.is_padded(tensor) && self.bounds(tensor).holds(Interval::point(0.0))
+        };
+        match affine.as_tensor().filter(is_fit) {
+            Some(tensor) => Ok(tensor),
+            None => self.clamp(affine, Interval::ALL),
+        }
+    }
+}
+
+/// The shape of a product's sum, and the place of each result in it, unless that is a zero.
+type Places = (Shape, Vec<Option<u32>>);
+
+/// A factor that is only scaled, value by value, keeps its layout.
+fn inherited(operands: &[Operand; 2], sizes: Sizes) -> Option<Places> {
+    let others = [sizes.columns, sizes.rows];
+    let is_scaled = |(operand, others): &(&Operand, usize)| {
+        let mut seen = vec![false; operand.shape.size()];
+        let mut sources = operand.sources.iter().flatten();
+        sizes.depth * others == 1
+            && operand.shape.size() == sizes.results()
+            && sources.all(|&source| !std::mem::replace(&mut seen[source as usize], true))
+    };
+    let (operand, _) = operands.iter().zip(others).find(is_scaled)?;
+    Some((operand.shape, operand.sources.clone()))
+}
+
+/// Results that come from the same channels of the factors make one channel, so that each keeps a
+/// grid of its own. Within it they lie in `order`.
+fn by_channel(operands: &[Operand; 2], sizes: Sizes, order: &[u32]) -> Outcome<Places> {
+    let [left, right] = operands.each_ref().map(|operand| {
+        let channel = |line: &[Option<u32>]| {
+            (line.iter().flatten().min())
+                .map_or(0, |&source| source as usize / operand.shape.area())
+        };
+        Vec::from_iter(operand.sources.chunks(sizes.depth).map(channel))
+    });
+    let (mut numbers, mut members) = (HashMap::new(), Vec::<Vec<u32>>::new());
+    for &result in order {
+        let [group, row, column] = coordinates(sizes, result);
+        let pair = (
+            left[group * sizes.rows + row],
+            right[group * sizes.columns + column],
+        );
+        let channel = *numbers.entry(pair).or_insert(members.len());
+        members.resize(members.len().max(channel + 1), Vec::new());
+        members[channel].push(result);
+    }
+    let is_even = members.iter().all(|own| own.len() == members[0].len());
+    if !is_even || members.len() > limits::SIDE {
+        members = vec![order.to_vec()];
+    }
+    let area = members[0].len();
+    let are_positions = |channels: &[usize], side: usize| side > 1 && channels[0] == channels[1];
+    let widths = [
+        are_positions(&right, sizes.columns).then_some(sizes.columns),
+        are_positions(&left, sizes.rows).then_some(sizes.rows),
+        Some(operands[0].shape.width).filter(|&width| width > 1),
+    ];
+    let width = (widths.into_iter().flatten())
+        .find(|&width| area.is_multiple_of(width))
+        .unwrap_or(area);
+    require(order.len() == sizes.results(), "its shape is not valid")?;
+    let mut places = vec![None; order.len()];
+    for (place, &result) in (0..).zip(members.iter().flatten()) {
+        places[result as usize] = Some(place);
+    }
+    Ok((checked_shape(members.len(), area / width, width)?, places))
+}

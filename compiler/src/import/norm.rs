@@ -1,0 +1,115 @@
+//! Layer, RMS, group, instance and L2 norms, built as a graph that writes them out would have them.
+
+use super::call::{Call, axis};
+use super::elementwise::{along, applied, combined};
+use super::movement::reshaped;
+use super::reduce::{mean, sum};
+use super::value::Value;
+use crate::error::{Outcome, require};
+use crate::float::Binary;
+
+/// LayerNormalization and RMSNormalization, and onnxruntime's older name for the latter.
+pub fn layer(call: &mut Call) -> Outcome<Value> {
+    // The precision in which a runtime works it out.
+    call.accept("stash_type");
+    let (input, is_centred) = (call.input(0)?, call.operator() == "LayerNormalization");
+    let rank = input.dims().len();
+    let axes = Vec::from_iter(axis(call.int("axis", -1), rank)?..rank);
+    let normal = normalised(call, input, &axes, is_centred)?;
+    let scaled = combined(call, Binary::Mul, &normal, &call.input(1)?)?;
+    match is_centred.then(|| call.optional(2).cloned()).flatten() {
+        Some(bias) => combined(call, Binary::Add, &scaled, &bias),
+        None => Ok(scaled),
+    }
+}
+
+/// GroupNormalization and InstanceNormalization.
+pub fn group(call: &mut Call) -> Outcome<Value> {
+    let input = call.input(0)?;
+    let dims = input.dims().to_vec();
+    let [batch, channels, _, ..] = dims[..] else {
+        return Err("its input has too few axes".into());
+    };
+    let groups = if call.operator() == "GroupNormalization" {
+        call.accept("stash_type");
+        call.int("num_groups", 0) as usize
+    } else {
+        channels
+    };
+    require(
+        input.size() > 0 && groups > 0 && channels.is_multiple_of(groups),
+        "its groups do not match its input",
+    )?;
+    let grouped = reshaped(
+        call,
+        &input,
+        vec![batch, groups, input.size() / batch / groups],
+    )?;
+    if !grouped.is_outline() {
+        let cells = call.cells_of(&grouped)?;
+        call.builder.settle_weights(&cells)?;
+    }
+    let mut result = normalised(call, grouped, &[2], true)?;
+    // Before opset 21, a group had one gain and one bias.
+    let count = if call.onnx.opset < 21 {
+        groups
+    } else {
+        channels
+    };
+    result = reshaped(
+        call,
+        &result,
+        vec![batch, count, input.size() / batch / count],
+    )?;
+    for (index, operation) in [(1, Binary::Mul), (2, Binary::Add)] {
+        let values = call.constant(index)?;
+        require(
+            values.dims() == [count],
+            format!("input {index} does not match its input"),
+        )?;
+        result = combined(call, operation, &result, &along(&values, 1, 3)?)?;
+    }
+    reshaped(call, &result, dims)
+}
+
+/// LpNormalization. It leaves a vector of zeros as it is.
+pub fn unit_length(call: &mut Call) -> Outcome<Value> {
+    let input = call.input(0)?;
+    let axes = [axis(call.int("axis", -1), input.dims().len())?];
+    let power = call.int("p", 2);
+    require(matches!(power, 1 | 2), "its p must be 1 or 2")?;
+    let powers = applied(call, &input, |_, x| {
+        Ok(if power == 2 {
+            x.clone() * x
+        } else {
+            super::functions::leaky(x, -1.0)
+        })
+    })?;
+    let total = sum(call, &powers, &axes)?;
+    let length = applied(call, &total, |_, x| {
+        Ok(x.max(f32::MIN_POSITIVE)
+            .combine(Binary::Pow, 1.0 / power as f32))
+    })?;
+    combined(call, Binary::Div, &input, &length)
+}
+
+fn normalised(
+    call: &mut Call,
+    mut input: Value,
+    axes: &[usize],
+    is_centred: bool,
+) -> Outcome<Value> {
+    if is_centred {
+        let centre = mean(call, &input, axes)?;
+        input = combined(call, Binary::Sub, &input, &centre)?;
+    }
+    // Its own curve is closed first, so that the square is seen as one.
+    if matches!(&input, Value::Variable(variable) if variable.curve.size() > 1) {
+        input = call.cells_of(&input)?.into();
+    }
+    let squares = applied(call, &input, |_, x| Ok(x.clone() * x))?;
+    let variance = mean(call, &squares, axes)?;
+    let epsilon = call.float("epsilon", 1e-5);
+    let deviation = applied(call, &variance, |_, x| Ok((x + epsilon).then(f32::sqrt)))?;
+    combined(call, Binary::Div, &input, &deviation)
+}
