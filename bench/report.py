@@ -156,8 +156,10 @@ def tables_on_rows(results: dict[str, Record]) -> str:
             f"{done['rows']:,} + {done['edges']:,}",
             f"{done['agreed'] or ''}",
             f"{done['largest_error']:.1g}",
+            f"{model['random_leaves']['largest_error']:.1g}" if "random_leaves" in model else "",
         ]
-        for name, done in ((name, model["agreement"]) for name, model in results.items())
+        for name, model in results.items()
+        for done in [model["agreement"]]
     ]
     parts = [
         table("Against Concrete-ML", ["Model", "`layered`", "Concrete-ML", "Faster", "MB", "Its MB"], peers),
@@ -165,7 +167,9 @@ def tables_on_rows(results: dict[str, Record]) -> str:
         table("A table", ["Model", "Rows", "Time a row", "MB a row", "Peak MB, server / client"], batches),
         table("Rows under `circuit`", ["Model", "Time a row", "MB a row"], circuits),
         table(
-            "Compiling for rows", ["Model", "Time", "Test rows + at thresholds", "Same class", "Largest error"], answers
+            "Compiling for rows",
+            ["Model", "Time", "Test rows + at thresholds", "Same class", "Largest error", "With random leaves"],
+            answers,
         ),
     ]
     return "\n".join(part for part in parts if part)

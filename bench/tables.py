@@ -23,6 +23,8 @@ Rows = list[dict[str, str]]
 TARGET = "label"
 # A batch takes as many rows as fit in about so many seconds.
 SECONDS = 3
+# About so many of the rows at thresholds are also asked privately.
+PRIVATE_EDGES = 20
 # The run that shows whether memory grows with the rows, and the model that it takes.
 LONG_RUN, LONG_MODEL = 100_000, "cancer-xgboost"
 # Untrained forests, by their trees. Each tree is full, and eight splits deep.
@@ -109,7 +111,10 @@ class Graph:
         return np.array([list(row.values()) for row in result] if isinstance(result, list) else result)
 
     def at_thresholds(self, rows: Rows) -> Rows:
-        """For each threshold on a column as it is: one of `rows` at it, and one float to either side."""
+        """For each threshold on a column as it is: a row at it, and one float to either side.
+
+        That is one of `rows` that reaches a split with that threshold, where there is one.
+        """
         if self.trees is None:
             return []
         features = self.run(rows, self.trees.input[0])
@@ -122,13 +127,46 @@ class Graph:
             same = [index for index, feature in enumerate(features.T) if np.array_equal(feature, cells, equal_nan=True)]
             columns.update(dict.fromkeys(same, name))
         nodes = {one.name: helper.get_attribute_value(one) for one in self.trees.attribute}
+        reaching = rows_reaching(nodes, features)
         splits = zip(nodes["nodes_modes"], nodes["nodes_featureids"], nodes["nodes_values"], strict=True)
-        thresholds = {(columns[index], value) for mode, index, value in splits if mode != b"LEAF" and index in columns}
+        thresholds: dict[tuple[str, float], int] = {}
+        for place, (mode, index, value) in enumerate(splits):
+            if mode != b"LEAF" and index in columns:
+                key = (columns[index], value)
+                thresholds[key] = reaching.get(place, thresholds.get(key, place % len(rows)))
         return [
-            rows[number % len(rows)] | {name: repr(float(np.nextafter(np.float32(value), np.float32(towards))))}
-            for number, (name, value) in enumerate(sorted(thresholds))
+            rows[row] | {name: repr(float(np.nextafter(np.float32(value), np.float32(towards))))}
+            for (name, value), row in sorted(thresholds.items())
             for towards in (-np.inf, value, np.inf)
         ]
+
+    def randomise_leaves(self) -> None:
+        """After this, a row that reaches another leaf all but surely gets another score."""
+        assert self.trees is not None
+        attributes = {one.name: one for one in self.trees.attribute}
+        weights = (attributes.get("class_weights") or attributes["target_weights"]).floats
+        trees = len(set(attributes["nodes_treeids"].ints))
+        low, high = (0, 1 / trees) if min(weights) >= 0 else (-(trees**-0.5), trees**-0.5)
+        weights[:] = np.random.default_rng(0).uniform(low, high, len(weights)).tolist()
+
+
+def rows_reaching(nodes: Record, features: NDArray[Any]) -> dict[int, int]:
+    """For each split by its place, a row that reaches it, if one does. Splits are `<` or `≤`."""
+    trees = nodes["nodes_treeids"]
+    places = {name: place for place, name in enumerate(zip(trees, nodes["nodes_nodeids"], strict=True))}
+    takes_missing = nodes.get("nodes_missing_value_tracks_true", [0] * len(trees))
+    pending = [(places[tree, 0], np.arange(len(features))) for tree in set(trees)]
+    found = {}
+    while pending:
+        place, rows = pending.pop()
+        if len(rows) and (mode := nodes["nodes_modes"][place]) != b"LEAF":
+            found[place] = int(rows[0])
+            cells = features[rows, nodes["nodes_featureids"][place]]
+            passes = (np.less if mode == b"BRANCH_LT" else np.less_equal)(cells, nodes["nodes_values"][place])
+            passes |= np.isnan(cells) & bool(takes_missing[place])
+            pending.append((places[trees[place], nodes["nodes_truenodeids"][place]], rows[passes]))
+            pending.append((places[trees[place], nodes["nodes_falsenodeids"][place]], rows[~passes]))
+    return found
 
 
 def scores(record: Record) -> list[float]:
@@ -142,13 +180,16 @@ def megabytes(records: list[Record]) -> float:
 class Bench:
     """One compiled model under `layered`. Every private answer is checked against the reference."""
 
-    def __init__(self, programs: Path, folder: Path, scratch: Path) -> None:
+    def __init__(self, programs: Path, folder: Path, scratch: Path, has_random_leaves: bool = False) -> None:
         self.programs, self.name, self.scratch = programs, folder.name, scratch
         data = folder.parent / json.loads((folder / "about.json").read_text())["data"]
         self.graph, self.rows, self.file = Graph(folder / "model.onnx"), read(data / "test.csv"), scratch / "model.onn"
         os.environ.update(ONN_CACHE_DIR=str(scratch / "cache"), ONN_STATE_DIR=str(scratch / "state"))
+        if has_random_leaves:
+            self.graph.randomise_leaves()
+        onnx.save(self.graph.model, scratch / "model.onnx")
         options: Words = ["--calibration", data / "calibration.csv", "--target", TARGET, "-o", self.file]
-        self.compiled = run([programs / "onn-server", "compile", folder / "model.onnx", *options])
+        self.compiled = run([programs / "onn-server", "compile", scratch / "model.onnx", *options])
         self.reference = self.evaluate(self.rows)
 
     def evaluate(self, rows: Rows) -> list[list[float]]:
@@ -160,6 +201,7 @@ class Bench:
         edges = self.graph.at_thresholds(self.rows)
         ours = np.array(self.reference + (self.evaluate(edges) if edges else []))
         theirs = self.graph.run(self.rows + edges)
+        self.ask_about(edges[:: max(len(edges) // PRIVATE_EDGES, 1)])
         has_classes = theirs.shape[1] > 1
         return {
             "seconds": self.compiled.seconds,
@@ -168,6 +210,18 @@ class Bench:
             "agreed": int((ours.argmax(1) == theirs.argmax(1)).sum()) if has_classes else None,
             "largest_error": float(np.abs(ours - theirs).max() / (1 if has_classes else theirs.std())),
         }
+
+    def ask_about(self, rows: Rows) -> None:
+        if not rows:
+            return
+        with self.server("layered") as server:
+            table = write(self.scratch / "asked.csv", rows)
+            done = run([self.programs / "onn-client", "--server", server.address, "--json", "--input", table])
+        self.check(done.records(), self.evaluate(rows))
+
+    def check(self, records: list[Record], expected: list[list[float]]) -> None:
+        if [scores(record) for record in records] != expected:
+            raise RuntimeError(f"{self.name}: a private answer differs from the reference")
 
     @contextmanager
     def server(self, protocol: str) -> Iterator[Listener]:
@@ -182,8 +236,7 @@ class Bench:
         target: Words = ["--server", server.address, "--json", *options, "--input", self.table(count)]
         done = run([self.programs / "onn-client", *target])
         records = done.records()
-        if [scores(record) for record in records] != [self.reference[index % len(self.rows)] for index in range(count)]:
-            raise RuntimeError(f"{self.name}: a private answer differs from the reference")
+        self.check(records, [self.reference[index % len(self.rows)] for index in range(count)])
         whole = {"seconds": done.seconds / count, "megabytes": megabytes(records), "memory": done.megabytes}
         return records, whole | {"rows": count}
 
@@ -226,4 +279,7 @@ class Bench:
 
 def measure(programs: Path, folder: Path, scratch: Path) -> Record:
     bench = Bench(programs, folder, scratch)
-    return {"agreement": bench.agreement(), "layered": bench.layered(), "circuit": bench.circuit()}
+    result = {"agreement": bench.agreement(), "layered": bench.layered(), "circuit": bench.circuit()}
+    if bench.graph.trees is not None and folder.name not in FORESTS:
+        result["random_leaves"] = Bench(programs, folder, scratch, has_random_leaves=True).agreement()
+    return result
