@@ -35,6 +35,7 @@ impl Session {
         if let Some(index) = rows().position(|values| values.len() != columns.len()) {
             return Err(Error::RowLength(index));
         }
+        row.index_categories();
         let (encoded, misfits): (Vec<_>, Vec<_>) =
             rows().map(|values| encode(row, &places, values)).unzip();
         self.ask(&Vec::from_iter(encoded.iter().map(Vec::as_slice)), misfits)

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use minicbor::{Decode, Encode};
 
-use super::{MISSING, ONLY_MISSING, Unfit, Value, is_among, is_missing};
+use super::{Kind, MISSING, ONLY_MISSING, Row, Unfit, Value, is_among, is_missing};
 
 /// The names of a column's categories.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -47,10 +47,22 @@ impl Spelling {
     }
 }
 
+impl Row {
+    /// Builds the hash tables of its categories. Call it before reading rows: otherwise a column's
+    /// first search builds its table, and the pause shows which row first had a sound cell there.
+    pub fn index_categories(&self) {
+        for column in &self.columns {
+            if let Kind::Category(names) = &column.kind {
+                names.places();
+            }
+        }
+    }
+}
+
 impl Categories {
     /// The place of the category that `value` means.
     pub(super) fn find(&self, value: Value) -> Result<usize, Unfit> {
-        let places = self.places.get_or_init(|| self.all_spellings());
+        let places = self.places();
         let place = |spelling| places.get(&spelling).copied();
         let missing = || place(Spelling::Missing).unwrap_or(Err(Unfit::Missing));
         let found = match value {
@@ -60,6 +72,10 @@ impl Categories {
                 .or_else(|| is_missing(text).then(missing)),
         };
         found.unwrap_or(Err(Unfit::UnknownCategory))
+    }
+
+    fn places(&self) -> &HashMap<Spelling, Result<usize, Unfit>> {
+        self.places.get_or_init(|| self.all_spellings())
     }
 
     fn all_spellings(&self) -> HashMap<Spelling, Result<usize, Unfit>> {
@@ -96,5 +112,26 @@ impl Deref for Categories {
 impl PartialEq for Categories {
     fn eq(&self, other: &Self) -> bool {
         self.names == other.names
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::row::{Column, Precision};
+
+    #[test]
+    fn the_copy_of_an_indexed_row_builds_no_table() {
+        let column = Column {
+            name: "sex".into(),
+            kind: Kind::categories(["f", "m"]),
+        };
+        let row = Row {
+            columns: vec![column],
+            precision: Precision::Single,
+        };
+        row.index_categories();
+        let kind = row.columns[0].kind.clone();
+        assert!(matches!(kind, Kind::Category(names) if names.places.get().is_some()));
     }
 }

@@ -47,6 +47,7 @@ impl Columns {
         if let Some(id) = id.filter(|id| places.contains(id)) {
             return Err(Error::IdIsRead(headings[id].clone()));
         }
+        row.index_categories();
         Ok(Self {
             row: row.clone(),
             headings: headings.into(),
