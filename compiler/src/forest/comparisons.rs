@@ -5,12 +5,11 @@
 //! width follows from the row's layout alone, so the plan shows none of those.
 
 use onn_encoding::row::{Layout, Part, Place, Precision, WORD_BITS};
-use onn_model::{Clamp, Coefficients, Map, Op, Parameters, PublicTerm, Shape, Sum, Term, limits};
+use onn_model::{Clamp, Coefficients, Map, Op, Parameters, PublicTerm, Shape, Sum, Term};
 
 use super::Stages;
 use super::key_set::KeySet;
 use crate::GraphError;
-use crate::error::within;
 
 /// A question about a row, whose answer is 0 or 1.
 #[derive(Clone)]
@@ -81,13 +80,6 @@ pub fn add(
     layout: &Layout,
     comparisons: &[Comparison],
 ) -> Result<usize, GraphError> {
-    let values: usize = stages
-        .tensors
-        .iter()
-        .map(|tensor| tensor.shape.size())
-        .sum();
-    within("weights", values * comparisons.len(), limits::WEIGHTS)
-        .map_err(GraphError::too_large)?;
     if comparisons.is_empty() {
         return Err(GraphError::Constant);
     }

@@ -1,5 +1,8 @@
 //! A graph's ensembles with the features that they read: the trees as they are written.
 
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
 use onn_encoding::row::Entry;
 use onn_model::Row;
 
@@ -24,7 +27,8 @@ pub struct Member {
     /// Its node, without the attributes.
     pub node: proto::Node,
     pub ensemble: Ensemble,
-    pub features: Vec<Feature>,
+    /// Ensembles that read one tensor share them.
+    pub features: Arc<[Feature]>,
     pub first_sum: usize,
 }
 
@@ -42,27 +46,23 @@ impl Graph {
     pub fn new(
         onnx: &Onnx,
         output: &str,
-        preparation: Preparation,
+        mut preparation: Preparation,
         row: Row,
         places: Vec<Option<usize>>,
     ) -> Result<Self, Error> {
         let mut members = Vec::new();
         let mut sums = 0;
+        let mut inputs: HashMap<&str, Arc<[Feature]>> = HashMap::new();
         for node in needed(onnx, output)
             .into_iter()
             .filter(|node| is_ensemble(node))
         {
             let refused = |reason: &str| Unsupported::of(node, reason.into());
             let name = node.input.first().map_or("", String::as_str);
-            let input = preparation.tensors.get(name).ok_or_else(|| {
-                (preparation.obstacle(name)).unwrap_or_else(|| refused("it reads more than a row"))
-            })?;
-            let features = input.features.data().to_vec();
-            if input.kind == Kind::STRING || input.kind.rounding().is_some() {
-                return Err(
-                    refused("its input must be integers, or floats of 32 or 64 bits").into(),
-                );
+            if !inputs.contains_key(name) {
+                inputs.insert(name, compared(&mut preparation, node, name)?);
             }
+            let features = inputs[name].clone();
             let ensemble =
                 Ensemble::read(onnx, node, features.len()).map_err(|reason| refused(&reason))?;
             let first_sum = sums;
@@ -94,6 +94,22 @@ impl Graph {
     /// That of its first ensemble.
     pub fn name(&self) -> &str {
         &self.members[0].node.name
+    }
+
+    /// The most comparisons that an inequality could take on any feature, read by a split or not.
+    pub fn most_comparisons(&self) -> usize {
+        let tensors: HashMap<_, _> = (self.members.iter())
+            .map(|member| (member.features.as_ptr(), &*member.features))
+            .collect();
+        let is_of_number = |&feature: &Feature| {
+            (self.features.column(feature)).is_some_and(|column| self.categories[column].is_empty())
+        };
+        let features: HashSet<Feature> = (tensors.into_values().flatten().copied())
+            .filter(is_of_number)
+            .collect();
+        (features.into_iter())
+            .filter_map(|feature| self.features.most_crossings(feature, self.row.precision))
+            .fold(1, usize::max)
     }
 
     /// The rows whose `feature` passes a `test`.
@@ -142,4 +158,26 @@ impl Graph {
             |member: &Member| member.ensemble.sums(|index| value(member.features[index]));
         self.members.iter().flat_map(of_member).collect()
     }
+}
+
+/// The tensor of that `name`, as the ensemble at `node` compares it with its thresholds.
+fn compared(
+    preparation: &mut Preparation,
+    node: &proto::Node,
+    name: &str,
+) -> Result<Arc<[Feature]>, Unsupported> {
+    let refused = |reason: &str| Unsupported::of(node, reason.into());
+    let mut input = preparation.tensors.get(name).cloned().ok_or_else(|| {
+        (preparation.obstacle(name)).unwrap_or_else(|| refused("it reads more than a row"))
+    })?;
+    if input.kind == Kind::STRING || input.kind.rounding().is_some() {
+        return Err(refused(
+            "its input must be integers, or floats of 32 or 64 bits",
+        ));
+    }
+    // onnxruntime rounds an integer to a single float, even where the row holds doubles.
+    if input.kind.integers().is_some() {
+        input = (preparation.converted(&input, Kind::FLOAT)).map_err(|reason| refused(&reason))?;
+    }
+    Ok(input.features.data().into())
 }

@@ -68,6 +68,7 @@ pub fn read(
         .members
         .iter()
         .any(|member| member.ensemble.gives_logits())
+        || shown == Shown::Probabilities
         || import::needed(onnx, import::output(onnx, options)?)
             .iter()
             .any(squashes);

@@ -27,7 +27,8 @@ pub struct Forest {
     /// The leaves of each tree.
     pub trees: Vec<Range<usize>>,
     /// Every split has at least so many comparisons. After an imputer of one value, a threshold takes
-    /// up to three, and their number would show its column and roughly where it lies.
+    /// up to three, and their number would show its column and roughly where it lies. It follows from
+    /// the preparation alone, or it would show that some split reads such a column.
     padded_to: usize,
     /// Those of all leaves.
     votes: usize,
@@ -95,17 +96,8 @@ impl Forest {
         }
         roots.shuffle(rng);
         let layout = graph.row.layout();
-        let of_threshold = |subtree: &Subtree| match subtree {
-            Subtree::Fork(Fork { split, mode, .. })
-                if !matches!(mode, Mode::Among | Mode::Unequal) =>
-            {
-                of_split(split.column, &split.keys, &layout).0.len()
-            }
-            _ => 0,
-        };
-        let padded_to = subtrees.all.iter().map(of_threshold).max().unwrap_or(0);
         let mut forest = Self {
-            padded_to,
+            padded_to: graph.most_comparisons(),
             ..Self::default()
         };
         for root in roots {
@@ -123,6 +115,10 @@ impl Forest {
         rng: &mut impl CryptoRng,
     ) -> Outcome<()> {
         let first_leaf = self.leaves.len();
+        let row_values: usize = layout
+            .tensors()
+            .map(|(_, tensor)| tensor.shape.size())
+            .sum();
         let mut pending = vec![(root, 0)];
         while let Some((subtree, total)) = pending.pop() {
             match &subtrees[subtree] {
@@ -156,6 +152,8 @@ impl Forest {
                     )?;
                     self.nodes.push(comparisons.len() as u16);
                     self.comparisons.extend(comparisons);
+                    let weights = row_values.saturating_mul(self.comparisons.len());
+                    within("weights", weights, limits::WEIGHTS)?;
                     pending.extend([(right, total + offset + 1), (left, total - offset)]);
                 }
             }

@@ -12,7 +12,9 @@ use tempfile::TempDir;
 
 use crate::folder_of;
 
-const TREES: [&str; 19] = [
+const TREES: [&str; 21] = [
+    "rounded-integers",
+    "spelled-sigmoid",
     "large-integers",
     "xgboost-poisson",
     "lightgbm-gamma",
@@ -283,14 +285,28 @@ fn a_plan_shows_only_the_shapes_of_its_trees() {
 
 #[test]
 fn an_imputer_does_not_show_which_splits_read_its_columns() {
-    let model = compile("tree-zero-is-missing");
-    let Map::Paths(nodes) = &model.plan().ops[2].sum().unwrap().public_terms[0].map else {
-        panic!("the third stage counts turns");
-    };
-    assert!(
-        nodes.iter().all(|comparisons| matches!(comparisons, 0 | 3)),
-        "{nodes:?}"
-    );
+    for name in ["tree-zero-is-missing", "unread-imputer"] {
+        let model = compile(name);
+        let Map::Paths(nodes) = &model.plan().ops[2].sum().unwrap().public_terms[0].map else {
+            panic!("the third stage counts turns");
+        };
+        assert!(
+            nodes.iter().all(|comparisons| matches!(comparisons, 0 | 3)),
+            "{name}: {nodes:?}"
+        );
+    }
+}
+
+#[test]
+fn trees_that_are_ambiguous_or_too_large_are_refused() {
+    for (name, reason) in [
+        ("two-bases", "which of its base values"),
+        ("many-operands", "values in the preparation of its columns"),
+    ] {
+        let table = file("unread-imputer", "csv");
+        let refusal = compile_on(name, &table, &ignoring_scores()).unwrap_err();
+        assert!(refusal.to_string().contains(reason), "{name}: {refusal}");
+    }
 }
 
 #[test]

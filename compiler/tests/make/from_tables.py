@@ -185,42 +185,118 @@ def every_mode() -> onnx.ModelProto:
     )
 
 
-def large_integers() -> None:
-    """Single floats cannot tell its times apart. Its logits happen to add up to 1, as votes do."""
-    start = numpy_helper.from_array(np.array(1_700_000_000))
-    before = [
-        helper.make_node("Constant", [], ["start"], value=start),
-        helper.make_node("Sub", ["time", "start"], ["since"]),
-        helper.make_node("Cast", ["since"], ["feature"], to=TensorProto.FLOAT),
-    ]
-    times = 1_700_000_000 + np.arange(TRAINING + WRITTEN) % 25
-    node = helper.make_node(
-        "TreeEnsembleClassifier",
-        ["feature"],
-        ["label", "probabilities"],
+def stump(threshold: float, feature: int = 0, **leaves: Any) -> onnx.NodeProto:
+    """One split of `features` into the leaves 1 and 2. It classifies if they have classes."""
+    classifies = "class_ids" in leaves
+    return helper.make_node(
+        "TreeEnsembleClassifier" if classifies else "TreeEnsembleRegressor",
+        ["features"],
+        ["label", "scores"] if classifies else ["scores"],
         domain=ML,
-        classlabels_int64s=range(3),
         nodes_treeids=[0] * 3,
         nodes_nodeids=range(3),
         nodes_modes=["BRANCH_LEQ", "LEAF", "LEAF"],
-        nodes_featureids=[0] * 3,
-        nodes_values=[10.5, 0, 0],
+        nodes_featureids=[feature] * 3,
+        nodes_values=[threshold, 0, 0],
         nodes_truenodeids=[1, 0, 0],
         nodes_falsenodeids=[2, 0, 0],
-        class_treeids=[0] * 6,
-        class_nodeids=[1, 1, 1, 2, 2, 2],
-        class_ids=[0, 1, 2] * 2,
-        class_weights=[1.0, 0, 0, 0, 0.25, 0.75],
-        post_transform="SOFTMAX",
+        **leaves,
     )
-    column = helper.make_tensor_value_info("time", TensorProto.INT64, [None, 1])
-    scores = helper.make_tensor_value_info(
-        "probabilities", TensorProto.FLOAT, [None, 3]
-    )
-    graph = helper.make_graph([*before, node], "stump", [column], [scores])
+
+
+def by_hand(
+    nodes: list[onnx.NodeProto], table: pd.DataFrame, scores: int
+) -> onnx.ModelProto:
+    """A graph with an input for each column, whose last node gives so many scores."""
+    inputs = [
+        helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(kind), [None, 1]
+        )
+        for name, kind in table.dtypes.items()
+    ]
+    last = nodes[-1].output[-1]
+    output = helper.make_tensor_value_info(last, TensorProto.FLOAT, [None, scores])
+    graph = helper.make_graph(nodes, "stump", inputs, [output])
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid(ML, 3)]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
-    write("large-integers", model, pd.DataFrame({"time": times}))
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+
+
+def constant(name: str, value: Any) -> onnx.NodeProto:
+    tensor = numpy_helper.from_array(np.array(value))
+    return helper.make_node("Constant", [], [name], value=tensor)
+
+
+def joined(parts: list[str], name: str = "features") -> onnx.NodeProto:
+    return helper.make_node("Concat", parts, [name], axis=1)
+
+
+def stumps() -> None:
+    node, count = helper.make_node, np.arange(TRAINING + WRITTEN)
+    # These logits happen to add up to 1, as votes do.
+    classes: dict[str, Any] = {
+        "classlabels_int64s": range(3),
+        "class_treeids": [0] * 6,
+        "class_nodeids": [1, 1, 1, 2, 2, 2],
+        "class_ids": [0, 1, 2] * 2,
+        "class_weights": [1.0, 0, 0, 0, 0.25, 0.75],
+        "post_transform": "SOFTMAX",
+    }
+
+    # Single floats cannot tell these times apart, until the start is taken off.
+    times = pd.DataFrame({"time": 1_700_000_000 + count % 25})
+    since = [
+        constant("start", 1_700_000_000),
+        node("Sub", ["time", "start"], ["since"]),
+    ]
+    cast = node("Cast", ["since"], ["features"], to=TensorProto.FLOAT)
+    nodes = [*since, cast, stump(10.5, **classes)]
+    write("large-integers", by_hand(nodes, times, 3), times)
+
+    # A tree rounds the integers that it reads, whatever is done to those beside them.
+    times = times.assign(end=1_700_000_000 + count % 50 * 2)
+    nodes = [*since, joined(["since", "end"]), stump(1.7e9, 1, **classes)]
+    write("rounded-integers", by_hand(nodes, times, 3), times)
+
+    # Its logits could be taken for probabilities.
+    pair = pd.DataFrame({"a": count % 5, "b": count % 7}, dtype="f4")
+    both = joined(["a", "b"])
+    values: dict[str, Any] = {
+        "target_treeids": [0] * 4,
+        "target_nodeids": [1, 1, 2, 2],
+        "target_ids": [0, 1] * 2,
+        "target_weights": [0.25, 0.75, 1, 0],
+    }
+    sigmoid = [
+        constant("one", np.float32(1)),
+        node("Neg", ["scores"], ["negated"]),
+        node("Exp", ["negated"], ["odds"]),
+        node("Add", ["odds", "one"], ["total"]),
+        node("Div", ["one", "total"], ["probability"]),
+    ]
+    nodes = [both, stump(2.5, n_targets=2, **values), *sigmoid]
+    write("spelled-sigmoid", by_hand(nodes, pair, 2), pair)
+
+    imputer = node("Imputer", ["b"], ["c"], domain=ML, imputed_value_floats=[3.0])
+    nodes = [imputer, joined(["a", "c"]), stump(2.5, **classes)]
+    write("unread-imputer", by_hand(nodes, pair, 3), pair)
+
+    # These two are refused.
+    binary: dict[str, Any] = {
+        "classlabels_int64s": [0, 1],
+        "class_treeids": [0, 0],
+        "class_nodeids": [1, 2],
+        "class_ids": [0, 0],
+        "class_weights": [0.25, 0.75],
+    }
+    nodes = [both, stump(2.5, base_values=[0.1] * 2, **binary)]
+    onnx.save(by_hand(nodes, pair, 2), TABLES / "two-bases.onnx")
+    nodes = [
+        joined(["a", "b"] * 128, "c"),
+        joined(["c"] * 512, "d"),
+        joined(["d"] * 512),
+    ]
+    model = by_hand([*nodes, stump(2.5, **classes)], pair, 3)
+    onnx.save(model, TABLES / "many-operands.onnx")
 
 
 def trees() -> None:
@@ -357,4 +433,4 @@ if __name__ == "__main__":
     networks()
     corners()
     image_and_row()
-    large_integers()
+    stumps()

@@ -52,7 +52,6 @@ fn make_binary(ensemble: &mut Ensemble, class: usize) -> Outcome<()> {
     ensemble.base = match ensemble.base[..] {
         [] => vec![0.0],
         [base] if class == 0 || base == 0.0 => vec![base],
-        [first, second] if first == second => vec![first],
         _ => return Err("runtimes differ on which of its base values its one score takes".into()),
     };
     let mut has_negative = false;

@@ -48,6 +48,8 @@ pub struct Preparation<'a> {
     pub tensors: HashMap<String, Prepared>,
     /// For each column: the categories that encoders look for in it, if any do.
     pub categories: Vec<Vec<Datum>>,
+    /// Those of all columns.
+    category_count: usize,
     /// Those that nodes have made.
     values: usize,
     /// For each other tensor, the first node on the way to it that makes no features.
@@ -64,6 +66,7 @@ impl<'a> Preparation<'a> {
             features: Features::default(),
             tensors: HashMap::new(),
             categories: Vec::new(),
+            category_count: 0,
             values: 0,
             obstacles: HashMap::new(),
         };
@@ -119,9 +122,11 @@ impl<'a> Preparation<'a> {
     }
 
     fn run(&mut self, node: &'a proto::Node) -> Outcome<Vec<Prepared>> {
+        // Each operand is copied, as often as the node names it.
+        let copied = (node.input.iter()).map(|name| self.size(name));
         within(
             "values in the preparation of its columns",
-            self.values,
+            copied.fold(self.values, usize::saturating_add),
             VALUES,
         )?;
         let operator = operators::operator(node);
@@ -154,6 +159,16 @@ impl<'a> Preparation<'a> {
             .into_iter()
             .map(moved)
             .collect()
+    }
+
+    /// The values in the tensor of that `name`, if it can be an operand.
+    fn size(&self, name: &str) -> usize {
+        let prepared = self
+            .tensors
+            .get(name)
+            .map(|tensor| tensor.features.data().len());
+        let stored = || volume(&self.stored.get(name)?.extents(), CONSTANT_VALUES).ok();
+        prepared.or_else(stored).unwrap_or(0)
     }
 
     fn operand(&mut self, name: &str, holds_features: bool) -> Outcome<(Value, Kind)> {
@@ -204,10 +219,12 @@ impl<'a> Preparation<'a> {
                 continue;
             };
             let known = &mut self.categories[column];
+            let others = self.category_count - known.len();
             known.extend(keys.iter().chain(&replaced));
             let mut seen = HashSet::new();
             known.retain(|&category| seen.insert(self.features.spelling(category)));
-            within("categories", known.len(), MAX_CATEGORIES)?;
+            self.category_count = others + known.len();
+            within("categories", self.category_count, MAX_CATEGORIES)?;
         }
         Ok(())
     }

@@ -86,7 +86,7 @@ impl Preparation<'_> {
         })
     }
 
-    pub(super) fn converted(&mut self, value: &Prepared, kind: Kind) -> Outcome<Prepared> {
+    pub fn converted(&mut self, value: &Prepared, kind: Kind) -> Outcome<Prepared> {
         let is_exact = |kind| {
             matches!(
                 kind,

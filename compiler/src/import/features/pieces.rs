@@ -20,15 +20,35 @@ impl Features {
             self.value(feature, Datum::Number(precision.number(key)))
                 .number()
         };
-        let ends = (starts[1..].iter().map(|next| next - 1)).chain([*precision.keys().end()]);
         let mut cuts = starts.clone();
-        for (&first, last) in starts.iter().zip(ends) {
+        for [first, last] in ends(&starts, precision) {
             for &level in levels {
                 cuts.extend(first_change(first, last, |key| value(key) >= level));
                 cuts.extend(first_change(first, last, |key| value(key) > level));
             }
         }
         Some(sorted(cuts))
+    }
+
+    /// How often `feature` can change sides of one threshold as its column rises, with NaN on either side.
+    pub fn most_crossings(&self, feature: Feature, precision: Precision) -> Option<usize> {
+        let starts = self.monotone_pieces(feature, precision)?;
+        let value = |key| self.value(feature, Datum::Number(precision.number(key)));
+        let values = Vec::from_iter(
+            ends(&starts, precision)
+                .flatten()
+                .map(|key| value(key).number()),
+        );
+        let crossings = |level: f64, nan_is_above: bool| {
+            let is_above = |value: f64| value >= level || (nan_is_above && value.is_nan());
+            let steps = values.windows(2);
+            steps
+                .filter(|step| is_above(step[0]) != is_above(step[1]))
+                .count()
+        };
+        (values.iter())
+            .map(|&level| crossings(level, false).max(crossings(level, true)))
+            .max()
     }
 
     /// The first key of each piece on which `feature` only rises or only falls.
@@ -67,6 +87,12 @@ impl Features {
             }
         }
     }
+}
+
+/// The first and the last key of each piece.
+fn ends(starts: &[u64], precision: Precision) -> impl Iterator<Item = [u64; 2]> {
+    let lasts = (starts[1..].iter().map(|next| next - 1)).chain([*precision.keys().end()]);
+    starts.iter().zip(lasts).map(|(&first, last)| [first, last])
 }
 
 /// The least key at which `test` differs from what it is at `first`, given that it changes once at most.
