@@ -296,13 +296,13 @@ impl Stream {
         let size = self.protocol.offer().cost().hint_bytes;
         let cache = client.hint_cache.as_ref();
         let cached = cache.and_then(|cache| cache.read(digest, size));
-        if cached.is_some_and(|hint| self.protocol.load_hint(&hint).is_ok()) {
+        if cached.is_some_and(|hint| self.protocol.load_hint(hint).is_ok()) {
             return Ok(());
         }
         let progress = |received| (client.observer)(Event::HintProgress { received, size });
         let connection = self.protocol.channel().connection();
-        let hint = connection.hint(digest, size, progress)?;
-        self.protocol.load_hint(&hint)?;
+        let hint = bytes::Bytes::from(connection.hint(digest, size, progress)?);
+        self.protocol.load_hint(hint.clone())?;
         if let Some(Err(error)) = cache.map(|cache| cache.write(digest, &hint)) {
             (client.observer)(Event::HintNotCached(&error));
         }

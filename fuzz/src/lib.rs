@@ -43,7 +43,7 @@ pub fn query(
         scope.spawn(|| ServerSession::accept(service.clone(), server)?.serve_all());
         let mut session = ClientSession::open(client)?;
         if let Some(hint) = service.hint() {
-            session.load_hint(&hint)?;
+            session.load_hint(hint)?;
         }
         Ok(session.classify(&[image])?.remove(0).ok())
     })

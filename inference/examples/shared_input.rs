@@ -82,7 +82,7 @@ fn verdict(service: &Arc<Service>, message: &str) -> Result<String, Box<dyn Erro
             .map_or(Ok(()), |request| session.serve_shared(request, &second))
     });
     let mut client = ClientSession::open(right)?;
-    client.load_hint(&service.hint().ok_or("layered has a hint")?)?;
+    client.load_hint(service.hint().ok_or("layered has a hint")?)?;
     let answer = client
         .query_shared(&[&first])?
         .open(client.offer().plan())

@@ -97,7 +97,7 @@ pub(crate) type Loaded = Arc<dyn Any + Send + Sync>;
 
 /// A protocol's state in one client's session.
 pub(crate) trait ClientSide: Send {
-    fn load_hint(&mut self, _hint: &[u8]) -> Result<(), Error> {
+    fn load_hint(&mut self, _hint: Bytes) -> Result<(), Error> {
         Err(Error::Hint)
     }
 

@@ -133,7 +133,7 @@ impl Probe {
 impl Session {
     pub fn fetch_hint(&mut self, probe: &Probe) -> Result<(), Status> {
         if let Some(digest) = self.hint_digest() {
-            self.protocol.load_hint(&probe.hint(digest)?).unwrap();
+            self.protocol.load_hint(probe.hint(digest)?).unwrap();
         }
         Ok(())
     }

@@ -145,7 +145,9 @@ fn both_protocols_give_the_bits_of_a_compiled_forest() {
             let (hint, (near, far)) = (service.hint(), pair());
             std::thread::spawn(move || ServerSession::accept(service, far)?.serve_all());
             let mut client = ClientSession::open(near).unwrap();
-            hint.inspect(|hint| client.load_hint(hint).unwrap());
+            if let Some(hint) = hint {
+                client.load_hint(hint).unwrap();
+            }
             assert_eq!(
                 client.classify(&rows).unwrap(),
                 Vec::from_iter(rows.iter().map(expected)),

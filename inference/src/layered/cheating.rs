@@ -59,7 +59,7 @@ fn query(model: &Model, pixels: &[u8], reveal: Reveal, shift: Shift) -> (Answer,
     };
     let parameters = Arc::new(super::Parameters { setup, schedule });
     let mut client = Client::new(parameters.clone());
-    client.load_hint(&server.hint).unwrap();
+    client.load_hint(server.hint.clone()).unwrap();
     let (mut near, mut far) = onn_ot::pair();
     std::thread::scope(|scope| {
         let serving = scope.spawn(|| {

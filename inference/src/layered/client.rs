@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use garble_core::chain::Side;
 use onn_ot::{Channel, Receiver};
 
@@ -27,7 +28,7 @@ pub(super) struct Uploader {
 }
 
 impl ClientSide for Client {
-    fn load_hint(&mut self, hint: &[u8]) -> Result<(), Error> {
+    fn load_hint(&mut self, hint: Bytes) -> Result<(), Error> {
         let Parameters { setup, schedule } = &*self.parameters;
         self.uploader = Some(Arc::new(Uploader {
             parameters: self.parameters.clone(),

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::{Arc, Weak};
 
+use bytes::Bytes;
 use onn_model::{Answer, Plan, Reveal};
 use onn_ot::{Channel, Receiver};
 
@@ -53,8 +54,8 @@ impl<C: Channel> ClientSession<C> {
     }
 
     /// Takes the hint that [`Offer::hint_digest`] names. A wrong one leaves the session usable.
-    pub fn load_hint(&mut self, hint: &[u8]) -> Result<(), Error> {
-        self.side.load_hint(hint)
+    pub fn load_hint(&mut self, hint: impl Into<Bytes>) -> Result<(), Error> {
+        self.side.load_hint(hint.into())
     }
 
     /// Its hint, once that is loaded, for other sessions to share.

@@ -229,7 +229,7 @@ fn a_wrong_hint_or_batch_is_refused_and_the_session_goes_on() {
     let service = service(&model, Protocol::Layered, Reveal::Label, false);
     let (mut client, mut hint) = (connect(&service), service.hint().unwrap().to_vec());
     hint[100] ^= 1;
-    assert!(matches!(client.load_hint(&hint), Err(Error::Hint)));
+    assert!(matches!(client.load_hint(hint), Err(Error::Hint)));
     assert!(matches!(
         client.classify::<u8>(&[]),
         Err(Error::Batch { .. })

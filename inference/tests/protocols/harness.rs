@@ -68,7 +68,7 @@ pub fn connect(service: &Arc<Service>) -> ClientSession<Tap> {
     })
     .unwrap();
     if let Some(hint) = service.hint() {
-        client.load_hint(&hint).unwrap();
+        client.load_hint(hint).unwrap();
     }
     client.channel_mut().sent.clear();
     client.channel_mut().received.clear();

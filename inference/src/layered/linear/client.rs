@@ -38,28 +38,25 @@ pub(super) enum Part {
 pub struct Secret(Vec<Zeroizing<Vec<i8>>>);
 
 impl Client {
+    /// It keeps `hint` itself, and makes no copy.
+    ///
     /// # Errors
     ///
     /// If `hint` is not the one that `setup` announces.
-    pub fn new(stages: &Stages, setup: &Setup, hint: &[u8]) -> Result<Self, Error> {
-        let intact = hint.len() == stages.hint_length() && blake3::hash(hint) == setup.hint_digest;
-        let mut rest = (hint.strip_prefix(&HINT_HEADER).filter(|_| intact)).ok_or(Error::Hint)?;
+    pub fn new(stages: &Stages, setup: &Setup, mut hint: Bytes) -> Result<Self, Error> {
+        let intact = hint.len() == stages.hint_length() && blake3::hash(&hint) == setup.hint_digest;
+        if !intact || hint.split_to(HINT_HEADER.len()) != HINT_HEADER[..] {
+            return Err(Error::Hint);
+        }
         let keeps_spectra = hint_spectra_bytes(stages) <= SPECTRA_BYTES;
-        let part = |stage: &Stage| {
-            let packed = rest.split_off(..stage.hint_length())?;
-            Some(Part::new(
-                stage,
-                Bytes::copy_from_slice(packed),
-                keeps_spectra,
-            ))
-        };
-        let hint = stages.stages.iter().map(part).collect::<Option<_>>();
+        let part =
+            |stage: &Stage| Part::new(stage, hint.split_to(stage.hint_length()), keeps_spectra);
         let expand = |(degree, count): (usize, usize)| {
             let spectrum = |index| Wide::new(&public_polynomial(&setup.public_seed, degree, index));
             (degree, (0..count).into_par_iter().map(spectrum).collect())
         };
         Ok(Self {
-            hint: hint.ok_or(Error::Hint)?,
+            hint: stages.stages.iter().map(part).collect(),
             public: stages
                 .public_counts
                 .clone()
@@ -75,10 +72,7 @@ impl Client {
             .public_counts
             .iter()
             .map(|(degree, count)| degree * count);
-        let hint = stages
-            .hint_length()
-            .max(hint_spectra_bytes(stages).min(SPECTRA_BYTES));
-        hint + Wide::bytes(public.sum())
+        hint_spectra_bytes(stages).min(SPECTRA_BYTES) + Wide::bytes(public.sum())
     }
 
     /// Encrypts one image's share of each term's input.

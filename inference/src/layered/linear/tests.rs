@@ -1,11 +1,11 @@
 use std::collections::HashSet;
 
-use onn_model::{Model, Parameters, Shape, limits, random};
+use onn_model::{Clamp, Model, Op, Parameters, Reveal, Shape, Term, limits, random};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::ring::{GREATEST_DEGREE, LEAST_DEGREE};
 use super::*;
-use crate::wire;
+use crate::{Offer, offer, wire};
 
 fn convolution(rng: &mut StdRng, side: usize, largest: i32, change: i32) -> Model {
     let model = random::convolution(rng, Shape::new(3, side, side), 5, 8, largest);
@@ -59,7 +59,7 @@ fn shared_inputs(rng: &mut StdRng, model: &Model, stage: &Stage) -> (Vec<i32>, [
 
 fn assert_exact(rng: &mut StdRng, model: &Model, stages: &Stages) {
     let (server, setup, hint) = Server::new(model, stages);
-    let client = Client::new(stages, &setup, &hint).unwrap();
+    let client = Client::new(stages, &setup, hint).unwrap();
     for stage in &stages.stages {
         let (expected, [own, other]) = shared_inputs(rng, model, stage);
         let (upload, secret) = client.upload(stages, stage.index, &own);
@@ -131,7 +131,7 @@ fn measured_noise_is_within_the_bound_and_not_far_below() {
         let stages = with_slot(&model, slot).unwrap();
         let stage = &stages.stages[0];
         let (server, setup, hint) = Server::new(&model, &stages);
-        let client = Client::new(&stages, &setup, &hint).unwrap();
+        let client = Client::new(&stages, &setup, hint).unwrap();
         let (sums, [own, other]) = shared_inputs(&mut rng, &model, stage);
         let (upload, secret) = client.upload(&stages, 0, &own);
         let shares = (client.tile_share(&stages, 0, 0, &secret).into_iter())
@@ -198,6 +198,37 @@ fn a_wide_dense_layer_is_packed_only_as_far_as_its_hint_needs() {
 }
 
 #[test]
+fn a_hint_of_very_many_channels_is_packed_until_a_client_can_hold_it() {
+    let mut rng = StdRng::seed_from_u64(1);
+    let model = random::convolution(&mut rng, Shape::new(3, 14, 14), 14, 8, 100);
+    let mut plan = model.plan().clone();
+    let mut inputs = 3;
+    for (stage, outputs) in [[3072, 768]; 40].concat().into_iter().enumerate() {
+        let terms = vec![Term::dense(stage, 0..inputs, outputs)];
+        let sum = Sum {
+            bits: 24,
+            norm_bits: 11,
+            ..Sum::new(Shape::new(outputs, 14, 14), terms)
+        };
+        plan.ops.push(Op::Clamp(Clamp {
+            sum,
+            shift: 10,
+            bits: 8,
+        }));
+        inputs = outputs;
+    }
+    plan.output.sum.terms[0].input = plan.ops.len();
+    let setup = offer::Setup::Layered(Setup {
+        public_seed: [0; 32],
+        hint_digest: [0; 32],
+    });
+    let offer = Offer::from_bytes(&Offer::encode(plan, Reveal::Label, setup)).unwrap();
+    let cost = offer.cost();
+    assert!((500_000_000..=1_000_000_000).contains(&cost.hint_bytes));
+    assert!(cost.client_memory < cost.hint_bytes + 200_000_000);
+}
+
+#[test]
 fn the_hint_repeats_and_any_change_of_a_weight_or_parameter_changes_all_of_it() {
     let hint = |change, more_bits, slot| {
         let model = convolution(&mut StdRng::seed_from_u64(2), 12, 100, change);
@@ -248,7 +279,7 @@ fn no_two_tiles_or_polynomials_of_an_upload_share_a_mask() {
     let stage = &stages.stages[0];
     assert!(stage.layout.tiles() > 1 && stage.layout.polynomials > 1);
     let (_, setup, hint) = Server::new(&model, &stages);
-    let client = Client::new(&stages, &setup, &hint).unwrap();
+    let client = Client::new(&stages, &setup, hint).unwrap();
     let (upload, _) = client.upload(&stages, 0, &[vec![0; 3 * 60 * 60]]);
     // Under one mask, zeros would differ only by their errors, which rounding mostly removes.
     let words: Vec<u64> = (upload.chunks(stage.tile_length()))
