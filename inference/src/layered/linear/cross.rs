@@ -34,12 +34,22 @@ pub struct CrossTerm {
 impl CrossTerm {
     /// The limbs and the packing that send the fewest bytes for results of so many `bits`, if any fit.
     pub fn cheapest(sizes: Sizes, bits: u32) -> Option<Self> {
-        let with_limbs = |limbs| {
+        let mut best: Option<Self> = None;
+        for limbs in 1..=MOST_LIMBS.min(bits) {
             let slots = packing::slots(sizes.groups * sizes.rows, LEAST_DEGREE);
-            slots.filter_map(move |slot| Self::new(sizes, bits, limbs, slot))
-        };
-        ((1..=MOST_LIMBS.min(bits)).flat_map(with_limbs))
-            .min_by_key(|term| term.upload_length() + term.hint_length())
+            let terms = slots.filter_map(|slot| Self::new(sizes, bits, limbs, slot));
+            let next = terms.min_by_key(Self::bytes);
+            // One more limb pays only while the noise limits the packing.
+            if best
+                .iter()
+                .zip(&next)
+                .any(|(best, next)| best.bytes() <= next.bytes())
+            {
+                break;
+            }
+            best = next.or(best);
+        }
+        best
     }
 
     fn new(sizes: Sizes, bits: u32, limbs: u32, slot: usize) -> Option<Self> {
@@ -81,6 +91,11 @@ impl CrossTerm {
 
     pub fn hint_length(&self) -> usize {
         self.stage.hint_length()
+    }
+
+    /// Both ways.
+    pub fn bytes(&self) -> usize {
+        self.upload_length() + self.hint_length()
     }
 
     /// The bytes of the client's secrets.
@@ -165,3 +180,6 @@ fn noise(sum: &Sum, sizes: Sizes, limbs: &[Range<u32>], slot: usize) -> Option<N
         ..stage::noise(sum, slot)
     })
 }
+
+#[cfg(test)]
+mod tests;

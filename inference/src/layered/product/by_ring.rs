@@ -57,10 +57,6 @@ impl Terms {
     fn total(&self, measure: fn(&CrossTerm) -> usize) -> usize {
         self.terms.iter().map(measure).sum()
     }
-
-    fn bytes(&self) -> usize {
-        self.total(CrossTerm::upload_length) + self.total(CrossTerm::hint_length)
-    }
 }
 
 impl ByRing {
@@ -68,7 +64,8 @@ impl ByRing {
     pub fn new(form: Form) -> Option<Self> {
         let groups = form.sizes.groups;
         let trial = Terms::new(form, groups.min(TRIAL_GROUPS))?;
-        let most = (TERM_BYTES * trial.terms.len() * trial.groups).div_ceil(trial.bytes());
+        let most =
+            (TERM_BYTES * trial.terms.len() * trial.groups).div_ceil(trial.total(CrossTerm::bytes));
         let even = groups.div_ceil(groups.div_ceil(most));
         Some(Self {
             form,
@@ -93,8 +90,9 @@ impl ByRing {
         let results = self.full.groups * self.form.sizes.rows * self.form.sizes.columns;
         Load {
             tiles: self.tiles(),
-            tile_memory: most(&|terms| terms.bytes() + terms.total(CrossTerm::secret_length))
-                + results * size_of::<u32>(),
+            tile_memory: most(&|terms| {
+                terms.total(CrossTerm::bytes) + terms.total(CrossTerm::secret_length)
+            }) + results * size_of::<u32>(),
             turn_memory: most(&|terms| {
                 terms.terms.iter().map(CrossTerm::memory).max().unwrap_or(0)
             }) + 3 * results * size_of::<u64>(),

@@ -1,10 +1,16 @@
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::sync::Barrier;
 use std::time::Instant;
 
-use onn_model::random;
+use garble_core::chain::Keys;
+use garble_core::{Block, Hash};
+use onn_model::{Factor, Product, Shape, Term, View, random};
 use onn_ot::{MemoryChannel, Receiver, Sender};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::scaling::Scaling;
+use super::trees::Ots;
 use super::*;
 use crate::layered::linear::{Client, Server, Stages};
 use crate::layered::supply::{End, Stock, Supply};
@@ -42,14 +48,15 @@ fn shares(rng: &mut StdRng, form: Form, samples: usize) -> [Vec<u32>; 2] {
     [left.clone(), if form.is_square { left } else { right }]
 }
 
-/// One party's shares of the results, and the bytes that it sent for them.
+/// One party's shares of the results, and the bytes and seconds that they took once both were `ready`.
 fn take_part(
     side: Side,
     mut channel: MemoryChannel,
     method: &Method,
     party: RingParty,
     factors: &[Vec<u32>; 2],
-) -> (Vec<u32>, usize) {
+    ready: &Barrier,
+) -> (Vec<u32>, usize, f64) {
     let extension = Extension::Silent;
     let mut forward: Box<dyn End> = match side {
         Side::Client => Box::new(
@@ -83,19 +90,22 @@ fn take_part(
             demand[1],
         ),
     ]);
-    let sent = std::cell::Cell::new(0);
+    let sent = Cell::new(0);
     let mut channel = Counting(channel, &sent);
     let mut conveyor = Conveyor::start(side, &mut channel, supplies).unwrap();
     conveyor.stock_up().unwrap();
     sent.set(0);
+    ready.wait();
+    let start = Instant::now();
     let factors = factors.each_ref().map(Vec::as_slice);
     (
         method.multiply(&mut conveyor, party, factors).unwrap(),
         sent.get(),
+        start.elapsed().as_secs_f64(),
     )
 }
 
-struct Counting<'a>(MemoryChannel, &'a std::cell::Cell<usize>);
+struct Counting<'a>(MemoryChannel, &'a Cell<usize>);
 
 impl onn_ot::Channel for Counting<'_> {
     fn send(&mut self, message: Vec<u8>) -> Result<(), onn_ot::Closed> {
@@ -115,9 +125,9 @@ fn run(rng: &mut StdRng, form: Form, method: &Method, samples: usize) -> (Both<u
         stages.admit(term, times).unwrap();
     }
     let (server, setup, hint) = Server::new(&random::model(rng), &stages);
-    let client = Client::new(&stages, &setup, &hint).unwrap();
+    let client = Client::new(&stages, &setup, hint).unwrap();
     let [own, other] = [(); 2].map(|()| shares(rng, form, samples));
-    let ((near, far), start) = (onn_ot::pair(), Instant::now());
+    let ((near, far), ready) = (onn_ot::pair(), Barrier::new(2));
     let (first, second) = std::thread::scope(|scope| {
         let serving = scope.spawn(|| {
             take_part(
@@ -126,12 +136,19 @@ fn run(rng: &mut StdRng, form: Form, method: &Method, samples: usize) -> (Both<u
                 method,
                 RingParty::Server(&server),
                 &other,
+                &ready,
             )
         });
-        let first = take_part(Side::Client, near, method, RingParty::Client(&client), &own);
+        let first = take_part(
+            Side::Client,
+            near,
+            method,
+            RingParty::Client(&client),
+            &own,
+            &ready,
+        );
         (first, serving.join().unwrap())
     });
-    let seconds = start.elapsed().as_secs_f64();
 
     let [left, right] = [0, 1].map(|factor| {
         let pairs = own[factor].iter().zip(&other[factor]);
@@ -149,7 +166,7 @@ fn run(rng: &mut StdRng, form: Form, method: &Method, samples: usize) -> (Both<u
     let results =
         (first.0.iter().zip(&second.0)).map(|(own, other)| own.wrapping_add(*other) >> 1 & mask);
     assert!(results.eq(expected), "{form:?}");
-    (Both([first.1, second.1]), seconds)
+    (Both([first.1, second.1]), first.2.max(second.2))
 }
 
 fn assert_exact_and_costed(rng: &mut StdRng, form: Form, method: &Method) {
@@ -206,6 +223,81 @@ fn batches_of_more_waves_than_are_in_flight_are_exact() {
         let method = Method::cheapest(form, may_round);
         let samples = method.pace().tiles_in_flight() / method.load.tiles + 2;
         run(&mut rng, form, &method, samples);
+    }
+}
+
+#[test]
+fn no_two_values_of_an_offer_share_a_pad() {
+    let mut rng = StdRng::seed_from_u64(5);
+    for (lanes, length) in [(600, 2), (20, 30), (20, 64), (2, 3000)] {
+        let scaling = Scaling {
+            bits: 31,
+            digit_bits: 3,
+            length,
+        };
+        let keys = Keys {
+            hash: Hash::new(Block::random(&mut rng)),
+            spent: 0,
+            delta: Some(Block::random(&mut rng).with_colour(1)),
+            // With one key for all, only the tweaks keep the pads apart.
+            draw: |keys: &mut [Block]| keys.fill(Block::ZERO),
+        };
+        let (zeros, mut offer) = (vec![0; lanes * length], Vec::new());
+        scaling.offer(
+            Ots::draw(keys, lanes, 31),
+            &[],
+            &zeros,
+            &mut zeros.clone(),
+            &mut offer,
+        );
+        let runs = offer.windows(7);
+        assert_eq!(runs.len(), runs.collect::<HashSet<_>>().len());
+    }
+}
+
+/// A sum of so many products of these sides. Their methods do not depend on the views.
+fn sum_of(products: usize, sides: [usize; 4]) -> Sum {
+    let product = Product {
+        factors: [0, 1].map(|input| Factor {
+            input,
+            view: View::identity(1),
+        }),
+        sizes: form(sides, 24).sizes,
+        result: View::identity(1),
+    };
+    Sum {
+        bits: 24,
+        products: vec![product; products],
+        ..Sum::new(Shape::new(1, 1, 1), Vec::new())
+    }
+}
+
+#[test]
+fn at_most_one_part_of_a_sum_is_rounded() {
+    let rounded = |sum: &Sum| {
+        let methods = choose(&[Some(sum)]).unwrap().concat();
+        methods
+            .iter()
+            .filter(|method| matches!(method.way, Way::Ring(_)))
+            .count()
+    };
+    let mut sum = sum_of(3, [2, 40, 40, 40]);
+    assert_eq!(rounded(&sum), 1);
+    sum.terms.push(Term::dense(0, 0..1, 1));
+    assert_eq!(rounded(&sum), 0);
+}
+
+#[test]
+fn products_of_too_many_bytes_or_transfers_are_refused() {
+    for sum in [
+        sum_of(2, [1, 2048, 2048, 2048]),
+        sum_of(1, [1 << 27, 1, 1, 1]),
+        sum_of(8, [1, 1 << 28, 1, 1]),
+    ] {
+        assert!(matches!(
+            choose(&[Some(&sum)]),
+            Err(Error::ProductsTooLarge)
+        ));
     }
 }
 

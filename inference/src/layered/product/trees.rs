@@ -69,7 +69,7 @@ impl Ots {
             for (node, children) in (0..).zip(left.chunks_exact_mut(lanes)) {
                 for ((child, &error), path) in children.iter_mut().zip(&*errors).zip(paths) {
                     let is_on_path =
-                        u64::from(path >> place & path_mask ^ node).wrapping_sub(1) >> 63;
+                        u64::from((path >> place & path_mask) ^ node).wrapping_sub(1) >> 63;
                     *child ^= error & mask(is_on_path);
                 }
             }
