@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use onn_inference::{ClientSession, Offer};
 use onn_model::Answer;
 use onn_proto::{ModelInfo, Table};
@@ -301,7 +302,7 @@ impl Stream {
         }
         let progress = |received| (client.observer)(Event::HintProgress { received, size });
         let connection = self.protocol.channel().connection();
-        let hint = bytes::Bytes::from(connection.hint(digest, size, progress)?);
+        let hint = Bytes::from(connection.hint(digest, size, progress)?);
         self.protocol.load_hint(hint.clone())?;
         if let Some(Err(error)) = cache.map(|cache| cache.write(digest, &hint)) {
             (client.observer)(Event::HintNotCached(&error));

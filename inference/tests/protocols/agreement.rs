@@ -345,10 +345,14 @@ pub fn costs_what_is_counted(model: &Model, protocol: Protocol, sample: Vec<u8>)
     let service = service(model, protocol, Reveal::Label, false);
     let (mut client, samples) = (connect(&service), [sample]);
     classify(&mut client, &samples);
-    let set_up = traffic(&client);
-    classify(&mut client, &samples);
+    let mut query = || {
+        let before = traffic(&client);
+        classify(&mut client, &samples);
+        traffic(&client) - before
+    };
     let counted = service.offer().cost().bytes as f64;
-    let measured = (traffic(&client) - set_up) as f64;
+    // Either of these may start the session's silent transfers.
+    let measured = query().min(query()) as f64;
     // Each direction makes transfers 128 at a time, and 128 more for its check.
     let slack = 1300.0;
     assert!(
