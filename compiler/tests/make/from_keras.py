@@ -49,6 +49,43 @@ def sequential() -> keras.Model:
     )
 
 
+class Positions(layers.Layer):  # type: ignore[misc]  # it has no types
+    """Adds a trained embedding of each token's position."""
+
+    def build(self, shape: tuple[int, ...]) -> None:
+        self.embedding = layers.Embedding(*shape[1:])
+        self.embedding.build()
+
+    def call(self, tokens: tf.Tensor) -> tf.Tensor:
+        return tokens + self.embedding(keras.ops.arange(tokens.shape[1]))
+
+
+def transformer() -> keras.Model:
+    """A stem with squeeze-and-excitation, and one block of a vision transformer."""
+    image = keras.Input((SIDE, SIDE, 3))
+    x = layers.Conv2D(16, 4, strides=4, activation="swish")(image)
+    gate = layers.Dense(4, "relu")(layers.GlobalAveragePooling2D()(x))
+    gate = layers.Reshape((1, 1, 16))(layers.Dense(16, "sigmoid")(gate))
+    x = Positions()(layers.Reshape((16, 16))(layers.Multiply()([x, gate])))
+    normed = layers.LayerNormalization(epsilon=1e-6)(x)
+    x = x + layers.MultiHeadAttention(2, 8)(normed, normed)
+    hidden = layers.Dense(32)(layers.LayerNormalization(epsilon=1e-6)(x))
+    # tf2onnx writes the exact form with Erfc, which onnxruntime cannot load.
+    hidden = keras.ops.gelu(hidden, approximate=True)
+    x = layers.LayerNormalization()(x + layers.Dense(16)(hidden))
+    x = layers.GlobalAveragePooling1D()(x)
+    return keras.Model(image, layers.Dense(4, "softmax")(x))
+
+
+def export_transformer() -> None:
+    keras.utils.set_random_seed(0)
+    model = transformer()
+    model.compile(keras.optimizers.Adam(0.004), "sparse_categorical_crossentropy")
+    model.fit(pixels(TRAINING_IMAGES), TRAINING_LABELS, epochs=15, verbose=0)
+    export("keras-transformer", model, 17)
+    record("keras-transformer", pixels(SHEET), "probabilities")
+
+
 def export(name: str, model: keras.Model, opset: int) -> None:
     signature = [tf.TensorSpec(model.input_shape, name="image")]
     function = tf.function(lambda image: model(image, training=False))
@@ -70,6 +107,8 @@ def main() -> None:
     model.fit(pixels(TRAINING_IMAGES, "L"), TRAINING_LABELS < 2, epochs=4, verbose=0)
     export("keras-sequential", model, 18)
     record("keras-sequential", pixels(SHEET, "L"), "probabilities")
+
+    export_transformer()
 
 
 if __name__ == "__main__":

@@ -29,6 +29,9 @@ from torchvision.models import densenet, mobilenetv2, resnet, squeezenet
 INPUTS = pixels(SHEET).transpose(0, 3, 1, 2)
 TRAINING = torch.from_numpy(pixels(TRAINING_IMAGES).transpose(0, 3, 1, 2).copy())
 LABELS = torch.from_numpy(TRAINING_LABELS)
+# The options of PyTorch's two exporters.
+SCRIPT: dict[str, Any] = {"dynamo": False, "dynamic_axes": {"x": {0: "batch"}}}
+DYNAMO: dict[str, Any] = {"dynamo": True, "verbose": False, "external_data": False}
 
 
 class Apply(nn.Module):  # type: ignore[misc, unused-ignore]  # torch may be absent
@@ -239,12 +242,17 @@ def unsupported() -> nn.Module:
     )
 
 
-def trained(make: Callable[[], nn.Module], targets: Tensor = LABELS) -> nn.Module:
+def trained(
+    make: Callable[[], nn.Module],
+    targets: Tensor = LABELS,
+    rate: float = 0.01,
+    steps: int = 250,
+) -> nn.Module:
     torch.manual_seed(0)
     model = make()
     loss = nn.BCELoss() if targets.is_floating_point() else nn.CrossEntropyLoss()
-    optimiser = torch.optim.Adam(model.parameters(), 0.01)
-    for _ in range(250):
+    optimiser = torch.optim.Adam(model.parameters(), rate)
+    for _ in range(steps):
         batch = torch.randint(len(TRAINING), (32,))
         optimiser.zero_grad()
         loss(model(TRAINING[batch]), targets[batch]).backward()
@@ -275,8 +283,6 @@ class Batches(quantization.CalibrationDataReader):  # type: ignore[misc]  # it h
 
 def main() -> None:
     torch.set_num_threads(1)
-    script: dict[str, Any] = {"dynamo": False, "dynamic_axes": {"x": {0: "batch"}}}
-    dynamo: dict[str, Any] = {"dynamo": True, "verbose": False, "external_data": False}
     for name, make, opset in [
         ("resnet", small_resnet, 11),
         ("preactivation", preactivation_resnet, 9),
@@ -289,29 +295,29 @@ def main() -> None:
         ("geometry", geometry, 20),
     ]:
         model = trained(make)
-        export(f"{name}-script", model, opset_version=opset, **script)
-        export(f"{name}-dynamo", model, **dynamo)
+        export(f"{name}-script", model, opset_version=opset, **SCRIPT)
+        export(f"{name}-dynamo", model, **DYNAMO)
         if name == "resnet":
             export("external", model, dynamo=True, verbose=False, external_data=True)
 
-    export("curves-narrow", trained(lambda: large_curves(1)), **script)
-    export("curves-wide", trained(lambda: large_curves(20)), **script)
+    export("curves-narrow", trained(lambda: large_curves(1)), **SCRIPT)
+    export("curves-wide", trained(lambda: large_curves(20)), **SCRIPT)
 
     is_round = (LABELS == 0)[:, None].float()
     findings = torch.stack([LABELS == 0, LABELS % 2 == 1, LABELS > 1], 1).float()
     export(
-        "yes-no", trained(lambda: with_sigmoids(1), is_round), "probabilities", **dynamo
+        "yes-no", trained(lambda: with_sigmoids(1), is_round), "probabilities", **DYNAMO
     )
     export(
         "findings",
         trained(lambda: with_sigmoids(3), findings),
         "probabilities",
-        **script,
+        **SCRIPT,
     )
-    export("unsupported", unsupported().eval(), **script)
+    export("unsupported", unsupported().eval(), **SCRIPT)
     (EXPORTS / "unsupported.f32").unlink()
 
-    open_size: dict[str, Any] = script | {
+    open_size: dict[str, Any] = SCRIPT | {
         "dynamic_axes": {"x": {2: "height", 3: "width"}}
     }
     export("open", trained(squeezing), **open_size)
