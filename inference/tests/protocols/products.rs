@@ -232,9 +232,6 @@ fn every_form_agrees(protocol: Protocol) {
 }
 
 fn both_ends_of_the_widest_sums_agree(protocol: Protocol) {
-    use Zero::{Largest, Least};
-    const END: i32 = 1 << 30;
-    let mut rng = StdRng::seed_from_u64(1);
     for (sides, bits, is_square) in [
         ([5, 1, 1, 1], [20, 10], false),
         ([2, 1, 6, 1], [10, 20], false),
@@ -243,29 +240,54 @@ fn both_ends_of_the_widest_sums_agree(protocol: Protocol) {
         ([2, 1, 1, 256], [11, 11], true),
         ([5, 1, 1, 1], [15, 15], true),
     ] {
-        for (zeros, bias, end) in [
-            ([Least, Least], -1, END - 1),
-            ([Largest, Largest], -1, END - 1),
-            ([Least, Largest], 0, -END),
-            ([Largest, Least], 0, -END),
-        ] {
-            if is_square && end < 0 {
-                continue;
-            }
-            let case = Case {
-                bias,
-                is_square,
-                ..Case::new(sides, bits, zeros)
-            };
-            let model = case.model(&mut rng);
-            let samples = samples(&mut rng, model.plan());
-            assert!(
-                samples
-                    .iter()
-                    .any(|sample| model.evaluate(sample)[0] == end)
-            );
-            agree(&model, &samples, protocol, false);
-        }
+        agree_at_both_ends(sides, bits, is_square, protocol);
+    }
+}
+
+/// Squares take the ring only in numbers that would make a circuit slow to test.
+#[test]
+fn many_sums_of_squares_agree_under_layered() {
+    agree_at_both_ends([128, 1, 1, 256], [11, 11], true, Protocol::Layered);
+    let mut rng = StdRng::seed_from_u64(5);
+    let case = Case {
+        is_square: true,
+        is_clamped: true,
+        ..Case::new([197, 1, 1, 200], [9, 9], [Zero::Anywhere; 2])
+    };
+    let model = case.model(&mut rng);
+    agree(
+        &model,
+        &samples(&mut rng, model.plan()),
+        Protocol::Layered,
+        false,
+    );
+}
+
+/// For a product that can reach 2^30, with its zeros at each pairing of ends.
+fn agree_at_both_ends(sides: [usize; 4], bits: [u32; 2], is_square: bool, protocol: Protocol) {
+    use Zero::{Largest, Least};
+    const END: i32 = 1 << 30;
+    let mut rng = StdRng::seed_from_u64(1);
+    let pairings = [
+        ([Least, Least], -1, END - 1),
+        ([Largest, Largest], -1, END - 1),
+        ([Least, Largest], 0, -END),
+        ([Largest, Least], 0, -END),
+    ];
+    for (zeros, bias, end) in pairings.into_iter().take(if is_square { 2 } else { 4 }) {
+        let case = Case {
+            bias,
+            is_square,
+            ..Case::new(sides, bits, zeros)
+        };
+        let model = case.model(&mut rng);
+        let samples = samples(&mut rng, model.plan());
+        assert!(
+            samples
+                .iter()
+                .any(|sample| model.evaluate(sample)[0] == end)
+        );
+        agree(&model, &samples, protocol, false);
     }
 }
 
