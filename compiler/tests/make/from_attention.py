@@ -12,7 +12,7 @@ import onnx
 import torch
 from drawings import CLASSES, EXPORTS, SIDE
 from from_torch import DYNAMO, SCRIPT, Apply, conv, export, pooled_head, trained
-from timm.layers import SwiGLU
+from timm.layers.mlp import SwiGLU
 from timm.models.convnext import ConvNeXt
 from timm.models.swin_transformer import SwinTransformer
 from timm.models.vision_transformer import VisionTransformer
@@ -27,7 +27,8 @@ WIDTH, HEADS, PATCH = 16, 2, 4
 def efficientnet() -> nn.Module:
     def block(expansion: int, stride: int, inputs: int, outputs: int) -> nn.Module:
         config = MBConvConfig(expansion, 3, stride, inputs, outputs, num_layers=1)
-        return MBConv(config, 0.0, nn.BatchNorm2d)
+        module: nn.Module = MBConv(config, 0.0, nn.BatchNorm2d)
+        return module
 
     return nn.Sequential(
         *(conv(3, 8, stride=2), nn.SiLU(), block(1, 1, 8, 8), block(3, 2, 8, 16)),
@@ -166,7 +167,7 @@ def main() -> None:
     torch.set_num_threads(1)
     train = partial(trained, rate=0.004, steps=600)
     # LayerNormalization came with opset 17, and Gelu with 20.
-    for name, make, opset in [
+    families: list[tuple[str, Callable[[], nn.Module], int]] = [
         ("efficientnet", efficientnet, 13),
         ("convnext", partial(convnext, ls_init_value=0.5), 13),
         ("convnext-v2", partial(convnext, ls_init_value=None, use_grn=True), 17),
@@ -176,13 +177,15 @@ def main() -> None:
         ("gated", partial(gated, LlamaRMSNorm), 17),
         ("norms", norms, 13),
         ("resizing", resizing, 13),
-    ]:
+    ]
+    for name, make, opset in families:
         export_both(name, train(make), opset)
     shorten_names(EXPORTS / "swin-script.onnx")
     export_both("mean-of-softmaxes", mean_of_softmaxes(), 13, scores="probabilities")
     # Attention and RMSNormalization came with opset 23, which only the newer exporter writes.
-    for name, make in [("timm-vit", timm_vit), ("gated", partial(gated, nn.RMSNorm))]:
-        export(f"{name}-opset-23", train(make), opset_version=23, **DYNAMO)
+    export("timm-vit-opset-23", train(timm_vit), opset_version=23, **DYNAMO)
+    model = train(partial(gated, nn.RMSNorm))
+    export("gated-opset-23", model, opset_version=23, **DYNAMO)
 
 
 if __name__ == "__main__":
