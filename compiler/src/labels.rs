@@ -49,6 +49,28 @@ fn parse(bytes: &[u8]) -> Result<Vec<String>, FileError> {
     Ok(lines.map(|line| line.trim().replace('\t', " ")).collect())
 }
 
+/// Labels that only reorder the graph's `own` names would give each answer another's.
+pub fn check_order(
+    labels: &[String],
+    own: impl IntoIterator<Item = Vec<String>>,
+) -> Result<(), LabelsError> {
+    let folded = |names: &[String]| Vec::from_iter(names.iter().map(|name| name.to_lowercase()));
+    let sorted = |mut names: Vec<String>| {
+        names.sort();
+        names
+    };
+    let is_reordered = |own: &Vec<String>| {
+        // Numbers are only places, and a user's classes may be numbered otherwise.
+        let are_places = (0..)
+            .zip(own)
+            .all(|(place, name): (usize, _)| *name == place.to_string());
+        !are_places
+            && folded(own) != folded(labels)
+            && sorted(folded(own)) == sorted(folded(labels))
+    };
+    (own.into_iter().find(is_reordered)).map_or(Ok(()), |_| Err(LabelsError::Reordered))
+}
+
 pub fn check(labels: &[String], needed: usize) -> Result<(), LabelsError> {
     for (label, number) in labels.iter().zip(1..) {
         if label.is_empty() {
@@ -70,6 +92,15 @@ pub fn check(labels: &[String], needed: usize) -> Result<(), LabelsError> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_graph_s_names_cannot_be_reordered() {
+        let names = |list: &str| Vec::from_iter(list.split(' ').map(String::from));
+        let allows = |labels, own| check_order(&names(labels), [names(own)]).is_ok();
+        assert!(!allows("Well sick", "sick well"));
+        assert!(allows("Sick Well", "sick well") && allows("ill well", "sick well"));
+        assert!(allows("1 0", "0 1"));
+    }
 
     #[test]
     fn every_way_of_saving_reads_the_same() {

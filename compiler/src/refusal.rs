@@ -45,6 +45,8 @@ pub enum LabelsError {
     Control(usize),
     #[error("{given} labels, but the model needs {needed}")]
     Count { given: usize, needed: usize },
+    #[error("these are the model's own names for its classes, in another order; leave them out")]
+    Reordered,
 }
 
 /// What is wrong with a graph as a whole.
@@ -80,6 +82,10 @@ pub enum GraphError {
          node {0:?} does more. Export it with raw scores"
     )]
     AfterTrees(String),
+    #[error(
+        "beside its trees, another part of the model reads {0:?}; only trees can vote together"
+    )]
+    BesideTrees(String),
     #[error(
         "the values of the model's leaves span too wide a range for a sum of {} bits to keep its answers",
         limits::SUM_BITS

@@ -41,7 +41,15 @@ pub fn read(
     }
     let Imported {
         mut network, shown, ..
-    } = import::of_lists(onnx, &lists, options)?;
+    } = import::of_lists(onnx, &lists, options).map_err(|error| match error {
+        // The row is not fed to the rest of the graph.
+        Error::Graph(GraphError::MissingTensor(name))
+            if onnx.inputs().iter().any(|input| input.name == name) =>
+        {
+            GraphError::BesideTrees(name).into()
+        }
+        other => other,
+    })?;
     let is_logarithmic = network.take_logarithms();
     let mut tail = Tail::new(&network, graph)?;
 

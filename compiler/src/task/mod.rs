@@ -37,7 +37,9 @@ pub fn meaning(
         // One name for one output is a finding's or a value's, so the head is asked for later.
         Some((_, names)) if kind.is_none() && logits == 1 && names.len() == 1 => names,
         Some((source, names)) => {
-            labels::check(&names, needed).map_err(|reason| source.refused(reason))?;
+            labels::check(&names, needed)
+                .and_then(|()| labels::check_order(&names, import::class_names(onnx)))
+                .map_err(|reason| source.refused(reason))?;
             names
         }
         None => {

@@ -75,10 +75,14 @@ impl Columns {
         {
             faulty.add(&self.headings[id], record.text(id), fault.into(), None);
         }
+        let mut cells = self.places.iter().map(|&place| record.text(place));
+        let blank = (cells.len() > 1 && cells.all(str::is_empty)).then_some(Misfit::Blank);
         Content {
             values: self.row.encode(&entries),
             digest: record.digest(),
-            misfit: (record.check().err().map(Misfit::Ragged)).or(faulty.into_misfit()),
+            misfit: (record.check().err().map(Misfit::Ragged))
+                .or(blank)
+                .or(faulty.into_misfit()),
         }
     }
 

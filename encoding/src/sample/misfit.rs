@@ -21,6 +21,9 @@ pub enum Misfit {
     /// The row has too many cells or too few.
     #[error(transparent)]
     Ragged(#[from] table::Ragged),
+    /// It has nothing in any of the model's columns, as a note below a table does.
+    #[error("it is empty in all the model's columns; if every value is missing, write NA in one")]
+    Blank,
     /// Some cells do not suit their columns.
     #[error("{0}")]
     Cells(Cells),

@@ -42,6 +42,18 @@ fn a_misfit_names_each_column_and_value() {
 }
 
 #[test]
+fn a_note_beside_the_model_s_columns_gets_no_answer() {
+    let row = row([("age", NUMBER), ("dose", NUMBER)]);
+    let found = samples(
+        "name,age,dose\nA,NA,\nReviewed by X,,\n",
+        &row,
+        &Options::default(),
+    );
+    let is_misfit = |sample: &Sample| sample.content.as_ref().unwrap().misfit.is_some();
+    assert_eq!(Vec::from_iter(found.iter().map(is_misfit)), [false, true]);
+}
+
+#[test]
 fn a_header_that_does_not_suit_is_one_error() {
     let row = row([("a", NUMBER), ("b", NUMBER), ("B", NUMBER)]);
     for (text, id, words) in [
