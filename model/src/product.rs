@@ -138,7 +138,10 @@ impl Product {
             [-most.unwrap_or(0), largest - least.unwrap_or(0)]
         });
         let depth = self.sizes.depth as i128;
-        let least = (left[0] * right[1]).min(left[1] * right[0]);
+        let least = match self.is_square() {
+            true => 0,
+            false => (left[0] * right[1]).min(left[1] * right[0]),
+        };
         let most = (left[0] * right[0]).max(left[1] * right[1]);
         depth * least..=depth * most
     }

@@ -45,7 +45,7 @@ impl View {
 
     /// The values that it gives.
     pub fn size(&self) -> usize {
-        (self.axes.iter()).fold(1, |size, axis| size.saturating_mul(axis.len()))
+        size(&self.axes)
     }
 
     /// For each value, its index in a source of that `size`.
@@ -60,7 +60,10 @@ impl View {
 
     /// `read` of each index. A negative one wraps to far beyond any tensor.
     fn map<T>(&self, read: impl Fn(usize) -> T) -> Vec<T> {
-        let (outer, inner) = self.axes.split_at(self.axes.len() / 2);
+        // Each half's sums are listed, so the halves are made as even as they can be.
+        let halves = (0..self.axes.len()).map(|split| self.axes.split_at(split));
+        let (outer, inner) =
+            (halves.min_by_key(|(outer, inner)| size(outer).max(size(inner)))).unwrap_or_default();
         let inner = sums(inner);
         let mut values = Vec::with_capacity(self.size());
         for start in sums(outer) {
@@ -76,6 +79,10 @@ impl View {
         checker.count(Quantity::AxisTaps, self.axes.iter().map(Vec::len).sum())?;
         checker.count(Quantity::Reads, size)
     }
+}
+
+fn size(axes: &[Vec<i32>]) -> usize {
+    (axes.iter()).fold(1, |size, axis| size.saturating_mul(axis.len()))
 }
 
 /// Every sum of one offset from each of the `axes`, in order.

@@ -87,12 +87,21 @@ impl Gadget for Max {
     fn count(&self, counter: &Counter, _: usize) -> Counted {
         let mut clear = Clear::default();
         let input = &counter.lanes[self.input];
-        let lane = (1..self.axis.size).fold(input.clone(), |best, _| best.max(&mut clear, input));
+        // The first step may read known wires. All later ones are like the second.
+        let (mut lane, mut bytes) = (input.clone(), 0);
+        for steps in [1, self.axis.size.saturating_sub(2)]
+            .into_iter()
+            .take(self.axis.size - 1)
+        {
+            let before = clear.bytes();
+            lane = lane.max(&mut clear, input);
+            bytes += steps * (clear.bytes() - before);
+        }
         let size = self.shape(counter.tensors[self.input].shape).size();
         Counted {
             lane,
             basis: None,
-            bytes: clear.bytes() * size,
+            bytes: bytes * size,
             memory: self.axis.size * size * size_of::<usize>(),
         }
     }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use std::ops::Range;
+
 use garble_core::chain::{Both, Side};
 use onn_model::{Plan, Tensor};
 use onn_ot::Extension;
@@ -15,7 +17,8 @@ use super::work::Work;
 use crate::Error;
 
 /// A query of so many transfers computes for seconds, and spends a seventh more bytes to shorten that.
-const FAST_FROM: usize = 16 << 20;
+/// One of more sends over half a gigabyte, and waits for most links whatever it computes.
+const FAST: Range<usize> = 16 << 20..384 << 20;
 
 /// The most bytes of activations that a plan may have built.
 const CATALOGUE_BYTES: usize = 1 << 30;
@@ -59,9 +62,9 @@ impl Schedule {
         let mut demand = catalogue::transfers(works.iter());
         demand[Side::Client] += answer_transfers;
         let of_products = methods().flat_map(|method| method.transfers().0);
-        let extension = match demand.0.into_iter().chain(of_products).sum() {
-            FAST_FROM.. => Extension::SilentFast,
-            _ => Extension::Silent,
+        let extension = match FAST.contains(&demand.0.into_iter().chain(of_products).sum()) {
+            true => Extension::SilentFast,
+            false => Extension::Silent,
         };
 
         let sums: Vec<_> = (sums.into_iter().enumerate())
