@@ -1,5 +1,6 @@
 //! Why a model could not be compiled.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -202,14 +203,24 @@ impl fmt::Display for Unsupported {
     }
 }
 
+/// Each kind of obstacle once, with the first node that it stops.
 fn list(nodes: &[Unsupported]) -> String {
-    match nodes {
-        [node] => format!("cannot compile {node}"),
-        _ => nodes.iter().fold(
-            format!("cannot compile {} nodes:", nodes.len()),
-            |text, node| format!("{text}\n  {node}"),
-        ),
+    if let [node] = nodes {
+        return format!("cannot compile {node}");
     }
+    let mut counts = HashMap::new();
+    for node in nodes {
+        *counts.entry((&node.operator, &node.reason)).or_insert(0) += 1;
+    }
+    let mut text = format!("cannot compile {} nodes:", nodes.len());
+    for node in nodes {
+        match counts.remove(&(&node.operator, &node.reason)) {
+            Some(1) => text += &format!("\n  {node}"),
+            Some(count) => text += &format!("\n  {node}; and {} more like it", count - 1),
+            None => {}
+        }
+    }
+    text
 }
 
 impl Error {

@@ -14,6 +14,17 @@ pub struct Convolution {
 }
 
 impl Convolution {
+    /// Each of the first `channels` of a tensor, times one `weight`.
+    pub fn scaling(input: usize, channels: usize, weight: f32) -> Self {
+        Self {
+            term: Term {
+                groups: channels,
+                ..Term::dense(input, 0..channels, channels)
+            },
+            weights: vec![weight; channels],
+        }
+    }
+
     /// The values that the kernel slides over.
     pub fn source<'a>(&self, input: Shape, values: &'a [f32]) -> Cow<'a, [f32]> {
         let chosen = &values[planes(&self.term.channels, input)];

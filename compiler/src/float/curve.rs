@@ -66,6 +66,20 @@ impl Binary {
             Self::Equal => (a == b).into(),
         }
     }
+
+    /// Replaces each of `lefts` by the result. The common operations get loops that vectorise.
+    fn apply_to_each(self, lefts: &mut [f32], rights: &[f32]) {
+        let pairs = lefts.iter_mut().zip(rights);
+        match self {
+            Self::Add => pairs.for_each(|(a, b)| *a += b),
+            Self::Sub => pairs.for_each(|(a, b)| *a -= b),
+            Self::Mul => pairs.for_each(|(a, b)| *a *= b),
+            Self::Div => pairs.for_each(|(a, b)| *a /= b),
+            Self::Max => pairs.for_each(|(a, b)| *a = a.max(*b)),
+            Self::Min => pairs.for_each(|(a, b)| *a = a.min(*b)),
+            _ => pairs.for_each(|(a, b)| *a = self.apply(*a, *b)),
+        }
+    }
 }
 
 impl Curve {
@@ -149,10 +163,11 @@ impl Curve {
     }
 
     pub fn map(&self, arguments: &[f32]) -> Vec<f32> {
-        arguments
-            .chunks(CHUNK)
-            .flat_map(|chunk| self.evaluate(chunk))
-            .collect()
+        let mut results = Vec::with_capacity(arguments.len());
+        for chunk in arguments.chunks(CHUNK) {
+            results.extend(self.evaluate(chunk));
+        }
+        results
     }
 
     fn evaluate(&self, arguments: &[f32]) -> Vec<f32> {
@@ -167,11 +182,9 @@ impl Curve {
                 .map(function)
                 .collect(),
             Form::Binary(operation, left, right) => {
-                let pairs = left
-                    .evaluate(arguments)
-                    .into_iter()
-                    .zip(right.evaluate(arguments));
-                pairs.map(|(a, b)| operation.apply(a, b)).collect()
+                let mut results = left.evaluate(arguments);
+                operation.apply_to_each(&mut results, &right.evaluate(arguments));
+                results
             }
             Form::Nested(outer, inner) => outer.evaluate(&inner.evaluate(arguments)),
             Form::Select(parts) => {
@@ -193,6 +206,18 @@ impl Curve {
             }
             _ => None,
         }
+    }
+
+    /// If it is a ReLU of some slope plus a function of `|x|` that levels off, as GELU and SiLU are: that slope.
+    pub fn relu_slope(&self) -> Option<f32> {
+        let odd_part = |argument: f32| (self.at(argument) - self.at(-argument)) / argument;
+        let slope = odd_part(1.0);
+        let is_close = |one: f32, other: f32| (one - other).abs() <= 1e-4 * slope.abs();
+        let mut arguments = (-8..24).map(|step| 1.3f32.powi(step));
+        let has_form = slope != 0.0
+            && arguments.all(|argument| is_close(odd_part(argument), slope))
+            && is_close(self.at(-100.0), self.at(-1000.0));
+        has_form.then_some(slope)
     }
 
     /// Whether it gives the square of its argument.

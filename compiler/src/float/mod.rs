@@ -3,6 +3,7 @@
 mod convolution;
 mod crop;
 mod curve;
+mod fold;
 mod interval;
 mod logarithm;
 mod polyline;
@@ -23,7 +24,7 @@ pub use interval::Interval;
 pub use polyline::Polyline;
 pub use run::{Trace, maximum};
 pub use tail::{Norm, TailStep, after_tail};
-pub use vector::{add_scaled, dot};
+pub use vector::{add_scaled, dot, total};
 
 /// Tensor 0 is the first input, and tensor `i + 1` is the result of `layers[i]`. The last
 /// layer is an unbounded clamp, and gives the logits.

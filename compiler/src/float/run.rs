@@ -71,15 +71,20 @@ impl Network {
         Trace { values, sums }
     }
 
-    /// For each layer and channel, the squared gradient of `direction · logits`, summed over the
-    /// values that are not cut off. Independent errors of variance 1 there add that much variance.
-    pub fn gains(&self, trace: &Trace, direction: Vec<f32>) -> Vec<Vec<f32>> {
+    /// Works out the gradient of `direction · logits` from the last layer back, and gives `visit` each
+    /// layer's index and its part, with zeros for the values that are cut off.
+    pub fn differentiate(
+        &self,
+        trace: &Trace,
+        direction: Vec<f32>,
+        mut visit: impl FnMut(usize, Vec<f32>),
+    ) {
         let mut gradients: Vec<_> = trace.values[..self.layers.len()]
             .iter()
             .map(|values| vec![0.0; values.len()])
             .collect();
         gradients.push(direction);
-        let mut gains = Vec::new();
+
         for (index, layer) in self.layers.iter().enumerate().rev() {
             let mut gradient = std::mem::take(&mut gradients[index + 1]);
             let area = layer.shape.area();
@@ -134,15 +139,8 @@ impl Network {
                         .for_each(|(inner, outer)| *inner *= outer);
                 }
             }
-            gains.push(
-                gradient
-                    .chunks(area)
-                    .map(|plane| super::dot(plane, plane))
-                    .collect(),
-            );
+            visit(index, gradient);
         }
-        gains.reverse();
-        gains
     }
 }
 
@@ -170,7 +168,11 @@ fn winners<T: PartialOrd>(max: &Max, input: Shape, values: &[T]) -> Vec<usize> {
 
 /// Difference quotients, over a step long enough to notice a jump.
 fn slopes(curve: &Curve, arguments: &[f32], results: &[f32]) -> Vec<f32> {
-    let step = (super::Interval::around(arguments).width() / 256.0).max(1e-6);
+    // One argument, or a few alike, must still move by more than its own rounding.
+    let hull = super::Interval::around(arguments);
+    let step = (hull.width() / 256.0)
+        .max(hull.high.abs() / 4096.0)
+        .max(1e-6);
     let ahead = curve.map(
         &arguments
             .iter()

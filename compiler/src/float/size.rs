@@ -5,7 +5,13 @@ use onn_model::{Window, limits};
 use super::{Layer, Network, Step};
 use crate::error::{Outcome, within};
 
+/// A network of more multiply-adds than this is slow to calibrate.
+const HEAVY: usize = 1 << 28;
+
 impl Network {
+    pub fn is_heavy(&self) -> bool {
+        self.layers.iter().map(Layer::products).sum::<usize>() > HEAVY
+    }
     pub fn check_size(&self) -> Outcome<()> {
         let mut values = self.input.shape.size();
         let (mut reads, mut axis_taps, mut weights) = (0, 0, 0);

@@ -1,18 +1,28 @@
 //! Curves such as `1/√x`, whose arguments span more than one table can resolve.
 //!
 //! A few ramps first take the argument to a rough logarithm, and the table then undoes just that. So
-//! the network computes what it did before, and each octave gets a like share of the entries.
+//! the network computes what it did before, and small arguments get their share of the entries.
 
 use rayon::prelude::*;
 
 use super::{Convolution, Curve, Interval, Layer, Linear, Network, Step};
-use onn_model::Term;
 
-/// Each ramp ends so many times further from zero than it starts.
+/// Each ramp ends at most so many times further from zero than it starts.
 const RATIO: f32 = 8.0;
-const MOST_RAMPS: usize = 6;
-/// The first and last ramps have open ends, so so many samples say enough about the knots.
+const MOST_RAMPS: i32 = 6;
+/// The last ramp has an open end, so so many samples say enough about the knots.
 const SAMPLES: usize = 8;
+/// A curve is level from so many times below the least argument that was seen, to keep it off its pole.
+const FLOOR_RATIO: f32 = 8.0;
+/// A ramp in which no argument was seen counts as having this share of them.
+const LEAST_SHARE: f32 = 0.004;
+
+/// From `start`, it rises by `rise` over `width`. The last runs on.
+struct Ramp {
+    start: f32,
+    width: f32,
+    rise: f32,
+}
 
 impl Network {
     /// The same network with its steep tables in two steps, if it has any.
@@ -23,73 +33,82 @@ impl Network {
         if steep.is_empty() {
             return None;
         }
-        let hulls_of = |sample: &Vec<u8>| {
-            let trace = self.run(sample);
-            let argument = |&index: &usize| &trace.values[self.layers[index].step.inputs()[0]];
-            Vec::from_iter(steep.iter().map(|index| Interval::around(argument(index))))
+        let arguments_of = |sample: &Vec<u8>| {
+            let mut values = self.run(sample).values;
+            let argument =
+                |&index: &usize| std::mem::take(&mut values[self.layers[index].step.inputs()[0]]);
+            Vec::from_iter(steep.iter().map(argument))
         };
         let chosen = samples.par_iter().step_by(samples.len().div_ceil(SAMPLES));
-        let hulls: Vec<Vec<Interval>> = chosen.map(hulls_of).collect();
+        let arguments: Vec<Vec<Vec<f32>>> = chosen.map(arguments_of).collect();
         let mut network = self.clone();
         // From the last, since new layers move those after them.
         for (place, &index) in steep.iter().enumerate().rev() {
-            let hull = (hulls.iter()).fold(Interval::EMPTY, |hull, own| hull.join(own[place]));
-            let knots = knots(hull);
-            if knots.len() > 1 {
-                network.ease(index, &knots);
+            let seen: Vec<f32> = (arguments.iter().flat_map(|own| &own[place]).copied()).collect();
+            if let Some(ramps) = ramps(&seen) {
+                network.ease(index, &ramps);
             }
         }
         network.prune();
         Some(network)
     }
 
-    /// Whether it is a table that is singular at zero, in a network that has products.
+    /// Whether it is a table that is singular at zero or falls as a power, in a network that has products.
     fn is_steep(&self, index: usize) -> bool {
         let Step::Table(_, curve) = &self.layers[index].step else {
             return false;
         };
         let is_singular =
             !curve.at(-1.0).is_finite() || curve.at(0.0).abs() > 1e2 * curve.at(1.0).abs();
-        is_singular && self.layers.iter().any(|layer| layer.product().is_some())
+        let [near, middle, far] = [4.0, 32.0, 256.0].map(|argument| curve.at(argument));
+        let falls = near / middle > 2.0 && (near * far / (middle * middle) - 1.0).abs() < 0.01;
+        let is_of_positives = curve.at(-1.0).is_nan() || curve.at(-1.0) == curve.at(0.0) || falls;
+        (is_singular || falls)
+            && is_of_positives
+            && self.layers.iter().any(|layer| layer.product().is_some())
     }
 
-    /// Gives the table at `index` a new argument, which rises by 1 from each of the `knots` to the next.
-    fn ease(&mut self, index: usize, knots: &[f32]) {
+    /// Gives the table at `index` a new argument, which is the sum of the `ramps`.
+    fn ease(&mut self, index: usize, ramps: &[Ramp]) {
         let Step::Table(argument, curve) = self.layers[index].step.clone() else {
             return;
         };
+        if let [only] = ramps {
+            let floored = curve.of(&Curve::argument().max(only.start));
+            self.layers[index].step = Step::Table(argument, floored);
+            return;
+        }
         let argument = self.layers[argument - 1].clone();
         let Step::Clamp(linear, _) = &argument.step else {
             return;
         };
-        let (shape, channels) = (argument.shape, argument.shape.channels);
+        let channels = argument.shape.channels;
         let layer = |linear: Linear, bounds: Interval| Layer {
             step: Step::Clamp(linear, vec![bounds; channels]),
             ..argument.clone()
         };
-        let (mut added, mut logarithm) =
-            (Vec::new(), Linear::new(Vec::new(), vec![0.0; shape.size()]));
-        let mut inverse = Curve::from(0.0);
-        for (ramp, &start) in knots.iter().enumerate() {
-            let end = knots.get(ramp + 1).copied();
-            let width = end.unwrap_or(RATIO * start) - start;
-            let bounds = Interval::new(start, end.unwrap_or(f32::INFINITY));
-            added.push(layer(linear.clone(), bounds));
-            logarithm.convolutions.push(Convolution {
-                term: Term {
-                    groups: channels,
-                    ..Term::dense(index + added.len(), 0..channels, channels)
-                },
-                weights: vec![1.0 / width; channels],
-            });
-            (logarithm.bias.iter_mut()).for_each(|bias| *bias -= start / width);
-            let climbed = (Curve::argument() - ramp as f32).max(0.0);
-            inverse = inverse
-                + if end.is_some() {
-                    climbed.min(1.0)
-                } else {
-                    climbed
-                } * width;
+        let mut added = Vec::new();
+        let mut logarithm = Linear::new(Vec::new(), vec![0.0; argument.shape.size()]);
+        let (mut inverse, mut height) = (Curve::from(ramps[0].start), 0.0);
+        for (number, &Ramp { start, width, rise }) in (1..).zip(ramps) {
+            let open = if number == ramps.len() {
+                f32::INFINITY
+            } else {
+                0.0
+            };
+            added.push(layer(
+                linear.clone(),
+                Interval::new(start, start + width + open),
+            ));
+            (logarithm.convolutions).push(Convolution::scaling(
+                index + number,
+                channels,
+                rise / width,
+            ));
+            (logarithm.bias.iter_mut()).for_each(|bias| *bias -= start * rise / width);
+            let climbed = (Curve::argument() - height).max(0.0).min(rise + open);
+            inverse = inverse + climbed * (width / rise);
+            height += rise;
         }
         added.push(layer(logarithm, Interval::ALL));
         let count = added.len();
@@ -100,21 +119,34 @@ impl Network {
                 tensor
             }
         });
-        // The curve is kept off its pole, far below any argument that was seen.
-        let inverse = inverse.max(knots[1] / RATIO.powi(3));
         self.layers[index].step = Step::Table(index + count, curve.of(&inverse));
         self.layers.splice(index..index, added);
     }
 }
 
-/// Where each ramp starts, for arguments in this `hull`. The first starts at zero.
-fn knots(hull: Interval) -> Vec<f32> {
-    let least = hull.low.max(hull.high / RATIO.powi(MOST_RAMPS as i32));
-    let ratio = hull.high / least;
-    if !(ratio.is_finite() && least > 0.0) {
-        return Vec::new();
-    }
-    let ramps = ratio.log(RATIO).ceil().max(1.0) as i32;
-    let later = (1..ramps).map(|ramp| least * ratio.powf(ramp as f32 / ramps as f32));
-    [0.0].into_iter().chain(later).collect()
+/// Those for arguments like the `seen`, unless these are not all positive or zero.
+fn ramps(seen: &[f32]) -> Option<Vec<Ramp>> {
+    let hull = Interval::around(seen);
+    let least = hull.low.max(hull.high / RATIO.powi(MOST_RAMPS));
+    let ratio = Some(hull.high / least).filter(|ratio| ratio.is_finite() && hull.low >= 0.0)?;
+    let count = ratio.log(RATIO).ceil().max(1.0) as i32;
+    let knot = |number: i32| match number {
+        0 => least / FLOOR_RATIO,
+        _ => least * ratio.powf(number as f32 / count as f32),
+    };
+    let ramp = |number: i32| {
+        let (start, end) = (knot(number), knot(number + 1));
+        let inside = seen
+            .iter()
+            .filter(|argument| (start..=end).contains(argument))
+            .count();
+        // Squared errors are least when entries are as dense as the cube root of the arguments.
+        let rise = (inside as f32 / seen.len() as f32).max(LEAST_SHARE).cbrt();
+        Ramp {
+            start,
+            width: end - start,
+            rise,
+        }
+    };
+    Some((0..count).map(ramp).collect())
 }

@@ -16,6 +16,11 @@ pub fn dot(left: &[f32], right: &[f32]) -> f32 {
         .sum()
 }
 
+/// The sum of a slice, in an order that vectorises.
+pub fn total(values: &[f32]) -> f32 {
+    ndarray::aview1(values).sum()
+}
+
 pub fn add_scaled(totals: &mut [f32], factor: f32, values: &[f32]) {
     for (total, value) in totals.iter_mut().zip(values) {
         *total += factor * value;

@@ -37,8 +37,9 @@ impl Cell {
         }
     }
 
+    /// Whether it is a constant zero. A trained scale of zero does not count, since a plan must not show it.
     pub fn is_zero(self) -> bool {
-        self.offset == 0.0 && (self.source.is_none() || self.scale == 0.0)
+        self.offset == 0.0 && self.source.is_none()
     }
 
     /// Dividing by its own scale leaves exactly 1, which multiplying by the reciprocal may not.

@@ -129,20 +129,26 @@ pub fn run(call: &mut Call, last_read: Option<usize>) -> Outcome<Vec<(Value, Kin
     Ok(results)
 }
 
-/// A value of the right shape for a refused node, where that shape is evident, so that the nodes
-/// after it can be checked in full.
+/// A value of the right shape for a refused node, where the file states that shape or it is evident, so
+/// that the nodes after it can be checked in full.
 pub fn stand_in(call: &mut Call) -> Option<(Value, Kind)> {
+    let inputs = call.inputs.iter().flatten();
+    let largest = (inputs.filter(|input| matches!(input, Value::Variable(_))))
+        .max_by_key(|input| input.size())?;
     let name = call.operator();
     let keeps_shape = name.ends_with("Normalization")
         || matches!(name, "LRN" | "Softmax" | "Where" | "PRelu" | "Dropout")
         || elementwise::operation(name).is_some();
-    let largest = call
-        .inputs
-        .iter()
-        .flatten()
-        .filter(|input| matches!(input, Value::Variable(_)))
-        .max_by_key(|input| input.size())?
-        .clone();
-    let cells = call.cells_of(&largest).ok().filter(|_| keeps_shape)?;
-    Some((call.builder.placeholder(&cells).ok()?.into(), Kind::FLOAT))
+    let dims = stated_dims(call).or_else(|| keeps_shape.then(|| largest.dims().to_vec()))?;
+    Some((call.builder.placeholder(&dims).ok()?.into(), Kind::FLOAT))
+}
+
+/// Those of a node's first result, if it is of floats. An open first axis is the batch.
+fn stated_dims(call: &Call) -> Option<Vec<usize>> {
+    let (name, stated) = (call.node.output.first()?, &call.onnx.graph.value_info);
+    let tensor = stated.iter().find(|own| own.name == *name)?.tensor_type()?;
+    let mut dims = tensor.dims();
+    dims.first_mut()?.get_or_insert(1);
+    let is_float = Kind(tensor.elem_type).is_float();
+    dims.into_iter().collect::<Option<_>>().filter(|_| is_float)
 }

@@ -11,7 +11,7 @@ use crate::error::{Outcome, require};
 use crate::tensor::{Array, GROWTH, common_dims, product, volume};
 
 /// The most channels that a sum of squares mixes, to even them out.
-const MIXED_CHANNELS: usize = 64;
+const MIXED_CHANNELS: usize = 256;
 
 /// The product of two tensors, element by element, with broadcasting.
 pub fn elementwise(call: &mut Call, left: &Value, right: &Value) -> Outcome<Cells> {
@@ -35,10 +35,14 @@ pub fn elementwise(call: &mut Call, left: &Value, right: &Value) -> Outcome<Cell
 fn broadcast(call: &mut Call, left: &Cells, right: &Cells) -> Outcome<Cells> {
     let dims = common_dims(left.dims(), right.dims())?;
     // Constant scales go round the product, so that a factor that only repeats itself is seen to.
-    let scale = |cell: Cell| if cell.scale == 0.0 { 1.0 } else { cell.scale };
+    let is_scaled = |cell: Cell| cell.source.is_some() && (cell.scale != 0.0 || cell.offset == 0.0);
+    let scale = |cell: Cell| if is_scaled(cell) { cell.scale } else { 1.0 };
     let scales = left.zip(right, |one, other| scale(one) * scale(other))?;
     let bare = |cells: &Cells| -> Outcome<Cells> {
-        let distinct = cells.map(|cell| cell.divided(scale(cell)));
+        let distinct = cells.map(|cell| match scale(cell) {
+            0.0 => Cell { scale: 1.0, ..cell },
+            scale => cell.divided(scale),
+        });
         Ok(with_rank(&distinct, dims.len())?.without_repeats())
     };
     let (left, right) = (bare(left)?, bare(right)?);

@@ -1,14 +1,19 @@
 //! `Resize` to a constant size: each output along an axis is one input, or a blend of two.
 
+use std::collections::BTreeMap;
+
 use onn_model::limits;
 
 use super::call::{Call, axes};
-use super::elementwise::{along, combined};
+use super::elementwise::{applied, combined};
 use super::movement::picked;
 use super::value::Value;
-use crate::error::{Outcome, require};
+use crate::error::{Outcome, require, within};
 use crate::float::Binary;
-use crate::tensor::Array;
+/// Shares are rounded to so many parts, which joins those that differ only by a float's rounding.
+const SHARES: f32 = (1 << 18) as f32;
+/// Each term costs an upload of the whole result.
+const MOST_TERMS: usize = 64;
 
 pub fn resize(call: &mut Call) -> Outcome<Value> {
     // These concern only cubic interpolation, cropping and antialiasing, which are refused.
@@ -54,20 +59,48 @@ pub fn resize(call: &mut Call) -> Outcome<Value> {
             let cells = call.cells_of(&value)?;
             call.builder.settle_under(cells.data())?;
         }
-        let mut neighbour = |step: f32| {
-            let positions = sources.iter().map(|source| inside(source.floor() + step));
-            let neighbours = picked(call, &value, axis, positions.collect())?;
-            let shares = sources
-                .iter()
-                .map(|source| 1.0 - (source.floor() + step - source).abs());
-            let shares = along(&Array::list(shares.collect()), axis, value.dims().len())?;
-            combined(call, Binary::Mul, &neighbours, &shares)
-        };
-        let (before, after) = (neighbour(0.0)?, neighbour(1.0)?);
-        value = combined(call, Binary::Add, &before, &after)?;
+        value = blended(call, &value, axis, &sources)?;
         is_blended = true;
     }
     Ok(value)
+}
+
+/// `value` at these `sources` along an `axis`, each between two positions. There is a term for each share
+/// that a neighbour has, since one term has one weight for all positions.
+fn blended(call: &mut Call, value: &Value, axis: usize, sources: &[f32]) -> Outcome<Value> {
+    let last = (value.dims()[axis] - 1) as f32;
+    let mut terms = BTreeMap::new();
+    for (output, source) in sources
+        .iter()
+        .map(|source| source.clamp(0.0, last))
+        .enumerate()
+    {
+        for step in [0, 1] {
+            let position = source as usize + step;
+            let share = ((1.0 - (position as f32 - source).abs()) * SHARES).round() as u32;
+            if share > 0 {
+                let positions = terms
+                    .entry((share, step))
+                    .or_insert_with(|| vec![None; sources.len()]);
+                positions[output] = Some(position);
+            }
+        }
+        within(
+            "different weights in one interpolation",
+            terms.len(),
+            MOST_TERMS,
+        )?;
+    }
+    let mut total = None;
+    for ((share, _), positions) in terms {
+        let neighbours = picked(call, value, axis, positions)?;
+        let term = applied(call, &neighbours, |_, x| Ok(x * (share as f32 / SHARES)))?;
+        total = Some(match total {
+            Some(earlier) => combined(call, Binary::Add, &earlier, &term)?,
+            None => term,
+        });
+    }
+    total.ok_or_else(|| "its sizes are not valid".into())
 }
 
 /// Each axis that it names, with its new length and its scale.

@@ -14,6 +14,8 @@ use crate::tensor::Array;
 
 /// A score whose constant part is so far below that of another in its row is masked.
 const MASK: f32 = 5e3;
+/// The largest score adds 1 to its row's total, less what rounding takes.
+const LEAST_TOTAL: f32 = 0.875;
 
 /// Softmax and LogSoftmax. One over a whole tensor may end the model, and waits for its reader.
 pub fn softmax(call: &mut Call) -> Outcome<Value> {
@@ -95,6 +97,7 @@ fn of_rows(
         powers = call.cells_of(&powers)?.zip(mask, open)?.into();
     }
     let total = reduce::sum(call, &powers, axes)?;
+    let total = applied(call, &total, |_, x| Ok(x.max(LEAST_TOTAL)))?;
     if is_log {
         let logarithm = applied(call, &total, |_, x| Ok(x.then(f32::ln)))?;
         return combined(call, Binary::Sub, &shifted, &logarithm);

@@ -4,7 +4,7 @@ use onn_model::{Clamp, Coefficients, Op, Parameters, Product, Sum, Table, Tensor
 use rayon::prelude::*;
 
 use super::Sample;
-use super::held::Held;
+use super::held::{Held, ROUNDER};
 use super::widths::{Choice, Chooser, Grid, SLACK, zeros};
 use crate::dither::Dither;
 use crate::float::{Convolution, Interval, Linear, Step, add_scaled, maximum};
@@ -250,7 +250,7 @@ impl Assembly<'_> {
         );
         let units = self.chooser.product_units(index, product, &self.grids);
         // The square of a rounded value is too large by the variance of its rounding.
-        let excess = match product.factors[0] == product.factors[1] {
+        let excess = match product.is_square() {
             true => product.sizes.depth as f32 * self.chooser.rounding() as f32,
             false => 0.0,
         };
@@ -389,21 +389,23 @@ impl Assembly<'_> {
 
 /// The values of a clamp, and how many it cut off short of the float model's `bounds`.
 fn clamped(sums: &[f32], choice: &Choice, bounds: &[Interval]) -> (Held, usize) {
-    let (largest, mut cut) = (choice.grid.largest as i32, 0);
+    let (largest, mut cut) = (choice.grid.largest as f32, 0);
+    let step = (choice.shift as f32).exp2();
     let mut values = Vec::with_capacity(sums.len());
     for ((plane, range), bounds) in sums
         .chunks(sums.len() / bounds.len())
         .zip(&choice.grid.ranges)
         .zip(bounds)
     {
-        let steps = plane.iter().map(|&sum| sum as i32 >> choice.shift);
-        cut += steps
-            .clone()
-            .filter(|&step| {
-                (step < 0 && range.low > bounds.low) || (step > largest && range.high < bounds.high)
-            })
-            .count();
-        values.extend(steps.map(|step| step.clamp(0, largest) as f32));
+        // A whole number's quotient, rounded down, is the nearest to this.
+        let steps = plane.iter().map(|sum| (sum - (step - 1.0) / 2.0) / step);
+        if range.low > bounds.low {
+            cut += steps.clone().filter(|&steps| steps < -0.5).count();
+        }
+        if range.high < bounds.high {
+            cut += steps.clone().filter(|&steps| steps > largest + 0.5).count();
+        }
+        values.extend(steps.map(|steps| steps.max(0.0).min(largest) + ROUNDER - ROUNDER));
     }
     (Held::new(values, choice.grid.largest), cut)
 }

@@ -5,7 +5,7 @@ use onn_model::limits;
 use rayon::prelude::*;
 
 use super::segments;
-use super::tables::Fit;
+use super::tables::{Fit, Profile};
 use super::widths::{Choice, Chooser};
 use crate::Error;
 use crate::float::{Curve, Interval, Network, Polyline, Step};
@@ -21,6 +21,7 @@ const LEVEL_RATIO: f64 = 10.0;
 pub struct Forms(Vec<Rivals>);
 
 /// A form for each table, and what is expected of them.
+#[derive(Clone)]
 pub struct Selection {
     /// For each table, the index of its rival, unless it stays.
     pub rivals: Vec<Option<usize>>,
@@ -29,6 +30,9 @@ pub struct Selection {
     /// The part of it that is the pieces' own error, which no width changes.
     pub of_pieces: f64,
 }
+
+/// In a heavy network, other forms take another survey only if they save this share of its bytes.
+const LEAST_GAIN: f64 = 0.02;
 
 struct Rivals {
     /// The table's layer.
@@ -48,6 +52,8 @@ enum Rest {
     Error(f64),
     /// One of these tables makes up for it.
     Table(Vec<Fit>),
+    /// The same, as a function of the argument's magnitude. The line is a ReLU.
+    Folded(Vec<Fit>),
 }
 
 #[derive(Clone, Copy)]
@@ -62,7 +68,11 @@ impl Forms {
     pub fn new(chooser: Chooser) -> Self {
         let layers = chooser.network.layers.par_iter().enumerate();
         let rivals = layers.filter_map(|(index, layer)| match &layer.step {
-            Step::Table(input, curve) => Some(Rivals::new(chooser, index, input - 1, curve)),
+            Step::Table(input, curve)
+                if chooser.network.can_split(index, 1) || chooser.network.can_fold(index) =>
+            {
+                Some(Rivals::new(chooser, index, input - 1, curve))
+            }
             _ => None,
         });
         Self(rivals.collect())
@@ -71,18 +81,21 @@ impl Forms {
     /// The best forms at the `chooser`'s rate.
     pub fn select(&self, chooser: Chooser) -> Result<Selection, Error> {
         let choices = chooser.all()?;
-        let mut selection = Selection {
-            rivals: Vec::new(),
+        let unchanged = Selection {
+            rivals: vec![None; self.0.len()],
             variance: choices.iter().map(|choice| choice.variance).sum(),
             of_pieces: 0.0,
         };
-        for rivals in &self.0 {
-            let (rival, estimate) = rivals.best(chooser, &choices);
-            selection.rivals.push(rival);
+        let (mut selection, mut saved) = (unchanged.clone(), 0.0);
+        for (rivals, chosen) in self.0.iter().zip(&mut selection.rivals) {
+            let (own, (rival, estimate)) = rivals.estimates(chooser, &choices);
+            *chosen = rival;
+            saved += own.total - estimate.total;
             selection.variance += estimate.variance - choices[rivals.index].variance;
             selection.of_pieces += estimate.of_pieces;
         }
-        Ok(selection)
+        let is_slight = chooser.network.is_heavy() && saved < LEAST_GAIN * chooser.usual_bytes();
+        Ok(if is_slight { unchanged } else { selection })
     }
 
     /// The `network` in the forms of a selection's `rivals`.
@@ -101,6 +114,7 @@ impl Forms {
                 Rest::Table(_) if network.can_split(table.index, ramps + 1) => {
                     network.split_off(table.index, line);
                 }
+                Rest::Folded(_) if network.can_fold(table.index) => network.fold(table.index),
                 // Together with the forms of other tables, a sum would have too many terms.
                 _ => {}
             }
@@ -114,14 +128,20 @@ impl Rivals {
     fn new(chooser: Chooser, index: usize, argument: usize, curve: &Curve) -> Self {
         let stage = &chooser.survey.stages[argument];
         let reach = stage.arguments().reach;
-        let pieces = segments::fits(stage.arguments(), curve).into_iter();
+        let can_split = chooser.network.can_split(index, 1);
+        let pieces = can_split.then(|| segments::fits(stage.arguments(), curve));
+        let pieces = pieces.into_iter().flatten();
         let mut forms: Vec<Form> = pieces
             .map(|(line, error)| Form {
                 line,
                 rest: Rest::Error(error),
             })
             .collect();
-        forms.extend(tails(curve, reach).map(|line| Form {
+        let slope = curve
+            .relu_slope()
+            .filter(|_| chooser.network.can_fold(index));
+        let line = tails(curve, reach).filter(|_| can_split && slope.is_none());
+        forms.extend(line.map(|line| Form {
             rest: Rest::Table(stage.profile(&curve.less(&line)).fits()),
             line,
         }));
@@ -130,6 +150,15 @@ impl Rivals {
             let tables = usize::from(matches!(form.rest, Rest::Table(_)));
             ramps > 0 && chooser.network.can_split(index, ramps + tables)
         });
+        forms.extend(slope.map(|slope| {
+            let mirrored = curve.of(&(Curve::argument().max(0.0) * -1.0));
+            Form {
+                line: Polyline::bent((0.0, 0.0), [0.0, slope.into()]),
+                rest: Rest::Folded(
+                    Profile::new(&stage.arguments().folded(), &mirrored, false).fits(),
+                ),
+            }
+        }));
         Self {
             index,
             reach,
@@ -137,7 +166,12 @@ impl Rivals {
         }
     }
 
-    fn best(&self, chooser: Chooser, choices: &[Choice]) -> (Option<usize>, Estimate) {
+    /// That of the table, and the best form with its own.
+    fn estimates(
+        &self,
+        chooser: Chooser,
+        choices: &[Choice],
+    ) -> (Estimate, (Option<usize>, Estimate)) {
         let argument = chooser.network.layers[self.index].step.inputs()[0] - 1;
         let judge = Judge {
             chooser,
@@ -151,6 +185,7 @@ impl Rivals {
             let rest = match &form.rest {
                 Rest::Error(error) => judge.error(*error),
                 Rest::Table(fits) => judge.table(fits),
+                Rest::Folded(fits) => judge.folded(fits, ramps),
             };
             let both = Estimate {
                 total: ramps.total + rest.total,
@@ -159,13 +194,14 @@ impl Rivals {
             };
             (Some(rival), both)
         });
-        rivals.fold((None, own), |best, rival| {
+        let best = rivals.fold((None, own), |best, rival| {
             if rival.1.total < best.1.total {
                 rival
             } else {
                 best
             }
-        })
+        });
+        (own, best)
     }
 }
 
@@ -187,6 +223,17 @@ impl Judge<'_> {
             variance: self.chooser.variance_of_table(self.index, fit),
             of_pieces: 0.0,
         }))
+    }
+
+    /// Its argument reads the `ramp` too. A factor's two parts are added in a stage much like the ramp's.
+    fn folded(&self, fits: &[Fit], ramp: Estimate) -> Estimate {
+        let table = self.table(fits);
+        let stages = f64::from(u8::from(self.chooser.network.is_factor(self.index)));
+        Estimate {
+            total: table.total + self.chooser.prices[self.argument].upload + stages * ramp.total,
+            variance: table.variance + stages * ramp.variance,
+            of_pieces: 0.0,
+        }
     }
 
     fn ramps(&self, line: &Polyline, reach: Interval) -> Estimate {

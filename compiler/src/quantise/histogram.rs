@@ -13,6 +13,9 @@ pub const CUTTING_WEIGHT: f64 = 4.0;
 /// extreme images. With an exponential tail, one in `e^this` of the images that pass them passes that too.
 const GAPS: f32 = 4.0;
 
+/// Gradients are known for few images, so this share of a histogram's weight ignores them.
+const PLAIN_SHARE: f64 = 0.05;
+
 /// The extremes and the first two moments of the values of some images.
 #[derive(Clone, Copy)]
 pub struct Moments {
@@ -127,9 +130,33 @@ impl<const N: usize> Histogram<N> {
     }
 
     pub fn add(&mut self, values: &[f32]) {
-        let scale = N as f32 / self.reach.width();
-        for &value in values.iter().filter(|&&value| self.reach.surrounds(value)) {
-            self.counts[(((value - self.reach.low) * scale) as usize).min(N - 1)] += 1.0;
+        self.add_weighted(values.iter().map(|&value| (value, 1.0)));
+    }
+
+    pub fn add_weighted(&mut self, values: impl Iterator<Item = (f32, f64)>) {
+        let (reach, scale) = (self.reach, N as f32 / self.reach.width());
+        for (value, weight) in values.filter(|&(value, _)| reach.surrounds(value)) {
+            self.counts[(((value - reach.low) * scale) as usize).min(N - 1)] += weight;
+        }
+    }
+
+    /// That of the values' magnitudes.
+    pub fn folded(&self) -> Self {
+        let mut folded = Self::new(Interval::new(0.0, self.reach.high.max(-self.reach.low)));
+        let centres = (0..N).map(|bin| self.at(bin as f32 + 0.5).abs());
+        folded.add_weighted(centres.zip(self.counts));
+        folded
+    }
+
+    /// Moves most of its weight to where that of `emphases` lies, which began as it did.
+    pub fn emphasise(&mut self, emphases: &Self) {
+        let (mut weights, start) = (emphases.counts, Self::new(self.reach).counts);
+        (weights.iter_mut().zip(start)).for_each(|(weight, start)| *weight -= start);
+        let scale = self.counts.iter().sum::<f64>() / weights.iter().sum::<f64>();
+        if scale.is_finite() {
+            for ((count, weight), start) in self.counts.iter_mut().zip(weights).zip(start) {
+                *count = (PLAIN_SHARE * *count).max(start) + (1.0 - PLAIN_SHARE) * scale * weight;
+            }
         }
     }
 

@@ -14,6 +14,9 @@ const VALUE_AIM: f64 = 0.5;
 /// For each answer that the target lets change, so many images may get a misleading probability.
 const MISLED_PER_CHANGE: f64 = 0.1;
 
+/// The part of what is allowed that may be lost, where less would cost many more bytes.
+const BORNE_SHARE: f64 = 0.85;
+
 pub enum Loss<'a> {
     Answers(Margins),
     /// With the float logits of each image.
@@ -44,6 +47,14 @@ impl<'a> Loss<'a> {
                 for_answers.min(margins.changed(error))
             }
             Self::Values(..) => VALUE_AIM * VALUE_TOLERANCE,
+        }
+    }
+
+    /// The loss that is borne where the aim would be dear.
+    pub fn limit(&self, target: f64) -> f64 {
+        match self {
+            Self::Answers(_) => BORNE_SHARE * (1.0 - target),
+            Self::Values(..) => BORNE_SHARE * VALUE_TOLERANCE,
         }
     }
 

@@ -19,6 +19,8 @@ mod tariff;
 mod ties;
 mod widths;
 
+use std::borrow::Cow;
+
 pub use assemble::Candidate;
 use loss::Loss;
 pub use margins::Margins;
@@ -27,7 +29,7 @@ use search::Search;
 pub use spreads::{Spreads, VALUE_TOLERANCE};
 use survey::Survey;
 
-use crate::float::Network;
+use crate::float::{Network, Step};
 use crate::{Error, Progress};
 
 /// The [headrooms](widths::Chooser::headroom) that are tried for a network on rows, in order. A row can
@@ -70,14 +72,23 @@ pub fn quantise(
     approximate: bool,
     progress: Progress,
 ) -> Result<Quantised, Error> {
-    let eased = network.with_steep_tables_eased(sample.images);
-    let network = eased.as_ref().unwrap_or(network);
+    let mut network = Cow::Borrowed(network);
+    if let Some(eased) = network.with_steep_tables_eased(sample.images) {
+        network = Cow::Owned(eased);
+    }
+    let has_tables = (network.layers.iter()).any(|layer| matches!(layer.step, Step::Table(..)));
+    if has_tables && network.is_heavy() {
+        // These forms are sure to win, and a survey is slow.
+        network.to_mut().fold_large_tables();
+    }
+    let network = &*network;
     let survey = Survey::new(network, sample, progress)?;
     let loss = Loss::new(&network.head, sample, &survey.logits)?;
     let pricing = Pricing::new(network, approximate);
     let mut search = Search {
         sample,
         aim: loss.aim(network, &survey.logits, target),
+        limit: loss.limit(target),
         loss,
         approximate,
         headroom: 0.0,

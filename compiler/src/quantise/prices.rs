@@ -20,6 +20,8 @@ pub struct Price {
     pub whole: f64,
     /// What later layers pay to read it, their products with it included.
     pub reading: f64,
+    /// What it would pay to read one more tensor of its own size, value by value.
+    pub upload: f64,
     /// One bit of its sum.
     pub sum_bit: f64,
     /// One bit of its values, beyond the bit of the sum that this takes: later sums grow too.
@@ -118,6 +120,7 @@ impl Pricing {
             let own = &mut prices[index];
             own.stage = self.round_trip_weight * tariff.stage;
             own.whole = tariff.whole(activations, products);
+            own.upload = activations * (tariff.input + tariff.product);
             if let Step::Table(..) = layer.step {
                 own.tables = self.tables(layer.shape.size());
                 continue;

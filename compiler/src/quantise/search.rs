@@ -18,14 +18,22 @@ const ATTEMPTS: usize = 5;
 /// A prediction can ask for an endless one, if it overrates an error that no width removes.
 const LEAST_STEP: f64 = 1.25;
 const MOST_STEP: f64 = 16.0;
+/// A model that sends less than this keeps to its aim at any rate.
+const LARGE_BYTES: f64 = 100e6;
 /// Times that the forms of the curves are selected, at most.
 const SELECTIONS: usize = 3;
+
+/// A rate is dear once halving the error would take about `2^(2·this)` times the bytes. Usually that takes
+/// one more bit in each value, or a tenth more bytes.
+const DEAR: f64 = 0.2;
 
 pub struct Search<'a> {
     pub sample: Sample<'a>,
     pub loss: Loss<'a>,
     /// The loss that is allowed.
     pub aim: f64,
+    /// The loss that is allowed at a dear rate.
+    pub limit: f64,
     pub approximate: bool,
     /// As [`Chooser::headroom`].
     pub headroom: f32,
@@ -36,7 +44,18 @@ pub struct Search<'a> {
 struct Found {
     quantised: Quantised,
     price: f64,
+    /// Its loss as a multiple of what is allowed at its rate, or 1 if it is within that.
+    excess: f64,
     /// Its loss, as a multiple of the predicted one.
+    correction: f64,
+}
+
+/// One model that was built and measured. Its figures are as those of a [`Found`].
+struct Attempt {
+    candidate: Candidate,
+    rate: f64,
+    loss: f64,
+    excess: f64,
     correction: f64,
 }
 
@@ -53,7 +72,8 @@ impl Search<'_> {
         let forms = Forms::new(chooser);
         let mut tried: Vec<Vec<Option<usize>>> = Vec::new();
         let mut all: Vec<Found> = Vec::new();
-        while tried.len() < SELECTIONS {
+        let is_enough = |found: &Found| found.excess == 1.0 && found.price.is_finite();
+        while tried.len() < SELECTIONS && !(network.is_heavy() && all.iter().any(is_enough)) {
             let correction = all.last().map_or(1.0, |found| found.correction);
             let variance = |chooser: Chooser| Ok(forms.select(chooser)?.variance);
             let selection = forms.select(self.tuned(chooser, correction, variance)?)?;
@@ -73,14 +93,10 @@ impl Search<'_> {
             tried.push(selection.rivals);
         }
         // The pieces' own error stays whatever the widths, and their sums may pass the limits.
-        let is_enough = |found: &Found| found.quantised.loss <= self.aim && found.price.is_finite();
         if !all.iter().any(is_enough) && !tried.iter().any(|rivals| are_all_tables(rivals)) {
             all.push(self.run(chooser, 0.0, 1.0, pricing)?);
         }
-        let rank = |found: &Found| {
-            let loss = found.quantised.loss.max(self.aim);
-            (found.price.is_infinite(), loss, found.price)
-        };
+        let rank = |found: &Found| (found.price.is_infinite(), found.excess, found.price);
         let best = (all.into_iter()).reduce(|best, found| {
             if rank(&found) < rank(&best) {
                 found
@@ -91,6 +107,16 @@ impl Search<'_> {
         Ok(best
             .expect("tables are tried if nothing else serves")
             .quantised)
+    }
+
+    /// The loss that is allowed at the `chooser`'s rate, which gives this `variance`.
+    fn allowed(&self, chooser: Chooser, variance: f64) -> f64 {
+        let bytes = chooser.usual_bytes();
+        let is_large = bytes > LARGE_BYTES;
+        match is_large && chooser.rate * variance > DEAR * bytes {
+            true => self.limit.max(self.aim),
+            false => self.aim,
+        }
     }
 
     /// The loss from normal errors of this `variance`.
@@ -142,7 +168,8 @@ impl Search<'_> {
         let (mut low, mut high) = (-16.0, 16.0);
         for _ in 0..9 {
             let middle = (low + high) / 2.0;
-            if correction * self.predicted(variance(at(middle))?) <= 0.95 * self.aim {
+            let variance = variance(at(middle))?;
+            if correction * self.predicted(variance) <= 0.95 * self.allowed(at(middle), variance) {
                 high = middle;
             } else {
                 low = middle;
@@ -183,7 +210,7 @@ impl Search<'_> {
             Ok(of_pieces + choices.iter().map(|choice| choice.variance).sum::<f64>())
         };
         let mut bracket = Bracket::default();
-        let mut best: Option<(Candidate, f64, f64)> = None;
+        let mut best: Option<Attempt> = None;
         for _ in 0..ATTEMPTS {
             let Some(rate) = bracket.next(self.tuned(chooser, correction, variance)?.rate) else {
                 break;
@@ -193,27 +220,40 @@ impl Search<'_> {
             let (logits, fitted) = (&candidate.logits, self.sample.fitted);
             let unfitted = self.loss.measured(fitted, &logits[fitted..]);
             let loss = self.loss.measured(0, logits).max(unfitted);
-            correction = loss / self.predicted(of_pieces + candidate.variances.iter().sum::<f64>());
-            bracket.record(rate, loss <= self.aim);
+            let variance = of_pieces + candidate.variances.iter().sum::<f64>();
+            correction = loss / self.predicted(variance);
+            let allowed = self.allowed(tuned, variance);
+            bracket.record(rate, loss <= allowed);
             // What a much higher rate does not remove is the pieces' own error.
             let is_stuck = of_pieces > 0.0
-                && best.as_ref().is_some_and(|&(_, least, before)| {
-                    rate >= before * MOST_STEP && loss > self.aim.max(0.8 * least)
+                && (best.as_ref()).is_some_and(|best| {
+                    rate >= best.rate * MOST_STEP && loss > allowed.max(0.8 * best.loss)
                 });
-            if best.as_ref().is_none_or(|&(_, least, rate)| {
-                (loss.max(self.aim), tuned.rate) < (least.max(self.aim), rate)
-            }) {
-                best = Some((candidate, loss, tuned.rate));
+            let excess = (loss / allowed).max(1.0);
+            if (best.as_ref()).is_none_or(|best| (excess, rate) < (best.excess, best.rate)) {
+                best = Some(Attempt {
+                    candidate,
+                    rate,
+                    loss,
+                    excess,
+                    correction,
+                });
             }
-            if is_stuck || (0.7 * self.aim..=self.aim).contains(&loss) {
+            if is_stuck || (0.7 * allowed..=allowed).contains(&loss) {
                 break;
             }
         }
-        let (candidate, loss, _) = best.expect("the first attempt is always kept");
-        let correction = loss / self.predicted(of_pieces + candidate.variances.iter().sum::<f64>());
+        let Attempt {
+            candidate,
+            loss,
+            excess,
+            correction,
+            ..
+        } = best.expect("the first attempt is always kept");
         let layers = chooser.network.layers[chooser.network.inputs().len() - 1..].iter();
         Ok(Found {
             price: pricing.of_plan(&self.plan(chooser.network, &candidate)),
+            excess,
             correction,
             quantised: Quantised {
                 candidate,

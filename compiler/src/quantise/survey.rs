@@ -8,7 +8,7 @@ use super::rounding::{Covariance, Rounder};
 use super::tables::{Fit, Profile};
 use super::ties::{self, Ties};
 use super::{Sample, margins};
-use crate::float::{Convolution, Curve, Interval, Network, Step, Trace, add_scaled};
+use crate::float::{Convolution, Curve, Interval, Network, Step, Trace, add_scaled, dot};
 use crate::{Error, Progress};
 
 /// Images whose traces are held at once. It is fixed so that no result depends on the processor count.
@@ -39,6 +39,8 @@ pub struct Stage {
     pub rounders: Vec<Rounder>,
     /// Only if a table reads it.
     pub fine_histogram: Option<Box<FineHistogram>>,
+    /// If it feeds a factor, the same by squared gradients. A few tokens can matter most.
+    emphases: Option<Box<FineHistogram>>,
     /// The tables that could.
     pub fits: Vec<Fit>,
 }
@@ -147,6 +149,7 @@ impl Survey {
                         .collect();
                 stage.fine_histogram = matches!(reader(index), Some(Step::Table(..)))
                     .then(|| Box::new(Histogram::new(stage.histograms[0].reach)));
+                stage.emphases = stage.fine_histogram.clone().filter(|_| stage.feeds_factor);
             }
         }
 
@@ -165,7 +168,7 @@ impl Survey {
                 let mut trace = network.run(pixels);
                 let gains = (number < sample.tried).then(|| {
                     let direction = margins::direction(&network.head, trace.logits(), number);
-                    network.gains(&trace, direction)
+                    Sensitivity::new(network, &trace, direction, &is_factor_table)
                 });
                 if number < sample.fitted {
                     for (values, mean) in trace.values.iter_mut().zip(&means) {
@@ -180,8 +183,15 @@ impl Survey {
                 .enumerate()
                 .for_each(|(index, (stage, covariances))| {
                     for (number, (centred, gains)) in (first..).zip(&results) {
-                        if let Some(gains) = gains {
+                        if let Some(Sensitivity { gains, of_tables }) = gains {
                             add_scaled(&mut stage.gains, 1.0 / sample.tried as f32, &gains[index]);
+                            if let Some(emphases) = &mut stage.emphases {
+                                let weights = of_tables[readers[index + 1][0]]
+                                    .iter()
+                                    .map(|slope| f64::from(slope * slope));
+                                emphases
+                                    .add_weighted(centred.sums[index].iter().copied().zip(weights));
+                            }
                         }
                         stage
                             .histograms
@@ -227,7 +237,10 @@ impl Survey {
                         .zip(of_bands(bounds, stage.histograms.len()))
                         .map(|(histogram, bounds)| histogram.ranges(bounds, &curve))
                         .collect();
-                    if stage.fine_histogram.is_some() {
+                    if let Some(histogram) = &mut stage.fine_histogram {
+                        if let Some(emphases) = stage.emphases.take() {
+                            histogram.emphasise(&emphases);
+                        }
                         stage.fits = stage.profile(&curve).fits();
                     }
                     let factor = |(covariance, convolution): (Covariance, &Convolution)| {
@@ -241,6 +254,33 @@ impl Survey {
                 }
             });
         Ok(Self { logits, stages })
+    }
+}
+
+/// How much one image's closest margin depends on each layer.
+struct Sensitivity {
+    /// For each channel, the sum of the squared gradient. Independent errors of variance 1 there add that much variance.
+    gains: Vec<Vec<f32>>,
+    /// The gradient itself, for the layers that ask for it.
+    of_tables: Vec<Vec<f32>>,
+}
+
+impl Sensitivity {
+    fn new(
+        network: &Network,
+        trace: &Trace,
+        direction: Vec<f32>,
+        is_kept: &impl Fn(&usize) -> bool,
+    ) -> Self {
+        let [mut gains, mut of_tables] = [(); 2].map(|()| vec![Vec::new(); network.layers.len()]);
+        network.differentiate(trace, direction, |index, gradient| {
+            let planes = gradient.chunks(network.layers[index].shape.area());
+            gains[index] = planes.map(|plane| dot(plane, plane)).collect();
+            if is_kept(&index) {
+                of_tables[index] = gradient;
+            }
+        });
+        Self { gains, of_tables }
     }
 }
 

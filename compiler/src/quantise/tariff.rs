@@ -322,7 +322,7 @@ impl ProductTariff {
             columns,
             depth,
         } = product.sizes;
-        let is_square = product.factors[0] == product.factors[1];
+        let is_square = product.is_square();
         let key = (
             protocol == Protocol::Layered,
             [groups, rows, columns, depth],

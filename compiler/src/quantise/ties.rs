@@ -3,12 +3,14 @@
 //! A product has no weights to make up for unlike units, so the channels that it adds together must
 //! share one. A gather has none either, so the channels that it puts in one plane must share a range.
 
-use onn_model::{Gather, Product, Shape, limits};
+use onn_model::{Factor, Gather, Product, Shape, limits};
 
 use crate::float::{Interval, Network, Step, coordinates};
 
-/// Room in a product's sum for its bias.
-const PRODUCT_SLACK: f32 = 1.1;
+/// A sum must hold its product's worst case, and beyond that half the span of its clamp.
+const USUAL_SLACK: f32 = 2.1;
+/// The span of a square overlaps its worst case, and that of a division is far smaller.
+const LEAST_SLACK: f32 = 1.15;
 
 /// Those of one tensor.
 #[derive(Clone, Default)]
@@ -54,6 +56,31 @@ pub fn of(network: &Network) -> Vec<Ties> {
         }
     }
     all
+}
+
+/// How far from zero each factor of a product may go, for its sum to fit.
+fn most_steps(product: &Product, network: &Network) -> [f32; 2] {
+    let room = (1u32 << (limits::SUM_BITS - 1)) as f32 / product.sizes.depth as f32;
+    let is_table = |factor: &Factor| {
+        (factor.input.checked_sub(1))
+            .is_some_and(|layer| matches!(network.layers[layer].step, Step::Table(..)))
+    };
+    let are_tables = product.factors.each_ref().map(is_table);
+    if product.is_square() {
+        [(room / LEAST_SLACK).sqrt(); 2]
+    } else if product.sizes.depth == 1 && are_tables.contains(&true) {
+        // An attention's sums, before they are divided, need all that a table leaves.
+        let of_table = (1u32 << limits::VALUE_BITS) as f32;
+        are_tables.map(|is_table| {
+            if is_table {
+                of_table
+            } else {
+                room / LEAST_SLACK / of_table
+            }
+        })
+    } else {
+        [(room / USUAL_SLACK).sqrt(); 2]
+    }
 }
 
 impl Ties {
@@ -168,11 +195,11 @@ impl Ties {
     ) {
         let sizes = product.sizes;
         let results = product.result.sources(sizes.results());
-        let room = (1u32 << (limits::SUM_BITS - 1)) as f32 / PRODUCT_SLACK / sizes.depth as f32;
+        let most_steps = most_steps(product, network);
         self.origins = vec![[0; 2]; shape.channels];
         for (side, factor) in product.factors.iter().enumerate() {
             let (input, input_shape) = (&mut earlier[factor.input], network.shape(factor.input));
-            input.limit(room.sqrt());
+            input.limit(most_steps[side]);
             let tie_line = |line: &[Option<u32>]| {
                 let mut channels = line
                     .iter()

@@ -8,46 +8,37 @@ use crate::float::Step;
 use crate::import::affine::{Affine, Kernel, Part, Row};
 use crate::import::cell::Cell;
 
-/// The most gathers that make up one tensor. Each costs an upload of the whole.
-const PIECES: usize = 16;
-
-/// The cells of some planes that come from one map, with one scale in each plane.
-pub(super) struct Piece {
+/// The cells of some planes that come from one map, with one scale in each plane. Scales are trained,
+/// so a gather's view must not follow them.
+struct Piece {
     map: usize,
     sources: Vec<Option<u32>>,
     /// For each channel, unless it has none of these cells.
     scales: Vec<Option<f32>>,
 }
 
-/// The pieces that `planes` are the sum of, apart from their offsets, if there are few enough.
-pub(super) fn pieces(planes: &[Cell], shape: Shape) -> Option<Vec<Piece>> {
-    let mut pieces: Vec<Piece> = Vec::new();
-    for (place, cell) in planes.iter().enumerate() {
-        let Some((map, index)) = cell.place().filter(|_| cell.scale != 0.0) else {
-            continue;
-        };
-        let channel = place / shape.area();
-        let takes_it = |piece: &Piece| {
-            piece.map == map && piece.scales[channel].is_none_or(|scale| scale == cell.scale)
-        };
-        let at = pieces.iter().position(takes_it).unwrap_or(pieces.len());
-        if at == PIECES {
-            return None;
-        }
-        if at == pieces.len() {
-            pieces.push(Piece {
-                map,
-                sources: vec![None; planes.len()],
-                scales: vec![None; shape.channels],
-            });
-        }
-        pieces[at].sources[place] = Some(index as u32);
-        pieces[at].scales[channel] = Some(cell.scale);
-    }
-    Some(pieces)
-}
-
 impl Piece {
+    /// That of `planes` whose cells are all of this `map`, or constant.
+    fn new(map: usize, planes: &[Cell], shape: Shape) -> Option<Self> {
+        let scale = |plane: &[Cell]| {
+            let mut scales = plane
+                .iter()
+                .filter_map(|cell| cell.source.map(|_| cell.scale));
+            let first = scales.next();
+            scales.all(|scale| Some(scale) == first).then_some(first)
+        };
+        Some(Self {
+            map,
+            scales: planes
+                .chunks(shape.area())
+                .map(scale)
+                .collect::<Option<_>>()?,
+            sources: (planes
+                .iter()
+                .map(|cell| cell.source.map(|(_, index)| index)))
+            .collect(),
+        })
+    }
     /// If every plane takes the same positions of one plane of its `source`: those, and each one's channel.
     fn by_position(&self, source: Shape, shape: Shape) -> Option<(Vec<Option<u32>>, Vec<usize>)> {
         let area = source.area() as u32;
@@ -85,8 +76,33 @@ impl Piece {
 }
 
 impl Builder {
-    /// One piece of some planes, as a map.
-    pub(super) fn gathered(&mut self, piece: &Piece, shape: Shape) -> Outcome<Affine> {
+    /// What one `map` adds to some `planes`, unless its scales follow neither their channels nor its own.
+    pub(super) fn gathered(
+        &mut self,
+        map: usize,
+        planes: &[Cell],
+        shape: Shape,
+    ) -> Outcome<Option<Affine>> {
+        let own = |cell: &Cell| match cell.place() {
+            Some((from, _)) if from == map => Cell {
+                offset: 0.0,
+                ..*cell
+            },
+            _ => Cell::default(),
+        };
+        let planes: Vec<Cell> = planes.iter().map(own).collect();
+        if let Some(piece) = Piece::new(map, &planes, shape) {
+            return self.moved(&piece, shape).map(Some);
+        }
+        let Some(scaled) = self.own_planes(&planes) else {
+            return Ok(None);
+        };
+        let input = self.holding(&scaled.cells, scaled.shape)?;
+        let tensor = self.gather(input, &scaled.sources, shape)?;
+        Ok(Some(Affine::identity(tensor, shape)))
+    }
+
+    fn moved(&mut self, piece: &Piece, shape: Shape) -> Outcome<Affine> {
         let map = &self.maps[piece.map];
         // Moving the positions of a map's inputs spares it a clamp, unless that repeats real work.
         let can_move_inputs =

@@ -25,7 +25,8 @@ const FEW_PIECES: usize = 8;
 /// A gather is also cheaper than reading a map through so many different windows.
 const MANY_WINDOWS: usize = 32;
 
-const IRREGULAR: &str = "its input is scaled by position, which is supported only with a few different factors in each channel";
+const IRREGULAR: &str =
+    "its input is multiplied by constants that differ from one position to the next";
 
 pub struct Builder {
     pub layers: Vec<Layer>,
@@ -212,15 +213,13 @@ impl Builder {
             parts: Vec::new(),
             bias: planes.iter().map(|cell| cell.offset).collect(),
         };
-        let selections = if let Some(few) = select(FEW_PIECES).filter(is_cheap) {
-            few
-        } else if let Some(pieces) = gathers::pieces(planes, shape) {
-            for piece in &pieces {
-                sum.add(self.gathered(piece, shape)?);
+        let Some(selections) = select(FEW_PIECES).filter(is_cheap) else {
+            let maps = maps_under(planes);
+            within("terms in one sum", maps.len(), limits::TERMS)?;
+            for map in maps {
+                sum.add(self.gathered(map, planes, shape)?.ok_or(IRREGULAR)?);
             }
             return Ok(sum);
-        } else {
-            select(limits::TERMS).ok_or(IRREGULAR)?
         };
         let maps = || selections.iter().map(|(map, _)| map);
         let repeated: usize = maps()
@@ -422,8 +421,9 @@ impl Builder {
     }
 
     /// Values that depend on the input in no particular way, to stand in for a refused node's.
-    pub fn placeholder(&mut self, cells: &Cells) -> Outcome<Cells> {
-        let layout = self.layout(&[cells])?;
+    pub fn placeholder(&mut self, dims: &[usize]) -> Outcome<Cells> {
+        volume(dims, GROWTH)?;
+        let layout = in_rows(dims)?;
         let tensor = self.layer(layout.shape, Step::Table(0, Curve::argument()))?;
         self.cells(Affine::identity(tensor, layout.shape), &layout)
     }

@@ -21,10 +21,10 @@ struct Operand {
 }
 
 /// Where cells lie in some planes.
-struct Planes {
-    cells: Vec<Cell>,
-    shape: Shape,
-    sources: Vec<Option<u32>>,
+pub(super) struct Planes {
+    pub cells: Vec<Cell>,
+    pub shape: Shape,
+    pub sources: Vec<Option<u32>>,
 }
 
 impl Builder {
@@ -157,6 +157,11 @@ impl Builder {
         let planes = match self.own_planes(cells.data()) {
             Some(planes) => planes,
             None => {
+                // Axes of extent 1 would hide the three that make planes.
+                let mut dims =
+                    Vec::from_iter(cells.dims().iter().copied().filter(|&extent| extent > 1));
+                dims.splice(..0, vec![1; 3usize.saturating_sub(dims.len())]);
+                let cells = cells.reshape(dims)?;
                 let layout = self.layout(&[&cells])?;
                 Planes {
                     cells: layout.arrange(&cells),
@@ -174,7 +179,7 @@ impl Builder {
     }
 
     /// If `cells` are zeros and values of one map, with one scale in each channel: the channels that they are of.
-    fn own_planes(&self, cells: &[Cell]) -> Option<Planes> {
+    pub(super) fn own_planes(&self, cells: &[Cell]) -> Option<Planes> {
         let [map] = maps_under(cells)[..] else {
             return None;
         };
@@ -220,7 +225,7 @@ impl Builder {
     }
 
     /// A tensor of exactly these `planes`, in which 0 has a place.
-    fn holding(&mut self, planes: &[Cell], shape: Shape) -> Outcome<usize> {
+    pub(super) fn holding(&mut self, planes: &[Cell], shape: Shape) -> Outcome<usize> {
         let whole_map = planes[0].place().map(|(map, _)| map).filter(|&map| {
             let is_own = |(index, cell): (usize, &Cell)| {
                 cell.place() == Some((map, index)) && cell.scale == 1.0

@@ -8,7 +8,7 @@ use onn_model::{Gather, Head, Max, Tensor, limits};
 pub use self::product::zeros;
 
 use crate::Error;
-use crate::float::{Curve, Interval, Layer, Linear, Network, Step, pool_gain};
+use crate::float::{Curve, Interval, Layer, Linear, Network, Step, dot, pool_gain, total};
 use crate::quantise::prices::Price;
 use crate::quantise::survey::{Stage, Survey, of_bands};
 use crate::quantise::tables::Fit;
@@ -21,6 +21,13 @@ const WEIGHT_ERROR_FACTOR: f64 = 2.0;
 /// The least for a layer that calibration never woke. Coarser steps would make its readers' weights
 /// so large as to crowd out those of their other inputs.
 const ASLEEP_BITS: u32 = 8;
+
+/// The share of a later ramp's width that rounding its weights may move it by.
+const RAMP_ERROR: f32 = 0.004;
+/// So many more bits than the best so far are tried.
+const PATIENCE: u32 = 2;
+/// A sum with more top bits than these may have no room for them.
+const MOST_SKIPPED_TOP_BITS: u32 = 8;
 
 /// The real values that the integers of a tensor stand for.
 #[derive(Clone)]
@@ -199,6 +206,11 @@ impl Chooser<'_> {
         })
     }
 
+    /// The bytes of a query at usual widths, without its tables.
+    pub fn usual_bytes(self) -> f64 {
+        self.prices.iter().map(|price| price.whole).sum()
+    }
+
     /// The variance of a clamp's rounding, in squared steps.
     pub fn rounding(self) -> f64 {
         if self.approximate {
@@ -333,8 +345,16 @@ impl Chooser<'_> {
             Some(_) => limits::TABLE_BITS,
             None => limits::VALUE_BITS,
         };
+        let fewest_top_bits = fewest_top_bits(&stage.ranges, &worst, slack);
         for bits in self.fewest_bits(index)..=most {
-            for top in 2..limits::SUM_BITS - bits {
+            // The total falls and then rises.
+            if best
+                .as_ref()
+                .is_some_and(|(_, choice)| choice.grid.largest.ilog2() + PATIENCE < bits)
+            {
+                break;
+            }
+            for top in fewest_top_bits..limits::SUM_BITS - bits {
                 // A channel whose worst case is out of proportion gets a wider range rather than
                 // cost all a bit.
                 let (mut ranges, mut is_widened) = (Vec::with_capacity(loads.len()), false);
@@ -378,7 +398,17 @@ impl Chooser<'_> {
             .gains
             .iter()
             .all(|&gain| gain == 0.0);
-        if is_asleep { ASLEEP_BITS } else { 2 }
+        if is_asleep || self.is_later_ramp(index) {
+            ASLEEP_BITS
+        } else {
+            2
+        }
+    }
+
+    /// A ramp that starts above zero may hold no argument of calibration. Its gain is then no guide,
+    /// since it must still tell apart those on its two sides.
+    fn is_later_ramp(self, index: usize) -> bool {
+        matches!(&self.network.layers[index].step, Step::Clamp(_, bounds) if bounds[0].low > 0.0)
     }
 
     fn with_headroom(self, range: Interval, worst: Interval, bounds: Interval) -> Interval {
@@ -422,7 +452,15 @@ impl Chooser<'_> {
                 && sum_bits + (norm_bits + shift).max(10) <= limits::NOISE_BITS as i32 - spare
         };
         let fits = |&shift: &i32| fits_with(0, shift);
-        let least_of_weights = of_weights * f64::from(-2 * shifts.clone().rfind(fits)?).exp2();
+        let most_shift = shifts.clone().rfind(fits)?;
+        let least_of_weights = of_weights * f64::from(-2 * most_shift).exp2();
+        let least_shift = if self.is_later_ramp(index) {
+            let variance = loads.iter().map(|load| load.variance).fold(0.0, f32::max);
+            let needed = (variance.sqrt() / (RAMP_ERROR * grid.largest as f32)).log2();
+            (needed.ceil() as i32).min(most_shift)
+        } else {
+            i32::MIN
+        };
         let variance = |shift: i32| of_values + of_weights * f64::from(-2 * shift).exp2();
         let price = &self.prices[index];
         let top_bits = upper_bits - grid.largest.ilog2() as i32;
@@ -435,7 +473,7 @@ impl Chooser<'_> {
                 + self.rate * variance(shift)
         };
         let shift = shifts
-            .filter(fits)
+            .filter(|shift| *shift >= least_shift && fits(shift))
             .min_by(|&a, &b| total(a).total_cmp(&total(b)))?;
         Some((
             total(shift),
@@ -455,6 +493,18 @@ impl Chooser<'_> {
 fn needed_width(worst: Interval, range: Interval, top: u32, slack: f32) -> f32 {
     let spans = (1u32 << (top - 1)) as f32 / slack - 1.0;
     (worst.high - range.high).max(range.low - worst.low) / spans
+}
+
+/// Fewer top bits than these would widen the ranges of most channels many times over.
+fn fewest_top_bits(ranges: &[Vec<Interval>], worst: &[Interval], slack: f32) -> u32 {
+    let widening = |(ranges, &worst): (&Vec<Interval>, &Interval)| {
+        let range = ranges[limits::VALUE_BITS as usize];
+        needed_width(worst, range, 3, slack) / range.width()
+    };
+    let mut widenings: Vec<f32> = ranges.iter().zip(worst).map(widening).collect();
+    let quarter = widenings.len() / 4;
+    let (_, usual, _) = widenings.select_nth_unstable_by(quarter, f32::total_cmp);
+    (usual.log2() as u32).clamp(2, MOST_SKIPPED_TOP_BITS)
 }
 
 fn hull(loads: &[Load]) -> Interval {
@@ -492,26 +542,36 @@ fn loads(linear: &Linear, stage: &Stage, grids: &[Grid]) -> Vec<Load> {
         let term = &convolution.term;
         let (grid, units) = (&grids[term.input], grids[term.input].units());
         let gain = term.pool.as_ref().map_or(1.0, pool_gain);
+        // One of each for every weight of a row, so that a row takes a few inner products.
+        let each_tap = |of: &dyn Fn(usize) -> f32| {
+            let taps = |channel| std::iter::repeat_n(of(channel), term.window.taps());
+            Vec::from_iter(term.channels.clone().flat_map(taps))
+        };
+        let middles =
+            each_tap(&|channel| grid.ranges[channel].low + grid.ranges[channel].width() / 2.0);
+        let radii = each_tap(&|channel| grid.ranges[channel].width() / 2.0);
+        let in_steps = rounder.variances.iter().zip(&units[term.channels.clone()]);
+        let in_steps: Vec<f32> = in_steps
+            .map(|(variance, unit)| variance / unit.powi(2))
+            .collect();
+        let variances: Vec<f32> = (in_steps.chunks(term.group_inputs()))
+            .map(|group| group.iter().sum::<f32>() / 12.0)
+            .collect();
+        let mut extents = vec![0.0; term.fan_in()];
         for (output, first, weights) in convolution.rows() {
-            let load = &mut loads[output];
-            for (channel, taps) in (first..).zip(weights.chunks(term.window.taps())) {
-                let (up, down, squares) =
-                    taps.iter()
-                        .fold((0.0, 0.0, 0.0), |(up, down, squares), &weight: &f32| {
-                            (
-                                up + weight.max(0.0),
-                                down + weight.min(0.0),
-                                squares + weight * weight,
-                            )
-                        });
-                let (Interval { low, high }, unit_squared) =
-                    (grid.ranges[channel], units[channel].powi(2));
-                load.worst.low += gain * (up * low + down * high);
-                load.worst.high += gain * (up * high + down * low);
-                load.squares += squares * unit_squared;
-                load.variance +=
-                    rounder.variances[channel - term.channels.start] / unit_squared / 12.0;
+            let group = (first - term.channels.start) / term.group_inputs();
+            let (middles, radii) = (
+                &middles[group * weights.len()..],
+                &radii[group * weights.len()..],
+            );
+            for (extent, (weight, radius)) in extents.iter_mut().zip(weights.iter().zip(radii)) {
+                *extent = weight.abs() * radius;
             }
+            let (middle, radius) = (dot(weights, &middles[..weights.len()]), total(&extents));
+            let load = &mut loads[output];
+            load.worst = load.worst + Interval::new(middle - radius, middle + radius) * gain;
+            load.squares += dot(&extents, &extents) * (2.0 / grid.largest as f32).powi(2);
+            load.variance += variances[group];
         }
     }
     loads

@@ -33,15 +33,14 @@ impl Chooser<'_> {
             .chunks(bias.len() / units.len())
             .map(Interval::around)
             .collect();
-        let choose = |bits: u32| {
+        // With `is_cramped`, the span is half of what is wanted. That is for where no sum holds the whole.
+        let choose = |bits: u32, is_cramped: bool| {
             let (steps, known) = (1u32 << bits, bits.min(limits::VALUE_BITS) as usize);
             let wanted = |channel: usize| {
                 let range = stage.ranges[channel / band][known];
-                self.with_headroom(
-                    range,
-                    worst * units[channel] + biases[channel],
-                    Interval::ALL,
-                )
+                let worst = worst * units[channel] + biases[channel];
+                let range = self.with_headroom(range, worst, Interval::ALL);
+                Interval::new(worst.clamp(range.low), worst.clamp(range.high))
             };
             let mut ranges: Vec<Interval> = (0..units.len()).map(wanted).collect();
             stage
@@ -50,12 +49,16 @@ impl Chooser<'_> {
             let widest = (ranges.iter().zip(&units))
                 .map(|(range, unit)| range.width() / unit)
                 .fold(0.0, f32::max);
-            let shift = (widest / steps as f32).log2().ceil().clamp(0.0, 32.0) as i32;
+            let shift = (widest / steps as f32).log2().ceil() - f32::from(is_cramped);
+            let shift = shift.clamp(0.0, 32.0) as i32;
             let span = steps as f32 * (shift as f32).exp2();
 
             let (mut half_range, mut variance) = (0.0f32, 0.0);
             for (channel, (range, unit)) in ranges.iter_mut().zip(&units).enumerate() {
-                let low = (range.low + range.high - span * unit) / 2.0;
+                let low = match product.is_square() {
+                    true => range.low,
+                    false => (range.low + range.high - span * unit) / 2.0,
+                };
                 *range = Interval::new(low, low + span * unit);
                 let sums = worst + (biases[channel] + Interval::point(-low)) * unit.recip();
                 // A step covers the rounding offset and the move to a zero.
@@ -81,9 +84,13 @@ impl Chooser<'_> {
             };
             (is_bound && sum_bits <= limits::SUM_BITS).then_some((total, choice))
         };
-        let choices = (self.fewest_bits(index)..=limits::CLAMP_BITS).filter_map(choose);
-        let best = choices.min_by(|one, other| one.0.total_cmp(&other.0));
-        best.map(|(_, choice)| choice)
+        let best = |is_cramped: bool| {
+            let widths = self.fewest_bits(index)..=limits::CLAMP_BITS;
+            let choices = widths.filter_map(|bits| choose(bits, is_cramped));
+            choices.min_by(|one, other| one.0.total_cmp(&other.0))
+        };
+        let (_, choice) = best(false).or_else(|| best(true))?;
+        Some(choice)
     }
 
     /// The extremes of a product, in its own units.
