@@ -2,6 +2,7 @@
 //! answers for the drawings.
 
 mod agreement;
+mod attention;
 mod costs;
 mod evidence;
 mod heads;

@@ -17,24 +17,20 @@ fn refusal(model: &Path, images: &Path, flags: &str) -> String {
 }
 
 #[test]
-fn every_unsupported_node_is_listed() {
-    let Err(Error::Unsupported(nodes)) =
-        FloatModel::load(&export("unsupported.onnx"), &options(""))
-    else {
+fn every_kind_of_obstacle_is_listed_once() {
+    let error = FloatModel::load(&export("unsupported.onnx"), &options("")).err();
+    let Some(ref error @ Error::Unsupported(ref nodes)) = error else {
         panic!("the model was not refused for its nodes");
     };
+    // The last is refused for an attribute, so it was read in full after the others.
     let operators: Vec<_> = nodes.iter().map(|node| &*node.operator).collect();
-    assert_eq!(
-        operators,
-        [
-            "Mul",
-            "InstanceNormalization",
-            "Mul",
-            "Resize",
-            "ConvTranspose"
-        ]
+    assert_eq!(operators, ["ConvTranspose", "ConvTranspose", "Resize"]);
+    let message = error.to_string();
+    assert_eq!(message.lines().count(), 3, "{message}");
+    assert!(
+        message.contains("1 more like it") && message.contains("cubic"),
+        "{message}"
     );
-    assert!(nodes.iter().all(|node| node.node.ends_with(&node.operator)));
 }
 
 #[test]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import product_cases
 from cases import (
     Build,
     Graph,
@@ -259,10 +260,10 @@ def products() -> None:
     scores(
         lambda g: g("MatMul", g("Transpose", "x", perm=[0, 2, 3, 1]), g.weights(3, 2))
     )
-    refused("no convolution", matrix((1, 3, 5, 6), (6, 2), 0))
+    scores(matrix((1, 3, 5, 6), (6, 2), 0))
     constant(matrix((2, 3), (3, 4), -1))
     refused("not one matrix", matrix((1, 3, 5, 6), (3, 6, 2), 0))
-    refused("both its factors", node("MatMul", "x"))
+
     scaled = {"alpha": 0.5, "beta": -2.0, "transA": 1, "transB": 1}
     scores(lambda g: g("Gemm", g("Flatten", "x"), g.weights(90, 2)), 11)
     scores(lambda g: g("Gemm", g.weights(90, 2), g("Flatten", "x"), [3.0], **scaled), 7)
@@ -312,8 +313,7 @@ def movement() -> None:
     scores(node("Pad", pads=[0, 0, 1, 0, 0, 1, 0, -2], value=0.5), 10)
     scores(node("Pad", [0, 0, 1, 0, 0, 1, 0, -2], 0.5, mode="constant"), 11)
     scores(node("Pad", [1, 2], "", [-2]), 18)
-    for mode in ["reflect", "edge", "wrap"]:
-        refused("with a constant", node("Pad", [1, 1], "", [2], mode=mode))
+
     scores(node("Concat", "x", axis=-3))
     refused("`axis` is missing", node("Concat", "x"))
 
@@ -396,7 +396,7 @@ def endings() -> None:
     for operator in ["Softmax", "LogSoftmax"]:
         answers(after("Identity", operator, axis=0), 12)
         answers(after("Identity", operator, axis=1), 13)
-        refused("all the classes", after("Identity", operator, axis=0), 13)
+        scores(after("Identity", operator, axis=0), 13)
     answers(after("Softmax", "ArgMax", axis=-1, keepdims=0, select_last_index=0))
     answers(after("Softmax", "Log"))
     answers(after("LogSoftmax", "Exp"))
@@ -406,13 +406,13 @@ def endings() -> None:
     answers(lambda g: g("Sigmoid", g("Div", g("Sub", g.logits(1), 0.5), 9000.0)))
     refused("select_last_index", after("Identity", "ArgMax", select_last_index=1))
     refused("all the classes", after("Softmax", "ArgMax"))
-    refused("all the classes", after("Softmax", "Softmax", axis=0))
+
     refused("order of the scores", after("LogSoftmax", "Log"))
     refused("order of the scores", after("Softmax", "Div", -1.0))
     refused("reorders", after("Softmax", "ArrayFeatureExtractor", [2, 1, 0]))
     refused("reorders", after("Softmax", "Slice", [1], [3], [1]))
     refused("at the end", after("Softmax", "Cast", to=Type.INT64))
-    refused("at the end", after("Softmax", "Mul", [1.0, 2.0, 3.0]))
+
     refused(
         "classes apart", lambda g: g.cast(g("ArgMax", g.logits(), axis=1), Type.BOOL)
     )
@@ -487,15 +487,15 @@ def limits() -> None:
         node("Tile", [1, 1, 2**12, 2**12]),
     )
     refused(
-        "300 channels in one maximum, and the limit is 256",
-        spread("ReduceMax", 300, [1]),
+        "5000 channels in one maximum, and the limit is 4096",
+        spread("ReduceMax", 5000, [1]),
     )
 
 
 if __name__ == "__main__":
     for group in [
         *[functions, arithmetic, types, quantising, windows, reductions],
-        *[products, movement, shapes, endings, strangers, limits],
+        *[products, movement, shapes, endings, strangers, limits, product_cases.cases],
     ]:
         group()
     assert not untried_attributes(), untried_attributes()

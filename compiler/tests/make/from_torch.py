@@ -231,14 +231,10 @@ def squeezing() -> nn.Module:
 
 
 def unsupported() -> nn.Module:
-    def excitation() -> nn.Module:
-        return Apply(
-            lambda x, gate: x * gate(x.mean([2, 3], True)).sigmoid(), nn.Conv2d(4, 4, 1)
-        )
-
     return nn.Sequential(
-        *(conv(3, 4), excitation(), nn.InstanceNorm2d(4), conv(4, 4), excitation()),
-        *(nn.Upsample(scale_factor=2), nn.ConvTranspose2d(4, 4, 2), pooled_head(4)),
+        *(conv(3, 4), nn.ConvTranspose2d(4, 4, 2), nn.ReLU()),
+        *(nn.ConvTranspose2d(4, 4, 2), nn.Upsample(scale_factor=2, mode="bicubic")),
+        pooled_head(4),
     )
 
 
@@ -314,7 +310,7 @@ def main() -> None:
         "probabilities",
         **SCRIPT,
     )
-    export("unsupported", unsupported().eval(), **SCRIPT)
+    export("unsupported", unsupported().eval(), **DYNAMO)
     (EXPORTS / "unsupported.f32").unlink()
 
     open_size: dict[str, Any] = SCRIPT | {
