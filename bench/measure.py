@@ -26,6 +26,8 @@ SECONDS = 1.5
 # Beyond these sizes, in MB a query, only loopback and the command line are measured, or nothing.
 EVERY_WAY_MB = 32
 CIRCUIT_MB = 250
+# Beyond this, a model gets two queries on loopback, and nothing else.
+TWO_QUERIES_MB = 500
 # The models that are also compiled with --approximate.
 APPROXIMATE = ("cifar-minionn", "resnet18")
 # A larger model is sent so many images over the WAN in one run, to see how full it keeps the link.
@@ -103,13 +105,15 @@ class Bench:
         with self.server(options, "optional") as server:
             target = ["--server", server.address]
             shutil.rmtree(self.scratch / "cache", ignore_errors=True)
-            (cold, later), _ = self.client(target, 2, "--batch", "1")
+            (cold, later), whole = self.client(target, 2, "--batch", "1")
+            is_huge = megabytes(later) > TWO_QUERIES_MB
+            second = summary([later]) | {"memory": whole["memory"]}
             result: Record = {
                 "cold": summary([cold]),
-                "later": self.one_at_a_time(target, later["seconds"]),
+                "later": second if is_huge else self.one_at_a_time(target, later["seconds"]),
                 "server_memory": server.megabytes(),
             }
-            if megabytes(later) > EVERY_WAY_MB and "layered" in options:
+            if megabytes(later) > EVERY_WAY_MB and "layered" in options and not is_huge:
                 return result | {"daemon": self.daemon(target, 3), "filling": self.filling(server)}
             if megabytes(later) > EVERY_WAY_MB:
                 return result

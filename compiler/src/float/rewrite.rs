@@ -226,6 +226,7 @@ mod tests {
             weights: vec![0.5, -0.3, 0.2 * input as f32, -0.7],
         };
         let linear = Linear {
+            product: None,
             convolutions: inputs.iter().map(convolution).collect(),
             bias: vec![0.4, -0.1],
         };

@@ -209,7 +209,7 @@ mod tests {
             .collect();
         for (straight_bits, bits) in [(0, 2), (0, 9), (3, 2), (3, 5), (3, 12), (6, 7)] {
             let runs = Runs::fit(&cells, straight_bits);
-            let (scale, stated) = runs.scale(bits);
+            let (scale, stated) = runs.scale(bits, false);
             let entries = runs.entries(scale);
             assert!(entries.len() == 65 && entries.iter().all(|&entry| entry <= 1 << bits));
             let real =

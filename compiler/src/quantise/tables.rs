@@ -318,7 +318,7 @@ mod tests {
     fn profile(curve: &Curve) -> Profile {
         let mut histogram = FineHistogram::new(Interval::new(-70.0, 80.0));
         histogram.add(&arguments());
-        Profile::new(&histogram, curve)
+        Profile::new(&histogram, curve, false)
     }
 
     /// The fit of this layout, and its mean squared error as an integer model would run it.
