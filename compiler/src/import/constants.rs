@@ -1,6 +1,6 @@
 //! Operators that make constants, as shape arithmetic needs them.
 
-use super::call::{Call, integers};
+use super::call::{Call, axis, integers};
 use super::value::Value;
 use crate::error::{Outcome, require};
 use crate::onnx::{Kind, Onnx, proto};
@@ -93,4 +93,28 @@ pub fn range(call: &mut Call) -> Outcome<Value> {
     let count = volume(&[((limit - start) / step).ceil() as usize], GROWTH)?;
     let values = (0..count).map(|index| start + index as f32 * step);
     Ok(Value::Constant(Array::list(values.collect())))
+}
+
+pub fn cumulative_sum(call: &mut Call) -> Outcome<Value> {
+    let values = call.constant(0)?;
+    let given = call.scalar(1)?.ok_or("its axis is missing")?;
+    let (dims, along) = (values.dims(), axis(given as i64, values.dims().len())?);
+    let (is_exclusive, is_reversed) = (call.flag("exclusive", false), call.flag("reverse", false));
+    let step: usize = dims[along + 1..].iter().product();
+    let mut totals = values.data().to_vec();
+    for block in totals.chunks_mut((dims[along] * step).max(1)) {
+        let mut parts: Vec<&mut [f32]> = block.chunks_mut(step).collect();
+        if is_reversed {
+            parts.reverse();
+        }
+        let mut running = vec![0.0; step];
+        for part in parts {
+            for (value, total) in part.iter_mut().zip(&mut running) {
+                let before = *total;
+                *total += *value;
+                *value = if is_exclusive { before } else { *total };
+            }
+        }
+    }
+    Array::new(dims.to_vec(), totals).map(Value::Constant)
 }

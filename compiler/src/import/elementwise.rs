@@ -371,6 +371,10 @@ pub fn along(values: &Array<f32>, axis: usize, rank: usize) -> Outcome<Value> {
 }
 
 pub fn batch_normalization(call: &mut Call) -> Outcome<Value> {
+    // Weights that are standardised, as in NFNet, use their own statistics in evaluation too.
+    if matches!(call.input(0)?, Value::Constant(_)) && call.flag("training_mode", false) {
+        return super::norm::batch(call);
+    }
     // Before opset 14, outputs for the statistics are what asks for training mode.
     require(
         !call.flag("training_mode", false) && call.node.output.len() == 1,

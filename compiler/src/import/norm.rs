@@ -72,6 +72,30 @@ pub fn group(call: &mut Call) -> Outcome<Value> {
     reshaped(call, &result, dims)
 }
 
+/// BatchNormalization by the statistics of its own input.
+pub fn batch(call: &mut Call) -> Outcome<Value> {
+    // The running statistics are only updated.
+    call.accept("momentum");
+    call.optional(3);
+    call.optional(4);
+    let input = call.input(0)?;
+    let rank = input.dims().len();
+    let others = Vec::from_iter((0..rank).filter(|&axis| axis != 1));
+    let normal = normalised(call, input, &others, true)?;
+    let scaled = combined(
+        call,
+        Binary::Mul,
+        &normal,
+        &along(&call.constant(1)?, 1, rank)?,
+    )?;
+    combined(
+        call,
+        Binary::Add,
+        &scaled,
+        &along(&call.constant(2)?, 1, rank)?,
+    )
+}
+
 /// LpNormalization. It leaves a vector of zeros as it is.
 pub fn unit_length(call: &mut Call) -> Outcome<Value> {
     let input = call.input(0)?;

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from cases import Build, Graph, answers, refused, scores
+from cases import Build, Graph, answers, constant, refused, scores
 
 TOKENS = (1, 5, 8)
 
@@ -95,7 +95,19 @@ def normalize(g: Graph) -> str:
     return g("Div", "x", g("Expand", length, g("Shape", "x")))
 
 
+def standardised(g: Graph) -> str:
+    inputs = reals(1, 3, 4), reals(3), -reals(3), reals(3), reals(3)
+    return g.several(3, "BatchNormalization", *inputs, training_mode=1)[0]
+
+
+def running_sum(axis: int, **attributes: Any) -> Build:
+    return lambda g: g("CumSum", reals(2, 3, 2), axis, **attributes)
+
+
 def norms() -> None:
+    constant(standardised)
+    constant(running_sum(1))
+    constant(running_sum(-1, exclusive=1, reverse=1))
     scores(written_norm, dims=TOKENS)
     scores(normalize)
     layer = "LayerNormalization"

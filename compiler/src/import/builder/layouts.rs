@@ -16,6 +16,8 @@ impl Builder {
                 selections(&layout.arrange(cells), layout.shape, pieces, shape_of).is_some()
             })
         };
+        // A channel for each value is the last resort: it suits any tensor, and costs a term for each position.
+        let are_planes = |layout: &Layout, pieces| layout.shape.area() > 1 && suits(layout, pieces);
         let planar = |pieces| {
             let [ref outer @ .., a, b, c] = *dims else {
                 return None;
@@ -24,10 +26,10 @@ impl Builder {
             let first = checked_shape(a, b, c).map(|shape| Layout::channels_first(shape, dims));
             first
                 .ok()
-                .filter(|layout| suits(layout, pieces))
+                .filter(|layout| are_planes(layout, pieces))
                 .or_else(|| {
                     let last = Layout::channels_last(checked_shape(c, a, b).ok()?, dims);
-                    suits(&last, pieces).then_some(last)
+                    are_planes(&last, pieces).then_some(last)
                 })
         };
         let flat = || {
