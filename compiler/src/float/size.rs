@@ -15,7 +15,7 @@ impl Network {
     pub fn check_size(&self) -> Outcome<()> {
         let mut values = self.input.shape.size();
         let (mut reads, mut axis_taps, mut weights) = (0, 0, 0);
-        for Layer { shape, step, .. } in &self.layers {
+        for Layer { shape, step, name } in &self.layers {
             values += match step {
                 Step::Max(max) => max.axis.size * shape.size(),
                 _ => shape.size(),
@@ -26,7 +26,8 @@ impl Network {
             if let Some(product) = &linear.product {
                 reads += product.sizes.factors().iter().sum::<usize>() + 2 * shape.size();
             }
-            within("terms in one sum", linear.convolutions.len(), limits::TERMS)?;
+            let terms = format!("terms in one sum, at node {name:?}");
+            within(&terms, linear.convolutions.len(), limits::TERMS)?;
             for convolution in &linear.convolutions {
                 let term = &convolution.term;
                 let input = self.shape(term.input);

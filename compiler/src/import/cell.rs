@@ -4,6 +4,8 @@
 //! padding, scaling and shifting only rewrite cells. The next convolution or activation recognises
 //! the pattern that they form, so NHWC, slices and batch norm cost nothing.
 
+use std::collections::HashMap;
+
 use onn_model::{Axis, Shape, Window, limits};
 
 use super::affine::{Kernel, Row};
@@ -111,6 +113,29 @@ impl Layout {
             shape,
             order: cells.map(|cell| cell.source.map_or(0, |(_, index)| index)),
         })
+    }
+
+    /// If `cells` are whole planes of maps, each once and in any arrangement, as the heads of an attention are: those planes.
+    pub fn of_whole_planes(cells: &Cells, shape_of: impl Fn(usize) -> Shape) -> Option<Self> {
+        let plane = shape_of(cells.data().first()?.place()?.0);
+        let shape = Shape {
+            channels: cells.data().len() / plane.area(),
+            ..plane
+        };
+        let (mut channels, mut seen) = (HashMap::new(), vec![false; shape.size()]);
+        let mut order = Vec::with_capacity(shape.size());
+        for cell in cells.data() {
+            let (map, index) = cell.place()?;
+            let next = channels.len();
+            let channel = *channels.entry((map, index / plane.area())).or_insert(next);
+            let place = channel * plane.area() + index % plane.area();
+            if std::mem::replace(seen.get_mut(place)?, true) {
+                return None;
+            }
+            order.push(place as u32);
+        }
+        let order = Array::new(cells.dims().to_vec(), order).ok()?;
+        (shape.channels <= limits::SIDE).then_some(Self { shape, order })
     }
 
     /// Puts the elements of a tensor in planes.

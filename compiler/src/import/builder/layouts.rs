@@ -42,6 +42,10 @@ impl Builder {
             .filter_map(|cells| Layout::inherited(cells, shape_of))
             .find(|layout| suits(layout, 1))
             .or_else(|| planar(1))
+            .or_else(|| {
+                Layout::of_whole_planes(operands[0], shape_of)
+                    .filter(|layout| are_planes(layout, 1))
+            })
             .or_else(|| planar(FEW_PIECES))
             .or_else(|| {
                 operands
