@@ -44,6 +44,9 @@ class Model:
             image = image.resize((width, height), Image.Resampling[steps["interpolation"].upper()])
             left, top = round((width - side) / 2), round((height - side) / 2)
             image = image.crop((left, top, left + side, top + side))
+        elif "height" in steps.get("resize", {}):
+            size = steps["resize"]["width"], steps["resize"]["height"]
+            image = image.resize(size, Image.Resampling[steps["interpolation"].upper()])
         pixels = (np.atleast_3d(np.asarray(image)) / 255 - steps["mean"]) / steps["std"]
         return pixels.transpose(2, 0, 1)[None].astype(np.float32)
 
