@@ -69,7 +69,7 @@ pub enum Error {
     #[error(
         "the integer model would agree with the graph as written on about {:.1}% of samples, and the target is {:.1}%; \
          most of the error arises in stage {stage} ({node:?}). Add calibration samples, or lower --agreement",
-        reached * 100.0,
+        (reached * 1000.0).floor() / 10.0,
         target * 100.0
     )]
     Agreement {

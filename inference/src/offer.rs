@@ -84,6 +84,14 @@ impl Offer {
     ///
     /// If it is malformed, of a later release, or past a limit.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        Self::read(bytes, None)
+    }
+
+    /// A server already has the `schedule` of its own plan, which can take hundreds of megabytes.
+    pub(crate) fn read(
+        bytes: &[u8],
+        schedule: Option<Arc<layered::Schedule>>,
+    ) -> Result<Self, Error> {
         let mut decoder = Decoder::new(bytes);
         let Message {
             plan,
@@ -99,7 +107,10 @@ impl Offer {
         let (cost, scheme): (Cost, Arc<dyn Scheme>) = match setup {
             Setup::Circuit(setup) => (setup.check(&plan, reveal)?, Arc::new(setup)),
             Setup::Layered(setup) => {
-                let schedule = layered::Schedule::new(&plan)?;
+                let schedule = match schedule {
+                    Some(schedule) => schedule,
+                    None => layered::Schedule::new(&plan)?.into(),
+                };
                 let cost = schedule.cost(&plan, reveal);
                 (cost, Arc::new(layered::Parameters { setup, schedule }))
             }

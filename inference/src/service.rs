@@ -64,19 +64,21 @@ impl Service {
         if public_weights && protocol == Protocol::Layered {
             reason += "; the weights stay private, since it gains nothing from public ones";
         }
+        let mut schedule = None;
         let (setup, prepared): (Setup, Arc<dyn Prepared>) = match protocol {
             Protocol::Circuit => {
                 let setup = circuit::Setup::new(&model, &bases, public_weights);
                 (Setup::Circuit(setup.clone()), Arc::new(setup))
             }
             Protocol::Layered => {
-                let (server, setup) = layered::Server::new(&model, layered::Schedule::new(plan)?);
+                let own = schedule.insert(Arc::new(layered::Schedule::new(plan)?));
+                let (server, setup) = layered::Server::new(&model, own.clone());
                 (Setup::Layered(setup), Arc::new(server))
             }
         };
         // The server goes by the offer as a client will read it.
         let encoded_offer = Offer::encode(plan.clone(), reveal, setup);
-        let offer = Offer::from_bytes(&encoded_offer)?;
+        let offer = Offer::read(&encoded_offer, schedule)?;
         if encoded_offer.len() > Offer::LIMIT {
             return Err(Error::PublicWeightsTooLarge);
         }

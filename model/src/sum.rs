@@ -55,6 +55,17 @@ impl Sum {
         self.terms.iter().map(Term::weights).sum::<usize>() * self.shape.area()
     }
 
+    /// Whether its widths are within the [`limits`].
+    pub fn is_within_limits(&self) -> bool {
+        self.check_widths().is_ok()
+    }
+
+    fn check_widths(&self) -> Checked {
+        require((2..=limits::SUM_BITS).contains(&self.bits), Rule::WideSum)?;
+        let noise_bits = self.norm_bits.max(10).saturating_add(self.bits);
+        require(noise_bits <= limits::NOISE_BITS, Rule::LargeWeights)
+    }
+
     /// The tensors that it reads.
     pub fn inputs(&self) -> Vec<usize> {
         let public = self.public_terms.iter().map(|term| term.input);
@@ -67,9 +78,7 @@ impl Sum {
 
     pub(crate) fn check(&self, checker: &mut Checker) -> Checked {
         checker.shape(self.shape)?;
-        require((2..=limits::SUM_BITS).contains(&self.bits), Rule::WideSum)?;
-        let noise_bits = self.norm_bits.max(10).saturating_add(self.bits);
-        require(noise_bits <= limits::NOISE_BITS, Rule::LargeWeights)?;
+        self.check_widths()?;
         let terms = self.terms.len() + self.public_terms.len() + self.products.len();
         require(terms > 0, Rule::NoTerms)?;
         within(Quantity::Terms, terms)?;

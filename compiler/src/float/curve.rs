@@ -210,13 +210,13 @@ impl Curve {
 
     /// If it is a ReLU of some slope plus a function of `|x|` that levels off, as GELU and SiLU are: that slope.
     pub fn relu_slope(&self) -> Option<f32> {
-        let odd_part = |argument: f32| (self.at(argument) - self.at(-argument)) / argument;
+        let odd_part = |argument: f32| self.at(argument) - self.at(-argument);
         let slope = odd_part(1.0);
-        let is_close = |one: f32, other: f32| (one - other).abs() <= 1e-4 * slope.abs();
-        let mut arguments = (-8..24).map(|step| 1.3f32.powi(step));
+        let is_small = |error: f32, at: f32| error.abs() <= 1e-5 * slope.abs() * at.max(1.0);
+        let mut arguments = (-120..150).map(|step| 1.1f32.powi(step));
         let has_form = slope != 0.0
-            && arguments.all(|argument| is_close(odd_part(argument), slope))
-            && is_close(self.at(-100.0), self.at(-1000.0));
+            && arguments.all(|at| is_small(odd_part(at) - slope * at, at))
+            && is_small(self.at(-100.0) - self.at(-1000.0), 10.0);
         has_form.then_some(slope)
     }
 

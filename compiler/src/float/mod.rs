@@ -22,6 +22,7 @@ pub use crop::coordinates;
 pub use curve::{Binary, Curve};
 pub use interval::Interval;
 pub use polyline::Polyline;
+pub use product::scatter;
 pub use run::{Trace, maximum};
 pub use tail::{Norm, TailStep, after_tail};
 pub use vector::{add_scaled, dot, total};

@@ -10,8 +10,10 @@ use super::{Convolution, Curve, Interval, Layer, Linear, Network, Step};
 /// Each ramp ends at most so many times further from zero than it starts.
 const RATIO: f32 = 8.0;
 const MOST_RAMPS: i32 = 6;
-/// The last ramp has an open end, so so many samples say enough about the knots.
-const SAMPLES: usize = 8;
+/// A heavy network is run on so many samples, and any other on all.
+const HEAVY_SAMPLES: usize = 32;
+/// Of each sample's arguments, so many are kept beside the least and the greatest.
+const KEPT: usize = 1024;
 /// A curve is level from so many times below the least argument that was seen, to keep it off its pole.
 const FLOOR_RATIO: f32 = 8.0;
 /// A ramp in which no argument was seen counts as having this share of them.
@@ -34,12 +36,20 @@ impl Network {
             return None;
         }
         let arguments_of = |sample: &Vec<u8>| {
-            let mut values = self.run(sample).values;
-            let argument =
-                |&index: &usize| std::mem::take(&mut values[self.layers[index].step.inputs()[0]]);
+            let values = self.run(sample).values;
+            let argument = |&index: &usize| {
+                let all = &values[self.layers[index].step.inputs()[0]];
+                let Interval { low, high } = Interval::around(all);
+                let some = all.iter().copied().step_by(all.len().div_ceil(KEPT));
+                Vec::from_iter(some.chain([low, high]))
+            };
             Vec::from_iter(steep.iter().map(argument))
         };
-        let chosen = samples.par_iter().step_by(samples.len().div_ceil(SAMPLES));
+        let chosen = samples.par_iter().step_by(if self.is_heavy() {
+            samples.len().div_ceil(HEAVY_SAMPLES)
+        } else {
+            1
+        });
         let arguments: Vec<Vec<Vec<f32>>> = chosen.map(arguments_of).collect();
         let mut network = self.clone();
         // From the last, since new layers move those after them.

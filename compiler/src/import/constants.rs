@@ -118,3 +118,34 @@ pub fn cumulative_sum(call: &mut Call) -> Outcome<Value> {
     }
     Array::new(dims.to_vec(), totals).map(Value::Constant)
 }
+
+/// ScatterND, as tables of relative positions are built with it.
+pub fn scatter(call: &mut Call) -> Outcome<Value> {
+    require(
+        call.text("reduction", "none") == "none",
+        "it must only replace values",
+    )?;
+    let (values, indices, updates) = (call.constant(0)?, call.constant(1)?, call.constant(2)?);
+    let dims = values.dims();
+    let mismatch = "its indices or updates do not match the tensor";
+    let (&depth, outer) = (indices.dims().split_last())
+        .filter(|(depth, _)| (1..=dims.len()).contains(depth))
+        .ok_or(mismatch)?;
+    require(updates.dims() == [outer, &dims[depth..]].concat(), mismatch)?;
+    let (mut results, run) = (
+        values.data().to_vec(),
+        dims[depth..].iter().product::<usize>(),
+    );
+    for (tuple, update) in indices
+        .data()
+        .chunks(depth)
+        .zip(updates.data().chunks(run.max(1)))
+    {
+        let mut position = 0;
+        for (&index, &extent) in tuple.iter().zip(dims) {
+            position = position * extent + axis(index as i64, extent)?;
+        }
+        results[position * run..][..run].copy_from_slice(update);
+    }
+    Array::new(dims.to_vec(), results).map(Value::Constant)
+}

@@ -7,11 +7,14 @@ use super::builder::checked_shape;
 use super::call::Call;
 use super::cell::{Cells, Layout};
 use super::elementwise::combined;
-use super::movement::transposed;
+use super::movement::{joined, picked, transposed};
 use super::value::{Outline, Value};
-use crate::error::{Outcome, require};
+use crate::error::{Outcome, require, within};
 use crate::float::Binary;
-use crate::tensor::{Array, GROWTH, volume};
+use crate::tensor::{Array, GROWTH, common_dims, volume};
+
+/// Each is a term of the next sum.
+const MATRICES: usize = 64;
 
 /// Multiplies the last axis of `cells` by a matrix that has a row for each output.
 pub fn project(call: &mut Call, cells: &Cells, matrix: &Array<f32>) -> Outcome<Cells> {
@@ -85,8 +88,18 @@ pub fn gemm(call: &mut Call) -> Outcome<Value> {
     combined(call, Binary::Add, &product, &addend)
 }
 
-/// The matrix product as NumPy defines it. Weights must be a single matrix or vector.
+/// The matrix product as NumPy defines it.
 pub fn product(call: &mut Call, left: &Value, right: &Value) -> Outcome<Value> {
+    // The first outer axis, counted from the end, along which the weights differ.
+    let differs = |value: &Value| match value {
+        Value::Constant(weights) => {
+            (3..=weights.dims().len()).find(|back| weights.dims()[weights.dims().len() - back] > 1)
+        }
+        _ => None,
+    };
+    if let Some(back) = differs(left).or(differs(right)) {
+        return by_matrix(call, [left, right], back);
+    }
     match (left, right) {
         (_, Value::Constant(weights)) => times_weights(call, left, weights),
         (Value::Constant(_), _) if right.dims().len() == 1 => {
@@ -105,6 +118,30 @@ pub fn product(call: &mut Call, left: &Value, right: &Value) -> Outcome<Value> {
         }
         _ => super::product::matrices(call, left, right),
     }
+}
+
+/// One product for each place along an outer axis, which is so far `back`, as for the heads of learned queries.
+fn by_matrix(call: &mut Call, factors: [&Value; 2], back: usize) -> Outcome<Value> {
+    let are_matrices = factors.iter().all(|factor| factor.dims().len() > 1);
+    require(
+        are_matrices,
+        "it multiplies several matrices of weights with a vector",
+    )?;
+    let axes = factors.map(|factor| factor.dims().len().checked_sub(back));
+    let extents = [0, 1].map(|side| axes[side].map_or(1, |axis| factors[side].dims()[axis]));
+    let count = common_dims(&extents[..1], &extents[1..])?[0];
+    within("matrices of weights in one product", count, MATRICES)?;
+    let mut results = Vec::new();
+    for place in 0..count {
+        let mut part = |side: usize| match axes[side].filter(|_| extents[side] > 1) {
+            Some(axis) => picked(call, factors[side], axis, vec![Some(place)]),
+            None => Ok(factors[side].clone()),
+        };
+        let (left, right) = (part(0)?, part(1)?);
+        results.push(product(call, &left, &right)?);
+    }
+    let rank = results.first().ok_or("its input is empty")?.dims().len();
+    joined(call, &results, rank - back)
 }
 
 /// With the last two axes exchanged. A vector stays as it is.

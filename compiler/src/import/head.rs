@@ -2,7 +2,7 @@
 
 use onn_model::limits;
 
-use super::builder::Builder;
+use super::builder::{Builder, Mixture};
 use super::cell::{Cell, Cells};
 use super::functions::sigmoid;
 use super::value::{Value, Variable};
@@ -67,9 +67,13 @@ pub fn finish(builder: &mut Builder, output: &Value) -> Result<Ending, GraphErro
         })
     };
     let is_untouched = !matches!(output, Value::Decision(decision) if !decision.tail.is_empty());
-    if let Some(total) = builder
+    let mixture = builder
         .mixture_of_softmaxes(&cells)
-        .filter(|_| is_untouched)
+        .filter(|_| is_untouched);
+    if let Some(Mixture {
+        total,
+        is_whole: true,
+    }) = mixture
     {
         // The softmax of the logarithms of probabilities gives them back.
         let logarithm = (Curve::argument() / total)
@@ -106,7 +110,8 @@ pub fn finish(builder: &mut Builder, output: &Value) -> Result<Ending, GraphErro
             return of_probabilities(logits.to_vec(), Shown::Choice);
         }
         (None, Value::Variable(variable)) => {
-            let hull = builder.hull(&cells);
+            let hull =
+                mixture.map_or_else(|| builder.hull(&cells), |own| Interval::new(0.0, own.total));
             let is_near = |end: f32, value: f32| (end - value).abs() < TOLERANCE;
             if is_near(hull.low, 0.0) && is_near(hull.high, 1.0) {
                 let curve = variable.curve.clone().then_rising(bounded_logit);

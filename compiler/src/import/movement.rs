@@ -479,15 +479,23 @@ pub fn concat(call: &mut Call) -> Outcome<Value> {
     let given = call
         .attribute("axis", AttributeType::Int)
         .ok_or("`axis` is missing")?;
+    let axis = axis(given.i, parts[0].dims().len())?;
+    joined(call, &parts, axis)
+}
+
+/// Some `parts`, one after another along an `axis` that the first has.
+pub fn joined(call: &mut Call, parts: &[Value], axis: usize) -> Outcome<Value> {
     let mut dims = parts[0].dims().to_vec();
-    let axis = axis(given.i, dims.len())?;
     dims[axis] = parts.iter().filter_map(|part| part.dims().get(axis)).sum();
     if parts.iter().any(Value::is_outline) {
         return Ok(Outline::value(dims));
     }
     volume(&[parts.iter().map(Value::size).sum()], GROWTH)?;
-    let constants: Outcome<Vec<_>> = (0..parts.len()).map(|index| call.constant(index)).collect();
-    if let Ok(constants) = constants {
+    let constant = |part: &Value| match part {
+        Value::Constant(values) => Some(values.clone()),
+        _ => None,
+    };
+    if let Some(constants) = parts.iter().map(constant).collect::<Option<Vec<_>>>() {
         return Array::concatenate(&constants, axis).map(Value::Constant);
     }
     let cells: Vec<_> = parts

@@ -83,6 +83,7 @@ fn standard(name: &str) -> Option<Operator> {
         "Shape" => constants::shape,
         "Size" => constants::size,
         "Range" => constants::range,
+        "ScatterND" => constants::scatter,
         "CumSum" => constants::cumulative_sum,
         "Softmax" | "LogSoftmax" => softmax::softmax,
         "ArgMax" => decision::arg_max,

@@ -15,6 +15,9 @@ use crate::{Error, Progress};
 /// it. The limit lies between the networks that were seen to gain and to lose by it.
 const SHALLOW: usize = 16;
 
+/// The most bits that a sum gives up because rounding took it past the limits.
+const MOST_SPARE_BITS: i32 = 4;
+
 /// An integer model, with how it did.
 pub struct Candidate {
     pub ops: Vec<Op>,
@@ -282,25 +285,41 @@ impl Assembly<'_> {
         })
     }
 
-    /// Rounds a stage, and again with more slack if its worst case then needs another bit.
+    /// Rounds a stage, and again with more slack if its worst case then needs another bit. If it is
+    /// still beyond the limits of a plan, it gives up bits of its weights.
     fn round(&self, index: usize, linear: &Linear) -> Result<Rounded, Error> {
         if let Some(product) = &linear.product {
             return self.round_product(index, linear, product);
         }
-        let mut rounded = self.round_with(index, linear, SLACK)?;
+        let mut rounded = self.round_with(self.chooser, index, linear, SLACK)?;
         for slack in [1.15, 1.4, 2.1] {
             if rounded.sum.bits > rounded.choice.sum_bits {
-                rounded = self.round_with(index, linear, slack)?;
+                rounded = self.round_with(self.chooser, index, linear, slack)?;
+            }
+        }
+        for spare_bits in 1..=MOST_SPARE_BITS {
+            if !rounded.sum.is_within_limits() {
+                let chooser = Chooser {
+                    spare_bits,
+                    ..self.chooser
+                };
+                rounded = self.round_with(chooser, index, linear, SLACK)?;
             }
         }
         Ok(rounded)
     }
 
-    fn round_with(&self, index: usize, real: &Linear, slack: f32) -> Result<Rounded, Error> {
+    fn round_with(
+        &self,
+        chooser: Chooser,
+        index: usize,
+        real: &Linear,
+        slack: f32,
+    ) -> Result<Rounded, Error> {
         let (network, stage) = (self.chooser.network, &self.chooser.survey.stages[index]);
         let (shape, choice) = (
             network.layers[index].shape,
-            self.chooser.choose(index, &self.grids, slack)?,
+            chooser.choose(index, &self.grids, slack)?,
         );
         let step = (choice.shift as f32).exp2();
         let units: Vec<f32> = choice.grid.units().iter().map(|unit| unit / step).collect();

@@ -138,6 +138,7 @@ impl Search<'_> {
             survey,
             prices,
             headroom: self.headroom,
+            spare_bits: 0,
             rate: prices.iter().map(|price| price.whole).sum::<f64>() / (error * error),
             approximate: self.approximate,
         }

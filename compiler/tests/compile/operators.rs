@@ -3,17 +3,20 @@
 
 use std::fs;
 
-use onn_compiler::FloatModel;
+use onn_compiler::{FloatModel, Samples};
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
+use rayon::prelude::*;
 
 use crate::{export, floats, options};
 
 /// Damaged copies of each case.
 const DAMAGES: usize = 20;
+/// Random images that a case is compiled on.
+const IMAGES: usize = 100;
 
 struct Case<'a> {
-    /// "scores", "answers", or words of the refusal.
+    /// "scores", "compiled scores", "answers", or words of the refusal.
     expected: &'a str,
     model: &'a [u8],
     results: Vec<f32>,
@@ -37,6 +40,34 @@ fn every_operator_follows_onnxruntime_or_is_refused() {
             failures.push(format!("case {number} ({name}): {failure}"));
         }
     }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// Products and gathers tie the grids of their inputs together, which only an integer model shows.
+#[test]
+fn products_and_gathers_keep_their_values_in_integers() {
+    let file = fs::read(export("operators.cases")).unwrap();
+    let options = options("--mean 0.5 --std 0.2 --channels first --head values");
+    let fields = fields(&file);
+    let check = |&[name, _, model, _]: &[&[u8]; 4]| {
+        let float = FloatModel::from_bytes(model, &options).unwrap();
+        let mut rng = ChaCha8Rng::seed_from_u64(0);
+        let image = |_| {
+            (0..float.input().shape.size())
+                .map(|_| rng.random())
+                .collect()
+        };
+        let images: Vec<Vec<u8>> = (0..IMAGES).map(image).collect();
+        // Compiling fails if held-out values are off by over a hundredth of their spread.
+        let error = float
+            .compile(Samples::Pixels(&images), &|_, _, _| {})
+            .err()?;
+        Some(format!("{}: {error}", str::from_utf8(name).unwrap()))
+    };
+    let cases = fields[1..].as_chunks().0.par_iter();
+    let cases: Vec<_> = cases.filter(|case| case[1] == b"compiled scores").collect();
+    assert!(cases.len() > 50);
+    let failures: Vec<String> = cases.into_par_iter().filter_map(check).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
@@ -64,7 +95,7 @@ impl Case<'_> {
         };
         let images = pixels.chunks(model.input().shape.size());
         let found: Vec<f32> = match self.expected {
-            "scores" => images
+            "scores" | "compiled scores" => images
                 .flat_map(|image| model.logits(image))
                 .take(self.results.len())
                 .collect(),

@@ -113,6 +113,14 @@ def scores(build: Build, opset: int = 21, dims: tuple[int, ...] = IMAGE) -> None
     CASES.append(Case("scores", graph, output, np.stack(graph.run(output, FEW))))
 
 
+def compiled_scores(
+    build: Build, opset: int = 21, dims: tuple[int, ...] = IMAGE
+) -> None:
+    """The same, and the integer model must give them too."""
+    scores(build, opset, dims)
+    CASES[-1].expected = "compiled scores"
+
+
 def constant(build: Build, opset: int = 21) -> None:
     """The same for a result that does not depend on the input."""
 

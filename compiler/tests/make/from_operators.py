@@ -262,7 +262,8 @@ def products() -> None:
     )
     scores(matrix((1, 3, 5, 6), (6, 2), 0))
     constant(matrix((2, 3), (3, 4), -1))
-    refused("not one matrix", matrix((1, 3, 5, 6), (3, 6, 2), 0))
+    scores(matrix((1, 3, 5, 6), (3, 6, 2), 0))
+    scores(matrix((2, 3, 1, 5), (1, 3, 5, 6), 1))
 
     scaled = {"alpha": 0.5, "beta": -2.0, "transA": 1, "transB": 1}
     scores(lambda g: g("Gemm", g("Flatten", "x"), g.weights(90, 2)), 11)

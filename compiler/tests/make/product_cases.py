@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
-from cases import Build, Graph, answers, constant, refused, scores
+from cases import Build, Graph, answers, constant, refused
+from cases import compiled_scores as scores
+from cases import scores as float_scores
 
 TOKENS = (1, 5, 8)
 
@@ -24,6 +26,10 @@ def unary(operator: str, *inputs: object, **attributes: Any) -> Build:
 
 def regrouped(dims: list[int], operator: str, *inputs: object, **more: Any) -> Build:
     return lambda g: g(operator, g("Reshape", g("Relu", "x"), dims), *inputs, **more)
+
+
+def of_mixed(operator: str, **attributes: Any) -> Build:
+    return lambda g: g(operator, mixed(g), **attributes)
 
 
 def gated(axes: list[int], operator: str = "Mul") -> Build:
@@ -57,7 +63,7 @@ def products() -> None:
             "Mul", g("Clip", "x", 1.0, 2.0), g("Pad", "x", [0, 0, 1, 0, 0, 0, -1, 0])
         )
     )
-    scores(lambda g: g("Div", reals(3, 1, 1), g("Add", "x", 3.0)))
+    float_scores(lambda g: g("Div", reals(3, 1, 1), g("Add", "x", 3.0)))
     refused("two different", lambda g: g("Pow", "x", g("ReduceMean", "x", [1])))
     scores(factors([1, 3, 5, 6], [1, 3, 6, 5]))
     scores(factors([3, 1, 5, 6], [1, 5, 6, 3]))
@@ -106,10 +112,13 @@ def running_sum(axis: int, **attributes: Any) -> Build:
 
 def norms() -> None:
     constant(standardised)
+    constant(lambda g: g("ScatterND", reals(3, 2, 2), [[2, 0], [-3, 1]], -reals(2, 2)))
+    refused("replace", unary("ScatterND", [[0]], reals(1, 3, 5, 6), reduction="add"))
     constant(running_sum(1))
     constant(running_sum(-1, exclusive=1, reverse=1))
     scores(written_norm, dims=TOKENS)
-    scores(normalize)
+    # Vectors of three values come too near zero for integers to keep their direction.
+    float_scores(normalize)
     layer = "LayerNormalization"
     scores(lambda g: g(layer, mixed(g), reals(8), reals(8)), dims=TOKENS)
     scores(lambda g: g(layer, mixed(g, 7), reals(7), stash_type=1), dims=TOKENS)
@@ -122,10 +131,11 @@ def norms() -> None:
     scores(regrouped([1, 6, 5, 3], "GroupNormalization", reals(6), reals(6), **options))
     refused("groups", unary("GroupNormalization", reals(3), reals(3), num_groups=2))
     for p in [1, 2]:
-        scores(unary("LpNormalization", axis=1, p=p))
+        float_scores(unary("LpNormalization", axis=1, p=p))
+        scores(of_mixed("LpNormalization", p=p), dims=TOKENS)
     for operator in ["ReduceL2", "ReduceSumSquare"]:
         scores(unary(operator, axes=[2, 3], keepdims=0), 13)
-        scores(unary(operator, [1], noop_with_empty_axes=1))
+        float_scores(unary(operator, [1], noop_with_empty_axes=1))
 
 
 def guarded(g: Graph) -> str:
@@ -141,6 +151,11 @@ def attention(*inputs: object, shared: int = 2, **attributes: Any) -> Build:
         return g("Attention", *sources, *inputs, **heads, **attributes)
 
     return build
+
+
+def second_of_two(g: Graph) -> str:
+    mean = g("Mean", g("Softmax", g.logits(2)), g("Softmax", g.logits(2)))
+    return g("Gather", mean, [1], axis=1)
 
 
 def softmaxes() -> None:
@@ -160,6 +175,7 @@ def softmaxes() -> None:
         )
     )
     answers(lambda g: g("Mean", g("Softmax", g.logits()), g("Softmax", g.logits())))
+    answers(second_of_two)
     for build in [
         attention(),
         attention(shared=1, scale=0.3, is_causal=1),
@@ -175,7 +191,16 @@ def softmaxes() -> None:
     refused("input 4", attention("", reals(1, 2, 1, 4), reals(1, 2, 1, 3)), 23, TOKENS)
 
 
+def rotary(g: Graph) -> str:
+    source = mixed(g)
+    first, second = g.several(2, "Split", source, axis=2, num_outputs=2)
+    turned = g("Concat", g("Neg", second), first, axis=2)
+    return g("Add", g("Mul", source, reals(5, 8)), g("Mul", turned, 1 - reals(5, 8)))
+
+
 def rearrangements() -> None:
+    scores(rotary, dims=TOKENS)
+    scores(convolved(unary("Mul", np.round(reals(5, 6) - 0.5))))
     for mode in ["reflect", "edge", "wrap"]:
         scores(convolved(unary("Pad", [0, 0, 2, 1, 0, 0, 1, 3], mode=mode)))
     refused("reflects more", unary("Pad", [5, 0], "", [2], mode="reflect"))

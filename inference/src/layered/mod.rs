@@ -34,7 +34,7 @@ use crate::protocol::{ClientSide, Scheme};
 /// A [`Setup`], and all that a client derives from the plan.
 pub struct Parameters {
     pub setup: Setup,
-    pub schedule: Schedule,
+    pub schedule: Arc<Schedule>,
 }
 
 impl Scheme for Parameters {

@@ -18,12 +18,12 @@ use crate::{Error, pipeline, wire};
 /// What the server prepares once for a model.
 pub struct Server {
     linear: linear::Server,
-    schedule: Schedule,
+    schedule: Arc<Schedule>,
     pub(super) hint: Bytes,
 }
 
 impl Server {
-    pub fn new(model: &Model, schedule: Schedule) -> (Self, Setup) {
+    pub fn new(model: &Model, schedule: Arc<Schedule>) -> (Self, Setup) {
         let (linear, setup, hint) = linear::Server::new(model, &schedule.stages);
         let server = Self {
             linear,

@@ -76,13 +76,13 @@ impl Piece {
 }
 
 impl Builder {
-    /// What one `map` adds to some `planes`, unless its scales follow neither their channels nor its own.
+    /// What one `map` adds to some `planes`.
     pub(super) fn gathered(
         &mut self,
         map: usize,
         planes: &[Cell],
         shape: Shape,
-    ) -> Outcome<Option<Affine>> {
+    ) -> Outcome<Affine> {
         let own = |cell: &Cell| match cell.place() {
             Some((from, _)) if from == map => Cell {
                 offset: 0.0,
@@ -92,14 +92,15 @@ impl Builder {
         };
         let planes: Vec<Cell> = planes.iter().map(own).collect();
         if let Some(piece) = Piece::new(map, &planes, shape) {
-            return self.moved(&piece, shape).map(Some);
+            return self.moved(&piece, shape);
         }
         let Some(scaled) = self.own_planes(&planes) else {
-            return Ok(None);
+            let scaled = self.scaled_by_position(&planes, shape)?;
+            return self.lower(scaled.data(), shape);
         };
         let input = self.holding(&scaled.cells, scaled.shape)?;
         let tensor = self.gather(input, &scaled.sources, shape)?;
-        Ok(Some(Affine::identity(tensor, shape)))
+        Ok(Affine::identity(tensor, shape))
     }
 
     fn moved(&mut self, piece: &Piece, shape: Shape) -> Outcome<Affine> {
@@ -157,6 +158,7 @@ impl Builder {
     }
 
     fn gather(&mut self, input: usize, sources: &[Option<u32>], shape: Shape) -> Outcome<usize> {
+        self.count_values(sources.len())?;
         let view = View::of(sources);
         let tensor = self.layer(shape, Step::Gather(Gather { input, view, shape }))?;
         if sources.contains(&None) || self.is_padded(input) {

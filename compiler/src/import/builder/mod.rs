@@ -4,12 +4,14 @@ mod gathers;
 mod layouts;
 mod pools;
 mod products;
+mod softmaxes;
 
 use std::collections::{HashMap, HashSet};
 
 use onn_model::{Axis, Dimension, Max, Shape, Tensor, Window, limits};
 
 pub use self::layouts::in_rows;
+pub use self::softmaxes::Mixture;
 use super::affine::{Affine, Kernel, Row};
 use super::cell::{Cell, Cells, Layout, selections};
 use crate::error::{Outcome, require, within};
@@ -24,9 +26,6 @@ const PARTS: usize = limits::TERMS / 2;
 const FEW_PIECES: usize = 8;
 /// A gather is also cheaper than reading a map through so many different windows.
 const MANY_WINDOWS: usize = 32;
-
-const IRREGULAR: &str =
-    "its input is multiplied by constants that differ from one position to the next";
 
 pub struct Builder {
     pub layers: Vec<Layer>,
@@ -100,12 +99,12 @@ impl Builder {
     }
 
     fn count(&mut self, affine: &Affine) -> Outcome<()> {
-        self.size += affine.shape.size()
-            + affine
-                .parts
-                .iter()
-                .map(|part| part.kernel.weights())
-                .sum::<usize>();
+        let weights = affine.parts.iter().map(|part| part.kernel.weights());
+        self.count_values(affine.shape.size() + weights.sum::<usize>())
+    }
+
+    fn count_values(&mut self, values: usize) -> Outcome<()> {
+        self.size += values;
         within(
             "weights and values while it is folded",
             self.size,
@@ -217,7 +216,7 @@ impl Builder {
             let maps = maps_under(planes);
             within("terms in one sum", maps.len(), limits::TERMS)?;
             for map in maps {
-                sum.add(self.gathered(map, planes, shape)?.ok_or(IRREGULAR)?);
+                sum.add(self.gathered(map, planes, shape)?);
             }
             return Ok(sum);
         };

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use onn_model::{Factor, Product, Shape, Sizes, View, limits};
+use onn_model::{Factor, Product, Shape, Sizes, View, Window, limits};
 
 use super::{Builder, checked_shape, maps_under};
 use crate::error::{Outcome, require, within};
 use crate::float::{Interval, Linear, Step, add_scaled, coordinates};
-use crate::import::affine::Affine;
+use crate::import::affine::{Affine, Kernel, Part, Row};
 use crate::import::cell::{Cell, Cells, Layout};
 use crate::tensor::Array;
 
@@ -67,7 +67,41 @@ impl Builder {
         Ok(order.map(|result| Cell::at(map, places[result as usize]).scaled(scale, 0.0)))
     }
 
+    /// Planes of one map whose scales differ by position, as rotary embeddings' do. A term has one weight
+    /// for all positions, so the scales become a tensor of their own, which is all bias.
+    pub(super) fn scaled_by_position(&mut self, planes: &[Cell], shape: Shape) -> Outcome<Cells> {
+        let nothing = Row {
+            first: 0,
+            weights: vec![0.0],
+        };
+        let kernel = Kernel {
+            window: Window::dense(1, 1),
+            rows: vec![nothing; shape.channels],
+        };
+        let scales = Affine {
+            shape,
+            parts: vec![Part::new(0, self.maps[0].shape, kernel)],
+            bias: planes.iter().map(|cell| cell.scale).collect(),
+        };
+        let layout = Layout::channels_first(shape, &[shape.size()]);
+        let scales = self.settled(scales)?;
+        let scales = self.cells(scales, &layout)?;
+        let bare = planes.iter().map(|&cell| Cell { scale: 1.0, ..cell });
+        let sizes = Sizes {
+            groups: shape.size(),
+            rows: 1,
+            columns: 1,
+            depth: 1,
+        };
+        self.multiply(
+            [&scales, &Array::list(bare.collect())],
+            sizes,
+            &layout.order,
+        )
+    }
+
     fn product_layer(&mut self, product: Product, shape: Shape, bias: Vec<f32>) -> Outcome<usize> {
+        self.count_values(product.sizes.factors().iter().sum::<usize>() + shape.size())?;
         let linear = Linear {
             product: Some(product),
             ..Linear::new(Vec::new(), bias)
@@ -76,76 +110,6 @@ impl Builder {
             shape,
             Step::Clamp(linear, vec![Interval::ALL; shape.channels]),
         )
-    }
-
-    /// Notes that `cells` are the result of a softmax.
-    pub fn mark_softmax(&mut self, cells: &Cells) {
-        for map in maps_under(cells.data()) {
-            self.softmaxes.extend(self.maps[map].as_tensor());
-        }
-    }
-
-    /// If `cells` are a multiple of a softmax: its exponentials times that, and the reciprocals of their sums.
-    pub fn before_division(&mut self, cells: &Cells) -> Outcome<Option<[Cells; 2]>> {
-        let [map] = maps_under(cells.data())[..] else {
-            return Ok(None);
-        };
-        let product = (self.maps[map].as_tensor())
-            .filter(|tensor| self.softmaxes.contains(tensor))
-            .filter(|_| cells.data().iter().all(|cell| cell.offset == 0.0))
-            .and_then(|tensor| self.layers[tensor - 1].product().cloned());
-        let Some(product) = product else {
-            return Ok(None);
-        };
-        let (sizes, results) = (
-            product.sizes,
-            product.result.sources(product.sizes.results()),
-        );
-        let mut factor = |side: usize| -> Outcome<Cells> {
-            let Factor { input, view } = &product.factors[side];
-            let shape = self.layers[input - 1].shape;
-            let (map, sources) = (
-                self.map(Affine::identity(*input, shape))?,
-                view.sources(shape.size()),
-            );
-            Ok(cells.map(|cell| {
-                let source = cell.place().and_then(|(_, place)| {
-                    let at = coordinates(sizes, results[place]?);
-                    sources[at[0] * [sizes.rows, sizes.columns][side] + at[1 + side]]
-                });
-                Cell::at(map, source).scaled([cell.scale, 1.0][side], 0.0)
-            }))
-        };
-        Ok(Some([factor(0)?, factor(1)?]))
-    }
-
-    /// If each of `cells` is a sum of results of softmaxes, with weights that have one total: that total.
-    pub fn mixture_of_softmaxes(&self, cells: &Cells) -> Option<f32> {
-        let total = |cell: &Cell| {
-            let (map, index) = cell.place()?;
-            let map = &self.maps[map];
-            let mut total = 0.0;
-            for part in &map.parts {
-                let weights = &part.kernel.rows[index / map.shape.area()].weights;
-                let is_share = self.softmaxes.contains(&self.under_gathers(part.tensor))
-                    && weights.iter().all(|&weight| weight >= 0.0);
-                let pooled = part.pool.as_ref().map_or(1.0, crate::float::pool_gain);
-                total += is_share.then(|| pooled * weights.iter().sum::<f32>())?;
-            }
-            (cell.offset == 0.0 && map.bias[index] == 0.0).then_some(cell.scale * total)
-        };
-        let first = total(cells.data().first()?).filter(|&total| total > 0.0)?;
-        let is_alike = |cell| total(cell).is_some_and(|total| (total / first - 1.0).abs() < 1e-4);
-        cells.data().iter().all(is_alike).then_some(first)
-    }
-
-    fn under_gathers(&self, mut tensor: usize) -> usize {
-        while let Some(layer) = tensor.checked_sub(1)
-            && let Step::Gather(gather) = &self.layers[layer].step
-        {
-            tensor = gather.input;
-        }
-        tensor
     }
 
     fn operand(&mut self, cells: &Cells) -> Outcome<Operand> {

@@ -104,6 +104,8 @@ pub struct Chooser<'a> {
     /// How far a range reaches past that of calibration, as a multiple of its width. It stops at
     /// the worst case, so with an endless one nothing saturates.
     pub headroom: f32,
+    /// Bits by which a sum stays below the limits, for one that passed them once it was rounded.
+    pub spare_bits: i32,
 }
 
 /// What its inputs' grids mean for one output channel.
@@ -447,7 +449,7 @@ impl Chooser<'_> {
         // Rounding makes the weights a little longer.
         let norm_bits = (squares.log2() / 2.0 + 0.1).ceil().clamp(-64.0, 64.0) as i32;
         let fits_with = |spare: i32, shift: i32| {
-            let sum_bits = upper_bits + shift;
+            let (sum_bits, spare) = (upper_bits + shift, spare + self.spare_bits);
             (2..=limits::SUM_BITS as i32 - spare).contains(&sum_bits)
                 && sum_bits + (norm_bits + shift).max(10) <= limits::NOISE_BITS as i32 - spare
         };
