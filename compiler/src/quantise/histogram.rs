@@ -171,6 +171,16 @@ impl<const N: usize> Histogram<N> {
 }
 
 impl Histogram {
+    /// The variance that cutting its values off at a `range` is worth.
+    pub fn cut_error(&self, range: Interval) -> f64 {
+        let squared = |(bin, count): (usize, &f64)| {
+            let value = self.at(bin as f32 + 0.5);
+            count * f64::from(value - range.clamp(value)).powi(2)
+        };
+        let total: f64 = self.counts.iter().sum();
+        CUTTING_WEIGHT * self.counts.iter().enumerate().map(squared).sum::<f64>() / total
+    }
+
     /// For each number of bits, the range that gives `curve` of the values its least error from
     /// rounding and cutting off together. A side that lies at one of the `bounds` stays there.
     pub fn ranges(&self, bounds: Interval, curve: &Curve) -> Vec<Interval> {

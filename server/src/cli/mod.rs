@@ -37,7 +37,7 @@ struct Arguments {
 enum Command {
     /// Turn an ONNX file into a model that can be served
     Compile(Box<compile::Compile>),
-    /// Run a compiled model in the clear, with the same results as a private query
+    /// Run a compiled model in the clear, with the same results as a private query unless it is approximate
     Evaluate(evidence::Evaluate),
     /// Print a compiled model's report
     Inspect {

@@ -64,7 +64,12 @@ impl Chooser<'_> {
                 // A step covers the rounding offset and the move to a zero.
                 half_range = half_range.max((span - sums.low).max(sums.high) + span / steps as f32);
                 let step = f64::from(range.width()) / f64::from(steps);
-                variance += f64::from(stage.gains[channel]) * step * step * self.rounding();
+                let cut = if is_cramped {
+                    stage.histograms[channel / band].cut_error(*range)
+                } else {
+                    0.0
+                };
+                variance += f64::from(stage.gains[channel]) * (step * step * self.rounding() + cut);
             }
             let is_bound =
                 stage.ties.most_steps.is_none() || stage.ties.settle_zeros(&mut ranges, steps);
@@ -84,12 +89,9 @@ impl Chooser<'_> {
             };
             (is_bound && sum_bits <= limits::SUM_BITS).then_some((total, choice))
         };
-        let best = |is_cramped: bool| {
-            let widths = self.fewest_bits(index)..=limits::CLAMP_BITS;
-            let choices = widths.filter_map(|bits| choose(bits, is_cramped));
-            choices.min_by(|one, other| one.0.total_cmp(&other.0))
-        };
-        let (_, choice) = best(false).or_else(|| best(true))?;
+        let widths = self.fewest_bits(index)..=limits::CLAMP_BITS;
+        let choices = widths.filter_map(|bits| choose(bits, false).or_else(|| choose(bits, true)));
+        let (_, choice) = choices.min_by(|one, other| one.0.total_cmp(&other.0))?;
         Some(choice)
     }
 
