@@ -135,7 +135,9 @@ mod tests {
 
     #[test]
     fn a_padded_transpose_takes_offsets_only_for_its_sides() {
-        let source = |index: u32| (index % 197 > 0).then(|| (index % 197 - 1) * 768 + index / 197);
+        let source = |index: u32| {
+            (!index.is_multiple_of(197)).then(|| (index % 197 - 1) * 768 + index / 197)
+        };
         let sources: Vec<_> = (0..197 * 768).map(source).collect();
         let view = View::of(&sources);
         assert_eq!(view.sources(196 * 768), sources);

@@ -66,6 +66,18 @@ fn a_regressor_is_never_taken_for_a_classifier_and_answers_in_steps() {
 }
 
 #[test]
+fn a_vision_transformer_gives_the_scores_of_the_reference() {
+    let site = compiling::site();
+    compile(&site, "timm-vit-dynamo", "--head classes --agreement 90%").succeeds();
+    let expected = site.owner(&format!(
+        "evaluate net.onn --json --reveal scores {SAMPLES}"
+    ));
+    let server = site.serve("--model net.onn --protocol layered --reveal scores");
+    let private = site.client(&server, &format!("--json {SAMPLES}"));
+    assert_eq!(private.answers(), expected.answers());
+}
+
+#[test]
 fn each_finding_has_its_threshold_and_its_confidence() {
     let site = compiling::site();
     let thresholds = [0.5, 0.000_001, 0.999, 0.3, 0.7];

@@ -124,6 +124,10 @@ impl Network {
             .collect()
     }
 
+    pub fn has_products(&self) -> bool {
+        self.layers.iter().any(|layer| layer.product().is_some())
+    }
+
     pub fn logits(&self) -> usize {
         self.shape(self.layers.len()).size()
     }

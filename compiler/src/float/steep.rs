@@ -73,9 +73,7 @@ impl Network {
         let [near, middle, far] = [4.0, 32.0, 256.0].map(|argument| curve.at(argument));
         let falls = near / middle > 2.0 && (near * far / (middle * middle) - 1.0).abs() < 0.01;
         let is_of_positives = curve.at(-1.0).is_nan() || curve.at(-1.0) == curve.at(0.0) || falls;
-        (is_singular || falls)
-            && is_of_positives
-            && self.layers.iter().any(|layer| layer.product().is_some())
+        (is_singular || falls) && is_of_positives && self.has_products()
     }
 
     /// Gives the table at `index` a new argument, which is the sum of the `ramps`.

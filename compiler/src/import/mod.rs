@@ -2,6 +2,7 @@
 
 mod affine;
 mod attention;
+mod blocks;
 mod budget;
 mod builder;
 mod call;
@@ -23,6 +24,7 @@ mod movement;
 mod norm;
 mod operators;
 mod output;
+mod padding;
 mod product;
 mod qdq;
 mod reduce;

@@ -8,7 +8,7 @@ use crate::onnx::proto::AttributeType;
 use crate::tensor::{Array, GROWTH, common_dims, product, volume};
 
 #[derive(Clone)]
-enum Move {
+pub enum Move {
     Reshape(Vec<usize>),
     Transpose(Vec<usize>),
     Broadcast(Vec<usize>),
@@ -77,7 +77,7 @@ fn value_after(call: &mut Call, value: &Value, moves: &[Move]) -> Outcome<Value>
 }
 
 /// The node's first input after `moves`.
-fn moved(call: &mut Call, moves: &[Move]) -> Outcome<Value> {
+pub fn moved(call: &mut Call, moves: &[Move]) -> Outcome<Value> {
     value_after(call, &call.input(0)?, moves)
 }
 
@@ -121,7 +121,7 @@ pub fn gathered(
     )
 }
 
-fn dims(call: &Call) -> Outcome<Vec<usize>> {
+pub fn dims(call: &Call) -> Outcome<Vec<usize>> {
     Ok(call.input(0)?.dims().to_vec())
 }
 
@@ -371,105 +371,6 @@ pub fn gather_nd(call: &mut Call) -> Outcome<Value> {
             Move::Reshape([&[picked.iter().product()], rest].concat()),
             Move::Pick(0, positions, 0.0),
             Move::Reshape([outer, rest].concat()),
-        ],
-    )
-}
-
-pub fn pad(call: &mut Call) -> Outcome<Value> {
-    let (dims, pads) = (dims(call)?, call.required_ints("pads", 11, 1)?);
-    let chosen = call
-        .input_ints(3)?
-        .map_or(Ok((0..dims.len()).collect()), |given| {
-            axes(&given, dims.len())
-        })?;
-    let is_small = |pad: &i64| pad.unsigned_abs() <= onn_model::limits::SIDE as u64;
-    require(
-        pads.len() == 2 * chosen.len() && chosen.len() <= dims.len() && pads.iter().all(is_small),
-        "the pads are not valid",
-    )?;
-    let mode = call.text("mode", "constant");
-    require(
-        matches!(mode, "constant" | "reflect" | "edge" | "wrap"),
-        format!("mode {mode:?} is not known"),
-    )?;
-    // Runtimes differ on what is left to copy from after a crop, and on reflecting more than once.
-    let is_plain = |index: usize| {
-        let (extent, own) = (
-            dims[chosen[index]] as i64,
-            [pads[index], pads[index + chosen.len()]],
-        );
-        let most = if mode == "reflect" {
-            extent - 1
-        } else {
-            i64::MAX
-        };
-        own.iter().all(|&pad| pad <= 0)
-            || (extent > 0 && own.iter().all(|pad| (0..=most).contains(pad)))
-    };
-    require(
-        mode == "constant" || (0..chosen.len()).all(is_plain),
-        "it both crops and copies along one axis, or reflects more than the whole",
-    )?;
-    let fill = call.moved_float("value", 11, 2, 0.0)?;
-    let pick = |(index, &axis): (usize, &usize)| {
-        let (before, after, extent) = (pads[index], pads[index + chosen.len()], dims[axis] as i64);
-        let positions = (-before..extent + after).map(|position| padded(mode, position, extent));
-        (before != 0 || after != 0).then(|| Move::Pick(axis, positions.collect(), fill))
-    };
-    moved(
-        call,
-        &chosen
-            .iter()
-            .enumerate()
-            .filter_map(pick)
-            .collect::<Vec<_>>(),
-    )
-}
-
-/// The position that padding of this `mode` copies, unless it is a constant.
-fn padded(mode: &str, position: i64, extent: i64) -> Option<usize> {
-    let source = match mode {
-        "reflect" => extent - 1 - (extent - 1 - position.abs()).abs(),
-        "edge" => position.clamp(0, extent - 1),
-        "wrap" => position.rem_euclid(extent),
-        _ => position,
-    };
-    (0..extent).contains(&source).then_some(source as usize)
-}
-
-/// DepthToSpace and SpaceToDepth.
-pub fn blocks(call: &mut Call) -> Outcome<Value> {
-    let side = call.int("blocksize", 0) as usize;
-    let (&[batch, channels, height, width], 1..=onn_model::limits::SIDE) = (&dims(call)?[..], side)
-    else {
-        return Err("it needs an image and a block size".into());
-    };
-    let (area, is_to_space) = (side * side, call.operator() == "DepthToSpace");
-    let spread = vec![batch, channels / area, height * side, width * side];
-    let (split, order, joined) = match (is_to_space, call.text("mode", "DCR")) {
-        (true, "DCR") => (
-            [batch, side, side, channels / area, height, width],
-            [0, 3, 4, 1, 5, 2],
-            spread,
-        ),
-        (true, "CRD") => (
-            [batch, channels / area, side, side, height, width],
-            [0, 1, 4, 2, 5, 3],
-            spread,
-        ),
-        (false, "DCR") => (
-            [batch, channels, height / side, side, width / side, side],
-            [0, 3, 5, 1, 2, 4],
-            vec![batch, channels * area, height / side, width / side],
-        ),
-        (_, other) => return Err(format!("mode {other:?} is not supported")),
-    };
-    moved(
-        call,
-        &[
-            Move::Reshape(split.into()),
-            Move::Transpose(order.into()),
-            Move::Reshape(joined),
         ],
     )
 }

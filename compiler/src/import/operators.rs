@@ -3,8 +3,8 @@
 use super::call::Call;
 use super::value::Value;
 use super::{
-    attention, classical, constants, decision, dense, einsum, elementwise, functions, movement,
-    norm, qdq, reduce, resize, sliding, softmax, types,
+    attention, blocks, classical, constants, decision, dense, einsum, elementwise, functions,
+    movement, norm, padding, qdq, reduce, resize, sliding, softmax, types,
 };
 use crate::error::Outcome;
 use crate::float::Binary;
@@ -54,7 +54,8 @@ fn standard(name: &str) -> Option<Operator> {
         "Einsum" => einsum::einsum,
         "Resize" => resize::resize,
         "IsNaN" | "IsInf" => elementwise::is_special,
-        "DepthToSpace" | "SpaceToDepth" => movement::blocks,
+        "DepthToSpace" | "SpaceToDepth" => blocks::depth_and_space,
+        "Col2Im" => blocks::columns_to_image,
         "BatchNormalization" => elementwise::batch_normalization,
         "PRelu" => elementwise::prelu,
         "Where" => elementwise::select,
@@ -75,7 +76,7 @@ fn standard(name: &str) -> Option<Operator> {
         "Slice" => movement::slice,
         "Gather" => movement::gather,
         "GatherND" => movement::gather_nd,
-        "Pad" => movement::pad,
+        "Pad" => padding::pad,
         "Concat" => movement::concat,
         "Split" => return Some(Operator::Many(movement::split)),
         "Constant" => constants::constant,

@@ -18,7 +18,7 @@ const ATTEMPTS: usize = 5;
 /// A prediction can ask for an endless one, if it overrates an error that no width removes.
 const LEAST_STEP: f64 = 1.25;
 const MOST_STEP: f64 = 16.0;
-/// A model that sends less than this keeps to its aim at any rate.
+/// A model without products that sends less than this keeps to its aim at any rate.
 const LARGE_BYTES: f64 = 100e6;
 /// Times that the forms of the curves are selected, at most.
 const SELECTIONS: usize = 3;
@@ -112,8 +112,8 @@ impl Search<'_> {
     /// The loss that is allowed at the `chooser`'s rate, which gives this `variance`.
     fn allowed(&self, chooser: Chooser, variance: f64) -> f64 {
         let bytes = chooser.usual_bytes();
-        let is_large = bytes > LARGE_BYTES;
-        match is_large && chooser.rate * variance > DEAR * bytes {
+        let minds_bytes = bytes > LARGE_BYTES || chooser.network.has_products();
+        match minds_bytes && chooser.rate * variance > DEAR * bytes {
             true => self.limit.max(self.aim),
             false => self.aim,
         }

@@ -216,6 +216,9 @@ def rearrangements() -> None:
     )
     for mode in ["DCR", "CRD"]:
         scores(regrouped([1, 18, 5, 1], "DepthToSpace", blocksize=3, mode=mode))
+    tiled: dict[str, Any] = {"strides": [3, 2], "dilations": [1, 1], "pads": [0] * 4}
+    scores(regrouped([1, 6, 15], "Col2Im", [9, 10], [3, 2], **tiled))
+    refused("overlap", regrouped([1, 6, 15], "Col2Im", [5, 6], [3, 2]))
     scores(unary("SpaceToDepth", blocksize=2), dims=(1, 3, 4, 6))
     refused("mode", unary("SpaceToDepth", blocksize=1, mode="CRD"), 28)
     for transform in [

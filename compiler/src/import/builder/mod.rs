@@ -1,5 +1,6 @@
 //! Grows the float network. Linear work stays pending, as a map, until an activation needs it.
 
+mod dense;
 mod gathers;
 mod layouts;
 mod pools;
@@ -8,14 +9,14 @@ mod softmaxes;
 
 use std::collections::{HashMap, HashSet};
 
-use onn_model::{Axis, Dimension, Max, Shape, Tensor, Window, limits};
+use onn_model::{Axis, Dimension, Max, Shape, Tensor, limits};
 
 pub use self::layouts::in_rows;
 pub use self::softmaxes::Mixture;
-use super::affine::{Affine, Kernel, Row};
+use super::affine::{Affine, Kernel};
 use super::cell::{Cell, Cells, Layout, selections};
 use crate::error::{Outcome, require, within};
-use crate::float::{Curve, Interval, Layer, Step, dot};
+use crate::float::{Curve, Interval, Layer, Step};
 use crate::tensor::{GROWTH, volume};
 
 /// A sum that would recompute more convolutions than this reads their results from a clamp instead.
@@ -271,78 +272,6 @@ impl Builder {
             limits::PRODUCTS,
         )?;
         self.on_planes(planes, input, |_, inner| inner.then(kernel, output))
-    }
-
-    /// A dense layer on `cells` in any arrangement, with a row of `weights` for each output.
-    pub fn dense(&mut self, cells: &[Cell], weights: &[f32]) -> Outcome<Affine> {
-        require(!cells.is_empty(), "its input is empty")?;
-        let shape = checked_shape(weights.len() / cells.len(), 1, 1)?;
-        let offsets: Vec<f32> = cells.iter().map(|cell| cell.offset).collect();
-        let mut sum = Affine {
-            shape,
-            parts: Vec::new(),
-            bias: weights
-                .chunks(cells.len())
-                .map(|row| dot(row, &offsets))
-                .collect(),
-        };
-        // The kernel covers only the rows and columns that are read, such as one token's.
-        let windows: Vec<(usize, Window)> = (maps_under(cells).into_iter())
-            .map(|map| (map, self.window_over(cells, map)))
-            .collect();
-        let fan_in =
-            |&(map, window): &(usize, Window)| self.maps[map].shape.channels * window.taps();
-        volume(
-            &[shape.channels, windows.iter().map(fan_in).sum()],
-            limits::WEIGHTS,
-        )?;
-        for (map, window) in windows {
-            let source = self.maps[map].shape;
-            let tap = |cell: &Cell| {
-                let (_, index) = cell.place().filter(|&(from, _)| from == map)?;
-                let row = (index % source.area() / source.width)
-                    .checked_add_signed(window.rows.padding)?;
-                let column = (index % source.width).checked_add_signed(window.columns.padding)?;
-                Some(
-                    (index / source.area() * window.rows.size + row) * window.columns.size + column,
-                )
-            };
-            let taps: Vec<Option<usize>> = cells.iter().map(tap).collect();
-            let scatter = |row: &[f32]| {
-                let mut weights = vec![0.0; source.channels * window.taps()];
-                for ((tap, cell), weight) in taps.iter().zip(cells).zip(row) {
-                    if let Some(tap) = *tap {
-                        weights[tap] += weight * cell.scale;
-                    }
-                }
-                Row { first: 0, weights }
-            };
-            let kernel = Kernel {
-                window,
-                rows: weights.chunks(cells.len()).map(scatter).collect(),
-            };
-            sum.add(self.read(map, &kernel, shape)?);
-        }
-        Ok(sum)
-    }
-
-    /// The least window that holds those of `cells` that are of this `map`.
-    fn window_over(&self, cells: &[Cell], map: usize) -> Window {
-        let shape = self.maps[map].shape;
-        let places = cells.iter().filter_map(|cell| cell.place());
-        let indices = places.filter_map(|(from, index)| (from == map).then_some(index));
-        let axis = |step: usize, extent: usize| {
-            let positions = indices.clone().map(|index| index / step % extent);
-            let first = positions.clone().min().unwrap_or(0);
-            Axis {
-                padding: -(first as isize),
-                ..Axis::dense(positions.max().unwrap_or(0) + 1 - first)
-            }
-        };
-        Window {
-            rows: axis(shape.width, shape.height),
-            columns: axis(1, shape.width),
-        }
     }
 
     /// The elementwise sum of tensors of one shape.

@@ -1,16 +1,18 @@
 //! Chooses a layer's widths: those with the least bytes plus `rate` times the variance that
 //! rounding adds to the closest margin. One rate for all layers spends each byte where it does most.
 
+mod load;
 mod product;
 
 use onn_model::{Gather, Head, Max, Tensor, limits};
 
+use self::load::{Load, fewest_top_bits, hull, loads, needed_width, shares_of_error};
 pub use self::product::zeros;
 
 use crate::Error;
-use crate::float::{Curve, Interval, Layer, Linear, Network, Step, dot, pool_gain, total};
+use crate::float::{Curve, Interval, Layer, Linear, Network, Step};
 use crate::quantise::prices::Price;
-use crate::quantise::survey::{Stage, Survey, of_bands};
+use crate::quantise::survey::{Survey, of_bands};
 use crate::quantise::tables::Fit;
 use crate::quantise::tariff::USUAL_BITS;
 
@@ -26,8 +28,6 @@ const ASLEEP_BITS: u32 = 8;
 const RAMP_ERROR: f32 = 0.004;
 /// So many more bits than the best so far are tried.
 const PATIENCE: u32 = 2;
-/// A sum with more top bits than these may have no room for them.
-const MOST_SKIPPED_TOP_BITS: u32 = 8;
 
 /// The real values that the integers of a tensor stand for.
 #[derive(Clone)]
@@ -106,17 +106,6 @@ pub struct Chooser<'a> {
     pub headroom: f32,
     /// Bits by which a sum stays below the limits, for one that passed them once it was rounded.
     pub spare_bits: i32,
-}
-
-/// What its inputs' grids mean for one output channel.
-#[derive(Clone, Copy)]
-struct Load {
-    /// The sum's extremes over all images.
-    worst: Interval,
-    /// The variance that rounding the weights adds to the sum, in squared units of it.
-    variance: f32,
-    /// The squared norm of the weights, for inputs counted in steps.
-    squares: f32,
 }
 
 impl Chooser<'_> {
@@ -489,92 +478,4 @@ impl Chooser<'_> {
             },
         ))
     }
-}
-
-/// The width that `range` needs for so many `top` bits to hold the `worst` case as a multiple of it.
-fn needed_width(worst: Interval, range: Interval, top: u32, slack: f32) -> f32 {
-    let spans = (1u32 << (top - 1)) as f32 / slack - 1.0;
-    (worst.high - range.high).max(range.low - worst.low) / spans
-}
-
-/// Fewer top bits than these would widen the ranges of most channels many times over.
-fn fewest_top_bits(ranges: &[Vec<Interval>], worst: &[Interval], slack: f32) -> u32 {
-    let widening = |(ranges, &worst): (&Vec<Interval>, &Interval)| {
-        let range = ranges[limits::VALUE_BITS as usize];
-        needed_width(worst, range, 3, slack) / range.width()
-    };
-    let mut widenings: Vec<f32> = ranges.iter().zip(worst).map(widening).collect();
-    let quarter = widenings.len() / 4;
-    let (_, usual, _) = widenings.select_nth_unstable_by(quarter, f32::total_cmp);
-    (usual.log2() as u32).clamp(2, MOST_SKIPPED_TOP_BITS)
-}
-
-fn hull(loads: &[Load]) -> Interval {
-    (loads.iter()).fold(Interval::EMPTY, |hull, load| hull.join(load.worst))
-}
-
-/// For each convolution, the tensor that it reads and its share of the error of rounding the weights.
-fn shares_of_error(linear: &Linear, stage: &Stage, grids: &[Grid]) -> Vec<(usize, f64)> {
-    let mut shares = Vec::new();
-    for (convolution, rounder) in linear.convolutions.iter().zip(&stage.rounders) {
-        let term = &convolution.term;
-        let units = &grids[term.input].units()[term.channels.clone()];
-        let in_steps = (rounder.variances.iter().zip(units))
-            .map(|(&variance, &unit)| f64::from(variance) / f64::from(unit).powi(2));
-        shares.push((
-            term.input,
-            in_steps.sum::<f64>() * term.group_outputs() as f64,
-        ));
-    }
-    let total: f64 = shares.iter().map(|(_, share)| share).sum();
-    shares.iter_mut().for_each(|(_, share)| *share /= total);
-    shares
-}
-
-fn loads(linear: &Linear, stage: &Stage, grids: &[Grid]) -> Vec<Load> {
-    let planes = linear.bias.chunks(linear.bias.len() / stage.gains.len());
-    let mut loads: Vec<_> = planes
-        .map(|plane| Load {
-            worst: Interval::around(plane),
-            variance: 1.0 / 12.0,
-            squares: 0.0,
-        })
-        .collect();
-    for (convolution, rounder) in linear.convolutions.iter().zip(&stage.rounders) {
-        let term = &convolution.term;
-        let (grid, units) = (&grids[term.input], grids[term.input].units());
-        let gain = term.pool.as_ref().map_or(1.0, pool_gain);
-        // One of each for every weight of a row, so that a row takes a few inner products.
-        let each_tap = |of: &dyn Fn(usize) -> f32| {
-            let taps = |channel| std::iter::repeat_n(of(channel), term.window.taps());
-            Vec::from_iter(term.channels.clone().flat_map(taps))
-        };
-        let middles =
-            each_tap(&|channel| grid.ranges[channel].low + grid.ranges[channel].width() / 2.0);
-        let radii = each_tap(&|channel| grid.ranges[channel].width() / 2.0);
-        let in_steps = rounder.variances.iter().zip(&units[term.channels.clone()]);
-        let in_steps: Vec<f32> = in_steps
-            .map(|(variance, unit)| variance / unit.powi(2))
-            .collect();
-        let variances: Vec<f32> = (in_steps.chunks(term.group_inputs()))
-            .map(|group| group.iter().sum::<f32>() / 12.0)
-            .collect();
-        let mut extents = vec![0.0; term.fan_in()];
-        for (output, first, weights) in convolution.rows() {
-            let group = (first - term.channels.start) / term.group_inputs();
-            let (middles, radii) = (
-                &middles[group * weights.len()..],
-                &radii[group * weights.len()..],
-            );
-            for (extent, (weight, radius)) in extents.iter_mut().zip(weights.iter().zip(radii)) {
-                *extent = weight.abs() * radius;
-            }
-            let (middle, radius) = (dot(weights, &middles[..weights.len()]), total(&extents));
-            let load = &mut loads[output];
-            load.worst = load.worst + Interval::new(middle - radius, middle + radius) * gain;
-            load.squares += dot(&extents, &extents) * (2.0 / grid.largest as f32).powi(2);
-            load.variance += variances[group];
-        }
-    }
-    loads
 }

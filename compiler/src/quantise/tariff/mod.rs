@@ -3,15 +3,18 @@
 //! The cost model is asked about a plan of a few stages, with one thing changed at a time. So the
 //! work does not grow with the network.
 
+mod product;
+
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use onn_inference::{Protocol, ROUND_TRIP_BYTES};
 use onn_model::{
-    Clamp, Factor, Head, Input, Map, Op, Output, Plan, Pool, Product, PublicTerm, Reveal, Shape,
-    Sizes, Sum, Table, Task, Tensor, Term, View, Window, limits,
+    Clamp, Head, Input, Op, Output, Plan, Pool, Reveal, Shape, Sum, Table, Task, Tensor, Term,
+    Window, limits,
 };
 
+pub use self::product::ProductTariff;
 use super::tables::Layout;
 
 /// The bits of a value and of a sum that the largest layers of small trained networks get.
@@ -301,86 +304,6 @@ impl TableTariff {
             round_trips: narrow.round_trips + share * (wide.round_trips - narrow.round_trips),
         }
     }
-}
-
-/// Bytes a query, for one product of two tensors, apart from its clamp.
-#[derive(Clone, Copy)]
-pub struct ProductTariff {
-    /// At the usual width.
-    pub whole: f64,
-    /// One more bit of its sum.
-    pub sum_bit: f64,
-}
-
-impl ProductTariff {
-    pub fn of(protocol: Protocol, product: &Product) -> Self {
-        type Key = (bool, [usize; 4], bool);
-        static KNOWN: Mutex<BTreeMap<Key, ProductTariff>> = Mutex::new(BTreeMap::new());
-        let Sizes {
-            groups,
-            rows,
-            columns,
-            depth,
-        } = product.sizes;
-        let is_square = product.is_square();
-        let key = (
-            protocol == Protocol::Layered,
-            [groups, rows, columns, depth],
-            is_square,
-        );
-        remembered(&KNOWN, key, |_| {
-            let [usual, wider] = [0, SPAN].map(|more| {
-                product_bytes(protocol, product.sizes, is_square, USUAL_SUM_BITS + more)
-            });
-            Self {
-                whole: usual,
-                sum_bit: (wider - usual).max(0.0) / f64::from(SPAN),
-            }
-        })
-    }
-}
-
-/// What a product adds to a last sum of one value. A protocol that refuses it charges nothing.
-fn product_bytes(protocol: Protocol, sizes: Sizes, is_square: bool, bits: u32) -> f64 {
-    // Views read zeros past the end of their tensor, at the same cost.
-    let one = Shape::new(1, 1, 1);
-    let factor = |side: usize| Factor {
-        input: if is_square { 0 } else { side },
-        view: View::identity(sizes.factors()[side]),
-    };
-    let product = Product {
-        factors: [0, 1].map(factor),
-        sizes,
-        result: View::identity(1),
-    };
-    let bytes = |products: Vec<Product>| {
-        let plain = PublicTerm {
-            input: 0,
-            map: Map::Identity,
-        };
-        let plan = Plan {
-            inputs: vec![
-                Input::Integers(Tensor {
-                    shape: one,
-                    largest: 255
-                });
-                2
-            ],
-            ops: Vec::new(),
-            output: Output {
-                sum: Sum {
-                    products,
-                    public_terms: vec![plain],
-                    ..sum(one, Vec::new(), bits)
-                },
-                fraction_bits: 0,
-                task: Task::new(Head::Findings(vec![0.0]), vec![String::new()]),
-            },
-            approximate: false,
-        };
-        onn_inference::cost(&plan, protocol, Reveal::Label, false).map_or(0, |cost| cost.bytes)
-    };
-    bytes(vec![product]).saturating_sub(bytes(Vec::new())) as f64
 }
 
 /// The cost model builds every activation that it is asked about, so each setting is probed once.
