@@ -18,7 +18,9 @@ const ATTEMPTS: usize = 5;
 /// A prediction can ask for an endless one, if it overrates an error that no width removes.
 const LEAST_STEP: f64 = 1.25;
 const MOST_STEP: f64 = 16.0;
-/// A model without products that sends less than this keeps to its aim at any rate.
+/// A small model stops only where its products have no more bits to give.
+const DEAR_FOR_FEW_BYTES: f64 = 4.0;
+/// A model that sends less than this is small.
 const LARGE_BYTES: f64 = 100e6;
 /// Times that the forms of the curves are selected, at most.
 const SELECTIONS: usize = 3;
@@ -112,8 +114,12 @@ impl Search<'_> {
     /// The loss that is allowed at the `chooser`'s rate, which gives this `variance`.
     fn allowed(&self, chooser: Chooser, variance: f64) -> f64 {
         let bytes = chooser.usual_bytes();
-        let minds_bytes = bytes > LARGE_BYTES || chooser.network.has_products();
-        match minds_bytes && chooser.rate * variance > DEAR * bytes {
+        let dear = match bytes > LARGE_BYTES {
+            true => DEAR,
+            false if chooser.network.has_products() => DEAR_FOR_FEW_BYTES,
+            false => f64::INFINITY,
+        };
+        match chooser.rate * variance > dear * bytes {
             true => self.limit.max(self.aim),
             false => self.aim,
         }
