@@ -140,7 +140,9 @@ impl Rivals {
         let slope = curve
             .relu_slope()
             .filter(|_| chooser.network.can_fold(index));
-        let line = tails(curve, reach).filter(|_| can_split && slope.is_none());
+        // Folding takes one more upload, which only a very coarse table does not repay.
+        let may_be_coarse = slope.is_none() || !chooser.network.is_heavy();
+        let line = tails(curve, reach).filter(|_| can_split && may_be_coarse);
         forms.extend(line.map(|line| Form {
             rest: Rest::Table(stage.profile(&curve.less(&line)).fits()),
             line,
