@@ -54,6 +54,7 @@ impl FloatModel {
                     head: self.network.head.clone(),
                     labels: self.labels.clone(),
                     scores: self.scores,
+                    is_next_token: false,
                 },
             },
             approximate: self.options.approximate,

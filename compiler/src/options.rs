@@ -56,6 +56,10 @@ pub struct Options {
     /// The least and the greatest number that a network takes in some columns. By default, a range
     /// that reaches as far again as the calibration table's.
     pub ranges: Vec<(String, [f64; 2])>,
+    /// The `tokenizer.json` of a model that reads text.
+    pub tokenizer: Option<PathBuf>,
+    /// The tokens that each text is padded to. By default, the length that the graph or the tokenizer fixes.
+    pub tokens: Option<usize>,
 }
 
 impl Options {
@@ -184,6 +188,8 @@ pub enum HeadKind {
     Findings,
     /// The values of a regression.
     Values,
+    /// The token that follows a text.
+    NextToken,
 }
 
 impl fmt::Display for HeadKind {
@@ -192,6 +198,7 @@ impl fmt::Display for HeadKind {
             Self::Classes => "classes",
             Self::Findings => "findings",
             Self::Values => "values",
+            Self::NextToken => "next-token",
         })
     }
 }

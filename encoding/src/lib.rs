@@ -17,12 +17,14 @@ pub mod scan;
 #[cfg(feature = "readers")]
 pub mod table;
 mod tensor;
+pub mod text;
 
 use minicbor::{Decode, Encode};
 
 pub use self::image::{Depth, Display, Filter, Image, InvalidDepth, InvalidImage, Stretch, Window};
 pub use self::row::Row;
 pub use self::tensor::{MAX_SIDE, Shape, Tensor};
+pub use self::text::Text;
 
 /// One of a model's inputs. A *sample* is the values of all of them, one input after another.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -36,6 +38,9 @@ pub enum Input {
     /// A row of a table.
     #[n(2)]
     Row(#[n(0)] Row),
+    /// The tokens of a text.
+    #[n(3)]
+    Text(#[n(0)] Text),
 }
 
 impl Input {
@@ -47,6 +52,7 @@ impl Input {
                 largest: u8::MAX.into(),
             }],
             Self::Integers(tensor) => vec![*tensor],
+            Self::Text(text) => text.tensors().into(),
             Self::Row(row) => row.layout().tensors().map(|(_, tensor)| tensor).collect(),
         }
     }
@@ -58,6 +64,7 @@ impl std::fmt::Display for Input {
         match self {
             Self::Image(image) => image.fmt(f),
             Self::Row(row) => row.fmt(f),
+            Self::Text(text) => text.fmt(f),
             Self::Integers(tensor) => {
                 write!(
                     f,

@@ -36,6 +36,7 @@ fn filter() -> Result<Model, Box<dyn Error>> {
         window: Window::dense(1, WORDS.len()),
         groups: 1,
         outputs: 0..1,
+        is_look_up: false,
     };
     let mut sum = Sum::new(Shape::new(1, 1, 1), vec![term]);
     let coefficients = Coefficients {

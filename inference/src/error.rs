@@ -40,8 +40,8 @@ pub enum Error {
     /// The tables are too many and too large together.
     #[error("the model's tables are too large for the layered protocol")]
     TablesTooLarge,
-    /// Shares of a sample were given to `circuit`.
-    #[error("a shared input needs the layered protocol")]
+    /// Shares of a sample were given to `circuit`, or to a model that looks its input up.
+    #[error("a shared input needs the layered protocol, and a model without embeddings")]
     SharedInput,
     /// A value of a sample is above its input's largest.
     #[error("a value of a sample is out of its input's range")]

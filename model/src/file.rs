@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
+use minicbor::bytes::{ByteSlice, ByteVec};
+use minicbor::{Decode, Encode};
 use zeroize::Zeroizing;
 
 use crate::{Invalid, Model, Plan, Report, Weights, limits, version_1};
@@ -13,7 +15,30 @@ const VERSION: u32 = 2;
 
 /// The body is CBOR, with a number for each field and variant. A reader passes over fields that it
 /// does not know, so anything that changes an answer must be a new variant, which it refuses.
-type Body = (Plan, Weights, Option<Report>);
+#[derive(Decode)]
+struct Body {
+    #[n(0)]
+    plan: Plan,
+    #[n(1)]
+    weights: Weights,
+    #[n(2)]
+    report: Option<Report>,
+    #[n(3)]
+    tokenizer: Option<ByteVec>,
+}
+
+/// A [`Body`] that is written.
+#[derive(Encode)]
+struct BodyOf<'a> {
+    #[n(0)]
+    plan: &'a Plan,
+    #[n(1)]
+    weights: &'a Weights,
+    #[n(2)]
+    report: Option<&'a Report>,
+    #[n(3)]
+    tokenizer: Option<&'a ByteSlice>,
+}
 
 /// Why a model file could not be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -81,24 +106,40 @@ impl Model {
         if blake3::hash(&bytes[..bytes.len() - checksum.len()]) != *checksum {
             return Err(FileError::Damaged);
         }
-        let (plan, weights, report): Body = match version {
-            1 => version_1::read(body).ok_or(FileError::Damaged)?,
+        let body: Body = match version {
+            1 => {
+                let (plan, weights, report) = version_1::read(body).ok_or(FileError::Damaged)?;
+                Body {
+                    plan,
+                    weights,
+                    report,
+                    tokenizer: None,
+                }
+            }
             _ => minicbor::decode(body).map_err(|error| match error.is_unknown_variant() {
                 true => FileError::Newer,
                 false => FileError::Damaged,
             })?,
         };
-        let model = Self::new(plan, weights)?;
-        Ok(match report {
-            Some(report) => model.with_report(report)?,
-            None => model,
-        })
+        let mut model = Self::new(body.plan, body.weights)?;
+        if let Some(report) = body.report {
+            model = model.with_report(report)?;
+        }
+        if let Some(tokenizer) = body.tokenizer {
+            model = model.with_tokenizer(Vec::from(tokenizer).into())?;
+        }
+        Ok(model)
     }
 
     /// The contents of a model file.
     pub fn to_bytes(&self) -> Zeroizing<Vec<u8>> {
         let mut bytes = Zeroizing::new([MAGIC.as_slice(), &VERSION.to_le_bytes()].concat());
-        let body = (self.plan(), self.weights(), self.report());
+        let body = BodyOf {
+            plan: self.plan(),
+            weights: self.weights(),
+            report: self.report(),
+            tokenizer: self.tokenizer().map(|file| file[..].into()),
+        };
         minicbor::encode(body, &mut *bytes).expect("a vector takes any model");
         let checksum = blake3::hash(&bytes);
         bytes.extend_from_slice(checksum.as_bytes());

@@ -13,6 +13,7 @@ mod file;
 mod geometry;
 mod identity;
 pub mod limits;
+mod look_up;
 pub mod matrix;
 mod model;
 mod op;
@@ -36,7 +37,7 @@ pub use file::FileError;
 pub use geometry::{Axis, Pool, Window};
 pub use identity::Identity;
 pub use model::Model;
-pub use onn_encoding::{Filter, Image, Input, Row, Shape, Tensor};
+pub use onn_encoding::{Filter, Image, Input, Row, Shape, Tensor, Text};
 pub use op::{Clamp, Dimension, Gather, Max, Op, Table};
 pub use plan::Plan;
 pub use product::{Factor, Product, Sizes, Zeros};
@@ -50,3 +51,8 @@ pub use term::Term;
 pub use validate::{Invalid, Quantity, Rule};
 pub use view::View;
 pub use weights::{Parameters, Weights};
+
+/// For a flag that is stored only where it is set.
+fn is_false(flag: &bool) -> bool {
+    !flag
+}

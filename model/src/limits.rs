@@ -36,8 +36,10 @@ pub const TABLE_BITS: u32 = 10;
 pub const SUM_BITS: u32 = 31;
 /// `Sum::bits + max(Sum::norm_bits, 10)`, which keeps the noise of `layered` within its modulus.
 pub const NOISE_BITS: u32 = 44;
-/// Classes of a model.
-pub const CLASSES: usize = 1 << 15;
+/// Classes of a model, or tokens that it chooses among.
+pub const CLASSES: usize = 1 << 16;
+/// From so many classes on, `layered` finds the best of them on shares.
+pub const MANY_CLASSES: usize = 1 << 12;
 /// Comparisons that make an answer: the classes times the `K` of `top:K`, or 17 for each finding's confidence.
 pub const COMPARISONS: usize = 1 << 18;
 /// Bytes in the name of a class.

@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use bytes::Bytes;
+
 use crate::validate::{Rule, at, require};
-use crate::{Invalid, Op, Parameters, Plan, Report, Tensor, Weights};
+use crate::{Invalid, Op, Parameters, Plan, Report, Tensor, Text, Weights};
 
 /// A plan with weights that fit it, so that no sum can overflow on any sample.
 #[derive(Clone)]
@@ -11,6 +13,7 @@ pub struct Model {
     plan: Plan,
     weights: Weights,
     report: Option<Report>,
+    tokenizer: Option<Bytes>,
 }
 
 impl Model {
@@ -38,7 +41,27 @@ impl Model {
             plan,
             weights,
             report: None,
+            tokenizer: None,
         })
+    }
+
+    /// Attaches the file of the tokenizer, which a server passes on to its clients.
+    ///
+    /// # Errors
+    ///
+    /// If the plan does not name that file.
+    pub fn with_tokenizer(self, file: Bytes) -> Result<Self, Invalid> {
+        let is_named = |text: &Text| blake3::hash(&file) == text.tokenizer_digest;
+        require(self.plan.text().is_some_and(is_named), Rule::Tokenizer).map_err(at(0))?;
+        Ok(Self {
+            tokenizer: Some(file),
+            ..self
+        })
+    }
+
+    /// The file of its tokenizer, which is public.
+    pub fn tokenizer(&self) -> Option<&Bytes> {
+        self.tokenizer.as_ref()
     }
 
     /// Attaches the compiler's report.

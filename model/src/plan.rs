@@ -3,7 +3,7 @@
 use minicbor::{Decode, Encode};
 
 use crate::validate::{Checker, Invalid, Quantity, Rule, at, require, within};
-use crate::{Image, Input, Op, Output, Row, Sum, Tensor, limits};
+use crate::{Image, Input, Op, Output, Row, Sum, Tensor, Text, limits};
 
 /// Everything about a model that a client learns.
 ///
@@ -40,6 +40,14 @@ impl Plan {
             Input::Row(row) => Some(row),
             _ => None,
         })
+    }
+
+    /// The input, if it is one text and nothing else.
+    pub fn text(&self) -> Option<&Text> {
+        match &self.inputs[..] {
+            [Input::Text(text)] => Some(text),
+            _ => None,
+        }
     }
 
     /// The values in one sample.
@@ -90,6 +98,11 @@ impl Plan {
         inner.chain([(self.ops.len(), &self.output.sum)])
     }
 
+    /// Whether any term is a look-up.
+    pub fn has_look_ups(&self) -> bool {
+        (self.sums().flat_map(|(_, sum)| &sum.terms)).any(|term| term.is_look_up)
+    }
+
     /// For each tensor, the last stage that reads it.
     pub fn last_readers(&self) -> Vec<usize> {
         let mut last = vec![0; self.result_of(self.ops.len())];
@@ -118,7 +131,10 @@ impl Plan {
             op.check(&mut checker).map_err(at(stage))?;
             checker.tensors.push(op.tensor(&checker.tensors));
         }
-        self.output.check(&mut checker).map_err(at(self.ops.len()))
+        let follows_text = !self.output.task.is_next_token || self.text().is_some();
+        (self.output.check(&mut checker))
+            .and(require(follows_text, Rule::NextToken))
+            .map_err(at(self.ops.len()))
     }
 
     fn check_inputs(&self, checker: &mut Checker) -> Result<(), Rule> {
@@ -128,6 +144,7 @@ impl Plan {
             match input {
                 Input::Image(image) => image.validate()?,
                 Input::Row(row) => row.validate()?,
+                Input::Text(text) => text.validate()?,
                 Input::Integers(_) => {}
             }
         }
@@ -140,6 +157,7 @@ impl Plan {
             )?;
             checker.shape(tensor.shape)?;
             checker.tensors.push(tensor);
+            checker.inputs += 1;
         }
         Ok(())
     }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use minicbor::{Decode, Encode};
 
-use crate::Shape;
 use crate::validate::{Checked, Checker, Quantity, Rule, require};
+use crate::{Shape, View, limits};
 
 /// A part of a [`Sum`](crate::Sum) that has no weights. It adds to every value of the sum.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -18,7 +18,7 @@ pub struct PublicTerm {
     pub map: Map,
 }
 
-/// A public linear map, whose coefficients are 1, 0 and −1.
+/// A public linear map, whose coefficients are 1, 0 and −1, times `2^shift`.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub enum Map {
     /// Each value as it is.
@@ -31,13 +31,33 @@ pub enum Map {
     /// is the number of inputs that it has. Inputs and leaves are numbered in that order.
     #[n(1)]
     Paths(#[n(0)] Vec<u16>),
+    /// The values in another arrangement, as when a padding mask is spread over an attention's scores.
+    #[n(2)]
+    Spread {
+        /// Where each value comes from.
+        #[n(0)]
+        view: View,
+        /// Each is multiplied by two to this power.
+        #[n(1)]
+        shift: u32,
+    },
 }
 
 impl Map {
-    /// The map of `values`, modulo 2^32, so it suits shares too.
+    /// The power of two by which the results of [`Map::apply`] are then multiplied.
+    pub fn shift(&self) -> u32 {
+        match self {
+            Self::Spread { shift, .. } => *shift,
+            _ => 0,
+        }
+    }
+
+    /// The map of `values` before its shift, modulo 2^32, so it suits shares too.
     pub fn apply(&self, values: &[u32]) -> Vec<u32> {
-        let Self::Paths(nodes) = self else {
-            return values.to_vec();
+        let nodes = match self {
+            Self::Identity => return values.to_vec(),
+            Self::Spread { view, .. } => return view.apply(values),
+            Self::Paths(nodes) => nodes,
         };
         along_paths(nodes, 0u32, |total, inputs| {
             let own = (values[inputs].iter()).fold(0u32, |sum, &value| sum.wrapping_add(value));
@@ -99,6 +119,10 @@ impl PublicTerm {
     pub(crate) fn check(&self, output: Shape, checker: &mut Checker) -> Checked {
         let input = checker.tensor(self.input)?.shape.size();
         checker.count(Quantity::Reads, input + output.size())?;
+        if let Map::Spread { view, shift } = &self.map {
+            require(*shift < limits::SUM_BITS, Rule::PublicMap)?;
+            return view.check(output.size(), checker);
+        }
         require(
             self.map.inputs(output.size()) == Some(input),
             Rule::PublicMap,

@@ -122,6 +122,11 @@ impl Coefficients {
                 .chunks_exact(term.fan_in())
                 .zip(&mut reach[term.outputs.clone()])
             {
+                if term.is_look_up {
+                    *low += i128::from(row.iter().copied().fold(0, i32::min));
+                    *high += i128::from(row.iter().copied().fold(0, i32::max));
+                    continue;
+                }
                 let total = |part: fn(i32) -> i32| {
                     i128::from(row.iter().map(|&w| i64::from(part(w))).sum::<i64>())
                 };
@@ -133,7 +138,7 @@ impl Coefficients {
             .map(|term| {
                 (
                     term.map.counts(sum.shape.size()),
-                    tensors[term.input].largest,
+                    u64::from(tensors[term.input].largest) << term.map.shift(),
                 )
             })
             .collect();
@@ -197,9 +202,15 @@ impl Coefficients {
         let mut totals = floats(&self.bias);
         for (term, kernel) in sum.terms.iter().zip(&self.kernels) {
             let input = tensors[term.input].shape;
+            let totals = &mut totals[term.outputs.start * area..term.outputs.end * area];
+            if term.is_look_up {
+                let entries = term.entries(input, &values[term.input], |value| value as u8);
+                term.add_entries(kernel, &entries, totals);
+                continue;
+            }
             let shape = term.source_shape(input);
             let source = term.source(input, &values[term.input]);
-            totals[term.outputs.start * area..term.outputs.end * area]
+            totals
                 .par_chunks_mut(term.group_outputs() * area)
                 .zip(kernel.par_chunks(term.group_outputs() * term.fan_in()))
                 .zip(source.par_chunks(term.group_inputs() * shape.area()))
@@ -209,7 +220,7 @@ impl Coefficients {
         }
         for term in &sum.public_terms {
             for (total, value) in totals.iter_mut().zip(term.map.apply(&values[term.input])) {
-                *total += f64::from(value.cast_signed());
+                *total += f64::from(value.cast_signed()) * f64::from(1 << term.map.shift());
             }
         }
         for (product, zeros) in sum.products.iter().zip(&self.zeros) {

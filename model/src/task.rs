@@ -4,8 +4,8 @@ use std::fmt;
 
 use minicbor::{Decode, Encode};
 
-use crate::limits;
 use crate::validate::{Checked, Rule, require};
+use crate::{is_false, limits};
 
 /// What a model answers.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -19,6 +19,10 @@ pub struct Task {
     /// What the sums are.
     #[cbor(n(2), skip_if = "Scores::are_logits")]
     pub scores: Scores,
+    /// Whether each class is the token of that number, as the next of the input's text. The labels
+    /// are then empty, and the tokenizer has the tokens' texts.
+    #[cbor(n(3), skip_if = "is_false")]
+    pub is_next_token: bool,
 }
 
 /// The scale of a model's last sums, and of its thresholds.
@@ -169,6 +173,7 @@ impl Task {
             head,
             labels,
             scores: Scores::Logits,
+            is_next_token: false,
         }
     }
 
@@ -199,6 +204,10 @@ impl Task {
         require(
             count == logits && self.labels.len() == self.head.labels(logits),
             Rule::OutputCount,
+        )?;
+        require(
+            !self.is_next_token || self.head == Head::Classes,
+            Rule::NextToken,
         )?;
         let has_values = matches!(self.head, Head::Values(_));
         let suits_head = match self.scores {
@@ -240,6 +249,9 @@ impl Task {
 impl fmt::Display for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let count = self.labels.len();
+        if self.is_next_token {
+            return write!(f, "the next of {count} tokens");
+        }
         let (one, several) = match self.head {
             Head::Classes | Head::YesNo(_) => ("class", "classes"),
             Head::Findings(_) => ("finding", "findings"),

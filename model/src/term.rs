@@ -6,7 +6,7 @@ use minicbor::{Decode, Encode};
 use ndarray::LinalgScalar;
 
 use crate::validate::{Checked, Checker, Quantity, Rule, check_window, require, within};
-use crate::{Axis, Pool, Shape, Window, matrix};
+use crate::{Axis, Pool, Shape, Window, is_false, matrix};
 
 /// About so many output positions are unrolled at a time.
 const TILE: usize = 512;
@@ -32,6 +32,10 @@ pub struct Term {
     /// The channels of the sum that this term adds to.
     #[n(5)]
     pub outputs: Range<usize>,
+    /// Whether it reads one-hot rows in place of its tensor, which must be an input. That holds an
+    /// index for each position, with a channel for each byte, and `channels` are the indices.
+    #[cbor(n(6), skip_if = "is_false")]
+    pub is_look_up: bool,
 }
 
 impl Term {
@@ -44,6 +48,7 @@ impl Term {
             window: Window::dense(1, 1),
             groups: 1,
             outputs: 0..outputs,
+            is_look_up: false,
         }
     }
 
@@ -76,8 +81,12 @@ impl Term {
         self.pool.as_ref().map_or(chosen, |pool| pool.shape(chosen))
     }
 
-    /// The values that the kernel slides over. It is linear modulo 2^32, so it suits shares too.
+    /// The values that the kernel slides over. But for a look-up's, they are linear modulo 2^32, so
+    /// this suits shares too.
     pub fn source(&self, input: Shape, values: &[u32]) -> Vec<u32> {
+        if self.is_look_up {
+            return self.one_hot(input, values);
+        }
         let chosen = &values[self.channels.start * input.area()..self.channels.end * input.area()];
         self.pool
             .as_ref()
@@ -173,8 +182,14 @@ impl Term {
                 && channels.end <= extent
                 && channels.len().is_multiple_of(self.groups)
         };
+        let channels = if self.is_look_up {
+            self.check_look_up(output, checker)?;
+            self.channels.end
+        } else {
+            input.channels
+        };
         require(
-            splits(&self.channels, input.channels) && splits(&self.outputs, output.channels),
+            splits(&self.channels, channels) && splits(&self.outputs, output.channels),
             Rule::Channels,
         )?;
         check_window(self.window)?;

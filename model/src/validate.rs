@@ -5,6 +5,7 @@ use std::fmt;
 
 use onn_encoding::InvalidImage;
 use onn_encoding::row::InvalidRow;
+use onn_encoding::text::InvalidText;
 
 use crate::{Axis, Shape, Tensor, Window, limits};
 
@@ -29,6 +30,14 @@ pub enum Rule {
     Image(#[from] InvalidImage),
     #[error(transparent)]
     Row(#[from] InvalidRow),
+    #[error(transparent)]
+    Text(#[from] InvalidText),
+    #[error("the tokenizer is missing, or is not the one that the plan names")]
+    Tokenizer,
+    #[error("the next token can only be a choice among classes, after a text")]
+    NextToken,
+    #[error("a look-up must read the bytes of an input, at each position by itself")]
+    LookUp,
     #[error("an input's values do not fill 1 to {} bits", limits::INPUT_BITS)]
     InputRange,
     #[error("it reads a tensor that does not exist yet")]
@@ -164,6 +173,8 @@ pub(crate) fn check_value_width(bits: u32) -> Checked {
 #[derive(Default)]
 pub(crate) struct Checker {
     pub(crate) tensors: Vec<Tensor>,
+    /// So many of the first tensors are inputs.
+    pub(crate) inputs: usize,
     totals: [usize; Quantity::Classes as usize + 1],
 }
 

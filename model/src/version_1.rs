@@ -156,8 +156,9 @@ impl Plan {
     fn of(plan: &now::Plan) -> Option<Self> {
         let image = plan.image().filter(|image| image.display == Display::Own)?;
         let output = &plan.output;
-        let has_other_terms =
-            (plan.sums()).any(|(_, sum)| !(sum.public_terms.is_empty() && sum.products.is_empty()));
+        let has_other_terms = plan.has_look_ups()
+            || (plan.sums())
+                .any(|(_, sum)| !(sum.public_terms.is_empty() && sum.products.is_empty()));
         if has_other_terms || output.task.scores != now::Scores::Logits {
             return None;
         }
@@ -312,6 +313,7 @@ impl Sum {
             window: upgrade_window(term.window),
             groups: term.groups,
             outputs: term.outputs,
+            is_look_up: false,
         };
         now::Sum {
             shape: upgrade_shape(self.shape),

@@ -179,6 +179,7 @@ mod tests {
                 },
                 groups,
                 outputs: 1..5,
+                is_look_up: false,
             };
             let (input, convolution) = (
                 Shape::new(6, 5, 7),

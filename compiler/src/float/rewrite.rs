@@ -222,6 +222,7 @@ mod tests {
                 window: Window::dense(1, 1),
                 groups: 1,
                 outputs: 0..2,
+                is_look_up: false,
             },
             weights: vec![0.5, -0.3, 0.2 * input as f32, -0.7],
         };

@@ -293,6 +293,7 @@ impl Kernel {
             window: self.window,
             groups: 1,
             outputs,
+            is_look_up: false,
         };
         let mut terms: Vec<Term> = Vec::new();
         let mut next = 0;

@@ -99,6 +99,7 @@ fn kind(
 /// The head of that `kind`. Values have steps of 1 until [`scales`] has chosen theirs.
 fn head(kind: HeadKind, shown: &Shown, logits: usize, options: &Options) -> Result<Head, Error> {
     let head = match kind {
+        HeadKind::NextToken => Head::Classes,
         HeadKind::Classes if logits > 1 => Head::Classes,
         HeadKind::Classes => Head::YesNo(thresholds(shown, logits, options)?[0]),
         HeadKind::Findings => Head::Findings(thresholds(shown, logits, options)?),

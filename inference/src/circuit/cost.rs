@@ -5,7 +5,7 @@ use onn_model::{Plan, PublicTerm, Reveal, Sum, Tensor, Term};
 
 use super::linear::{BUNDLE_BYTES, Factors, Totals};
 use super::product::{self, Gates};
-use super::{EXTENSION, fan_out, op, sample_transfers, transfers, valid};
+use super::{EXTENSION, fan_out, look_up, op, sample_transfers, transfers, valid};
 use crate::Cost;
 use crate::garbled::{answer, inputs};
 
@@ -188,7 +188,12 @@ impl Counter<'_> {
         let term_bytes = |term: &Term| {
             let (shape, sample) = (self.tensors[term.input].shape, &self.lanes[term.input]);
             let (mut each_input, mut each_pooled) = (Clear::default(), Clear::default());
-            if term.pool.is_some() {
+            let mut of_rows = 0;
+            if term.is_look_up {
+                let (lane, bytes) = look_up::count(term, sample, shape);
+                Factors::from_number(&mut each_input, &lane, basis, self.public);
+                of_rows = bytes;
+            } else if term.pool.is_some() {
                 Factors::from_bundle(
                     &mut each_pooled,
                     sample.to_bundle(&mut each_input, basis),
@@ -199,6 +204,7 @@ impl Counter<'_> {
             }
             each_input.bytes() * term.channels.len() * shape.area()
                 + each_pooled.bytes() * term.source_shape(shape).size()
+                + of_rows
         };
         let public_bytes = |term: &PublicTerm| {
             let mut each_input = Clear::default();

@@ -152,13 +152,10 @@ impl Totals {
         let mapped = self.mapped(side, input, 0..input.lanes(), size, |digits, prime| {
             let totals = map.apply(digits);
             let reduced = |lane| {
-                totals[self.index_of(lane)]
-                    .cast_signed()
-                    .rem_euclid(prime.into())
+                let total = i64::from(totals[self.index_of(lane)].cast_signed());
+                (total << map.shift()).rem_euclid(prime.into()) as u32
             };
-            (0..size)
-                .map(|lane| reduced(lane).cast_unsigned())
-                .collect()
+            (0..size).map(reduced).collect()
         })?;
         self.add(mapped);
         Ok(())

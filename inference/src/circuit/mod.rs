@@ -8,6 +8,7 @@ mod client;
 mod cost;
 mod fan_out;
 mod linear;
+mod look_up;
 mod network;
 mod op;
 mod product;

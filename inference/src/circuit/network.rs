@@ -5,7 +5,7 @@ use onn_model::{Parameters, Plan, Reveal, Sum, Tensor};
 
 use super::linear::{Kernel, Totals};
 use super::side::Side;
-use super::{Setup, op, product, valid};
+use super::{Setup, look_up, op, product, valid};
 use crate::Error;
 use crate::garbled::answer;
 
@@ -82,7 +82,13 @@ impl Stage<'_> {
                 None => Kernel::Private(coefficients.map(|own| own.kernels[index].as_slice())),
             };
             let shape = self.tensors[term.input].shape;
-            totals.add_term(side, term, kernel, &self.values[term.input], shape)?;
+            let input = &self.values[term.input];
+            if term.is_look_up {
+                let rows = look_up::rows(side, term, input, shape)?;
+                totals.add_term(side, term, kernel, &rows, term.source_shape(shape))?;
+            } else {
+                totals.add_term(side, term, kernel, input, shape)?;
+            }
         }
         for term in &sum.public_terms {
             totals.add_public(side, &term.map, &self.values[term.input])?;

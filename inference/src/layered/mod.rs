@@ -56,7 +56,7 @@ impl Scheme for Parameters {
     }
 
     fn takes_shares(&self) -> bool {
-        true
+        !self.schedule.has_look_ups
     }
 
     fn start_client(self: Arc<Self>) -> Box<dyn ClientSide> {

@@ -113,10 +113,12 @@ impl Batch<'_, '_> {
             return Ok(shares.repeat(self.samples));
         }
         let source = |sample: usize, term: &Term| {
-            term.source(
-                self.schedule.tensors[term.input].shape,
-                self.of_sample(term.input, sample),
-            )
+            let shape = self.schedule.tensors[term.input].shape;
+            match self.conveyor.side {
+                // The client has the whole of an input, and so of its one-hot rows.
+                Side::Server if term.is_look_up => vec![0; term.source_shape(shape).size()],
+                _ => term.source(shape, self.of_sample(term.input, sample)),
+            }
         };
         let sources = (0..self.samples)
             .map(|sample| sum.terms.iter().map(|term| source(sample, term)).collect())
@@ -179,7 +181,7 @@ impl Shares for Batch<'_, '_> {
             for term in &sum.public_terms {
                 let values = term.map.apply(self.of_sample(term.input, sample));
                 for (total, value) in totals.iter_mut().zip(values) {
-                    *total = total.wrapping_add(value << 1);
+                    *total = total.wrapping_add(value << term.map.shift() << 1);
                 }
             }
         }

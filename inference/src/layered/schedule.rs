@@ -33,6 +33,8 @@ pub struct Schedule {
     pub extension: Extension,
     /// Transfers for the answer of one image.
     pub answer_transfers: usize,
+    /// If so, the client must have the whole of each input.
+    pub has_look_ups: bool,
     pub(super) catalogue: Catalogue,
 }
 
@@ -85,6 +87,7 @@ impl Schedule {
             products,
             extension,
             answer_transfers,
+            has_look_ups: plan.has_look_ups(),
             catalogue,
         })
     }

@@ -143,6 +143,7 @@ pub fn dense(
         window,
         groups: 1,
         outputs: 0..outputs,
+        is_look_up: false,
     };
     let mut sum = Sum {
         shape: Shape::new(outputs, 1, 1),
@@ -278,6 +279,7 @@ fn on_a_large_image() {
         window: Window::dense(2, 2),
         groups: 1,
         outputs: 0..1,
+        is_look_up: false,
     };
     let sum = Sum {
         shape: Shape::new(1, 299, 300),

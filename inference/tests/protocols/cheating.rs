@@ -276,6 +276,7 @@ fn pooled_plan(side: usize, factor: u8, classes: usize) -> Plan {
         window: Window::dense(1, 1),
         groups: 1,
         outputs: 0..classes,
+        is_look_up: false,
     };
     let mut plan = model().plan().clone();
     plan.inputs = vec![image_of(Shape::new(1, 1, 1))];

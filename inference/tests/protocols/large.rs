@@ -24,6 +24,7 @@ fn model(side: usize, weight: i32, bias: i32, is_curved: bool) -> Model {
         window: Window::dense(1, 1),
         groups: 1,
         outputs: 0..1,
+        is_look_up: false,
     };
     let sum = Sum {
         shape,

@@ -6,3 +6,4 @@ mod harness;
 mod large;
 mod products;
 mod rows;
+mod text;

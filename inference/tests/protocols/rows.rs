@@ -91,6 +91,7 @@ impl Growing {
                 head,
                 labels,
                 scores,
+                is_next_token: false,
             },
         };
         let plan = Plan {

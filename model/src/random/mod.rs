@@ -1,11 +1,13 @@
 //! Random models, for checking that back ends agree.
 
 mod products;
+mod text;
 
 use onn_encoding::row::{Column, Entry, Kind, Precision};
 use rand::{Rng, RngExt};
 
 pub use self::products::model_with_products;
+pub use self::text::{model_of_text, text, tokens};
 use crate::{
     Axis, Clamp, Coefficients, Dimension, Head, Image, Input, Max, Model, Op, Output, Parameters,
     Plan, Pool, Row, Scale, Shape, Sum, Table, Task, Tensor, Term, Weights, Window,
@@ -194,6 +196,7 @@ pub fn convolution(
         window,
         groups: 1,
         outputs: 0..outputs,
+        is_look_up: false,
     };
     let kernel = (0..term.weights())
         .map(|_| rng.random_range(-largest..=largest))
@@ -401,6 +404,7 @@ fn term(
         window: window(rng),
         groups,
         outputs,
+        is_look_up: false,
     }
 }
 

@@ -107,6 +107,8 @@ impl CompileOptions {
     pub(super) fn get(&self) -> Options {
         Options {
             labels: self.labels.clone().map(Labels::File),
+            tokenizer: None,
+            tokens: None,
             mean: self.mean.clone(),
             std: self.std.clone(),
             resize: self.resize,

@@ -41,7 +41,7 @@ impl fmt::Display for Report<'_> {
             match input {
                 Input::Image(image) => write_preprocessing(f, image)?,
                 Input::Row(row) => write_columns(f, row)?,
-                Input::Integers(_) => {}
+                Input::Text(_) | Input::Integers(_) => {}
             }
         }
         if let Some(normalisation) = self

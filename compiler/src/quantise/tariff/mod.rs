@@ -372,6 +372,7 @@ fn pointwise(input: usize, channels: usize, groups: usize) -> Term {
         window: Window::dense(1, 1),
         groups,
         outputs: 0..channels,
+        is_look_up: false,
     }
 }
 

@@ -283,6 +283,7 @@ mod tests {
                 window: Window::dense(1, 1),
                 groups: 1,
                 outputs: 0..5,
+                is_look_up: false,
             };
             let sum = Sum {
                 public_terms: Vec::new(),

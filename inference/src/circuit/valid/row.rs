@@ -1,50 +1,13 @@
-//! Makes a valid sample of whatever bits a client gave, and leaves a valid one as it is. So a client
-//! that cheats still gets only the answer for some real row.
+//! A valid row of a table.
 
 use std::iter::repeat_n;
 
-use garble_core::{Bit, Clear, Number, Party};
+use garble_core::{Bit, Number, Party};
 use onn_encoding::row::{Layout, Part, Place};
-use onn_model::{Input, Plan, Tensor};
 
-use super::side::Side;
-use crate::Error;
+use crate::circuit::concat;
 
-/// Makes the rows among the `given` input tensors of `plan` valid. Any bits of other inputs already are.
-pub fn make(side: &mut impl Side, plan: &Plan, mut given: &mut [Number]) -> Result<(), Error> {
-    for input in &plan.inputs {
-        let own = (given.split_off_mut(..input.tensors().len())).expect("each tensor has labels");
-        if let Input::Row(row) = input {
-            let valid = side.run(1, |party, _| row_tensors(party, &row.layout(), own))?;
-            own.swap_with_slice(&mut valid.concat());
-        }
-    }
-    Ok(())
-}
-
-/// The bytes of the tables of [`make`].
-pub fn bytes(plan: &Plan) -> usize {
-    let zeros = |(_, tensor): (Part, Tensor)| {
-        Number::new(vec![
-            Clear::input_bit(vec![0; tensor.shape.size()]);
-            tensor.width() as usize
-        ])
-    };
-    let mut clear = Clear::default();
-    for input in &plan.inputs {
-        if let Input::Row(row) = input {
-            let layout = row.layout();
-            row_tensors(
-                &mut clear,
-                &layout,
-                &Vec::from_iter(layout.tensors().map(zeros)),
-            );
-        }
-    }
-    clear.bytes()
-}
-
-fn row_tensors(party: &mut impl Party, layout: &Layout, given: &[Number]) -> Vec<Number> {
+pub fn tensors(party: &mut impl Party, layout: &Layout, given: &[Number]) -> Vec<Number> {
     let given_flags = layout
         .tensor_of(Part::Flags)
         .map(|tensor| &given[tensor].bits()[0]);
@@ -67,7 +30,7 @@ fn words(party: &mut impl Party, layout: &Layout, given: &Number) -> Number {
         .collect();
     let greatest = top.bits().iter().map(|bit| bit ^ &is_missing).collect();
     valid.extend([top, Number::new(greatest)]);
-    super::concat(valid)
+    concat(valid)
 }
 
 /// The digits of a missing value are zero.
