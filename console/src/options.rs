@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use onn_encoding::text::Fitting;
 use onn_encoding::{Depth, sample, scan};
 
 use crate::default_cache_folder;
 
-/// The options that say how scans and tables are read.
+/// The options that say how scans, tables and texts are read.
 #[derive(Clone, Debug, clap::Args)]
 pub struct SampleOptions {
     /// The bits that your scanner uses, for deep files that do not say [default: inferred]
@@ -15,12 +16,16 @@ pub struct SampleOptions {
     /// A table's column that names each row in the answers; it is never sent
     #[arg(long, global = true, value_name = "COLUMN")]
     id: Option<String>,
-    /// A table's column of file names, for a model that reads an image and a row [default: image, file or path]
+    /// A table's column of texts [default: text], or of file names for a model that reads an image and a row
+    /// [default: image, file or path]
     #[arg(long, global = true, value_name = "COLUMN")]
     column: Option<String>,
     /// The sheet to read, in a workbook that has several
     #[arg(long, global = true, value_name = "NAME")]
     sheet: Option<String>,
+    /// Cut a text that is too long for the model, and say so in its answer
+    #[arg(long, global = true)]
+    truncate: bool,
 }
 
 impl SampleOptions {
@@ -31,7 +36,11 @@ impl SampleOptions {
             id: self.id.clone(),
             file_column: self.column.clone(),
             sheet: self.sheet.clone(),
-            target: Vec::new(),
+            fitting: Fitting {
+                truncate: self.truncate,
+                new_tokens: 0,
+            },
+            ..sample::Options::default()
         }
     }
 }

@@ -18,6 +18,8 @@ pub mod scan;
 pub mod table;
 mod tensor;
 pub mod text;
+#[cfg(feature = "readers")]
+mod unicode;
 
 use minicbor::{Decode, Encode};
 

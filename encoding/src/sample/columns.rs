@@ -5,24 +5,36 @@ use std::collections::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
 use super::misfit::{Cause, Cells};
-use super::{Content, Error, Misfit, Options};
+use super::texts::Texts;
+use super::{Content, Error, Misfit, Options, Origin};
 use crate::Row;
 use crate::row::{Entry, Kind, Unfit, Value};
 use crate::table::{self, Record, Table};
 
 pub(super) struct Columns {
-    row: Row,
+    reads: Reads,
     pub headings: Vec<String>,
-    /// Where the table has each of the row's columns.
+    /// Where the table has each column that the model reads.
     places: Vec<usize>,
     pub id: Option<usize>,
     pub target: Vec<usize>,
 }
 
+/// What a model takes from a row.
+pub(super) enum Reads {
+    Row(Row),
+    /// The text under that heading.
+    Text(Texts, String),
+}
+
 impl Columns {
     /// It looks only at the header.
-    pub fn find(table: &Table, row: &Row, options: &Options) -> Result<Self, Error> {
-        let names = || row.columns.iter().map(|column| &column.name);
+    pub fn find(table: &Table, reads: Reads, options: &Options) -> Result<Self, Error> {
+        let names: Vec<&String> = match &reads {
+            Reads::Row(row) => row.columns.iter().map(|column| &column.name).collect(),
+            Reads::Text(_, heading) => vec![heading],
+        };
+        let names = || names.iter().copied();
         let mut missing = Vec::new();
         let mut find = |names: &mut dyn Iterator<Item = &String>| {
             let mut places = Vec::new();
@@ -38,6 +50,9 @@ impl Columns {
         let id = find(&mut options.id.iter())?.pop();
         let target = find(&mut options.target.iter())?;
         let headings = table.header();
+        if matches!(reads, Reads::Text(..)) && places.is_empty() && options.file_column.is_none() {
+            return Err(Error::NoTextColumn(table.lacks(missing)));
+        }
         if missing.is_empty() {
             missing = sharing_a_heading(names(), &places, headings);
         }
@@ -47,9 +62,11 @@ impl Columns {
         if let Some(id) = id.filter(|id| places.contains(id)) {
             return Err(Error::IdIsRead(headings[id].clone()));
         }
-        row.index_categories();
+        if let Reads::Row(row) = &reads {
+            row.index_categories();
+        }
         Ok(Self {
-            row: row.clone(),
+            reads,
             headings: headings.into(),
             places,
             id,
@@ -57,16 +74,16 @@ impl Columns {
         })
     }
 
-    pub fn content(&self, record: &Record) -> Content {
+    /// Notes in the `origin` whether a text was cut.
+    pub fn content(&self, record: &Record, origin: &mut Origin) -> Content {
         let mut faulty = Cells::default();
-        let mut entries = Vec::with_capacity(self.places.len());
-        for (index, &place) in self.places.iter().enumerate() {
-            entries.push(self.entry(record, index).unwrap_or_else(|cause| {
-                let column = Some(&self.row.columns[index]);
-                faulty.add(&self.headings[place], record.text(place), cause, column);
-                Entry::Missing
-            }));
-        }
+        let content = match &self.reads {
+            Reads::Row(row) => self.entries(row, record, &mut faulty),
+            Reads::Text(texts, _) => {
+                let column = (self.places[0], self.headings[self.places[0]].as_str());
+                texts.cell(record, column, &mut faulty, origin)
+            }
+        };
         // An answer under a garbled id could be filed with the wrong person.
         if let Some(id) = self.id
             && let Some(fault) = record
@@ -78,23 +95,39 @@ impl Columns {
         let mut cells = self.places.iter().map(|&place| record.text(place));
         let blank = (cells.len() > 1 && cells.all(str::is_empty)).then_some(Misfit::Blank);
         Content {
-            values: self.row.encode(&entries),
-            digest: record.digest(),
             misfit: (record.check().err().map(Misfit::Ragged))
                 .or(blank)
-                .or(faulty.into_misfit()),
+                .or(faulty.into_misfit())
+                .or(content.misfit),
+            ..content
         }
     }
 
-    fn entry(&self, record: &Record, index: usize) -> Result<Entry, Cause> {
+    fn entries(&self, row: &Row, record: &Record, faulty: &mut Cells) -> Content {
+        let mut entries = Vec::with_capacity(self.places.len());
+        for (index, &place) in self.places.iter().enumerate() {
+            entries.push(self.entry(row, record, index).unwrap_or_else(|cause| {
+                let column = Some(&row.columns[index]);
+                faulty.add(&self.headings[place], record.text(place), cause, column);
+                Entry::Missing
+            }));
+        }
+        Content {
+            values: row.encode(&entries),
+            digest: record.digest(),
+            misfit: None,
+        }
+    }
+
+    fn entry(&self, row: &Row, record: &Record, index: usize) -> Result<Entry, Cause> {
         let place = self.places[index];
-        let entry = |value| self.row.entry(index, value);
+        let entry = |value| row.entry(index, value);
         let as_number = || {
             Ok(entry(
                 record.number(place)?.map_or(Value::Missing, Value::Number),
             )?)
         };
-        let Kind::Category(names) = &self.row.columns[index].kind else {
+        let Kind::Category(names) = &row.columns[index].kind else {
             return as_number();
         };
         if let Some(fault) = record.fault(place) {
@@ -109,7 +142,7 @@ impl Columns {
             (Err(Unfit::UnknownCategory), Ok(Some(_))) => as_number(),
             // Systems differ on whether an accent is a character of its own.
             (Err(Unfit::UnknownCategory), _) if !text.is_ascii() => {
-                let named = |name: String| self.row.entry(index, Value::Text(&name));
+                let named = |name: String| row.entry(index, Value::Text(&name));
                 Ok(named(text.nfc().collect()).or_else(|_| named(text.nfd().collect()))?)
             }
             (Ok(_), Ok(Some(_)) | Err(table::Fault::Ambiguous)) if text.contains('.') => {

@@ -1,7 +1,7 @@
 //! Why a sample cannot be read.
 
 use crate::quote::quote;
-use crate::{scan, table};
+use crate::{scan, table, text};
 
 /// Why a file, or one sample of it, is not sent. The caller names its origin.
 #[derive(Debug, thiserror::Error)]
@@ -12,8 +12,14 @@ pub enum Error {
     Scan(#[from] scan::Error),
     #[error(transparent)]
     Table(#[from] table::Error),
-    #[error("the model reads something other than a scan, a row, or a scan with a row")]
+    #[error(transparent)]
+    Text(#[from] text::Unreadable),
+    #[error("the model reads something other than a scan, a row, a scan with a row, or a text")]
     Inputs,
+    #[error("a text cannot be read without the model's tokenizer")]
+    NoTokenizer,
+    #[error("{0}; name its column of texts with --column")]
+    NoTextColumn(table::Error),
     #[error("--id names {}, which the model reads; an id is never sent, so choose another column", quote(.0))]
     IdIsRead(String),
     #[error("column {} names no image", quote(.0))]

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::quote::{list, quote};
 use crate::row::{Column, Kind, Unfit};
-use crate::{scan, table};
+use crate::{scan, table, text};
 
 /// Faulty cells of a row that a message shows.
 const SHOWN_CELLS: usize = 4;
@@ -27,6 +27,9 @@ pub enum Misfit {
     /// Some cells do not suit their columns.
     #[error("{0}")]
     Cells(Cells),
+    /// The text is empty or too long, or the model's tokenizer fails on it.
+    #[error(transparent)]
+    Text(#[from] text::Unfit),
 }
 
 /// The cells of a row that a model cannot take. It displays the column and the value of the first few.

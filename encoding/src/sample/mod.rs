@@ -1,26 +1,30 @@
-//! The one way in for whatever a model reads: a scan, a row of a table, or a scan with a row.
+//! The one way in for whatever a model reads: a scan, a row of a table, a scan with a row, or a text.
 //!
 //! The server chooses the model's inputs, and sees how many samples come. So how many samples a file
-//! has, which of them are errors, and their digests never depend on the inputs together with a cell
-//! or a pixel. What the model cannot take is a [`Misfit`], which is sent like any other sample.
+//! has, which of them are errors, and their digests never depend on the inputs together with a cell,
+//! a word or a pixel. What the model cannot take is a [`Misfit`], which is sent like any other sample.
 
 mod columns;
 mod error;
 mod images;
 mod misfit;
 mod pending;
+mod texts;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::pending::{Reading, Work};
+use self::texts::Texts;
 use crate::table::{self, Table};
+use crate::text::{self, Fitting, Tokenize};
 use crate::{Input, scan};
 
 pub use self::error::Error;
 pub use self::images::Images;
 pub use self::misfit::{Cells, Misfit};
 pub use self::pending::Pending;
+pub use self::texts::TEXT_COLUMN;
 pub use crate::scan::Origin;
 
 /// What the lab says about its files.
@@ -30,12 +34,17 @@ pub struct Options {
     pub scans: scan::Options,
     /// The column whose cells name the rows. It is never sent.
     pub id: Option<String>,
-    /// The column of file names, if it has none of the [usual headings](table::FILE_COLUMNS).
+    /// The column of file names, if it has none of the [usual headings](table::FILE_COLUMNS); or
+    /// that of texts, if it is not [`TEXT_COLUMN`].
     pub file_column: Option<String>,
     /// The sheet of a workbook that has several.
     pub sheet: Option<String>,
     /// The columns of the right answers, for [`Sample::target`].
     pub target: Vec<String>,
+    /// The model's, if it reads a text: an `onn_tokenizer::Tokenizer`.
+    pub tokenizer: Option<Arc<dyn Tokenize>>,
+    /// For texts.
+    pub fitting: Fitting,
 }
 
 /// One frame or one row, or the whole of a file that cannot be read.
@@ -69,23 +78,26 @@ pub struct Samples {
     frames: std::vec::IntoIter<Sample>,
 }
 
-/// Files as they are given, and under each folder the scans or the tables, whichever `inputs` need.
+/// Files as they are given, and under each folder the scans, tables or texts, whichever `inputs` need.
 pub fn find(paths: &[PathBuf], inputs: &[Input]) -> Vec<PathBuf> {
     if reads_tables(inputs) {
         crate::find::find(paths, table::is_table)
+    } else if let [Input::Text(_)] = inputs {
+        crate::find::find(paths, |path| text::is_text(path) || table::is_table(path))
     } else {
         scan::find(paths)
     }
 }
 
-/// Whether the files for a model with these `inputs` are tables.
+/// Whether the files for a model with these `inputs` are all tables.
 pub fn reads_tables(inputs: &[Input]) -> bool {
     inputs.iter().any(|input| matches!(input, Input::Row(_)))
 }
 
-/// The samples of the file at `path`. A table names its images relative to its own folder.
+/// The samples of the file at `path`. A table names its images relative to its own folder. For a
+/// model of texts, a file is one text unless it is named like a table.
 ///
-/// The images and rows among `inputs` must be valid.
+/// The images, rows and texts among `inputs` must be valid.
 pub fn open(path: &Path, inputs: &[Input], options: &Options) -> Samples {
     let folder = path.parent().unwrap_or(Path::new(""));
     Samples::new(path, None, inputs, options).with_images(Images::Folder(folder.into()))
@@ -111,6 +123,19 @@ impl Samples {
                 bytes: bytes.map(Vec::from),
                 image: image.clone(),
                 options: options.scans,
+            });
+            return samples;
+        }
+        if let [Input::Text(text)] = inputs
+            && !table::is_table(name)
+        {
+            samples.whole = Some(match Texts::new(text, options) {
+                Ok(texts) => Work::Text {
+                    name: name.into(),
+                    bytes: bytes.map(Vec::from),
+                    texts,
+                },
+                Err(error) => Work::Refused(name.into(), error),
             });
             return samples;
         }

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::columns::Columns;
+use super::columns::{Columns, Reads};
+use super::texts::{TEXT_COLUMN, Texts};
 use super::{Content, Error, Images, Options, Origin, Sample};
 use crate::table::{self, Record, Table};
 use crate::{Image, Input, scan};
 
-/// A scan's file or a table's row, which is yet to be decoded.
+/// A scan's file, a text's or a table's row, which is yet to be decoded.
 pub struct Pending(pub(super) Work);
 
 pub(super) enum Work {
@@ -18,6 +19,12 @@ pub(super) enum Work {
         bytes: Option<Vec<u8>>,
         image: Image,
         options: scan::Options,
+    },
+    Text {
+        name: PathBuf,
+        /// As for a scan.
+        bytes: Option<Vec<u8>>,
+        texts: Texts,
     },
     Row(Record, Arc<Reading>, Images),
     Refused(PathBuf, Error),
@@ -45,7 +52,7 @@ impl Pending {
         match &self.0 {
             Work::Scan { .. } => true,
             Work::Row(_, reading, _) => reading.image.is_some(),
-            Work::Refused(..) => false,
+            Work::Text { .. } | Work::Refused(..) => false,
         }
     }
 
@@ -64,6 +71,7 @@ impl Pending {
                 };
                 frames.into_iter().map(Sample::from).collect()
             }
+            Work::Text { name, bytes, texts } => vec![texts.file(name, bytes.as_deref())],
             Work::Row(record, reading, images) => reading.samples(&record, &images),
             Work::Refused(name, error) => vec![Sample::refused(name, error)],
         }
@@ -77,18 +85,24 @@ impl Reading {
         inputs: &[Input],
         options: &Options,
     ) -> Result<(Table, Self), Error> {
-        let (row, image) = match inputs {
-            [Input::Row(row)] => (row, None),
-            [Input::Image(image), Input::Row(row)] => (row, Some((image, true))),
-            [Input::Row(row), Input::Image(image)] => (row, Some((image, false))),
+        let heading = options.file_column.as_deref().unwrap_or(TEXT_COLUMN);
+        let (reads, image) = match inputs {
+            [Input::Row(row)] => (Reads::Row(row.clone()), None),
+            [Input::Image(image), Input::Row(row)] => {
+                (Reads::Row(row.clone()), Some((image, true)))
+            }
+            [Input::Row(row), Input::Image(image)] => {
+                (Reads::Row(row.clone()), Some((image, false)))
+            }
+            [Input::Text(text)] => (
+                Reads::Text(Texts::new(text, options)?, heading.into()),
+                None,
+            ),
             _ => return Err(Error::Inputs),
         };
-        let sheet = options.sheet.as_deref();
-        let table = match bytes {
-            Some(bytes) => Table::read_sheet(name, bytes, sheet)?,
-            None => Table::open_sheet(name, sheet)?,
-        };
-        let columns = Columns::find(&table, row, options)?;
+        let prose = matches!(reads, Reads::Text(..)).then_some(heading);
+        let table = Table::load(name, bytes, options.sheet.as_deref(), prose)?;
+        let columns = Columns::find(&table, reads, options)?;
         let image = match image {
             Some((input, is_first)) => Some(NamedImage {
                 input: input.clone(),
@@ -122,9 +136,10 @@ impl Reading {
             content,
             target: (columns.target.iter().map(|&column| record.cell(column))).collect(),
         };
-        let row = columns.content(record);
+        let mut origin = Origin::default();
+        let row = columns.content(record, &mut origin);
         let Some(image) = &self.image else {
-            return vec![sample(Origin::default(), Ok(row))];
+            return vec![sample(origin, Ok(row))];
         };
         let name = record.text(image.column);
         let frames = match record.fault(image.column) {

@@ -17,7 +17,7 @@ pub struct Sample {
 /// What an answer says of its sample. None of it leaves the lab.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Origin {
-    /// The file's name: the scan's, or the table's.
+    /// The file's name: the scan's, the table's or the text's.
     pub file: PathBuf,
     /// The row's number from 1, not counting titles, the header or empty rows.
     pub row: Option<u64>,
@@ -33,14 +33,18 @@ pub struct Origin {
     pub inferred: Option<Inferred>,
     /// The tags by which a hospital knows a DICOM file.
     pub dicom: Identifiers,
+    /// Whether the file is one text.
+    pub is_text: bool,
+    /// Whether the model reads only a part of the sample's text.
+    pub is_truncated: bool,
 }
 
 impl Origin {
-    /// The scan's file, unless the sample is only a row.
+    /// The scan's file, unless the sample is only a row or a text.
     pub fn scan(&self) -> Option<&Path> {
         match self.row {
             Some(_) => self.image.as_deref(),
-            None => Some(&self.file),
+            None => (!self.is_text).then_some(&self.file),
         }
     }
 

@@ -13,8 +13,9 @@ const DELIMITERS: [u8; 4] = *b"|,;\t";
 /// Bytes that are searched for a sign that the file is not text.
 const OPENING_BYTES: u64 = 512;
 
-/// The delimiter that the file declares, or else the one that parts the most lines alike.
-pub(super) fn find(source: &Source) -> Result<u8, Error> {
+/// The delimiter that the file declares, or else the one that parts the most lines alike. There is
+/// none if the first line is just the heading of the table's `prose`.
+pub(super) fn find(source: &Source, prose: Option<&str>) -> Result<u8, Error> {
     let mut start = Vec::new();
     (text::decode(source)?.take(OPENING_BYTES)).read_to_end(&mut start)?;
     // A database may leave one zero byte in a text. Images, and UTF-16 with no mark, have many.
@@ -23,6 +24,14 @@ pub(super) fn find(source: &Source) -> Result<u8, Error> {
     }
     if let Some(delimiter) = declared(&start) {
         return Ok(delimiter);
+    }
+    if let Some(heading) = prose {
+        let first = text::lines(source, UNDELIMITED, Quotes::Enclose)?.next();
+        if first
+            .is_some_and(|line| line.is_ok_and(|line| Header::alone(&[line], heading).is_some()))
+        {
+            return Ok(UNDELIMITED);
+        }
     }
     let mut best = (1, UNDELIMITED);
     for delimiter in DELIMITERS {

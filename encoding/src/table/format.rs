@@ -16,7 +16,7 @@ pub(super) enum Format {
 }
 
 impl Format {
-    pub fn of(source: &Source, sheet: Option<&str>) -> Result<Self, Error> {
+    pub fn of(source: &Source, sheet: Option<&str>, prose: Option<&str>) -> Result<Self, Error> {
         let mut signature = Vec::new();
         (source.bytes()?.take(ZIP.len() as u64)).read_to_end(&mut signature)?;
         match &signature[..] {
@@ -26,7 +26,7 @@ impl Format {
                 Ok(Self::Workbook { sheet })
             }
             COMPOUND_FILE => Err(Error::OtherWorkbook),
-            _ => delimiter::find(source).map(|delimiter| Self::Text { delimiter }),
+            _ => delimiter::find(source, prose).map(|delimiter| Self::Text { delimiter }),
         }
     }
 

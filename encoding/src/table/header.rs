@@ -22,7 +22,18 @@ impl Header {
             Some(&usual) => below_titles(lines, usual),
             None => in_one_column(lines),
         };
-        let line = lines.get(place).ok_or(Error::Empty)?;
+        Self::new(lines.get(place).ok_or(Error::Empty)?)
+    }
+
+    /// The first of `lines`, if it is nothing but the `heading`.
+    pub fn alone(lines: &[Line], heading: &str) -> Option<Self> {
+        let line = lines.first().filter(|line| line.len() == 1)?;
+        let header = Self::new(line).ok()?;
+        // Other punctuation would take `te,xt` for it too.
+        (line.text(0).to_lowercase() == heading.trim().to_lowercase()).then_some(header)
+    }
+
+    fn new(line: &Line) -> Result<Self, Error> {
         // A data frame without names numbers its columns.
         let is_numbered = line.len() > 1
             && (line.filled().zip(0..)).all(|(name, index)| name == index.to_string());

@@ -36,9 +36,7 @@ impl Line {
     }
 
     pub fn push(&mut self, text: &str, form: Form) {
-        // Files that are joined keep their byte-order marks, and web pages leave spaces of no width.
-        let is_blank = |c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}');
-        self.text += text.trim_matches(is_blank);
+        self.text += crate::unicode::trimmed(text);
         self.cells.push((self.text.len(), form));
     }
 

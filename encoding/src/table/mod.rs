@@ -90,7 +90,7 @@ impl Table {
     ///
     /// Also if a workbook has no such sheet.
     pub fn open_sheet(path: &Path, sheet: Option<&str>) -> Result<Self, Error> {
-        Self::new(path, &Source::open(path)?, sheet)
+        Self::load(path, None, sheet, None)
     }
 
     /// As [`Table::read`], with the `sheet` to read if the file is a workbook.
@@ -103,13 +103,28 @@ impl Table {
         bytes: impl AsRef<[u8]>,
         sheet: Option<&str>,
     ) -> Result<Self, Error> {
-        Self::new(name, &Source::Memory(bytes.as_ref().into()), sheet)
+        Self::load(name, Some(bytes.as_ref()), sheet, None)
     }
 
-    fn new(name: &Path, source: &Source, sheet: Option<&str>) -> Result<Self, Error> {
-        let format = Format::of(source, sheet)?;
+    /// The table in `bytes`, or else in the file `name`. If its first line is just the heading of
+    /// its `prose`, it has one column, whatever commas and semicolons that holds.
+    pub(crate) fn load(
+        name: &Path,
+        bytes: Option<&[u8]>,
+        sheet: Option<&str>,
+        prose: Option<&str>,
+    ) -> Result<Self, Error> {
+        let source = &match bytes {
+            Some(bytes) => Source::Memory(bytes.into()),
+            None => Source::open(name)?,
+        };
+        let format = Format::of(source, sheet, prose)?;
         let lines = || format.lines(source);
-        let header = Header::find(&line::opening(lines()?)?)?;
+        let opening = line::opening(lines()?)?;
+        let header = match prose.and_then(|heading| Header::alone(&opening, heading)) {
+            Some(header) if opening.iter().all(|line| line.len() == 1) => header,
+            _ => Header::find(&opening)?,
+        };
         let survey = Survey::new(header, lines()?, format.delimiter())?;
         Ok(Self {
             name: name.into(),

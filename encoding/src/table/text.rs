@@ -6,7 +6,6 @@
 use std::io::{self, BufRead, BufReader, Read};
 
 use csv_core::ReadRecordResult;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::line::{Form, Line, Lines};
 use super::source::Source;
@@ -51,12 +50,9 @@ pub(super) fn lines(source: &Source, delimiter: u8, quotes: Quotes) -> Result<Li
     ))
 }
 
-/// As UTF-8. Bytes that are no text become replacement characters.
+/// As UTF-8.
 pub(super) fn decode(source: &Source) -> io::Result<BufReader<Box<dyn Read + Send>>> {
-    let decoded = DecodeReaderBytesBuilder::new()
-        .encoding(Some(encoding_rs::UTF_8))
-        .bom_override(true)
-        .build(source.bytes()?);
+    let decoded = crate::unicode::decoded(source.bytes()?);
     Ok(BufReader::new(Box::new(decoded)))
 }
 

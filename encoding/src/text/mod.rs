@@ -1,11 +1,22 @@
 //! A text as a fixed number of tokens. Its length is as private as its words.
 
+#[cfg(feature = "readers")]
+pub(crate) mod file;
+#[cfg(feature = "readers")]
+mod tokenize;
+
 use std::fmt;
 use std::ops::Range;
 
 use minicbor::{Decode, Encode};
 
 use crate::{Shape, Tensor};
+
+#[cfg(feature = "readers")]
+pub use self::{
+    file::{MAX_TEXT_BYTES, Unreadable, is_text},
+    tokenize::{Fitting, Tokenize, Tokens, Unfit},
+};
 
 /// The most tokens of a model's input.
 pub const MAX_TOKENS: usize = 1 << 12;

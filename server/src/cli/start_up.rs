@@ -212,6 +212,8 @@ fn settings(options: &Options) -> String {
         table,
         ignored,
         ranges,
+        tokenizer: _,
+        tokens,
     } = options;
     let mut text = format!(
         "0.1.0 Options {{ labels: None, mean: {mean:?}, std: {std:?}, resize: {resize:?}, crop: {crop:?}, \
@@ -228,6 +230,9 @@ fn settings(options: &Options) -> String {
     if *table != Default::default() || !ignored.is_empty() || !ranges.is_empty() {
         let columns = (&table.target, &table.id, &table.file_column, &table.sheet);
         text += &format!(" {columns:?} {ignored:?} {ranges:?}");
+    }
+    if let Some(tokens) = tokens {
+        text += &format!(" tokens: {tokens}");
     }
     text
 }
