@@ -33,7 +33,7 @@ pub fn cost(
 ) -> Result<Cost, Error> {
     Ok(match protocol {
         Protocol::Circuit => circuit::choose(plan, reveal, public_weights).1,
-        Protocol::Layered => layered::Schedule::new(plan)?.cost(plan, reveal),
+        Protocol::Layered => layered::Schedule::new(plan, reveal)?.cost(plan, reveal),
     })
 }
 
@@ -109,7 +109,7 @@ impl Offer {
             Setup::Layered(setup) => {
                 let schedule = match schedule {
                     Some(schedule) => schedule,
-                    None => layered::Schedule::new(&plan)?.into(),
+                    None => layered::Schedule::new(&plan, reveal)?.into(),
                 };
                 let cost = schedule.cost(&plan, reveal);
                 (cost, Arc::new(layered::Parameters { setup, schedule }))

@@ -71,7 +71,7 @@ impl Service {
                 (Setup::Circuit(setup.clone()), Arc::new(setup))
             }
             Protocol::Layered => {
-                let own = schedule.insert(Arc::new(layered::Schedule::new(plan)?));
+                let own = schedule.insert(Arc::new(layered::Schedule::new(plan, reveal)?));
                 let (server, setup) = layered::Server::new(&model, own.clone());
                 (Setup::Layered(setup), Arc::new(server))
             }

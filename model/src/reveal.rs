@@ -104,6 +104,10 @@ impl Reveal {
         let levels = SIXTEENTHS as f64 + 1.0;
         match (self, &output.task.head) {
             (Self::Scores, _) => logits * f64::from(output.sum.bits),
+            // A client that cheats can make classes that are chosen on shares repeat.
+            (Self::Top(count), _) if labels >= limits::MANY_CLASSES as f64 => {
+                f64::from(count) * labels.log2()
+            }
             (Self::Top(count), _) => (0..count)
                 .map(|taken| (labels - f64::from(taken)).log2())
                 .sum(),

@@ -19,14 +19,29 @@ pub fn colours(
     output: &Output,
     reveal: Reveal,
 ) -> Vec<u8> {
+    packed(&outputs(party, logits, output, reveal))
+}
+
+/// The same, for the `indices` of the best classes. One that is no class's becomes 0, so that a
+/// client that cheats has no more answers to choose from.
+pub fn colours_of_indices(party: &mut impl Party, indices: &Number, output: &Output) -> Vec<u8> {
+    let last = vec![output.sum.shape.size() as i64 - 1; indices.lanes()];
+    let is_past = indices.greater_than(party, &Number::secret(party, &last, indices.width()));
+    let is_class = party.not(&is_past);
+    let classes = (indices.bits().iter()).map(|bit| party.and(&is_class, bit));
+    let classes = Number::new(classes.collect());
+    let wires = (0..classes.lanes()).flat_map(|rank| classes.gather([rank]).into_bits());
+    packed(&Vec::from_iter(wires))
+}
+
+/// The bits of an index among so many `classes`.
+pub fn index_bits(classes: usize) -> u32 {
+    classes.next_power_of_two().ilog2().max(1)
+}
+
+fn packed(wires: &[Bit]) -> Vec<u8> {
     let mut packed = Vec::new();
-    wire::pack(
-        outputs(party, logits, output, reveal)
-            .iter()
-            .flat_map(Bit::colours),
-        1,
-        &mut packed,
-    );
+    wire::pack(wires.iter().flat_map(Bit::colours), 1, &mut packed);
     packed
 }
 
@@ -244,8 +259,7 @@ fn read_sums(bits: &mut impl Iterator<Item = bool>, output: &Output, dropped: u3
 }
 
 fn read_class(bits: &mut impl Iterator<Item = bool>, classes: usize) -> Result<usize, Undecodable> {
-    let width = classes.next_power_of_two().ilog2().max(1);
-    let class = (0..width)
+    let class = (0..index_bits(classes))
         .zip(bits)
         .map(|(place, bit)| usize::from(bit) << place)
         .sum();

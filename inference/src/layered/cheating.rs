@@ -50,8 +50,8 @@ impl Role for Shifting {
 /// The answer to a client that shifts a share, and the bytes that the server sent, which must succeed.
 fn query(model: &Model, pixels: &[u8], reveal: Reveal, shift: Shift) -> (Answer, usize) {
     let plan = model.plan();
-    let schedule = Arc::new(Schedule::new(plan).unwrap());
-    let (server, setup) = Server::new(model, Schedule::new(plan).unwrap().into());
+    let schedule = Arc::new(Schedule::new(plan, reveal).unwrap());
+    let (server, setup) = Server::new(model, Schedule::new(plan, reveal).unwrap().into());
     let terms = Terms {
         plan: plan.clone(),
         reveal,

@@ -28,9 +28,12 @@ impl Schedule {
         );
         let answer_bytes = ending::bytes(&plan.output, reveal)
             + (self.answer_transfers as f64 * (per_transfer[Side::Client] + 0.125)) as usize;
-        let activations = (works.iter())
-            .map(|works| works.iter().map(|work| work.bytes(per_transfer)).sum())
-            .chain([answer_bytes as u64]);
+        let activations = (works.iter()).map(|works| {
+            works
+                .iter()
+                .map(|work| work.bytes(per_transfer))
+                .sum::<u64>()
+        });
         let uploads = (0..=plan.ops.len()).map(|index| self.stages.upload_length(index));
         let products = (self.products.iter()).map(|methods| {
             methods
@@ -38,9 +41,10 @@ impl Schedule {
                 .map(|method| method.bytes(per_transfer))
                 .sum::<u64>()
         });
-        let stage_bytes: Vec<u64> = (activations.zip(uploads.clone()).zip(products))
+        let mut stage_bytes: Vec<u64> = (activations.zip(uploads.clone()).zip(products))
             .map(|((activation, upload), products)| activation + upload as u64 + products)
             .collect();
+        stage_bytes[plan.ops.len()] += answer_bytes as u64;
 
         let stocks: usize = demand.0.map(Supply::memory).iter().sum();
         let working = (self.stages.memory_per_image())
@@ -53,8 +57,7 @@ impl Schedule {
         for (stage, upload) in uploads.enumerate() {
             run += upload;
             longest_run = longest_run.max(run);
-            let has_steps = works.get(stage).is_some_and(|steps| !steps.is_empty());
-            if has_steps || !self.products[stage].is_empty() {
+            if !(works[stage].is_empty() && self.products[stage].is_empty()) {
                 run = 0;
             }
         }
@@ -100,7 +103,9 @@ impl Schedule {
             // An operation copies its inputs, and a step holds two operands and its results.
             let steps: usize = works.iter().map(|work| 3 * work.values).sum();
             most = most.max(2 * live + steps);
-            live = live + size(first_result + stage) - freed[stage];
+            if stage < plan.ops.len() {
+                live = live + size(first_result + stage) - freed[stage];
+            }
         }
         most.max(2 * live) * size_of::<u32>()
     }

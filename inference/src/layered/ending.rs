@@ -1,5 +1,7 @@
 //! The last stage: both shares of the logits enter a garbled adder, and then the answer circuit.
 //! Everything that the client receives before this is padded.
+//!
+//! Where the best classes were chosen on shares, their indices take the place of the logits.
 
 use bytes::Bytes;
 use garble_core::chain::{Both, Keys};
@@ -7,6 +9,7 @@ use garble_core::{Block, Clear, Evaluator, Garbler, Number, Offsets, Party};
 use onn_model::{Output, Reveal};
 
 use super::conveyor::Conveyor;
+use super::op::ranks_on_shares;
 use crate::garbled::answer::{self, Outputs};
 use crate::garbled::inputs;
 use crate::{Error, pipeline, wire};
@@ -18,7 +21,7 @@ pub fn ask(
     output: &Output,
     reveal: Reveal,
 ) -> Result<Vec<Outputs>, Error> {
-    let (logits, count) = (by_image(logits, output), transfers(output));
+    let (logits, count) = (by_image(logits, output, reveal), transfers(output, reveal));
     conveyor.settle(Both([logits.len() * count, 0]))?;
     let mut keys = Vec::new();
     for shares in &logits {
@@ -50,7 +53,7 @@ pub fn answer(
     output: &Output,
     reveal: Reveal,
 ) -> Result<(), Error> {
-    let (logits, count) = (by_image(logits, output), transfers(output));
+    let (logits, count) = (by_image(logits, output, reveal), transfers(output, reveal));
     conveyor.settle(Both([logits.len() * count, 0]))?;
     pipeline::run(
         conveyor,
@@ -69,8 +72,8 @@ pub fn answer(
     )
 }
 
-fn by_image<'a>(logits: &'a [u32], output: &Output) -> Vec<&'a [u32]> {
-    logits.chunks_exact(output.sum.shape.size()).collect()
+fn by_image<'a>(logits: &'a [u32], output: &Output, reveal: Reveal) -> Vec<&'a [u32]> {
+    logits.chunks_exact(shares(output, reveal)).collect()
 }
 
 fn drawn(keys: &mut Keys<impl FnMut(&mut [Block])>, count: usize) -> Vec<Block> {
@@ -79,14 +82,22 @@ fn drawn(keys: &mut Keys<impl FnMut(&mut [Block])>, count: usize) -> Vec<Block> 
     drawn
 }
 
-/// A share has a guard bit below the sum's own.
-fn share_bits(output: &Output) -> u32 {
-    output.sum.bits + 1
+/// Those that each party has for one image.
+fn shares(output: &Output, reveal: Reveal) -> usize {
+    ranks_on_shares(output, reveal).unwrap_or(output.sum.shape.size())
+}
+
+fn share_bits(output: &Output, reveal: Reveal) -> u32 {
+    match ranks_on_shares(output, reveal) {
+        Some(_) => answer::index_bits(output.sum.shape.size()),
+        // There is a guard bit below the sum's own.
+        None => output.sum.bits + 1,
+    }
 }
 
 /// Transfers for one image.
-pub fn transfers(output: &Output) -> usize {
-    output.sum.shape.size() * share_bits(output) as usize
+pub fn transfers(output: &Output, reveal: Reveal) -> usize {
+    shares(output, reveal) * share_bits(output, reveal) as usize
 }
 
 fn circuit(
@@ -97,26 +108,30 @@ fn circuit(
     reveal: Reveal,
 ) -> Vec<u8> {
     let server: Vec<i64> = server.iter().map(|&share| share.into()).collect();
-    let logits = client
-        .add(party, &Number::secret(party, &server, client.width()))
-        .rescale(1);
-    answer::colours(party, &logits, output, reveal)
+    let sums = client.add(party, &Number::secret(party, &server, client.width()));
+    match ranks_on_shares(output, reveal) {
+        Some(_) => answer::colours_of_indices(party, &sums, output),
+        None => answer::colours(party, &sums.rescale(1), output, reveal),
+    }
 }
 
 /// The length of what [`garble`] gives.
 pub fn bytes(output: &Output, reveal: Reveal) -> usize {
-    let (mut counter, zeros) = (Clear::default(), vec![0; output.sum.shape.size()]);
+    let (mut counter, zeros) = (Clear::default(), vec![0; shares(output, reveal)]);
     let client = Number::new(vec![
         Clear::input_bit(zeros.iter().map(|_| 0));
-        share_bits(output) as usize
+        share_bits(output, reveal) as usize
     ]);
     let decoding = circuit(&mut counter, &client, &zeros, output, reveal).len();
-    inputs::sealed_length(transfers(output)) + size_of::<Block>() + counter.bytes() + decoding
+    inputs::sealed_length(transfers(output, reveal))
+        + size_of::<Block>()
+        + counter.bytes()
+        + decoding
 }
 
 /// The labels and the adder, which every form of answer takes.
-pub fn least_bytes(output: &Output) -> usize {
-    2 * inputs::sealed_length(transfers(output))
+pub fn least_bytes(output: &Output, reveal: Reveal) -> usize {
+    2 * inputs::sealed_length(transfers(output, reveal))
 }
 
 /// The input labels, the tables and the decoding of a fresh circuit for one image.
@@ -130,7 +145,7 @@ fn garble(
 ) -> Vec<u8> {
     let offsets = Offsets::random();
     let (wires, mut garbler) = (
-        inputs::wires(&offsets, share_bits(output), shares.len()),
+        inputs::wires(&offsets, share_bits(output, reveal), shares.len()),
         Garbler::new(&offsets),
     );
     let decoding = circuit(&mut garbler, &wires, shares, output, reveal);

@@ -39,7 +39,7 @@ pub trait Role {
     }
 }
 
-/// This party's shares of the logits, from its shares of the samples.
+/// This party's shares of what the ending takes, from its shares of the samples.
 pub fn run(
     role: &dyn Role,
     conveyor: &mut Conveyor,
@@ -60,7 +60,8 @@ pub fn run(
         values: by_input(plan, shares),
     };
     let last_readers = plan.last_readers();
-    for (op, works) in schedule.ops.iter().zip(works) {
+    let (output, ops) = schedule.ops.split_last().expect("there is an output");
+    for (op, works) in ops.iter().zip(works) {
         batch.works = works;
         let result = op.run(&mut batch)?;
         batch.values.push(result);
@@ -71,7 +72,8 @@ pub fn run(
         }
         batch.stage += 1;
     }
-    batch.linear(&plan.output.sum)
+    batch.works = &works[ops.len()];
+    output.run(&mut batch)
 }
 
 /// From one sample after another to one input after another.

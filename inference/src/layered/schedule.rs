@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::ops::Range;
 
 use garble_core::chain::{Both, Side};
-use onn_model::{Plan, Tensor};
+use onn_model::{Plan, Reveal, Tensor};
 use onn_ot::Extension;
 
 use super::catalogue::{self, Catalogue};
@@ -26,6 +26,7 @@ const CATALOGUE_BYTES: usize = 1 << 30;
 pub struct Schedule {
     pub tensors: Vec<Tensor>,
     pub stages: Stages,
+    /// Each operation, and last the output.
     pub ops: Vec<Box<dyn OnShares>>,
     /// How each product is made, for each operation and last for the output.
     pub products: Vec<Vec<Arc<Method>>>,
@@ -40,14 +41,14 @@ pub struct Schedule {
 
 impl Schedule {
     /// The schedule of a valid plan.
-    pub fn new(plan: &Plan) -> Result<Self, Error> {
+    pub fn new(plan: &Plan, reveal: Reveal) -> Result<Self, Error> {
         let tensors = plan.tensors();
         let catalogue = Catalogue::default();
 
         let is_full = || catalogue.most_memory() > CATALOGUE_BYTES;
         // Past the limit the plan is refused below, so nothing more is built for its sake.
         let price = |step: &_| if is_full() { 0 } else { catalogue.price(step) };
-        let ops = op::on_shares(plan, &tensors, &price);
+        let ops = op::on_shares(plan, reveal, &tensors, &price);
         let mut works = Vec::new();
         for step in ops.iter().flat_map(|op| op.steps()) {
             works.push(catalogue.choose(&step, 1));
@@ -55,12 +56,11 @@ impl Schedule {
                 return Err(Error::TablesTooLarge);
             }
         }
-        let sums = ops.iter().map(|op| op.sum());
-        let sums = Vec::from_iter(sums.chain([Some(&plan.output.sum)]));
+        let sums = Vec::from_iter(ops.iter().map(|op| op.sum()));
         let products = product::choose(&sums)?;
         let methods = || products.iter().flatten();
 
-        let answer_transfers = ending::transfers(&plan.output);
+        let answer_transfers = ending::transfers(&plan.output, reveal);
         let mut demand = catalogue::transfers(works.iter());
         demand[Side::Client] += answer_transfers;
         let of_products = methods().flat_map(|method| method.transfers().0);
@@ -75,7 +75,7 @@ impl Schedule {
             .collect();
         let other_bytes = works.iter().map(Work::silent_bytes).sum::<u64>()
             + methods().map(|method| method.silent_bytes()).sum::<u64>()
-            + ending::least_bytes(&plan.output) as u64;
+            + ending::least_bytes(&plan.output, reveal) as u64;
         let mut stages = Stages::new(&sums, &tensors, other_bytes)?;
         for (term, times) in methods().flat_map(|method| method.ring_terms()) {
             stages.admit(term, times)?;
@@ -92,7 +92,7 @@ impl Schedule {
         })
     }
 
-    /// The activations of each operation, for a batch. A large batch repays more round trips.
+    /// The activations of each stage, for a batch. A large batch repays more round trips.
     pub fn works(&self, images: usize) -> Vec<Vec<Work>> {
         let of_op = |op: &dyn OnShares| {
             (op.steps().into_iter())

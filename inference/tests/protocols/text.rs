@@ -1,7 +1,8 @@
 //! Look-ups and masks, and the choice among many classes.
 
-use onn_inference::{Error, Protocol};
-use onn_model::{Reveal, Text, random};
+use onn_inference::{Error, Protocol, cost};
+use onn_model::limits::MANY_CLASSES;
+use onn_model::{Coefficients, Model, Parameters, Reveal, Shape, Text, random};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -81,6 +82,45 @@ fn a_circuit_makes_a_valid_text_of_any_bits() {
             reference(&model, &[text.encode(&ids)], Reveal::Scores)
         );
     }
+}
+
+/// So many logits, each a weight of up to `largest` times one pixel.
+fn many_classes(rng: &mut StdRng, classes: usize, largest: i32) -> Model {
+    random::convolution(rng, Shape::new(1, 1, 1), 1, classes, largest)
+}
+
+#[test]
+fn many_classes_are_ranked_on_shares_with_ties_to_the_first() {
+    let mut rng = StdRng::seed_from_u64(5);
+    // Small weights tie by the hundred, and a pixel of 0 ties them all.
+    for (classes, largest) in [(MANY_CLASSES, 3), (MANY_CLASSES + 905, 2000)] {
+        let model = many_classes(&mut rng, classes, largest);
+        let samples = [vec![0u8], vec![1], vec![255]];
+        for reveal in [Reveal::Label, Reveal::Top(3)] {
+            let service = service(&model, Protocol::Layered, reveal, false);
+            let mut client = connect(&service);
+            assert_eq!(
+                classify(&mut client, &samples),
+                reference(&model, &samples, reveal)
+            );
+            let garbled = cost(model.plan(), Protocol::Layered, Reveal::Scores, false).unwrap();
+            assert!(service.offer().cost().bytes < garbled.bytes);
+        }
+    }
+}
+
+#[test]
+fn the_least_logit_that_there_can_be_is_ranked_once() {
+    let model = many_classes(&mut StdRng::seed_from_u64(6), MANY_CLASSES, 0);
+    let (plan, mut weights) = (model.plan().clone(), model.weights().clone());
+    let range = plan.output.sum.range();
+    let mut bias = vec![range.start as i32; MANY_CLASSES];
+    bias[MANY_CLASSES - 1] = range.end as i32 - 1;
+    weights.stages[0] = Parameters::Sum(Coefficients::new(vec![vec![0; MANY_CLASSES]], bias));
+    let model = Model::new(plan, weights).unwrap();
+    let mut client = connect(&service(&model, Protocol::Layered, Reveal::Top(4), false));
+    let answers = classify(&mut client, &[vec![9u8]]);
+    assert_eq!(answers[0].classes, [MANY_CLASSES - 1, 0, 1, 2]);
 }
 
 #[test]

@@ -28,8 +28,8 @@ pub(super) fn exact(clamp: &Clamp, need: Need) -> chain::Clamp {
 }
 
 /// The sum with one bit more, if the linear stage has room for it.
-pub(super) fn wider_sum(clamp: &Clamp) -> Option<Sum> {
-    let mut sum = clamp.sum.clone();
+pub(super) fn wider_sum(sum: &Sum) -> Option<Sum> {
+    let mut sum = sum.clone();
     sum.bits += 1;
     linear::fits(&sum).then_some(sum)
 }
@@ -37,7 +37,7 @@ pub(super) fn wider_sum(clamp: &Clamp) -> Option<Sum> {
 impl SharedClamp {
     pub fn new(clamp: &Clamp, need: Need, context: &mut Context) -> Self {
         let (exact, round_trip_bytes) = (exact(clamp, need), context.round_trip_bytes);
-        let shared = match wider_sum(clamp) {
+        let shared = match wider_sum(&clamp.sum) {
             // The difference of two sums takes a bit more.
             Some(sum) if need.deferred.is_some() => Self {
                 sum,

@@ -3,7 +3,7 @@
 use garble_core::chain::{self, Function};
 use onn_model::{Max, Op};
 
-use super::tournament::Tournament;
+use super::tournament::{Tournament, swap_axes};
 use super::{Context, Deferred, Need, OnShares, Shares, Step, clamp};
 use crate::Error;
 
@@ -43,7 +43,7 @@ pub(super) fn choose_order(stage: usize, context: &mut Context, price: &dyn Fn(&
     let (Op::Clamp(clamp), [_, .., first]) = (op, &stages[..]) else {
         return;
     };
-    let can_wait = !clamp.is_comparison() && clamp::wider_sum(clamp).is_some();
+    let can_wait = !clamp.is_comparison() && clamp::wider_sum(&clamp.sum).is_some();
     if context.needs[result].deferred.is_some() || !can_wait {
         return;
     }
@@ -127,33 +127,12 @@ impl OnShares for SharedMax {
     }
 
     fn run(&self, shares: &mut dyn Shares) -> Result<Vec<u32>, Error> {
-        // Each slot holds its value on every line of the batch.
-        let mut slots = swap_axes(shares.tensor(self.input), self.extent, self.step);
+        let slots = swap_axes(shares.tensor(self.input), self.extent, self.step);
         let lines = slots.len() / self.extent;
-        let mut winners = Vec::new();
-        for matches in &self.tournament.levels {
-            slots.append(&mut winners);
-            let [first, second] = [0, 1].map(|place| {
-                let slot = |pair: &[u32; 2]| &slots[pair[place] as usize * lines..][..lines];
-                Vec::from_iter(matches.iter().map(slot)).concat()
-            });
-            winners = shares.activate(&[&first, &second])?;
-        }
+        let mut winners = self.tournament.play(shares, slots, self.extent)?;
         if self.clamp.is_some() {
             winners = shares.activate(&[&winners])?;
         }
         Ok(swap_axes(&winners, lines / self.step, self.step))
     }
-}
-
-/// From `[outer][middle][inner]` to `[middle][outer][inner]`, given the last two extents.
-fn swap_axes(values: &[u32], middle: usize, inner: usize) -> Vec<u32> {
-    let (mut swapped, outer) = (vec![0; values.len()], values.len() / middle / inner);
-    for (row, values) in values.chunks_exact(middle * inner).enumerate() {
-        for (column, run) in values.chunks_exact(inner).enumerate() {
-            let slots = &mut swapped[(column * outer + row) * inner..];
-            (slots.iter_mut().zip(run)).for_each(|(slot, &value)| *slot = value);
-        }
-    }
-    swapped
 }

@@ -4,16 +4,18 @@ mod clamp;
 mod comparison;
 mod gather;
 mod max;
+mod output;
 mod table;
 mod tournament;
 
 use garble_core::chain::{Function, Side};
-use onn_model::{Op, Plan, Sum, Tensor};
+use onn_model::{Op, Plan, Reveal, Sum, Tensor};
 
 use self::clamp::SharedClamp;
 use self::comparison::SharedComparison;
 use self::gather::SharedGather;
 use self::max::SharedMax;
+pub use self::output::ranks_on_shares;
 use self::table::SharedTable;
 use crate::Error;
 
@@ -55,15 +57,16 @@ pub trait OnShares: Send + Sync {
     fn run(&self, shares: &mut dyn Shares) -> Result<Vec<u32>, Error>;
 }
 
-/// How each operation of a valid plan runs. Where there is a choice, the `price` of the steps decides.
+/// How each stage of a valid plan runs. Where there is a choice, the `price` of the steps decides.
 pub fn on_shares(
     plan: &Plan,
+    reveal: Reveal,
     tensors: &[Tensor],
     price: &dyn Fn(&Step) -> u64,
 ) -> Vec<Box<dyn OnShares>> {
     // A tensor's shares must suit all its readers, so the last operation is planned first.
     let mut context = Context::new(plan, tensors);
-    let mut ops = Vec::new();
+    let mut ops = vec![output::new(reveal, &mut context)];
     for stage in (0..plan.ops.len()).rev() {
         max::choose_order(stage, &mut context, price);
         ops.push(context.plan(stage));
@@ -115,7 +118,7 @@ impl<'a> Context<'a> {
         for input in (plan.ops.iter().flat_map(Op::inputs)).chain(plan.output.sum.inputs()) {
             needs[input].reads += 1;
         }
-        let mut context = Self {
+        Self {
             plan,
             tensors,
             first_result: plan.result_of(0),
@@ -123,9 +126,7 @@ impl<'a> Context<'a> {
             round_trip_bytes: crate::round_trip_bytes(
                 plan.ops.iter().any(|op| matches!(op, Op::Table(_))),
             ),
-        };
-        context.read_by(&plan.output.sum);
-        context
+        }
     }
 
     fn plan(&mut self, stage: usize) -> Box<dyn OnShares> {

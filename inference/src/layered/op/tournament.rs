@@ -4,6 +4,9 @@
 
 use onn_model::Axis;
 
+use super::Shares;
+use crate::Error;
+
 /// A *slot* is a position of the input, or after those the winner of a match, level by level.
 pub struct Tournament {
     /// The two slots of each match. The last level has one match for each output, in order.
@@ -43,6 +46,26 @@ impl Tournament {
         Self { levels }
     }
 
+    /// The winner for each output on every line. The `slots` hold each position of that `extent` on
+    /// every line, and each level takes one step.
+    pub fn play(
+        &self,
+        shares: &mut dyn Shares,
+        mut slots: Vec<u32>,
+        extent: usize,
+    ) -> Result<Vec<u32>, Error> {
+        let (lines, mut winners) = (slots.len() / extent, Vec::new());
+        for matches in &self.levels {
+            slots.append(&mut winners);
+            let [first, second] = [0, 1].map(|place| {
+                let slot = |pair: &[u32; 2]| &slots[pair[place] as usize * lines..][..lines];
+                Vec::from_iter(matches.iter().map(slot)).concat()
+            });
+            winners = shares.activate(&[&first, &second])?;
+        }
+        Ok(winners)
+    }
+
     pub fn memory(&self) -> usize {
         self.levels
             .iter()
@@ -63,6 +86,18 @@ fn pair_off(rivals: &[u32]) -> (&[[u32; 2]], &[u32]) {
         let (byes, pairs) = rivals.as_rchunks();
         (pairs, byes)
     }
+}
+
+/// From `[outer][middle][inner]` to `[middle][outer][inner]`, given the last two extents.
+pub fn swap_axes(values: &[u32], middle: usize, inner: usize) -> Vec<u32> {
+    let (mut swapped, outer) = (vec![0; values.len()], values.len() / middle / inner);
+    for (row, values) in values.chunks_exact(middle * inner).enumerate() {
+        for (column, run) in values.chunks_exact(inner).enumerate() {
+            let slots = &mut swapped[(column * outer + row) * inner..];
+            (slots.iter_mut().zip(run)).for_each(|(slot, &value)| *slot = value);
+        }
+    }
+    swapped
 }
 
 #[cfg(test)]
