@@ -10,7 +10,7 @@ use onn_ot::Extension;
 
 use super::catalogue::{self, Catalogue};
 use super::ending;
-use super::linear::Stages;
+use super::linear::{Allowance, Stages};
 use super::op::{self, OnShares};
 use super::product::{self, Method};
 use super::work::Work;
@@ -76,7 +76,8 @@ impl Schedule {
         let other_bytes = works.iter().map(Work::silent_bytes).sum::<u64>()
             + methods().map(|method| method.silent_bytes()).sum::<u64>()
             + ending::least_bytes(&plan.output, reveal) as u64;
-        let mut stages = Stages::new(&sums, &tensors, other_bytes)?;
+        let allowance = Allowance::new(other_bytes, plan.text().is_some());
+        let mut stages = Stages::new(&sums, &tensors, allowance)?;
         for (term, times) in methods().flat_map(|method| method.ring_terms()) {
             stages.admit(term, times)?;
         }

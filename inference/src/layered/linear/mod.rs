@@ -26,6 +26,7 @@ use onn_model::{Sum, Tensor, limits};
 
 pub use self::client::{Client, Secret};
 pub use self::cross::CrossTerm;
+pub use self::packing::Allowance;
 pub use self::server::Server;
 use self::stage::Stage;
 use crate::Error;
@@ -79,14 +80,17 @@ pub struct Stages {
 }
 
 impl Stages {
-    /// The parameters for `sums`, which are in the order of their stages' indices. `other_bytes` is
-    /// what a query costs beside its uploads.
+    /// The parameters for `sums`, which are in the order of their stages' indices.
     ///
     /// # Errors
     ///
     /// If the hint or a query would be too large, or a sum has too much noise.
-    pub fn new(sums: &[(usize, Sum)], tensors: &[Tensor], other_bytes: u64) -> Result<Self, Error> {
-        Self::of(packing::choose(sums, tensors, other_bytes)?)
+    pub fn new(
+        sums: &[(usize, Sum)],
+        tensors: &[Tensor],
+        allowance: Allowance,
+    ) -> Result<Self, Error> {
+        Self::of(packing::choose(sums, tensors, allowance)?)
     }
 
     fn of(stages: Vec<Stage>) -> Result<Self, Error> {

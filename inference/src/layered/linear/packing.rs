@@ -14,11 +14,30 @@ const GREATEST_PACKING: usize = 256;
 /// The queries over which a hint's bytes are spread, when they are weighed against an upload's.
 const QUERIES: u64 = 256;
 
-/// A hint may be as large as so many queries, or else so many bytes.
-const HINT_QUERIES: u64 = 5;
+/// A hint may be as large as its [`Allowance`], or else so many bytes.
 const HINT_BYTES: u64 = 3_000_000;
 /// Both parties keep the hint in memory, so it stays within this if any packing allows that.
 const LARGEST_HINT_BYTES: u64 = 1_000_000_000;
+
+/// What the size of a hint is held against.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    /// What a query costs beside its uploads.
+    other_bytes: u64,
+    /// The hint may be as large as so many queries.
+    queries: u64,
+}
+
+impl Allowance {
+    /// A text has so few positions that packing costs its uploads little.
+    pub fn new(other_bytes: u64, reads_text: bool) -> Self {
+        let queries = if reads_text { 1 } else { 5 };
+        Self {
+            other_bytes,
+            queries,
+        }
+    }
+}
 
 #[derive(Clone, Copy)]
 struct Choice {
@@ -33,7 +52,7 @@ struct Choice {
 pub fn choose(
     sums: &[(usize, Sum)],
     tensors: &[Tensor],
-    other_bytes: u64,
+    allowance: Allowance,
 ) -> Result<Vec<Stage>, Error> {
     let choices: Vec<Vec<Choice>> = sums.iter().map(|(_, sum)| choices(sum, tensors)).collect();
     let mut chosen: Vec<Choice> = Vec::new();
@@ -49,12 +68,13 @@ pub fn choose(
         };
         chosen =
             (choices.iter().map(cheapest).collect::<Option<_>>()).ok_or(Error::NoiseTooLarge)?;
-        let query = (chosen.iter()).fold(other_bytes, |bytes, choice| {
+        let query = (chosen.iter()).fold(allowance.other_bytes, |bytes, choice| {
             bytes.saturating_add(choice.upload)
         });
         let hint: u64 = chosen.iter().map(|choice| choice.hint).sum();
         let coefficients: usize = chosen.iter().map(|choice| choice.hint_coefficients).sum();
-        let allowed = (query.saturating_mul(HINT_QUERIES)).clamp(HINT_BYTES, LARGEST_HINT_BYTES);
+        let allowed =
+            (query.saturating_mul(allowance.queries)).clamp(HINT_BYTES, LARGEST_HINT_BYTES);
         if hint + HINT_HEADER.len() as u64 <= allowed && coefficients <= HINT_COEFFICIENTS {
             break;
         }

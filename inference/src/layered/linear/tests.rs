@@ -22,7 +22,12 @@ fn sums(model: &Model) -> Vec<(usize, Sum)> {
 }
 
 fn chosen(model: &Model) -> Stages {
-    Stages::new(&sums(model), &model.plan().tensors(), 0).unwrap()
+    Stages::new(
+        &sums(model),
+        &model.plan().tensors(),
+        Allowance::new(0, false),
+    )
+    .unwrap()
 }
 
 fn with_slot(model: &Model, slot: usize) -> Option<Stages> {
@@ -187,8 +192,14 @@ fn a_wide_dense_layer_is_packed_only_as_far_as_its_hint_needs() {
         2048,
         100,
     );
-    let stages =
-        |other_bytes| Stages::new(&sums(&model), &model.plan().tensors(), other_bytes).unwrap();
+    let stages = |other_bytes| {
+        Stages::new(
+            &sums(&model),
+            &model.plan().tensors(),
+            Allowance::new(other_bytes, false),
+        )
+        .unwrap()
+    };
     for other_bytes in [0, 1_000_000, 100_000_000] {
         let stages = stages(other_bytes);
         let query = other_bytes as usize + stages.upload_length(0);
