@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::calibration::FEWEST;
 use crate::onnx::proto;
 use crate::quantise::VALUE_TOLERANCE;
-use crate::{FileError, GraphError, HeadError, LabelsError, OptionError, TableError};
+use crate::{FileError, GraphError, HeadError, LabelsError, OptionError, TableError, TextError};
 
 /// Why a model could not be compiled.
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +35,9 @@ pub enum Error {
     /// The calibration table does not suit the model.
     #[error(transparent)]
     Table(#[from] TableError),
+    /// The model, its tokenizer and its texts do not go together.
+    #[error(transparent)]
+    Text(#[from] TextError),
     /// The integer model is one that no client would accept.
     #[error("the model is beyond the limits of a plan: {cause} (node {node:?})")]
     BeyondLimits {

@@ -55,6 +55,7 @@ impl FloatModel {
 
     pub(crate) fn of_image(onnx: &Onnx, options: &Options) -> Result<Self, Error> {
         options.refuse_table_options()?;
+        options.refuse_text_options(onnx)?;
         let inputs = onnx.inputs();
         let [input] = inputs[..] else {
             return Err(GraphError::Inputs(inputs.len()).into());
@@ -74,6 +75,7 @@ impl FloatModel {
             mut network,
             shown,
             written,
+            ..
         } = imported;
         let Meaning { task, is_settled } = task::meaning(onnx, &shown, network.logits(), options)?;
         // A table would cut off the few rows with large values, and round all the small ones alike.

@@ -5,7 +5,7 @@ use onn_model::{Head, Input, Model, Output, Plan, Report, StageReport, Task, Wei
 use crate::calibration::{Calibration, Comparison};
 use crate::quantise::{self, Quantised, VALUE_TOLERANCE};
 use crate::written::Drift;
-use crate::{Error, FloatModel, Progress, levels};
+use crate::{Error, FloatModel, HeadKind, Progress, levels};
 
 /// The part of the allowed loss that the levels of a row's numbers may take.
 const LEVELS_SHARE: f64 = 0.25;
@@ -54,7 +54,7 @@ impl FloatModel {
                     head: self.network.head.clone(),
                     labels: self.labels.clone(),
                     scores: self.scores,
-                    is_next_token: false,
+                    is_next_token: self.options.head == Some(HeadKind::NextToken),
                 },
             },
             approximate: self.options.approximate,

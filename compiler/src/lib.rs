@@ -21,6 +21,7 @@ mod refusal;
 mod table;
 mod task;
 mod tensor;
+mod text;
 mod written;
 
 use std::path::{Path, PathBuf};
@@ -31,7 +32,9 @@ pub use calibration::Samples;
 pub use error::{Error, Unsupported};
 pub use float_model::FloatModel;
 pub use options::{ChannelOrder, DEFAULT_AGREEMENT, HeadKind, Labels, Options};
-pub use refusal::{FileError, GraphError, HeadError, LabelsError, OptionError, Seen, TableError};
+pub use refusal::{
+    FileError, GraphError, HeadError, LabelsError, OptionError, Seen, TableError, TextError,
+};
 
 /// Told the phase of the work, the steps done and the steps in it. A phase may run several times.
 pub type Progress<'a> = &'a (dyn Fn(&str, u64, u64) + Sync);
@@ -51,7 +54,7 @@ pub struct Compiled {
 ///
 /// # Errors
 ///
-/// Those of [`FloatModel::load`] and [`FloatModel::compile`], or a [`TableError`].
+/// Those of [`FloatModel::load`] and [`FloatModel::compile`], a [`TableError`] or a [`TextError`].
 pub fn compile(
     onnx: &Path,
     samples: Samples,
@@ -60,6 +63,9 @@ pub fn compile(
 ) -> Result<Compiled, Error> {
     progress("reading the model", 0, 1);
     let onnx = onnx::Onnx::load(onnx)?;
+    if let Some(tokenizer) = &options.tokenizer {
+        return text::compile(onnx, tokenizer, samples, options, progress);
+    }
     if let Samples::Table(table) = samples {
         return table::compile(onnx, table, options, progress);
     }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use onn_encoding::{Display, Filter, Image, MAX_SIDE, Shape, sample};
 
-use crate::OptionError;
 use crate::onnx::Onnx;
+use crate::{OptionError, import};
 
 /// The share of images on which a compiled model must keep the graph's answer, by default.
 pub const DEFAULT_AGREEMENT: f64 = 0.98;
@@ -71,12 +71,13 @@ impl Options {
             .ok_or(OptionError::Agreement)
     }
 
-    /// The files of a graph that has been read, and of the labels.
+    /// The files of a graph that has been read, of the labels and of the tokenizer.
     pub(crate) fn files(&self, onnx: &Onnx) -> Vec<PathBuf> {
         let mut files = onnx.files();
         if let Some(Labels::File(path)) = &self.labels {
             files.push(path.clone());
         }
+        files.extend(self.tokenizer.clone());
         files
     }
 
@@ -105,7 +106,23 @@ impl Options {
 
     /// For a model that reads no image.
     pub(crate) fn refuse_image_options(&self) -> Result<(), OptionError> {
-        let given = [
+        let column = ("--column", self.table.file_column.is_some());
+        (self.first_image_option().or(first_given(&[column])))
+            .map_or(Ok(()), |option| Err(OptionError::NeedsImage(option)))
+    }
+
+    /// For a model that reads a text.
+    pub(crate) fn refuse_for_text(&self) -> Result<(), OptionError> {
+        let of_rows = [
+            ("--ignore", !self.ignored.is_empty()),
+            ("--range", !self.ranges.is_empty()),
+        ];
+        (self.first_image_option().or(first_given(&of_rows)))
+            .map_or(Ok(()), |option| Err(OptionError::NotForText(option)))
+    }
+
+    fn first_image_option(&self) -> Option<&'static str> {
+        first_given(&[
             ("--mean", !self.mean.is_empty()),
             ("--std", !self.std.is_empty()),
             ("--resize", self.resize.is_some()),
@@ -118,9 +135,17 @@ impl Options {
                 self.display != Display::Own,
             ),
             ("--modality", self.modalities.is_some()),
-            ("--column", self.table.file_column.is_some()),
+        ])
+    }
+
+    /// For a model that is given no tokenizer.
+    pub(crate) fn refuse_text_options(&self, onnx: &Onnx) -> Result<(), OptionError> {
+        let given = [
+            ("a model of text", import::text::reads_text(onnx)),
+            ("--tokens", self.tokens.is_some()),
+            ("--head next-token", self.head == Some(HeadKind::NextToken)),
         ];
-        first_given(&given).map_or(Ok(()), |option| Err(OptionError::NeedsImage(option)))
+        first_given(&given).map_or(Ok(()), |what| Err(OptionError::NeedsTokenizer(what)))
     }
 
     /// For calibration samples that are no table.

@@ -1,9 +1,10 @@
-//! The reasons for which a file, a graph, a table, an option or a head is refused.
+//! The reasons for which a file, a graph, a table, a text, an option or a head is refused.
 
 use std::io;
 use std::path::PathBuf;
 
 use onn_encoding::row::{InvalidRow, LEVELS};
+use onn_encoding::text::InvalidText;
 use onn_encoding::{InvalidImage, scan, table};
 use onn_model::limits;
 
@@ -23,6 +24,8 @@ pub enum FileError {
     Table(#[from] table::Error),
     #[error(transparent)]
     Labels(#[from] LabelsError),
+    #[error(transparent)]
+    Tokenizer(#[from] onn_tokenizer::InvalidTokenizer),
     #[error("not a file")]
     NotAFile,
     #[error("it has more than {limit} bytes, the most that such a file can hold")]
@@ -75,6 +78,11 @@ pub enum GraphError {
     Inputs(usize),
     #[error("{0} of the model's inputs are not lists of columns, and only one can be an image")]
     Images(usize),
+    #[error(
+        "the model's input {0:?} is not one that a text gives. Those are input_ids, attention_mask, token_type_ids and \
+         position_ids, each of shape [batch, tokens]; export a language model without its cache of past keys"
+    )]
+    TextInput(String),
     #[error("the model's input {0:?} must be a tensor of numbers or of text")]
     ColumnType(String),
     #[error(
@@ -177,6 +185,51 @@ pub enum TableError {
     CoarseLevels { name: String, kind: String },
 }
 
+/// Why a model of text, its tokenizer and its calibration texts do not go together.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says what its variant means")]
+pub enum TextError {
+    #[error("--calibration must be a table of texts, or a folder of .txt files")]
+    Samples,
+    #[error("calibration needs at least {FEWEST} different texts, and has {0}")]
+    TooFewTexts(usize),
+    #[error(
+        "the model takes any number of tokens; give the most that a text may have with --tokens"
+    )]
+    NoTokens,
+    #[error("the model takes {0} tokens, which --tokens contradicts")]
+    OtherTokens(usize),
+    #[error("the tokenizer has no token for padding; save it with padding enabled")]
+    NoPadToken,
+    #[error(transparent)]
+    Invalid(InvalidText),
+    #[error(
+        "the model takes any number of tokens and no attention_mask, so padding would change its answers. \
+         Export it with an attention_mask, or with the fixed length that it was trained on"
+    )]
+    NoMask,
+    #[error(
+        "the model finds the padding by its token, which a text can hold too; give the tokenizer a special token for padding alone"
+    )]
+    PadInTexts,
+    #[error("the model has a score for each token; give --head next-token, or else --head classes")]
+    UnsettledTokens,
+    #[error("the tokenizer names the next token, so --labels does not suit it")]
+    LabelledTokens,
+    #[error(
+        "the model gives {scores} scores, and the next token needs one for each of the tokenizer's {vocabulary}"
+    )]
+    FewScores { scores: usize, vocabulary: usize },
+    #[error(
+        "the model has a score for each token but no causal mask, so it does not give the next token"
+    )]
+    NotCausal,
+    #[error(
+        "a prompt is padded on the left, so the model needs the inputs attention_mask and position_ids; export it with both"
+    )]
+    NoPositions,
+}
+
 /// An option that is invalid, does not suit the model, or is needed and missing.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "each message says what its variant means")]
@@ -228,6 +281,10 @@ pub enum OptionError {
     NeedlessUnit,
     #[error("{0} suits only a model that reads an image; a row's scaler belongs in the graph")]
     NeedsImage(&'static str),
+    #[error("{0} does not suit a model that reads a text")]
+    NotForText(&'static str),
+    #[error("{0} needs --tokenizer, the tokenizer.json that the model was trained with")]
+    NeedsTokenizer(&'static str),
     #[error("{0} suits only a table as --calibration")]
     NeedsTable(&'static str),
     #[error("--approximate saves nothing on trees, whose comparisons are always exact")]

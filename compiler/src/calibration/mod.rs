@@ -3,6 +3,7 @@
 mod held_out;
 mod reading;
 mod stand_ins;
+mod texts;
 
 use std::path::{Path, PathBuf};
 
@@ -12,6 +13,7 @@ use rand::rngs::ChaCha8Rng;
 
 pub use held_out::Comparison;
 pub use reading::most_kept;
+pub use texts::Texts;
 
 use crate::float::{Layer, Network};
 use crate::quantise::Sample;
@@ -24,6 +26,8 @@ pub const FEWEST: usize = 4;
 const FEW: usize = 24;
 /// So many rows that are given get one that is made up.
 const ROWS_PER_OUTLIER: usize = 4;
+/// The same for texts.
+const TEXTS_PER_JOINED: usize = 2;
 /// Integer models are tried on at least so many images, whatever the size of the network.
 const LEAST_TRIED: usize = 40;
 /// And on as many as take this many multiply-adds, counting a hundred for each activation. That is
@@ -33,7 +37,7 @@ const WORK: usize = 110 << 30;
 /// Where the calibration samples are.
 #[derive(Clone, Copy, Debug)]
 pub enum Samples<'a> {
-    /// The scans under a folder.
+    /// The scans under a folder, or with a tokenizer the texts.
     Folder(&'a Path),
     /// The contents of scans' files.
     Files(&'a [Vec<u8>]),
@@ -104,8 +108,6 @@ impl Calibration {
                 .map(|_| stand_ins::outlier(given, row, rng))
                 .collect()
         };
-        // A network's inputs are all bytes.
-        let narrow = |values: Vec<u16>| values.into_iter().map(|value| value as u8).collect();
         Self {
             files: rows.files,
             modalities: rows.modalities.into_iter().collect(),
@@ -116,6 +118,24 @@ impl Calibration {
                 most_tried(network),
                 made_up,
             )
+        }
+    }
+
+    /// From at least [`FEWEST`] `rows`, each of which is a text.
+    pub fn of_texts(rows: Rows, texts: &Texts, network: &Network) -> Self {
+        let made_up = |given: &[Vec<u8>], least: usize, rng: &mut ChaCha8Rng| {
+            let count = (given.len() / TEXTS_PER_JOINED).max(least.saturating_sub(given.len()));
+            (0..count.max(2))
+                .map(|number| texts.joined(given, number, rng))
+                .collect()
+        };
+        // The seed only makes compiling repeatable; nothing secret comes from it.
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        let given = (rows.samples.into_iter()).map(|own| texts.as_asked(narrow(own), &mut rng));
+        Self {
+            files: rows.files,
+            unused: rows.unused,
+            ..Self::divided(given.collect(), most_tried(network), made_up)
         }
     }
 
@@ -174,6 +194,11 @@ impl Calibration {
         self.images.extend(made_up);
         self.are_given.resize(self.images.len(), false);
     }
+}
+
+/// A network's inputs are all bytes.
+fn narrow(values: Vec<u16>) -> Vec<u8> {
+    values.into_iter().map(|value| value as u8).collect()
 }
 
 fn most_tried(network: &Network) -> usize {

@@ -36,6 +36,11 @@ impl Convolution {
 
     /// Adds the result to `totals`.
     pub fn add_to(&self, input: Shape, values: &[f32], output: Shape, totals: &mut [f32]) {
+        if self.term.is_look_up {
+            let entries = self.term.entries(input, values, |value| value as u8);
+            let totals = &mut totals[planes(&self.term.outputs, output)];
+            return self.term.add_entries(&self.weights, &entries, totals);
+        }
         let (source, shape) = (self.source(input, values), self.term.source_shape(input));
         let totals = totals[planes(&self.term.outputs, output)]
             .chunks_mut(self.term.group_outputs() * output.area());

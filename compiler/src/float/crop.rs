@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use onn_model::{Axis, Dimension, Product, Shape, Sizes, Term, View, Window};
 
-use super::{Network, Step};
+use super::{Mask, Network, Step};
 
 /// The same rectangle of each of a tensor's planes. It may be empty.
 #[derive(Clone, PartialEq)]
@@ -47,6 +47,10 @@ impl Network {
         };
         let mut regions: Vec<Region> = (0..=last).map(start).collect();
         for (index, layer) in self.layers.iter().enumerate().rev() {
+            // A look-up has no window to crop by.
+            if matches!(&layer.step, Step::Clamp(linear, _) if linear.is_look_up()) {
+                regions[index + 1] = Region::all(layer.shape);
+            }
             // A layer of which only the padding is read keeps one position.
             if regions[index + 1].spans.iter().any(Range::is_empty) {
                 regions[index + 1].spans = [0..1, 0..1];
@@ -104,6 +108,9 @@ fn crop_step(step: &mut Step, own: &Region, regions: &[Region]) {
         }
         Step::Clamp(linear, _) => {
             linear.bias = own.of(&linear.bias);
+            if let Some(Mask(view)) = &mut linear.mask {
+                *view = View::of(&own.of(&view.sources(regions[Mask::INPUT].whole.size())));
+            }
             for term in linear.convolutions.iter_mut().map(|own| &mut own.term) {
                 let input = &regions[term.input];
                 let (pooled, _) = read_by(term, own, input.whole);

@@ -6,6 +6,8 @@ mod curve;
 mod fold;
 mod interval;
 mod logarithm;
+mod mask;
+mod padding;
 mod polyline;
 mod product;
 mod rewrite;
@@ -21,6 +23,7 @@ pub use convolution::{Convolution, pool_gain, pooled};
 pub use crop::coordinates;
 pub use curve::{Binary, Curve};
 pub use interval::Interval;
+pub use mask::{MASKED, Mask};
 pub use polyline::Polyline;
 pub use product::scatter;
 pub use run::{Trace, maximum};
@@ -34,6 +37,8 @@ pub struct Network {
     pub input: Tensor,
     pub layers: Vec<Layer>,
     pub head: Head,
+    /// Whether it reads a text, and its padding is [left out](Self::leave_out_padding) as it runs.
+    pub repeats_tokens: bool,
 }
 
 #[derive(Clone)]
@@ -65,6 +70,8 @@ pub struct Linear {
     pub bias: Vec<f32>,
     /// A stage that has one has no convolutions and no bounds, and no table reads it.
     pub product: Option<Product>,
+    /// A stage that has one has no bounds.
+    pub mask: Option<Mask>,
 }
 
 impl Linear {
@@ -73,7 +80,13 @@ impl Linear {
             convolutions,
             bias,
             product: None,
+            mask: None,
         }
+    }
+
+    /// Whether it only looks inputs up.
+    pub fn is_look_up(&self) -> bool {
+        (self.convolutions.first()).is_some_and(|own| own.term.is_look_up)
     }
 }
 
@@ -85,6 +98,7 @@ impl Step {
                 let factors = linear.product.iter().flat_map(|product| &product.factors);
                 (linear.convolutions.iter().map(|own| own.term.input))
                     .chain(factors.map(|factor| factor.input))
+                    .chain(linear.mask.as_ref().map(|_| Mask::INPUT))
                     .collect()
             }
             Step::Max(Max { input, .. })
@@ -173,6 +187,13 @@ impl Layer {
     pub fn product(&self) -> Option<&Product> {
         match &self.step {
             Step::Clamp(linear, _) => linear.product.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn mask(&self) -> Option<&Mask> {
+        match &self.step {
+            Step::Clamp(linear, _) => linear.mask.as_ref(),
             _ => None,
         }
     }

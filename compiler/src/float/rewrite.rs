@@ -84,7 +84,7 @@ impl Network {
                 == (shape.channels, Window::dense(1, 1), &None)
             && weights.iter().all(|&weight| weight == 1.0)
             && linear.bias.iter().all(|&bias| bias == 0.0);
-        if !is_bare || bound == Interval::ALL {
+        if !is_bare || bound == Interval::ALL || term.is_look_up {
             return;
         }
         let readers = self.readers();
@@ -93,7 +93,9 @@ impl Network {
             match &mut self.layers[tensor - 1].step {
                 Step::Max(max) => tensor = max.input,
                 Step::Clamp(linear, bounds)
-                    if bounds[0] == Interval::ALL && linear.product.is_none() =>
+                    if bounds[0] == Interval::ALL
+                        && linear.product.is_none()
+                        && linear.mask.is_none() =>
                 {
                     bounds.fill(bound);
                     return self
@@ -108,7 +110,9 @@ impl Network {
     pub fn can_split(&self, index: usize, ramps: usize) -> bool {
         let has_room = |layer: usize| match &self.layers[layer].step {
             Step::Clamp(linear, _) => {
-                linear.product.is_none() && linear.convolutions.len() * ramps <= limits::TERMS
+                linear.product.is_none()
+                    && linear.mask.is_none()
+                    && linear.convolutions.len() * ramps <= limits::TERMS
             }
             _ => false,
         };
@@ -226,11 +230,7 @@ mod tests {
             },
             weights: vec![0.5, -0.3, 0.2 * input as f32, -0.7],
         };
-        let linear = Linear {
-            product: None,
-            convolutions: inputs.iter().map(convolution).collect(),
-            bias: vec![0.4, -0.1],
-        };
+        let linear = Linear::new(inputs.iter().map(convolution).collect(), vec![0.4, -0.1]);
         Step::Clamp(linear, vec![Interval::ALL; 2])
     }
 
@@ -250,6 +250,7 @@ mod tests {
             },
             layers: steps.map(layer).into(),
             head: Head::Classes,
+            repeats_tokens: false,
         };
         let mut split = network.clone();
         split.split_off(3, &Polyline::bent((0.5, 2.0), [-1.0, 1.0]));

@@ -2,7 +2,7 @@
 
 use onn_model::{Max, Shape};
 
-use super::{Curve, Linear, Network, Step, add_scaled, product};
+use super::{Curve, Linear, Mask, Network, Step, add_scaled, product};
 
 /// Everything that one image makes.
 pub struct Trace {
@@ -50,16 +50,22 @@ impl Network {
         let widen = |part: &[T]| part.iter().map(|&value| value.into()).collect();
         let mut values: Vec<Vec<f32>> = self.split_sample(sample).into_iter().map(widen).collect();
         let mut sums = vec![Vec::new(); self.layers.len()];
-        for (layer, sums) in self.layers.iter().zip(&mut sums) {
+        for (index, (layer, sums)) in self.layers.iter().zip(&mut sums).enumerate() {
             values.push(match &layer.step {
                 Step::Input(_) => continue,
                 Step::Clamp(linear, bounds) => {
                     *sums = linear.apply(self, layer.shape, |tensor| &values[tensor]);
+                    if self.repeats_tokens {
+                        self.repeat_tokens(index, &values[Mask::INPUT], sums);
+                    }
                     let mut clamped = sums.clone();
                     for (plane, bounds) in clamped.chunks_mut(layer.shape.area()).zip(bounds) {
                         plane
                             .iter_mut()
                             .for_each(|value| *value = bounds.clamp(*value));
+                    }
+                    if let Some(mask) = &linear.mask {
+                        mask.apply(&values[Mask::INPUT], sums, &mut clamped);
                     }
                     clamped
                 }
@@ -101,10 +107,11 @@ impl Network {
                             .zip(sums)
                             .for_each(|(slope, &sum)| *slope *= f32::from(bounds.surrounds(sum)));
                     }
-                    for convolution in linear
-                        .convolutions
-                        .iter()
-                        .filter(|convolution| convolution.term.input > 0)
+                    if let Some(mask) = &linear.mask {
+                        mask.fill(&trace.values[Mask::INPUT], &mut gradient, 0.0);
+                    }
+                    for convolution in (linear.convolutions.iter())
+                        .filter(|own| own.term.input > 0 && !own.term.is_look_up)
                     {
                         let input = convolution.term.input;
                         convolution.propagate(

@@ -70,7 +70,7 @@ pub fn compile(
     let (mut tail, mut task) = scores::read(&mut onnx, &graph, &forest, options)?;
 
     let inputs = vec![Input::Row(graph.row.clone())];
-    let rows = Rows::read(table, &inputs, options)?;
+    let rows = Rows::read(&[table.into()], &inputs, &options.table)?;
     let sums: Vec<Vec<f64>> = rows
         .samples
         .iter()

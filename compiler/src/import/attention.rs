@@ -92,8 +92,10 @@ fn masks(call: &Call, rows: usize, columns: usize) -> Outcome<Vec<Value>> {
             mask.dims().last() == Some(&columns),
             "its mask must have a column for each key",
         )?;
-        masks.push(match call.kind(3) {
-            Some(Kind::BOOL) => Value::Constant(call.constant(3)?.map(|flag| penalty(flag != 0.0))),
+        let penalties = |flags: &Array<f32>| flags.map(|flag| penalty(flag != 0.0));
+        masks.push(match (call.kind(3), mask) {
+            (Some(Kind::BOOL), Value::ByLength(own)) => own.map(|flags| Ok(penalties(flags)))?,
+            (Some(Kind::BOOL), _) => Value::Constant(penalties(&call.constant(3)?)),
             _ => mask.clone(),
         });
     }

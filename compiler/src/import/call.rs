@@ -9,6 +9,7 @@ use super::budget::Budget;
 use super::builder::Builder;
 use super::cell::{Cell, Cells};
 use super::decision::AT_THE_END;
+use super::masked::NEEDS_A_SOFTMAX;
 use super::value::Value;
 use crate::error::{Outcome, require};
 use crate::onnx::proto::AttributeType;
@@ -125,6 +126,8 @@ impl<'a, 'b> Call<'a, 'b> {
         match value {
             Value::Constant(values) => Ok(values.map(Cell::constant)),
             Value::Variable(variable) => variable.cells(self.builder),
+            Value::ByLength(own) => own.cells(self.builder),
+            Value::Masked(_) => Err(NEEDS_A_SOFTMAX.into()),
             Value::Decision(_) => Err(AT_THE_END.into()),
             _ => Err("its input is not a tensor of numbers".into()),
         }

@@ -1,6 +1,7 @@
 //! Operators that make constants, as shape arithmetic needs them.
 
 use super::call::{Call, axis, integers};
+use super::reduce;
 use super::value::Value;
 use crate::error::{Outcome, require};
 use crate::onnx::{Kind, Onnx, proto};
@@ -117,6 +118,55 @@ pub fn cumulative_sum(call: &mut Call) -> Outcome<Value> {
         }
     }
     Array::new(dims.to_vec(), totals).map(Value::Constant)
+}
+
+/// Trilu, as causal masks are built with it.
+pub fn triangle(call: &mut Call) -> Outcome<Value> {
+    let (values, is_upper) = (call.constant(0)?, call.flag("upper", true));
+    let diagonal = call.scalar(1)?.unwrap_or(0.0) as i64;
+    let &[.., rows, columns] = values.dims() else {
+        return Err("its input has too few axes".into());
+    };
+    let kept = values.data().iter().enumerate().map(|(index, &value)| {
+        let above = (index % columns) as i64 - (index / columns % rows) as i64;
+        let is_kept = if is_upper {
+            above >= diagonal
+        } else {
+            above <= diagonal
+        };
+        if is_kept { value } else { 0.0 }
+    });
+    Array::new(values.dims().to_vec(), kept.collect()).map(Value::Constant)
+}
+
+/// ArgMax, as a text's last token is found with it.
+pub fn arg_max(call: &mut Call) -> Outcome<Value> {
+    let values = call.constant(0)?;
+    require(!values.data().is_empty(), "its input is empty")?;
+    let along = axis(call.int("axis", 0), values.dims().len())?;
+    let takes_last = call.flag("select_last_index", false);
+    let winner = |run: &[f32]| {
+        let greatest = run.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+        let mut winners = (0..run.len()).filter(|&index| run[index] == greatest);
+        let winner = if takes_last {
+            winners.next_back()
+        } else {
+            winners.next()
+        };
+        winner.unwrap_or(0) as f32
+    };
+    let (order, count) = reduce::runs(values.dims(), &[along]);
+    let winners = values
+        .transpose(&order)?
+        .data()
+        .chunks(count)
+        .map(winner)
+        .collect();
+    let mut dims = reduce::without(values.dims(), &[along]);
+    if !call.flag("keepdims", true) {
+        dims.remove(along);
+    }
+    Array::new(dims, winners).map(Value::Constant)
 }
 
 /// ScatterND, as tables of relative positions are built with it.

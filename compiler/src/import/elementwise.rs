@@ -6,7 +6,7 @@ use super::decision::{self, AT_THE_END};
 use super::functions::{Function, leaky};
 use super::movement::expanded;
 use super::value::{Origin, Outline, Value, Variable};
-use super::{product, types};
+use super::{masked, product, types};
 use crate::error::{Outcome, require};
 use crate::float::{Binary, Curve, TailStep};
 use crate::onnx::Kind;
@@ -44,6 +44,10 @@ pub fn applied(
         Value::Constant(values) => {
             let results = function(call, Curve::argument())?.map(values.data());
             return Array::new(values.dims().to_vec(), results).map(Value::Constant);
+        }
+        Value::ByLength(own) => {
+            let curve = function(call, Curve::argument())?;
+            return own.map(|values| Array::new(values.dims().to_vec(), curve.map(values.data())));
         }
         Value::Decision(decision) => {
             let curve = function(call, Curve::argument())?;
@@ -149,6 +153,9 @@ pub fn combined(call: &mut Call, operation: Binary, left: &Value, right: &Value)
         }
         _ => {}
     }
+    if let Some(masked) = masked::combine(call, operation, [left, right])? {
+        return Ok(masked);
+    }
     if let Some((variable, [a, b])) = as_curves([left, right]) {
         return Ok(Value::Variable(
             variable.with_curve(a.combine(operation, b), &call.builder.name),
@@ -252,6 +259,9 @@ pub fn select(call: &mut Call) -> Outcome<Value> {
     if [&test, &yes, &no].iter().any(|value| value.is_outline()) {
         let either = outlined(call, Binary::Mul, [&test, &yes])?;
         return outlined(call, Binary::Max, [&either, &no]);
+    }
+    if let Value::ByLength(test) = &test {
+        return masked::select(call, test, &yes, &no);
     }
     if let Value::Constant(test) = &test {
         let dims = common_dims(&common_dims(test.dims(), yes.dims())?, no.dims())?;

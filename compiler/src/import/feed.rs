@@ -1,11 +1,14 @@
 //! Where the walk through a graph starts: the network's inputs, and the ONNX tensors made of them.
 
-use onn_model::Tensor;
+use std::rc::Rc;
+
+use onn_model::{Tensor, Text};
 
 use super::affine::Affine;
 use super::builder::Builder;
 use super::cell::{Cells, Layout};
 use super::input::Image;
+use super::text::Role;
 use super::types;
 use super::value::Value;
 use crate::error::Outcome;
@@ -20,6 +23,8 @@ pub struct Feed {
     /// What the first of them can hold.
     pub bounds: Interval,
     pub tensors: Vec<Fed>,
+    /// Whether the output may have a row for each token, of which the last is the answer.
+    pub wants_last_row: bool,
 }
 
 /// An ONNX tensor whose nodes, if it has any, are not walked.
@@ -39,6 +44,8 @@ pub enum Source {
     Cells(Cells),
     /// A list that is a linear map of the inputs.
     Map(Affine),
+    /// A number for each place of a text.
+    Text(Rc<Text>, Role),
 }
 
 impl Feed {
@@ -51,6 +58,7 @@ impl Fed {
     pub fn value(&self, builder: &mut Builder) -> Outcome<Value> {
         builder.name.clone_from(&self.name);
         let cells = match &self.source {
+            Source::Text(text, role) => return role.value(text, &self.dims),
             Source::Image(image) => image.cells(),
             Source::Cells(cells) => cells.clone(),
             Source::Map(map) => {

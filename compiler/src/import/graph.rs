@@ -7,7 +7,7 @@ use super::builder::Builder;
 use super::call::Call;
 use super::feed::{Fed, Feed};
 use super::value::{Outline, Value};
-use super::{constants, operators};
+use super::{constants, operators, text};
 use crate::GraphError;
 use crate::error::{Error, Outcome, Unsupported, require};
 use crate::onnx::{Kind, Onnx, is_standard, proto};
@@ -42,7 +42,12 @@ pub fn read(onnx: &Onnx, feed: &Feed, builder: &mut Builder, output: &str) -> Re
     }
     let (result, _) = reader.value(output)?;
     builder.name = output.into();
-    Ok(result)
+    match &result {
+        Value::Variable(rows) if feed.wants_last_row => {
+            Ok(text::last_row(builder, rows).map_err(GraphError::last_layer)?)
+        }
+        _ => Ok(result),
+    }
 }
 
 fn outline(fed: &Fed, _: &mut Builder) -> Outcome<Value> {
@@ -223,7 +228,8 @@ impl<'a> Reader<'a> {
                 Err(reason) => reason,
             }
         } else {
-            match operators::run(&mut call, last_read) {
+            let by_length = text::run_by_length(&mut call, last_read).transpose();
+            match by_length.unwrap_or_else(|| operators::run(&mut call, last_read)) {
                 Ok(results) => return Ok(results),
                 Err(reason) => reason,
             }

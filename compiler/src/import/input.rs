@@ -49,6 +49,7 @@ impl Image {
                 kind: self.kind,
                 source: Source::Image(self.clone()),
             }],
+            wants_last_row: false,
         }
     }
 

@@ -5,6 +5,7 @@ mod attention;
 mod blocks;
 mod budget;
 mod builder;
+mod by_length;
 mod call;
 mod cell;
 mod classical;
@@ -20,6 +21,7 @@ mod functions;
 mod graph;
 mod head;
 mod input;
+mod masked;
 mod movement;
 mod norm;
 mod operators;
@@ -32,11 +34,12 @@ mod resize;
 pub mod row;
 mod sliding;
 mod softmax;
+pub mod text;
 mod threshold;
 mod types;
 mod value;
 
-use onn_model::{Head, Shape, Tensor};
+use onn_model::{Head, Shape, Tensor, Text};
 
 use builder::Builder;
 use cell::Layout;
@@ -58,6 +61,16 @@ pub struct Imported {
     pub shown: Shown,
     /// `None` where `network` computes just what the graph does.
     pub written: Option<Written>,
+    pub seen: Seen,
+}
+
+/// What a graph was seen to do with a text.
+#[derive(Clone, Copy, Default)]
+pub struct Seen {
+    /// Whether any softmax has scores that never count, as under a causal mask.
+    pub has_closed_scores: bool,
+    /// Whether it compares the tokens with the padding's.
+    pub compares_tokens: bool,
 }
 
 /// The row that a network reads.
@@ -86,8 +99,15 @@ pub fn of_row(onnx: &Onnx, row: RowFeed, options: &Options) -> Result<Imported, 
         bounds: Interval::up_to(row.inputs[0].largest),
         inputs: row.inputs,
         tensors: row.tensors,
+        wants_last_row: false,
     };
     read(onnx, &feed, options)
+}
+
+/// A network that reads a `text`. For the next token, it gives the scores after the last place.
+pub fn of_text(onnx: &Onnx, text: &Text, options: &Options) -> Result<Imported, Error> {
+    let is_next_token = options.head == Some(HeadKind::NextToken);
+    read(onnx, &text::feed(onnx, text, is_next_token)?, options)
 }
 
 /// What a graph makes of some lists of any reals, each given by its name and its length. The network
@@ -119,6 +139,7 @@ pub fn of_lists(
         }],
         bounds: Interval::ALL,
         tensors: lists.iter().map(fed).collect::<Result<_, Error>>()?,
+        wants_last_row: false,
     };
     read(onnx, &feed, options)
 }
@@ -169,6 +190,7 @@ fn read(onnx: &Onnx, feed: &Feed, options: &Options) -> Result<Imported, Error> 
         ending.scale = Scale::Logits;
     }
     let is_exact = !builder.is_approximate && ending.scale == Scale::Logits;
+    let seen = builder.seen;
     let network = assembled(builder, feed, &ending.logits)?;
     network.check_size().map_err(GraphError::too_large)?;
     let written = (!is_exact)
@@ -178,6 +200,7 @@ fn read(onnx: &Onnx, feed: &Feed, options: &Options) -> Result<Imported, Error> 
         network,
         shown: ending.shown,
         written,
+        seen,
     })
 }
 
@@ -216,6 +239,7 @@ fn assembled(
         input: feed.inputs[0],
         layers: builder.layers,
         head: Head::Classes,
+        repeats_tokens: false,
     };
     network.simplify();
     for layer in &network.layers {

@@ -2,6 +2,8 @@
 
 use super::call::{Call, axes, axis};
 use super::cell::Cell;
+use super::masked::{Gate, Masked};
+use super::text::outline_of_embedding;
 use super::value::{Outline, Value};
 use crate::error::{Outcome, require};
 use crate::onnx::proto::AttributeType;
@@ -63,6 +65,10 @@ fn value_after(call: &mut Call, value: &Value, moves: &[Move]) -> Outcome<Value>
             decision
                 .clone()
                 .moved(apply(decision.places.clone(), moves, |_| u32::MAX)?)
+        }
+        Value::Masked(own) => {
+            let gates = apply(own.gates.clone(), moves, |_| Gate::OPEN)?;
+            Masked::value(&own.text, value_after(call, &own.scores, moves)?, &gates)
         }
         // An activation that is still growing stays open.
         Value::Variable(_) if matches!(moves, [Move::Reshape(dims)] if dims == value.dims()) => {
@@ -337,6 +343,10 @@ pub fn split(call: &mut Call) -> Outcome<Vec<Value>> {
 }
 
 pub fn gather(call: &mut Call) -> Outcome<Value> {
+    if let (Value::Constant(table), Value::Outline(ids)) = (call.input(0)?, call.input(1)?) {
+        call.accept("axis");
+        return Ok(outline_of_embedding(call, &table, &ids.dims));
+    }
     let (dims, indices) = (dims(call)?, call.constant(1)?);
     let along = axis(call.int("axis", 0), dims.len())?;
     let result = [&dims[..along], indices.dims(), &dims[along + 1..]].concat();
@@ -371,6 +381,38 @@ pub fn gather_nd(call: &mut Call) -> Outcome<Value> {
             Move::Reshape([&[picked.iter().product()], rest].concat()),
             Move::Pick(0, positions, 0.0),
             Move::Reshape([outer, rest].concat()),
+        ],
+    )
+}
+
+pub fn gather_elements(call: &mut Call) -> Outcome<Value> {
+    let (dims, indices) = (dims(call)?, call.constant(1)?);
+    let along = axis(call.int("axis", 0), dims.len())?;
+    let fits = |axis: usize| axis == along || indices.dims()[axis] <= dims[axis];
+    require(
+        indices.dims().len() == dims.len() && (0..dims.len()).all(fits),
+        "its indices do not match the tensor",
+    )?;
+    let position = |(mut element, &index): (usize, &f32)| {
+        let (mut position, mut step) = (0, 1);
+        for (own, (&extent, &of_indices)) in dims.iter().zip(indices.dims()).enumerate().rev() {
+            position += step
+                * match own == along {
+                    true => axis(index as i64, extent)?,
+                    false => element % of_indices,
+                };
+            element /= of_indices;
+            step *= extent;
+        }
+        Ok(Some(position))
+    };
+    let positions = indices.data().iter().enumerate().map(position);
+    moved(
+        call,
+        &[
+            Move::Reshape(vec![product(&dims)]),
+            Move::Pick(0, positions.collect::<Outcome<_>>()?, 0.0),
+            Move::Reshape(indices.dims().to_vec()),
         ],
     )
 }

@@ -76,6 +76,7 @@ fn standard(name: &str) -> Option<Operator> {
         "Slice" => movement::slice,
         "Gather" => movement::gather,
         "GatherND" => movement::gather_nd,
+        "GatherElements" => movement::gather_elements,
         "Pad" => padding::pad,
         "Concat" => movement::concat,
         "Split" => return Some(Operator::Many(movement::split)),
@@ -87,7 +88,11 @@ fn standard(name: &str) -> Option<Operator> {
         "ScatterND" => constants::scatter,
         "CumSum" => constants::cumulative_sum,
         "Softmax" | "LogSoftmax" => softmax::softmax,
-        "ArgMax" => decision::arg_max,
+        "Trilu" => constants::triangle,
+        "ArgMax" => |call| match call.input(0)? {
+            Value::Constant(_) => constants::arg_max(call),
+            _ => decision::arg_max(call),
+        },
         "If" => |_| Err("its condition depends on the input".into()),
         _ => {
             return functions::function(name)

@@ -9,6 +9,7 @@ use super::cell::{Cell, Cells, Layout};
 use super::dense::project;
 use super::elementwise::applied;
 use super::product::sum_of_squares;
+use super::softmax::masked_maximum;
 use super::value::{Origin, Outline, Value, Variable};
 use crate::error::{Outcome, require, within};
 use crate::tensor::Array;
@@ -113,6 +114,7 @@ fn over(
             return Array::new(result, totals).map(Value::Constant);
         }
         _ if reduction == Reduction::Product => return Err("its input must be a constant".into()),
+        Value::Masked(_) if reduction == Reduction::Max => masked_maximum(call, input, gone)?,
         Value::Variable(variable)
             if reduction == Reduction::Sum
                 && count > FEW_CHANNELS

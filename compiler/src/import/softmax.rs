@@ -1,19 +1,22 @@
 //! A softmax inside a network: a maximum, a table for the exponentials, and a division by their sum.
 
-use super::builder::in_rows;
+use std::rc::Rc;
+
+use onn_model::Text;
+
+use super::builder::{Rows, in_rows};
 use super::call::{Call, axis};
-use super::cell::{Cell, Cells, Layout};
+use super::cell::{Cells, Layout};
 use super::decision;
 use super::elementwise::{applied, combined};
+use super::masked::{Gate, MASK};
 use super::product::inverse;
 use super::reduce;
 use super::value::{Outline, Value};
 use crate::error::{Outcome, require};
-use crate::float::Binary;
+use crate::float::{Binary, Curve};
 use crate::tensor::Array;
 
-/// A score whose constant part is so far below that of another in its row is masked.
-const MASK: f32 = 5e3;
 /// The largest score adds 1 to its row's total, less what rounding takes.
 const LEAST_TOTAL: f32 = 0.875;
 
@@ -38,66 +41,54 @@ pub fn softmax(call: &mut Call) -> Outcome<Value> {
 /// The softmax of `scores` along some `axes`, or its logarithm.
 pub fn along(call: &mut Call, scores: &Value, axes: &[usize], is_log: bool) -> Outcome<Value> {
     require(scores.size() > 0, "its input is empty")?;
-    let (order, rivals) = reduce::runs(scores.dims(), axes);
+    let (order, _) = reduce::runs(scores.dims(), axes);
     if scores.is_outline() {
         call.budget.activation(scores.dims());
         return Ok(Outline::value(scores.dims().to_vec()));
     }
     if let Value::Constant(_) = scores {
-        return of_rows(call, scores, scores, axes, is_log, None);
+        return of_open_rows(call, scores, axes, is_log);
     }
-    let moved = call.cells_of(scores)?.transpose(&order)?;
-    let rows = moved.reshape([&moved.dims()[..order.len() - axes.len()], &[rivals]].concat())?;
-    let (unmasked, is_open) = unmasked(&rows)?;
-    let held = held(call, &unmasked)?;
-    // A masked place repeats an open one of its row, so that it cannot be the maximum.
-    let mut rivals_of = held.data().to_vec();
-    for (row, is_open) in rivals_of
-        .chunks_mut(rivals)
-        .zip(is_open.data().chunks(rivals))
-    {
-        let open = row[is_open.iter().position(|&is_open| is_open).unwrap_or(0)];
-        let masked = row
-            .iter_mut()
-            .zip(is_open)
-            .filter(|(_, is_open)| !**is_open);
-        masked.for_each(|(cell, _)| *cell = open);
-    }
-    let contest = Array::new(rows.dims().to_vec(), rivals_of)?.into();
-    let mask = is_open.data().contains(&false).then_some(&is_open);
-    require(
-        !(is_log && mask.is_some()),
-        "the logarithm of a masked score is not finite",
-    )?;
-    let last = [rows.dims().len() - 1];
-    let result = of_rows(call, &held.into(), &contest, &last, is_log, mask)?;
+    let rows = InRows::new(call, scores, &order, axes.len())?;
+    let last = [rows.scores.dims().len() - 1];
+    let result = if rows.gates.data().iter().all(|&gate| gate == Gate::OPEN) {
+        let held = held(call, &rows.scores)?.into();
+        of_open_rows(call, &held, &last, is_log)?
+    } else {
+        require(!is_log, "the logarithm of a masked score is not finite")?;
+        let curve = exponential(Curve::argument());
+        let powers = call
+            .builder
+            .masked_exponentials(&rows.as_rows(), &curve)?
+            .into();
+        let total = total(call, &powers, &last)?;
+        call.builder.seen.has_closed_scores |= rows.gates.data().contains(&Gate::CLOSED);
+        combined(call, Binary::Div, &powers, &total)?
+    };
     let result = call.cells_of(&result)?;
     if !is_log {
         call.builder.mark_softmax(&result);
     }
-    let result = result.reshape(moved.dims().to_vec())?;
-    Ok(result.transpose(&inverse(&order))?.into())
+    let moved_dims = order.iter().map(|&axis| scores.dims()[axis]).collect();
+    Ok(result
+        .reshape(moved_dims)?
+        .transpose(&inverse(&order))?
+        .into())
 }
 
-/// The maximum is taken of the `contest`. Only the places that are open in the `mask` count.
-fn of_rows(
-    call: &mut Call,
-    scores: &Value,
-    contest: &Value,
-    axes: &[usize],
-    is_log: bool,
-    mask: Option<&Array<bool>>,
-) -> Outcome<Value> {
-    let largest = reduce::maximum(call, contest, axes)?;
+/// The greatest of some masked `scores` along some `axes`, which keep an extent of 1.
+pub fn masked_maximum(call: &mut Call, scores: &Value, axes: &[usize]) -> Outcome<Cells> {
+    let (order, _) = reduce::runs(scores.dims(), axes);
+    let rows = InRows::new(call, scores, &order, axes.len())?;
+    let largest = call.builder.masked_maximum(&rows.as_rows())?;
+    largest.reshape(reduce::without(scores.dims(), axes))
+}
+
+fn of_open_rows(call: &mut Call, scores: &Value, axes: &[usize], is_log: bool) -> Outcome<Value> {
+    let largest = reduce::maximum(call, scores, axes)?;
     let shifted = combined(call, Binary::Sub, scores, &largest)?;
-    // Rounding, or a masked score, can pass the maximum.
-    let mut powers = applied(call, &shifted, |_, x| Ok(x.min(0.0).then_rising(f32::exp)))?;
-    if let Some(mask) = mask {
-        let open = |cell, is_open| if is_open { cell } else { Cell::default() };
-        powers = call.cells_of(&powers)?.zip(mask, open)?.into();
-    }
-    let total = reduce::sum(call, &powers, axes)?;
-    let total = applied(call, &total, |_, x| Ok(x.max(LEAST_TOTAL)))?;
+    let powers = applied(call, &shifted, |_, x| Ok(exponential(x)))?;
+    let total = total(call, &powers, axes)?;
     if is_log {
         let logarithm = applied(call, &total, |_, x| Ok(x.then(f32::ln)))?;
         return combined(call, Binary::Sub, &shifted, &logarithm);
@@ -105,25 +96,68 @@ fn of_rows(
     combined(call, Binary::Div, &powers, &total)
 }
 
-/// The `rows` without the constants that mask them, and whether each place is open.
-fn unmasked(rows: &Cells) -> Outcome<(Cells, Array<bool>)> {
-    let length = rows.dims()[rows.dims().len() - 1];
-    let (mut cells, mut are_open) = (Vec::new(), Vec::new());
-    for row in rows.data().chunks(length) {
-        let highest = (row.iter().map(|cell| cell.offset)).fold(f32::NEG_INFINITY, f32::max);
-        require(highest > -1e30, "a whole row of its scores is masked")?;
-        for &cell in row {
-            let is_open = cell.offset > highest - MASK;
-            let offset = if is_open { cell.offset } else { 0.0 };
-            cells.push(Cell { offset, ..cell });
-            are_open.push(is_open);
+/// Rounding can take a score past its row's maximum.
+fn exponential(difference: Curve) -> Curve {
+    difference.min(0.0).then_rising(f32::exp)
+}
+
+fn total(call: &mut Call, powers: &Value, axes: &[usize]) -> Outcome<Value> {
+    let total = reduce::sum(call, powers, axes)?;
+    applied(call, &total, |_, x| Ok(x.max(LEAST_TOTAL)))
+}
+
+/// Scores with their rivals along the last axis, and with every mask taken out of them and into gates.
+struct InRows {
+    scores: Cells,
+    gates: Array<Gate>,
+    text: Option<Rc<Text>>,
+}
+
+impl InRows {
+    /// The `order` of axes puts the rivals in so many `last` ones.
+    fn new(call: &mut Call, scores: &Value, order: &[usize], last: usize) -> Outcome<Self> {
+        let (cells, gates, text) = match scores {
+            Value::Masked(own) => (
+                call.cells_of(&own.scores)?,
+                own.gates.clone(),
+                Some(own.text.clone()),
+            ),
+            _ => {
+                let cells = call.cells_of(scores)?;
+                let gates = cells.map(|_| Gate::OPEN);
+                (cells, gates, None)
+            }
+        };
+        let cells = cells.transpose(order)?;
+        let (outer, inner) = cells.dims().split_at(order.len() - last);
+        let length = inner.iter().product();
+        let dims = [outer, &[length]].concat();
+        let mut gates = gates.transpose(order)?.data().to_vec();
+        for (row, gates) in cells.data().chunks(length).zip(gates.chunks_mut(length)) {
+            let highest = (row.iter().map(|cell| cell.offset)).fold(f32::NEG_INFINITY, f32::max);
+            for (cell, gate) in row.iter().zip(&mut *gates) {
+                if cell.offset <= (highest - MASK).max(-1e30) {
+                    *gate = Gate::CLOSED;
+                }
+            }
+            // A row that is wholly masked has no value. Only the padding's can be, so any will do.
+            let first = gates.iter_mut().min().filter(|gate| **gate != Gate::CLOSED);
+            *first.ok_or("a whole row of its scores is masked")? = Gate::OPEN;
+        }
+        Ok(Self {
+            scores: cells.reshape(dims.clone())?,
+            gates: Array::new(dims, gates)?,
+            text,
+        })
+    }
+
+    fn as_rows(&self) -> Rows<'_> {
+        Rows {
+            scores: &self.scores,
+            gates: &self.gates,
+            text: self.text.as_deref(),
         }
     }
-    let dims = rows.dims().to_vec();
-    Ok((
-        Array::new(dims.clone(), cells)?,
-        Array::new(dims, are_open)?,
-    ))
 }
 
 /// The `rows` as a multiple of a tensor whose own rows they are.

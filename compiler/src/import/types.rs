@@ -127,6 +127,8 @@ fn only_picks(operator: &str) -> bool {
             | "Split"
             | "Gather"
             | "GatherND"
+            | "GatherElements"
+            | "Trilu"
             | "ArrayFeatureExtractor"
             | "Pad"
             | "Concat"

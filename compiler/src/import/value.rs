@@ -4,8 +4,10 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::builder::Builder;
+use super::by_length::ByLength;
 use super::cell::Cells;
 use super::decision::Decision;
+use super::masked::Masked;
 use crate::error::Outcome;
 use crate::float::Curve;
 use crate::tensor::{Array, product};
@@ -14,6 +16,8 @@ use crate::tensor::{Array, product};
 pub enum Value {
     Constant(Array<f32>),
     Variable(Variable),
+    ByLength(ByLength),
+    Masked(Rc<Masked>),
     /// The result of a softmax or an argmax, which the protocols work out from these logits.
     Decision(Decision),
     /// A tensor that depends on the input, while only shapes are followed.
@@ -154,6 +158,8 @@ impl Value {
         match self {
             Self::Constant(values) => values.dims(),
             Self::Variable(variable) => variable.argument().dims(),
+            Self::ByLength(own) => own.dims(),
+            Self::Masked(masked) => masked.gates.dims(),
             Self::Decision(decision) => decision.places.dims(),
             Self::Outline(outline) => &outline.dims,
             Self::Text(_) | Self::Unknown => &[],

@@ -44,8 +44,7 @@ pub struct Onnx {
 
 impl Onnx {
     pub fn load(path: &Path) -> Result<Self, Error> {
-        let bytes = read(path).map_err(|reason| Error::file(path, reason))?;
-        match Self::parse(bytes.into()) {
+        match Self::parse(read_file(path, FILE_BYTES)?.into()) {
             Ok(onnx) => Ok(Self {
                 path: Some(path.into()),
                 ..onnx
@@ -103,15 +102,19 @@ impl Onnx {
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, FileError> {
-    let metadata = fs::metadata(path)?;
-    if !metadata.is_file() {
-        return Err(FileError::NotAFile);
-    }
-    if metadata.len() > FILE_BYTES {
-        return Err(FileError::TooLarge { limit: FILE_BYTES });
-    }
-    Ok(fs::read(path)?)
+/// The whole of a file of at most `limit` bytes.
+pub fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
+    let read = || {
+        let metadata = fs::metadata(path)?;
+        if !metadata.is_file() {
+            return Err(FileError::NotAFile);
+        }
+        if metadata.len() > limit {
+            return Err(FileError::TooLarge { limit });
+        }
+        Ok(fs::read(path)?)
+    };
+    read().map_err(|reason| Error::file(path, reason))
 }
 
 /// The version of the standard operators, if it and that of [`ML`] are known.

@@ -1,13 +1,15 @@
 //! Makes the integer model layer by layer, running calibration images through it on the way.
 
-use onn_model::{Clamp, Coefficients, Op, Parameters, Product, Sum, Table, Tensor};
+use onn_model::{
+    Clamp, Coefficients, Map, Op, Parameters, Product, PublicTerm, Sum, Table, Tensor,
+};
 use rayon::prelude::*;
 
 use super::Sample;
 use super::held::{Held, ROUNDER};
-use super::widths::{Choice, Chooser, Grid, SLACK, zeros};
+use super::widths::{Choice, Chooser, Grid, MASK_SPAN_BITS, SLACK, zeros};
 use crate::dither::Dither;
-use crate::float::{Convolution, Interval, Linear, Step, add_scaled, maximum};
+use crate::float::{Convolution, Interval, Linear, Mask, Step, add_scaled, maximum};
 use crate::{Error, Progress};
 
 /// In a network of up to so many stages, a bias also undoes the mean error of the stages before it.
@@ -109,6 +111,13 @@ pub fn assemble(chooser: Chooser, sample: Sample, progress: Progress) -> Result<
                                 *sum += dither.next(rounded.choice.shift as u32) as f32;
                             }
                         }
+                        let flags = || assembly.values[Mask::INPUT][image].values();
+                        if network.repeats_tokens {
+                            network.repeat_tokens(index, &flags(), &mut sums);
+                        }
+                        if let Some(mask) = &linear.mask {
+                            mask.fill(&flags(), &mut sums, 0.0);
+                        }
                         clamped(&sums, &rounded.choice, bounds)
                     })
                     .into_iter()
@@ -175,7 +184,7 @@ pub fn assemble(chooser: Chooser, sample: Sample, progress: Progress) -> Result<
             .step
             .inputs()
             .into_iter()
-            .filter(|&input| readers[input].last() == Some(&index))
+            .filter(|&input| input >= inputs.len() && readers[input].last() == Some(&index))
         {
             assembly.values[input] = Vec::new();
             assembly.gathered_means[input] = None;
@@ -266,7 +275,7 @@ impl Assembly<'_> {
             bias: bias.collect(),
             ..real.clone()
         };
-        let coefficients = Coefficients {
+        let mut coefficients = Coefficients {
             kernels: Vec::new(),
             bias: linear.bias.iter().map(|&bias| bias as i32).collect(),
             zeros: vec![zeros(product, &self.grids)],
@@ -276,6 +285,7 @@ impl Assembly<'_> {
             ..Sum::new(shape, Vec::new())
         };
         let clamped_bits = choice.shift as u32 + choice.grid.largest.ilog2();
+        add_mask(real, clamped_bits, &mut sum, &mut coefficients);
         coefficients.fit(&mut sum, &self.tensors, Some(clamped_bits));
         Ok(Rounded {
             choice,
@@ -362,16 +372,22 @@ impl Assembly<'_> {
                 self.mean(tensor)
             }
         };
-        let wanted = if is_at_floor {
+        // A look-up's weights are rounded to the nearest, and its inputs have no mean.
+        let wanted = if real.is_look_up() {
+            &real.bias
+        } else if is_at_floor {
             &real.apply(network, shape, |tensor| {
                 self.grids[tensor].real_values(&steps(tensor))
             })
-        } else if network.layers.len() > SHALLOW {
+        } else if network.layers.len() > SHALLOW || real.mask.is_some() {
             &real.apply(network, shape, |tensor| self.real_mean(tensor))
         } else {
             &stage.mean
         };
-        let unbiased = linear.apply(network, shape, steps);
+        let unbiased = match real.is_look_up() {
+            true => linear.bias.clone(),
+            false => linear.apply(network, shape, steps),
+        };
         for (at, bias) in linear.bias.iter_mut().enumerate() {
             let channel = at / shape.area();
             *bias = ((wanted[at] - choice.grid.ranges[channel].low) / units[channel] + rounding
@@ -380,15 +396,8 @@ impl Assembly<'_> {
         }
 
         let whole = |values: &[f32]| values.iter().map(|&value| value as i32).collect::<Vec<_>>();
-        let coefficients = Coefficients {
-            kernels: linear
-                .convolutions
-                .iter()
-                .map(|convolution| whole(&convolution.weights))
-                .collect(),
-            bias: whole(&linear.bias),
-            zeros: Vec::new(),
-        };
+        let kernels = linear.convolutions.iter().map(|own| whole(&own.weights));
+        let mut coefficients = Coefficients::new(kernels.collect(), whole(&linear.bias));
         let mut sum = Sum::new(
             shape,
             real.convolutions
@@ -396,6 +405,9 @@ impl Assembly<'_> {
                 .map(|convolution| convolution.term.clone())
                 .collect(),
         );
+        if let Some(clamped_bits) = clamped_bits {
+            add_mask(real, clamped_bits, &mut sum, &mut coefficients);
+        }
         coefficients.fit(&mut sum, &self.tensors, clamped_bits);
         Ok(Rounded {
             choice,
@@ -403,6 +415,21 @@ impl Assembly<'_> {
             coefficients,
             linear,
         })
+    }
+}
+
+/// If the `real` stage has a mask, lowers the sums that it closes to below their clamp.
+fn add_mask(real: &Linear, clamped_bits: u32, sum: &mut Sum, coefficients: &mut Coefficients) {
+    let Some(Mask(view)) = real.mask.clone() else {
+        return;
+    };
+    let shift = clamped_bits + MASK_SPAN_BITS;
+    sum.public_terms.push(PublicTerm {
+        input: Mask::INPUT,
+        map: Map::Spread { view, shift },
+    });
+    for bias in &mut coefficients.bias {
+        *bias = bias.saturating_sub(1 << shift);
     }
 }
 

@@ -37,6 +37,12 @@ impl Covariance {
     pub fn new(convolution: &Convolution) -> Self {
         let (fan_in, groups) = (convolution.term.fan_in(), convolution.term.groups);
         let block = fan_in.div_ceil(fan_in.div_ceil((ENTRIES / (fan_in * groups)).clamp(1, BLOCK)));
+        // A look-up reads one weight at a time, so no errors can cancel.
+        let groups = if convolution.term.is_look_up {
+            0
+        } else {
+            groups
+        };
         let sizes = (0..groups).flat_map(|_| {
             (0..fan_in)
                 .step_by(block)
@@ -59,6 +65,9 @@ impl Covariance {
         number: usize,
     ) {
         let term = &convolution.term;
+        if term.is_look_up {
+            return;
+        }
         let (source, shape) = (convolution.source(input, centred), term.source_shape(input));
         let count = POSITIONS.div_ceil(output.width).min(output.height);
         // A large prime scatters the first row over the plane.
@@ -79,6 +88,12 @@ impl Covariance {
     /// `widths` are those of the ranges of the input's channels.
     pub fn factor(mut self, convolution: &Convolution, widths: &[f32]) -> Rounder {
         let term = &convolution.term;
+        if term.is_look_up {
+            return Rounder {
+                factors: self,
+                variances: Vec::new(),
+            };
+        }
         let (taps, pooled) = (
             term.window.taps(),
             term.pool.as_ref().map_or(1, |pool| pool.window.taps()),
@@ -131,6 +146,13 @@ impl Rounder {
         output_units: &[f32],
     ) -> Vec<f32> {
         let (term, Covariance { block, blocks, .. }) = (&convolution.term, &self.factors);
+        if term.is_look_up {
+            let rows = convolution.rows().flat_map(|(output, _, weights)| {
+                (weights.iter())
+                    .map(move |weight| (weight / output_units[output]).round_ties_even())
+            });
+            return rows.collect();
+        }
         let (taps, group_blocks) = (term.window.taps(), blocks.len() / term.groups);
         let mut rounded = vec![0.0; convolution.weights.len()];
         let rows: Vec<_> = convolution.rows().collect();

@@ -1,5 +1,7 @@
 //! Runs the float network on the calibration images, and keeps what quantising needs to know.
 
+use std::borrow::Cow;
+
 use onn_model::{Dimension, Max};
 use rayon::prelude::*;
 
@@ -8,7 +10,7 @@ use super::rounding::{Covariance, Rounder};
 use super::tables::{Fit, Profile};
 use super::ties::{self, Ties};
 use super::{Sample, margins};
-use crate::float::{Convolution, Curve, Interval, Network, Step, Trace, add_scaled, dot};
+use crate::float::{Convolution, Curve, Interval, MASKED, Network, Step, Trace, add_scaled, dot};
 use crate::{Error, Progress};
 
 /// Images whose traces are held at once. It is fixed so that no result depends on the processor count.
@@ -29,6 +31,8 @@ pub struct Stage {
     pub ties: Ties,
     /// Whether a table reads it, which a product reads in turn.
     feeds_factor: bool,
+    /// Whether it has a mask, under which a table that reads it must give exactly 0.
+    is_masked: bool,
     /// The mean of each sum.
     pub mean: Vec<f32>,
     /// One for each channel, or for each band of channels that share a grid.
@@ -88,6 +92,7 @@ impl Survey {
             gains: vec![0.0; layers[index].shape.channels],
             ties: ties[index + 1].clone(),
             feeds_factor: readers[index + 1].iter().any(is_factor_table),
+            is_masked: layers[index].mask().is_some(),
             ..Stage::default()
         };
         let mut stages: Vec<Stage> = (0..layers.len()).map(stage).collect();
@@ -126,7 +131,7 @@ impl Survey {
                         moments
                             .iter_mut()
                             .zip(sums.chunks(band_size(index)))
-                            .for_each(|(all, band)| all.add(band));
+                            .for_each(|(all, band)| all.add(&stage.open(band)));
                     }
                 });
             progress(
@@ -292,7 +297,19 @@ impl Stage {
 
     /// That of the table of `curve` that reads this layer.
     pub fn profile(&self, curve: &Curve) -> Profile {
-        Profile::new(self.arguments(), curve, self.feeds_factor)
+        let profile = Profile::new(self.arguments(), curve, self.feeds_factor);
+        match self.is_masked {
+            true => profile.starting_at_zero(),
+            false => profile,
+        }
+    }
+
+    /// Those of its `sums` that are not masked. Histograms leave the others out by their reach.
+    fn open<'a>(&self, sums: &'a [f32]) -> Cow<'a, [f32]> {
+        match self.is_masked {
+            true => sums.iter().copied().filter(|&sum| sum != MASKED).collect(),
+            false => sums.into(),
+        }
     }
 }
 

@@ -18,6 +18,9 @@ const MISFIT_FACTOR: f64 = 2.0;
 /// A cell narrower than so many of the histogram's bins is taken to be evenly filled.
 const BINS_IN_A_CELL: f32 = 4.0;
 
+/// A result of so many times the weight of all arguments is met to well within a step.
+const PINNING_WEIGHT: f64 = 1e4;
+
 /// A curve, and where its arguments lie.
 pub struct Profile {
     curve: Curve,
@@ -26,6 +29,8 @@ pub struct Profile {
     below: Vec<Mass>,
     /// Whether a product reads the table.
     is_factor: bool,
+    /// Whether the first entry must be exactly 0.
+    starts_at_zero: bool,
 }
 
 /// The size of a table, which is all that its price depends on.
@@ -106,6 +111,15 @@ impl Profile {
             reach: histogram.reach,
             below,
             is_factor,
+            starts_at_zero: false,
+        }
+    }
+
+    /// The same, for a table whose first entry stands for masked arguments.
+    pub fn starting_at_zero(self) -> Self {
+        Self {
+            starts_at_zero: true,
+            ..self
         }
     }
 
@@ -152,7 +166,7 @@ impl Profile {
             return Vec::new();
         }
         let fit = |bits: u32| {
-            let (scale, error) = runs.scale(bits, self.is_factor);
+            let (scale, error) = runs.scale(bits, self.is_factor || self.starts_at_zero);
             Fit {
                 layout: Layout {
                     input_bits,
@@ -280,6 +294,9 @@ impl Profile {
         for (cell, result, beyond) in ends {
             masses[cell] = masses[cell].plus(beyond.weight, Mass::of(result.into()));
             cut += beyond.squares_about(result.into());
+        }
+        if self.starts_at_zero {
+            masses[0] = masses[0].plus(PINNING_WEIGHT, Mass::of(0.0));
         }
         Cells {
             masses,

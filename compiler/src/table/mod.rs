@@ -21,6 +21,7 @@ pub fn compile(
     options: &Options,
     progress: Progress,
 ) -> Result<Compiled, Error> {
+    options.refuse_text_options(&onnx)?;
     let table = Table::open_sheet(path, options.table.sheet.as_deref());
     let table = table.map_err(|error| Error::file(path, error))?;
     let output = import::output(&onnx, options)?;

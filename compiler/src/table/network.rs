@@ -31,7 +31,7 @@ pub fn compile(
     let inputs = (image.transpose()?.map(Input::Image).into_iter()).chain([Input::Row(row)]);
     let float = FloatModel::new(onnx, imported, inputs.collect(), options)?;
 
-    let rows = Rows::read(&path, &float.inputs, options)?;
+    let rows = Rows::read(&[path], &float.inputs, &options.table)?;
     rows.check_enough()?;
     let calibration = Calibration::of_rows(rows, &float.inputs, &float.network);
     float.compile_with(&calibration, None, progress)

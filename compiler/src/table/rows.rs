@@ -1,14 +1,14 @@
 //! Reads the calibration rows as a client would, and keeps a bounded number of different ones.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use onn_encoding::sample::{self, Pending, Sample};
 use onn_model::Input;
 use rayon::prelude::*;
 
 use crate::calibration::{FEWEST, most_kept};
-use crate::{Error, Options, TableError};
+use crate::{Error, TableError};
 
 #[derive(Default)]
 pub struct Rows {
@@ -16,28 +16,34 @@ pub struct Rows {
     pub samples: Vec<Vec<u16>>,
     /// Rows that the model cannot take, copies, and those past the limit.
     pub unused: usize,
-    /// The table, and the images that were read.
+    /// The tables, texts and images that were read.
     pub files: Vec<PathBuf>,
     /// Those of the DICOM images.
     pub modalities: BTreeSet<String>,
 }
 
 impl Rows {
-    pub fn read(path: &Path, inputs: &[Input], options: &Options) -> Result<Self, Error> {
+    /// From some `files`, each of which is a table or one text.
+    pub fn read(
+        files: &[PathBuf],
+        inputs: &[Input],
+        options: &sample::Options,
+    ) -> Result<Self, Error> {
         let size = inputs
             .iter()
             .flat_map(Input::tensors)
             .map(|tensor| tensor.shape.size());
         let most = most_kept(size.sum::<usize>() * size_of::<u16>());
-        let all = sample::open(path, inputs, &options.table);
-        let offered = all.rows().unwrap_or(1) as usize;
-        let chosen: Vec<Pending> = all.pending().step_by(offered.div_ceil(most)).collect();
+        let all = Vec::from_iter(files.iter().map(|file| sample::open(file, inputs, options)));
+        let offered = all.iter().map(|own| own.rows().unwrap_or(1)).sum::<u64>() as usize;
+        let pending = all.into_iter().flat_map(sample::Samples::pending);
+        let chosen: Vec<Pending> = pending.step_by(offered.div_ceil(most)).collect();
         let samples: Vec<Sample> = (chosen.into_par_iter())
             .flat_map_iter(|row| row.finish().into_iter().take(1))
             .collect();
 
         let mut rows = Self {
-            files: vec![path.into()],
+            files: files.to_vec(),
             ..Self::default()
         };
         let (mut seen, mut faults) = (HashSet::new(), Vec::new());
@@ -47,7 +53,7 @@ impl Rows {
         } in samples
         {
             let fault = |cause: String| TableError::Unreadable {
-                path: path.into(),
+                path: origin.file.clone(),
                 line: origin.line,
                 cause,
             };

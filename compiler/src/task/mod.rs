@@ -29,6 +29,15 @@ pub fn meaning(
     logits: usize,
     options: &Options,
 ) -> Result<Meaning, Error> {
+    if options.head == Some(HeadKind::NextToken) {
+        let head = head(HeadKind::NextToken, shown, logits, options)?;
+        let task = Task {
+            is_next_token: true,
+            ..Task::new(head, vec![String::new(); logits])
+        };
+        let is_settled = true;
+        return Ok(Meaning { task, is_settled });
+    }
     let names = options.labels.as_ref().map(Labels::read).transpose()?;
     let kind = kind(shown, logits, names.as_ref().map(Vec::len), options)?;
     let head = head(kind.unwrap_or(HeadKind::Classes), shown, logits, options)?;

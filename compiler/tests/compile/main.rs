@@ -10,6 +10,7 @@ mod loading;
 mod operators;
 mod refusals;
 mod tables;
+mod text;
 mod values;
 mod written;
 

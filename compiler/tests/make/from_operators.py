@@ -309,6 +309,7 @@ def movement() -> None:
     refused("add up", second_part([1, 1], axis=1))
     scores(node("Gather", [[-1, 0], [2, 2]], axis=2))
     scores(node("Gather", 0))
+    scores(node("GatherElements", [[[[0, -1], [2, 2]], [[4, 1], [0, 3]]]], axis=2))
     scores(node("GatherND", [[0, -1], [0, 1]], batch_dims=0))
     refused("batch axes", node("GatherND", [[1]], batch_dims=1))
     scores(node("Pad", pads=[0, 0, 1, 0, 0, 1, 0, -2], value=0.5), 10)

@@ -6,6 +6,7 @@ import numpy as np
 from cases import Build, Graph, answers, constant, refused
 from cases import compiled_scores as scores
 from cases import scores as float_scores
+from onnx import TensorProto as Type
 
 TOKENS = (1, 5, 8)
 
@@ -110,10 +111,19 @@ def running_sum(axis: int, **attributes: Any) -> Build:
     return lambda g: g("CumSum", reals(2, 3, 2), axis, **attributes)
 
 
+def greatest_place(**attributes: Any) -> Build:
+    ties = [[[1.0, 3.0, 3.0], [2.0, 2.0, 0.0]], [[0.0, 5.0, 1.0], [7.0, 5.0, 7.0]]]
+    return lambda g: g.cast(g("ArgMax", ties, **attributes), Type.FLOAT)
+
+
 def norms() -> None:
     constant(standardised)
     constant(lambda g: g("ScatterND", reals(3, 2, 2), [[2, 0], [-3, 1]], -reals(2, 2)))
     refused("replace", unary("ScatterND", [[0]], reals(1, 3, 5, 6), reduction="add"))
+    constant(lambda g: g("Trilu", reals(2, 3, 4)))
+    constant(lambda g: g("Trilu", reals(4, 3), -1, upper=0))
+    constant(greatest_place(axis=1, keepdims=0))
+    constant(greatest_place(axis=-1, select_last_index=1))
     constant(running_sum(1))
     constant(running_sum(-1, exclusive=1, reverse=1))
     scores(written_norm, dims=TOKENS)

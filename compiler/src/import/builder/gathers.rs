@@ -157,7 +157,12 @@ impl Builder {
         })
     }
 
-    fn gather(&mut self, input: usize, sources: &[Option<u32>], shape: Shape) -> Outcome<usize> {
+    pub(super) fn gather(
+        &mut self,
+        input: usize,
+        sources: &[Option<u32>],
+        shape: Shape,
+    ) -> Outcome<usize> {
         self.count_values(sources.len())?;
         let view = View::of(sources);
         let tensor = self.layer(shape, Step::Gather(Gather { input, view, shape }))?;

@@ -3,15 +3,18 @@
 mod dense;
 mod gathers;
 mod layouts;
+mod masks;
 mod pools;
 mod products;
 mod softmaxes;
+mod text;
 
 use std::collections::{HashMap, HashSet};
 
 use onn_model::{Axis, Dimension, Max, Shape, Tensor, limits};
 
 pub use self::layouts::in_rows;
+pub use self::masks::Rows;
 pub use self::softmaxes::Mixture;
 use super::affine::{Affine, Kernel};
 use super::cell::{Cell, Cells, Layout, selections};
@@ -48,6 +51,7 @@ pub struct Builder {
     pub keeps_rounding: bool,
     /// Whether any rounding has been left out.
     pub is_approximate: bool,
+    pub seen: super::Seen,
     /// Values and weights in all maps and layers so far.
     size: usize,
 }
@@ -95,6 +99,7 @@ impl Builder {
             name: String::new(),
             keeps_rounding: false,
             is_approximate: false,
+            seen: super::Seen::default(),
             size: 0,
         }
     }
@@ -205,9 +210,7 @@ impl Builder {
     /// The map that `planes` spell out.
     pub fn lower(&mut self, planes: &[Cell], shape: Shape) -> Outcome<Affine> {
         let select = |pieces| selections(planes, shape, pieces, |map| self.maps[map].shape);
-        let is_cheap = |found: &Vec<_>| {
-            found.len() <= MANY_WINDOWS || found.len() <= MANY_WINDOWS + maps_under(planes).len()
-        };
+        let is_cheap = |found: &Vec<_>| found.len() <= MANY_WINDOWS + maps_under(planes).len();
         let mut sum = Affine {
             shape,
             parts: Vec::new(),

@@ -6,7 +6,7 @@ use onn_model::{Factor, Product, Shape, Sizes, View, Window, limits};
 
 use super::{Builder, checked_shape, maps_under};
 use crate::error::{Outcome, require, within};
-use crate::float::{Interval, Linear, Step, add_scaled, coordinates};
+use crate::float::{Interval, Linear, Step, coordinates};
 use crate::import::affine::{Affine, Kernel, Part, Row};
 use crate::import::cell::{Cell, Cells, Layout};
 use crate::tensor::Array;
@@ -98,6 +98,32 @@ impl Builder {
             sizes,
             &layout.order,
         )
+    }
+
+    /// If a `map` is a product, and `planes` are its results plus constants: that product again, as a
+    /// stage of just those. So what is added to an attention's scores becomes their bias.
+    pub(super) fn product_as(
+        &mut self,
+        map: usize,
+        planes: &[Cell],
+        shape: Shape,
+    ) -> Outcome<Option<usize>> {
+        let layer = (self.maps[map].as_tensor()).and_then(|tensor| tensor.checked_sub(1));
+        let Some(Step::Clamp(linear, _)) = layer.map(|layer| &self.layers[layer].step) else {
+            return Ok(None);
+        };
+        let index = |cell: &Cell| Some(cell.place().filter(|_| cell.scale == 1.0)?.1);
+        let indices: Option<Vec<usize>> = planes.iter().map(index).collect();
+        let (Some(mut product), Some(indices), None) =
+            (linear.product.clone(), indices, &linear.mask)
+        else {
+            return Ok(None);
+        };
+        let results = product.result.sources(product.sizes.results());
+        product.result = View::of(&Vec::from_iter(indices.iter().map(|&index| results[index])));
+        let bias =
+            (planes.iter().zip(indices)).map(|(cell, index)| cell.offset + linear.bias[index]);
+        self.product_layer(product, shape, bias.collect()).map(Some)
     }
 
     fn product_layer(&mut self, product: Product, shape: Shape, bias: Vec<f32>) -> Outcome<usize> {
@@ -197,18 +223,10 @@ impl Builder {
             self.maps[map].shape == shape && planes.iter().enumerate().all(is_own)
         });
         if let Some(map) = whole_map {
-            let mut offsets: Vec<f32> = planes.iter().map(|cell| cell.offset).collect();
-            if offsets.iter().all(|&offset| offset == 0.0) {
+            if planes.iter().all(|cell| cell.offset == 0.0) {
                 self.tensor_of(map)?;
-            } else if let Some(layer) = self.maps[map]
-                .as_tensor()
-                .and_then(|own| own.checked_sub(1))
-                && let Step::Clamp(linear, _) = &self.layers[layer].step
-                && let Some(product) = linear.product.clone()
-            {
-                // An attention's mask becomes the bias of its scores.
-                add_scaled(&mut offsets, 1.0, &linear.bias);
-                return self.product_layer(product, shape, offsets);
+            } else if let Some(tensor) = self.product_as(map, planes, shape)? {
+                return Ok(tensor);
             }
         }
         let affine = self.lower(planes, shape)?;

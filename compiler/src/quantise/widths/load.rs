@@ -45,7 +45,8 @@ pub fn hull(loads: &[Load]) -> Interval {
 /// For each convolution, the tensor that it reads and its share of the error of rounding the weights.
 pub fn shares_of_error(linear: &Linear, stage: &Stage, grids: &[Grid]) -> Vec<(usize, f64)> {
     let mut shares = Vec::new();
-    for (convolution, rounder) in linear.convolutions.iter().zip(&stage.rounders) {
+    let terms = linear.convolutions.iter().zip(&stage.rounders);
+    for (convolution, rounder) in terms.filter(|(own, _)| !own.term.is_look_up) {
         let term = &convolution.term;
         let units = &grids[term.input].units()[term.channels.clone()];
         let in_steps = (rounder.variances.iter().zip(units))
@@ -71,6 +72,15 @@ pub fn loads(linear: &Linear, stage: &Stage, grids: &[Grid]) -> Vec<Load> {
         .collect();
     for (convolution, rounder) in linear.convolutions.iter().zip(&stage.rounders) {
         let term = &convolution.term;
+        if term.is_look_up {
+            for (output, _, weights) in convolution.rows() {
+                let load = &mut loads[output];
+                load.worst = load.worst + Interval::around(weights).join(Interval::point(0.0));
+                load.squares += dot(weights, weights);
+                load.variance += 1.0 / 12.0;
+            }
+            continue;
+        }
         let (grid, units) = (&grids[term.input], grids[term.input].units());
         let gain = term.pool.as_ref().map_or(1.0, pool_gain);
         // One of each for every weight of a row, so that a row takes a few inner products.

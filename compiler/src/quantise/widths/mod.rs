@@ -18,6 +18,8 @@ use crate::quantise::tariff::USUAL_BITS;
 
 /// Room for the worst case to grow when the weights are rounded.
 pub const SLACK: f32 = 1.04;
+/// A mask lowers a sum by `2^this` times the span of its clamp.
+pub const MASK_SPAN_BITS: u32 = 1;
 /// Errors of weights repeat at every position, so they add up faster than independent ones.
 const WEIGHT_ERROR_FACTOR: f64 = 2.0;
 /// The least for a layer that calibration never woke. Coarser steps would make its readers' weights
@@ -188,8 +190,13 @@ impl Chooser<'_> {
             }
             Step::Clamp(linear, bounds) => {
                 let loads = loads(linear, stage, grids);
-                self.argument(index, &loads, slack)
-                    .or_else(|| self.clamp(index, &loads, bounds, slack))
+                // Calibration has few of the tokens, and the others must not be cut off.
+                let headroom = match linear.is_look_up() {
+                    true => f32::INFINITY,
+                    false => self.headroom,
+                };
+                (self.argument(index, &loads, slack))
+                    .or_else(|| Self { headroom, ..self }.clamp(index, &loads, bounds, slack))
             }
         };
         choice.ok_or_else(|| Error::TooWide {
@@ -273,6 +280,7 @@ impl Chooser<'_> {
         let choose = |fits: &[Fit]| {
             let (of_table, fit) = self.best_fit(table, fits)?;
             let (range, bits) = (fit.arguments(), fit.layout.input_bits);
+            let worst = self.with_mask(index, worst, range.width());
             let top = (2..limits::SUM_BITS - bits)
                 .find(|&top| needed_width(worst, range, top, slack) <= range.width())?;
             let grid = Grid {
@@ -315,7 +323,13 @@ impl Chooser<'_> {
             Head::Values(_) => 0..=40,
             _ => -16..=40,
         };
-        let (_, choice) = self.best_shift(index, loads, &gains, grid, whole_bits, shifts)?;
+        // Choosing among many classes on shares takes a bit for the difference of two logits.
+        let has_many = self.network.head == Head::Classes && loads.len() >= limits::MANY_CLASSES;
+        let chooser = Self {
+            spare_bits: self.spare_bits + i32::from(has_many),
+            ..self
+        };
+        let (_, choice) = chooser.best_shift(index, loads, &gains, grid, whole_bits, shifts)?;
         Some(choice)
     }
 
@@ -351,6 +365,7 @@ impl Chooser<'_> {
                 let (mut ranges, mut is_widened) = (Vec::with_capacity(loads.len()), false);
                 for ((choices, &worst), &bounds) in stage.ranges.iter().zip(&worst).zip(&bounds) {
                     let range = self.with_headroom(choices[bits as usize], worst, bounds);
+                    let worst = self.with_mask(index, worst, range.width());
                     let needed = needed_width(worst, range, top, slack);
                     is_widened |= needed > range.width();
                     if needed <= bounds.width() {
@@ -382,6 +397,14 @@ impl Chooser<'_> {
             }
         }
         best.map(|(_, choice)| choice)
+    }
+
+    /// The `worst` case of the sum at `index` with its mask, if it has one. Its clamp has that `span`.
+    fn with_mask(self, index: usize, worst: Interval, span: f32) -> Interval {
+        match self.network.layers[index].mask() {
+            Some(_) => worst + Interval::new(-span * f32::from(1u8 << MASK_SPAN_BITS), 0.0),
+            None => worst,
+        }
     }
 
     fn fewest_bits(self, index: usize) -> u32 {

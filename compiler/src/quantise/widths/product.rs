@@ -61,6 +61,7 @@ impl Chooser<'_> {
                 };
                 *range = Interval::new(low, low + span * unit);
                 let sums = worst + (biases[channel] + Interval::point(-low)) * unit.recip();
+                let sums = self.with_mask(index, sums, span);
                 // A step covers the rounding offset and the move to a zero.
                 half_range = half_range.max((span - sums.low).max(sums.high) + span / steps as f32);
                 let step = f64::from(range.width()) / f64::from(steps);
