@@ -11,7 +11,7 @@ use onn_proto::{DEFAULT_ADDRESS, ModelInfo};
 use crate::connection::Connection;
 use crate::retry::Retries;
 use crate::target::Target;
-use crate::{Error, HintCache, Session};
+use crate::{Error, HintCache, Session, Tokenizer};
 
 /// One server, and the settings of the sessions with it. Each session makes its own connection.
 #[derive(Clone)]
@@ -20,6 +20,8 @@ pub struct Client {
     pub(crate) hint_cache: Option<HintCache>,
     /// The hint that a session loaded last, for another of the same model to share.
     pub(crate) loaded_hint: Arc<Mutex<Option<LoadedHint>>>,
+    /// Likewise. Its texts then take turns, whichever session they are for.
+    pub(crate) loaded_tokenizer: Arc<Mutex<Option<Arc<Tokenizer>>>>,
     pub(crate) timeout: Duration,
     pub(crate) retries: u32,
     pub(crate) observer: Arc<dyn Fn(Event<'_>) + Send + Sync>,
@@ -38,6 +40,8 @@ pub enum Event<'a> {
     },
     /// The hint could not be cached. The session works, but the next downloads it again.
     HintNotCached(&'a io::Error),
+    /// Nor could the tokenizer.
+    TokenizerNotCached(&'a io::Error),
     /// The call failed for this reason, and will be made again on a new connection.
     Reconnecting(&'a Error),
 }
@@ -70,13 +74,14 @@ impl Client {
             target,
             hint_cache: onn_console::default_cache_folder().map(HintCache::new),
             loaded_hint: Arc::default(),
+            loaded_tokenizer: Arc::default(),
             timeout: Self::DEFAULT_TIMEOUT,
             retries: Self::DEFAULT_RETRIES,
             observer: Arc::new(|_| {}),
         })
     }
 
-    /// Keeps hints in `cache` in place of the user's cache folder, or with `None` nowhere.
+    /// Keeps hints and tokenizers in `cache` in place of the user's cache folder, or with `None` nowhere.
     pub fn with_hint_cache(self, hint_cache: Option<HintCache>) -> Self {
         Self { hint_cache, ..self }
     }
@@ -117,7 +122,7 @@ impl Client {
         Session::describe(self, model)
     }
 
-    /// Opens a session with the named model, or else the server's default, and gets its hint.
+    /// Opens a session with the named model, or else the server's default, and gets its hint and tokenizer.
     pub fn open(&self, model: Option<&str>) -> Result<Session, Error> {
         Session::open(self.clone(), model.unwrap_or_default())
     }

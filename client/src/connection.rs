@@ -138,8 +138,9 @@ impl Connection {
     }
 
     /// Stops at `size` bytes, and reports those received on the way. The caller verifies them.
-    pub(crate) fn hint(
+    pub(crate) fn download(
         &self,
+        kind: Download,
         digest: &[u8; 32],
         size: u64,
         progress: impl Fn(u64),
@@ -147,24 +148,34 @@ impl Connection {
         let request = HintRequest {
             digest: digest.to_vec().into(),
         };
-        let mut chunks = self.wait(self.rpc().hint(request))?.into_inner();
+        let (response, name) = match kind {
+            Download::Hint => (self.wait(self.rpc().hint(request)), "hint"),
+            Download::Tokenizer => (self.wait(self.rpc().tokenizer(request)), "tokenizer"),
+        };
+        let mut chunks = response?.into_inner();
         self.meter.add_round_trips(1);
         // With room for the last chunk's excess, it is never moved, and so never held twice.
-        let mut hint = Vec::with_capacity(size as usize + onn_proto::MAX_GRPC_MESSAGE);
-        while (hint.len() as u64) < size {
+        let mut file = Vec::with_capacity(size as usize + onn_proto::MAX_GRPC_MESSAGE);
+        while (file.len() as u64) < size {
             // One deadline covers a whole payload's worth, however finely the server cuts it.
-            let goal = size.min((hint.len() + onn_proto::MAX_PAYLOAD) as u64);
+            let goal = size.min((file.len() + onn_proto::MAX_PAYLOAD) as u64);
             self.wait(async {
-                while (hint.len() as u64) < goal {
-                    let cut_short = || Status::internal("the hint was cut short");
-                    hint.extend_from_slice(&chunks.message().await?.ok_or_else(cut_short)?.data);
+                while (file.len() as u64) < goal {
+                    let cut_short = || Status::internal(format!("the {name} was cut short"));
+                    file.extend_from_slice(&chunks.message().await?.ok_or_else(cut_short)?.data);
                 }
                 Ok(())
             })?;
-            progress(hint.len() as u64);
+            progress(file.len() as u64);
         }
-        Ok(hint)
+        Ok(file)
     }
+}
+
+/// What a server gives out apart from a session.
+pub(crate) enum Download {
+    Hint,
+    Tokenizer,
 }
 
 impl From<Fault> for Error {

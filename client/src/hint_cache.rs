@@ -8,6 +8,8 @@ use std::time::SystemTime;
 
 /// The version is in the folder's name, since an entry is nothing but the hint.
 const FOLDER: &str = "hints-v1";
+const FOLDER_OF_TOKENIZERS: &str = "tokenizers-v1";
+const LIMIT_OF_TOKENIZERS: u64 = 200_000_000;
 
 /// How a hint of release 0.1.0 starts. No session uses one, but a journal's keys from that release
 /// rest on its digest. So one that has to go leaves this much behind, under its name.
@@ -37,6 +39,14 @@ impl HintCache {
     /// Holds the cache to `limit` bytes. A hint that is larger is not kept.
     pub fn with_limit(self, limit: u64) -> Self {
         Self { limit, ..self }
+    }
+
+    /// The cache beside this one, whose entries are tokenizers' files.
+    pub(crate) fn for_tokenizers(&self) -> Self {
+        Self {
+            folder: self.folder.with_file_name(FOLDER_OF_TOKENIZERS),
+            limit: self.limit.min(LIMIT_OF_TOKENIZERS),
+        }
     }
 
     pub(crate) fn read(&self, digest: &[u8; 32], size: u64) -> Option<Vec<u8>> {

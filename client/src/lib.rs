@@ -1,4 +1,4 @@
-//! Classify a scan or a table's row with a model that you never see, on a server that never sees it.
+//! Classify a scan, a table's row or a text with a model that you never see, on a server that never sees it.
 //!
 //! ```no_run
 //! use onn_client::{Client, scan};
@@ -51,10 +51,29 @@
 //! # Ok::<(), onn_client::Error>(())
 //! ```
 //!
+//! # Texts
+//!
+//! A model may read a [text](ServedModel::text), and either classify it or give its next token. The session
+//! gets the tokenizer. [`Session::query_file`] takes `.txt` files and tables.
+//!
+//! ```no_run
+//! use onn_client::{Client, Fitting};
+//!
+//! let mut session = Client::invited("lab.credentials")?.open(Some("gpt2"))?;
+//! let fitting = Fitting { truncate: true, new_tokens: 5 };
+//! let replies = session.query_texts(&["The lungs are"], fitting)?;
+//! drop(session);
+//!
+//! for (origin, reply) in replies {
+//!     println!("{:?}, cut: {}", reply?.continuation()?.text, origin.is_truncated);
+//! }
+//! # Ok::<(), onn_client::Error>(())
+//! ```
+//!
 //! # A server that cheats
 //!
-//! It can make an answer depend on a pixel or a cell, and then watch what you do next and when. So open a
-//! [`Reply`] only after the session has ended, as above, or on a thread that it never waits for:
+//! It can make an answer depend on a pixel, a cell or a word, and then watch what you do next and when.
+//! So open a [`Reply`] only after the session has ended, as above, or on a thread that it never waits for:
 //!
 //! ```no_run
 //! # let mut session = onn_client::Client::connect("127.0.0.1:7450")?.open(None)?;
@@ -91,15 +110,20 @@ mod rows;
 pub mod scan;
 mod session;
 mod target;
+mod texts;
+mod tokenizer;
 
 pub use client::{Client, Event};
 pub use error::Error;
 pub use hint_cache::HintCache;
 pub use meter::Usage;
 pub use model::ServedModel;
-pub use onn_encoding::{Image, Input, row, sample};
+pub use onn_encoding::text::Fitting;
+pub use onn_encoding::{Image, Input, Text, row, sample};
 pub use onn_inference::{Offer, Protocol, Undecodable};
 pub use onn_model::{Answer, Head, Reveal, Task};
 pub use onn_proto::{Column, DEFAULT_ADDRESS, ModelInfo, Table};
+pub use onn_tokenizer::{Continuation, InvalidTokenizer, Tokenizer};
 pub use reply::{NoAnswer, Reply};
 pub use session::Session;
+pub use texts::MAX_NEW_TOKENS;

@@ -1,12 +1,14 @@
 //! What a client knows of a model.
 
+use std::sync::Arc;
+
 use onn_console::printable;
-use onn_encoding::{Image, Input, Row, Shape};
+use onn_encoding::{Image, Input, Row, Shape, Text, sample};
 use onn_inference::{Offer, Protocol};
 use onn_model::{Plan, Reveal};
 use onn_proto::ModelInfo;
 
-use crate::Error;
+use crate::{Error, MAX_NEW_TOKENS, Tokenizer};
 
 static ONE_PIXEL: Image = Image::new(Shape::new(1, 1, 1));
 
@@ -19,12 +21,13 @@ pub struct ServedModel {
     protocol: Protocol,
     hint_digest: Option<[u8; 32]>,
     fingerprint: [u8; 32],
+    pub(crate) tokenizer: Option<Arc<Tokenizer>>,
 }
 
 impl ServedModel {
     pub(crate) fn new(info: &ModelInfo, offer: &Offer) -> Result<Self, Error> {
         match offer.plan().inputs[..] {
-            [Input::Image(_) | Input::Row(_)]
+            [Input::Image(_) | Input::Row(_) | Input::Text(_)]
             | [Input::Image(_), Input::Row(_)]
             | [Input::Row(_), Input::Image(_)] => {}
             _ => return Err(Error::UnknownInputs),
@@ -42,6 +45,7 @@ impl ServedModel {
                 table: None,
                 ..info.clone()
             },
+            tokenizer: None,
             plan: offer.plan().clone(),
             reveal: offer.reveal(),
             protocol: offer.protocol(),
@@ -60,7 +64,7 @@ impl ServedModel {
         &self.plan
     }
 
-    /// What it reads, for [`sample::open`](crate::sample::open): a scan, a row, or one of each.
+    /// What it reads, for [`sample::open`](crate::sample::open): a scan, a row, one of each, or a text.
     pub fn inputs(&self) -> &[Input] {
         &self.plan.inputs
     }
@@ -78,6 +82,52 @@ impl ServedModel {
         self.plan.row()
     }
 
+    /// How it takes a text, if it reads one.
+    pub fn text(&self) -> Option<&Text> {
+        self.plan.text()
+    }
+
+    /// Its tokenizer, if it reads a text. [`Tokenizer::text_of`] names a next-token model's classes.
+    pub fn tokenizer(&self) -> Option<&Tokenizer> {
+        self.tokenizer.as_deref()
+    }
+
+    /// The `options`, with what [`sample`] needs to read texts for it: its tokenizer, and at least one
+    /// new token if it gives the next, or else none.
+    pub fn reading(&self, options: &sample::Options) -> sample::Options {
+        let mut options = options.clone();
+        options.tokenizer = self.tokenizer.clone().map(|tokenizer| tokenizer as _);
+        let asked = options.fitting.new_tokens;
+        options.fitting.new_tokens = match self.plan.output.task.is_next_token {
+            true => asked.clamp(1, MAX_NEW_TOKENS),
+            false => 0,
+        };
+        options
+    }
+
+    pub(crate) fn require_text(&self) -> Result<&Text, Error> {
+        (self.text()).ok_or_else(|| Error::NotForTexts(self.describe_inputs()))
+    }
+
+    /// Whether it can add so many tokens to a text of one.
+    pub(crate) fn check_new_tokens(&self, count: usize) -> Result<(), Error> {
+        let task = &self.plan.output.task;
+        let most = self
+            .text()
+            .map_or(0, |text| text.tokens.min(MAX_NEW_TOKENS));
+        match count {
+            0 => Ok(()),
+            _ if !task.is_next_token => Err(Error::CannotGenerate(task.to_string())),
+            _ if count > most => Err(Error::TooManyTokens(most)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether its samples can be rows of a table.
+    pub(crate) fn reads_tables(&self) -> bool {
+        self.row().is_some() || self.text().is_some()
+    }
+
     /// [`ServedModel::image`], for a program that has only scans.
     ///
     /// For a model that reads none it is a stand-in of one pixel, so that a server cannot make such a
@@ -88,6 +138,9 @@ impl ServedModel {
 
     /// Such as "scans (28x28 grey)" or "tables (12 columns)".
     pub(crate) fn describe_inputs(&self) -> String {
+        if let Some(text) = self.text() {
+            return format!("texts (of up to {} tokens)", text.tokens);
+        }
         match (self.row(), self.image()) {
             (Some(row), Some(image)) => format!("tables ({row}) whose rows name scans ({image})"),
             (Some(row), None) => format!("tables ({row})"),
@@ -95,7 +148,7 @@ impl ServedModel {
         }
     }
 
-    /// The name of each class, finding or value, as the server wrote it.
+    /// The name of each class, finding or value, as the server wrote it. Those of tokens are empty.
     pub fn labels(&self) -> &[String] {
         &self.plan.output.task.labels
     }

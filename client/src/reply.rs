@@ -3,12 +3,13 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use onn_encoding::text;
 use onn_inference::{Replies, Undecodable};
 use onn_model::Answer;
 
 use crate::row::Unfit;
 use crate::scan::Misfit;
-use crate::{ServedModel, sample};
+use crate::{Continuation, ServedModel, sample};
 
 /// Why a reply holds no answer. A server can make each depend on the sample, so it must not find out.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -23,6 +24,9 @@ pub enum NoAnswer {
     /// The model cannot take a row of a table.
     #[error("{0}; do not tell the server's operator")]
     Row(sample::Misfit),
+    /// The model cannot take a text.
+    #[error("{0}; do not tell the server's operator")]
+    Text(text::Unfit),
     /// The model cannot take a value that was given to [`Session::query_rows`](crate::Session::query_rows).
     #[error("column \"{column}\": the value {reason}; do not tell the server's operator")]
     Value {
@@ -40,6 +44,7 @@ impl From<sample::Misfit> for NoAnswer {
     fn from(misfit: sample::Misfit) -> Self {
         match misfit {
             sample::Misfit::Scan(misfit) => Self::Misfit(misfit),
+            sample::Misfit::Text(unfit) => Self::Text(unfit),
             misfit => Self::Row(misfit),
         }
     }
@@ -50,6 +55,8 @@ pub struct Reply {
     batch: Arc<Batch>,
     index: usize,
     misfit: Option<NoAnswer>,
+    /// Those that went on from it, a token each.
+    later: Vec<Reply>,
 }
 
 struct Batch {
@@ -73,6 +80,7 @@ impl Reply {
             batch: batch.clone(),
             index,
             misfit,
+            later: Vec::new(),
         };
         misfits.into_iter().enumerate().map(reply).collect()
     }
@@ -82,11 +90,45 @@ impl Reply {
         if let Some(misfit) = &self.misfit {
             return Err(misfit.clone());
         }
+        Ok(self.decoded().clone()?)
+    }
+
+    /// Decodes what a next-token model added to the text. [`Reply::open`] gives only the first token.
+    /// From any other model it is empty.
+    pub fn continuation(&self) -> Result<Continuation, NoAnswer> {
+        self.open()?;
+        let model = self.model();
+        let Some(tokenizer) = model
+            .tokenizer()
+            .filter(|_| model.plan().output.task.is_next_token)
+        else {
+            return Ok(Continuation::default());
+        };
+        let replies = std::iter::once(self).chain(&self.later);
+        let continuation = tokenizer.continuation(&Vec::from_iter(replies.map_while(Self::token)));
+        if continuation.has_ended || continuation.tokens.len() > self.later.len() {
+            return Ok(continuation);
+        }
+        Err(Undecodable.into())
+    }
+
+    pub(crate) fn follow_with(&mut self, next: Self) {
+        self.later.push(next);
+    }
+
+    pub(crate) fn last_token(&self) -> Option<u32> {
+        self.later.last().unwrap_or(self).token()
+    }
+
+    /// A misfit's is decoded too, so that it takes as long.
+    fn token(&self) -> Option<u32> {
+        Some(*self.decoded().as_ref().ok()?.classes.first()? as u32)
+    }
+
+    fn decoded(&self) -> &Result<Answer, Undecodable> {
         let batch = &*self.batch;
-        let answers = batch
-            .answers
-            .get_or_init(|| batch.replies.open(batch.model.plan()));
-        Ok(answers[self.index].clone()?)
+        let open = || batch.replies.open(batch.model.plan());
+        &batch.answers.get_or_init(open)[self.index]
     }
 
     /// The model that gave it.

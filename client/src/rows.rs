@@ -8,7 +8,7 @@ use onn_console::printable;
 use crate::row::{Entry, Row, Value};
 use crate::sample::{self, Origin, Sample};
 use crate::session::within_budget;
-use crate::{Error, NoAnswer, Reply, Session};
+use crate::{Error, Fitting, NoAnswer, Reply, Session};
 
 impl Session {
     /// Asks about `rows`, each with a value for every one of `columns`. Those may be in any order and
@@ -42,7 +42,8 @@ impl Session {
     }
 
     /// Asks about every sample of a file, a batch at a time as the iterator is advanced: the rows of a
-    /// table, with any scans that they name, or the frames of a scan.
+    /// table, with any scans that they name, the frames of a scan, or a text. Texts are
+    /// continued as by [`Session::query_texts`].
     ///
     /// A file or a sample that cannot be read has an [`Error::Sample`]. Any other error comes with the
     /// first sample that it left unanswered, and is the last item.
@@ -53,12 +54,16 @@ impl Session {
         path: impl AsRef<Path>,
         options: &sample::Options,
     ) -> impl Iterator<Item = (Origin, Result<Reply, Error>)> {
-        let mut samples = Some(sample::open(path.as_ref(), self.model().inputs(), options));
+        let (model, new_tokens) = (self.model().clone(), options.fitting.new_tokens);
+        let options = model.reading(options);
+        let mut samples = Some(sample::open(path.as_ref(), model.inputs(), &options));
         let batches = iter::from_fn(move || {
-            let size = within_budget(self.default_batch(), self.queries_left());
+            let size = within_budget(self.default_batch(), self.queries_left(), options.fitting);
             let batch: Vec<Sample> = samples.as_mut()?.take(size).collect();
             let first = batch.first()?.origin.clone();
-            Some(self.query_readable(batch).unwrap_or_else(|error| {
+            let asked = (model.check_new_tokens(new_tokens))
+                .and_then(|()| self.query_readable(batch, options.fitting));
+            Some(asked.unwrap_or_else(|error| {
                 samples = None;
                 vec![(first, Err(error))]
             }))
@@ -66,11 +71,15 @@ impl Session {
         batches.flatten()
     }
 
-    fn query_readable(&mut self, batch: Vec<Sample>) -> Result<Vec<Asked>, Error> {
+    pub(crate) fn query_readable(
+        &mut self,
+        batch: Vec<Sample>,
+        fitting: Fitting,
+    ) -> Result<Vec<Asked>, Error> {
         let readable = batch.iter().filter_map(|one| one.content.as_ref().ok());
         let mut replies = match &Vec::from_iter(readable)[..] {
             [] => Vec::new().into_iter(),
-            contents => self.query_samples(contents)?.into_iter(),
+            contents => self.ask_samples(contents, fitting)?.into_iter(),
         };
         let with_reply = |sample: Sample| {
             let reply = |_| replies.next().expect("a reply for each sample");

@@ -11,12 +11,12 @@ use onn_model::Answer;
 use onn_proto::{ModelInfo, Table};
 
 use crate::channel::{Failure, GrpcChannel};
-use crate::connection::Connection;
+use crate::connection::{Connection, Download};
 use crate::meter::Meter;
 use crate::retry::Retries;
 use crate::sample::Content;
 use crate::scan::{self, Pixels};
-use crate::{Client, Error, Event, NoAnswer, Reply, ServedModel, Usage};
+use crate::{Client, Error, Event, Fitting, NoAnswer, Reply, ServedModel, Usage};
 
 /// A session with one model, from [`Client::open`]. Dropping it closes its connection at once.
 pub struct Session {
@@ -46,16 +46,20 @@ impl Session {
         others: usize,
     ) -> Result<Option<Self>, Error> {
         let meter = Arc::default();
-        let stream = Retries::at_first_contact(&client).run(|| {
+        let opened = Retries::at_first_contact(&client).run(|| {
             let stream = Stream::connect(&client, model, &meter)?;
             let has_room = stream.protocol.offer().sessions_that_fit() > others;
-            has_room.then(|| stream.with_hint(&client)).transpose()
+            if !has_room {
+                return Ok(None);
+            }
+            let model = stream.model_with_tokenizer(&client)?;
+            Ok(Some((stream.with_hint(&client)?, model)))
         })?;
-        let Some(stream) = stream else {
+        let Some((stream, model)) = opened else {
             return Ok(None);
         };
         Ok(Some(Self {
-            model: Arc::new(stream.model()?),
+            model: Arc::new(model),
             client,
             meter,
             stream,
@@ -110,7 +114,7 @@ impl Session {
     ///
     /// They form one batch, of at most [`Session::batch_limit`] images.
     pub fn query(&mut self, images: &[impl Pixels]) -> Result<Vec<Reply>, Error> {
-        if self.model.row().is_some() {
+        if self.model.reads_tables() {
             return Err(Error::NotForScans(self.model.describe_inputs()));
         }
         let pixels: Vec<&[u8]> = images.iter().map(Pixels::pixels).collect();
@@ -121,10 +125,18 @@ impl Session {
     /// As [`Session::query`], for any samples that [`sample`](crate::sample) has read for
     /// [`ServedModel::inputs`].
     pub fn query_samples(&mut self, samples: &[impl Borrow<Content>]) -> Result<Vec<Reply>, Error> {
+        self.ask_samples(samples, Fitting::default())
+    }
+
+    pub(crate) fn ask_samples(
+        &mut self,
+        samples: &[impl Borrow<Content>],
+        fitting: Fitting,
+    ) -> Result<Vec<Reply>, Error> {
         let samples = || samples.iter().map(Borrow::<Content>::borrow);
         let values: Vec<&[u16]> = samples().map(|sample| &sample.values[..]).collect();
         let misfits = samples().map(|sample| sample.misfit.clone().map(Into::into));
-        self.ask(&values, misfits)
+        self.ask_on(&values, misfits, fitting)
     }
 
     /// Sends one batch. Each of `misfits` is kept for when its reply is opened.
@@ -142,10 +154,14 @@ impl Session {
         Ok(Reply::split(replies, misfits, self.model.clone()))
     }
 
-    /// As [`Session::ask`], for a caller that keeps the misfits itself.
+    /// As [`Session::ask_on`], for a caller that keeps the misfits itself.
     #[cfg(feature = "cli")]
-    pub(crate) fn ask_values(&mut self, samples: &[&[u16]]) -> Result<Vec<Reply>, Error> {
-        self.ask(samples, samples.iter().map(|_| None))
+    pub(crate) fn ask_values(
+        &mut self,
+        samples: &[&[u16]],
+        fitting: Fitting,
+    ) -> Result<Vec<Reply>, Error> {
+        self.ask_on(samples, samples.iter().map(|_| None), fitting)
     }
 
     /// Does as much of one later query as needs no image, and keeps it in memory: the garbled circuit
@@ -227,11 +243,18 @@ impl Session {
     }
 }
 
-/// `size`, or what is `left` of a budget if that is less, since a server refuses a batch whole.
+/// The queries that one sample takes.
+pub(crate) fn queries_each(fitting: Fitting) -> usize {
+    fitting.new_tokens.max(1)
+}
+
+/// `size`, or the samples that what is `left` of a budget covers, since a server refuses a batch whole.
 /// With nothing left it is `size`: the server then says why, or has raised the budget.
-pub(crate) fn within_budget(size: usize, left: Option<u64>) -> usize {
+pub(crate) fn within_budget(size: usize, left: Option<u64>, fitting: Fitting) -> usize {
     let left = left.filter(|&left| left > 0).unwrap_or(u64::MAX);
-    left.min(size as u64) as usize
+    (left / queries_each(fitting) as u64)
+        .max(1)
+        .min(size as u64) as usize
 }
 
 impl fmt::Debug for Session {
@@ -288,6 +311,15 @@ impl Stream {
         ServedModel::new(self.protocol.channel().model(), self.protocol.offer())
     }
 
+    fn model_with_tokenizer(&self, client: &Client) -> Result<ServedModel, Error> {
+        let (mut model, connection) = (self.model()?, self.protocol.channel().connection());
+        if let Some(text) = model.text() {
+            let size = model.info().tokenizer_bytes;
+            model.tokenizer = Some(client.tokenizer(connection, &text.tokenizer_digest, size)?);
+        }
+        Ok(model)
+    }
+
     fn is_usable(&mut self) -> bool {
         self.has_failed |= !self.protocol.channel_mut().is_idle();
         !self.has_failed
@@ -302,7 +334,7 @@ impl Stream {
         }
         let progress = |received| (client.observer)(Event::HintProgress { received, size });
         let connection = self.protocol.channel().connection();
-        let hint = Bytes::from(connection.hint(digest, size, progress)?);
+        let hint = Bytes::from(connection.download(Download::Hint, digest, size, progress)?);
         self.protocol.load_hint(hint.clone())?;
         if let Some(Err(error)) = cache.map(|cache| cache.write(digest, &hint)) {
             (client.observer)(Event::HintNotCached(&error));

@@ -1,14 +1,17 @@
 //! An answer as a line of JSON, or as text for people.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::time::SystemTime;
 
 use onn_encoding::scan::{Identifiers, Inferred, Origin};
 use onn_model::confidence::SIXTEENTHS;
 use onn_model::{Answer, Head, Output, Reveal};
+use onn_tokenizer::Tokenizer;
 use serde::Serialize;
 
 use crate::output::place_of;
+use crate::text::steers_a_terminal;
 use crate::{name_of, printable};
 
 /// Classes whose probabilities are drawn.
@@ -26,9 +29,23 @@ pub struct Answerer<'a> {
     pub output: &'a Output,
     /// The form of its answers.
     pub reveal: Reveal,
+    /// Its tokenizer, if it reads text.
+    pub tokenizer: Option<&'a Tokenizer>,
 }
 
-impl Answerer<'_> {
+impl<'a> Answerer<'a> {
+    /// The name of a class, or the text of a token.
+    fn label(&self, class: usize) -> Cow<'a, str> {
+        match self.namer_of_tokens() {
+            Some(tokenizer) => tokenizer.text_of(&[class as u32]).into(),
+            None => self.output.task.labels[class].as_str().into(),
+        }
+    }
+
+    fn namer_of_tokens(&self) -> Option<&'a Tokenizer> {
+        self.tokenizer.filter(|_| self.output.task.is_next_token)
+    }
+
     /// The revision in hex digits.
     pub fn revision_in_hex(&self) -> String {
         // A server could send any number of bytes.
@@ -58,6 +75,8 @@ impl Answerer<'_> {
 pub struct About {
     /// The table's file, if the sample is a row.
     pub table: Option<String>,
+    /// As [`Origin::text`].
+    pub file: Option<String>,
     /// As [`Origin::row`].
     pub row: Option<u64>,
     /// As [`Origin::line`].
@@ -83,6 +102,7 @@ impl About {
         let time = humantime::format_rfc3339_seconds(time.max(SystemTime::UNIX_EPOCH));
         Self {
             table: origin.table().map(name_of),
+            file: origin.text().map(name_of),
             row: origin.row,
             line: origin.line,
             id: origin.id.clone(),
@@ -116,9 +136,13 @@ impl Serialize for About {
             }
         }
         let texts = self.texts.iter().map(|(name, text)| (*name, text));
-        for (name, text) in [("id", &self.id), ("table", &self.table)]
-            .into_iter()
-            .chain(texts)
+        for (name, text) in [
+            ("id", &self.id),
+            ("table", &self.table),
+            ("file", &self.file),
+        ]
+        .into_iter()
+        .chain(texts)
         {
             if let Some(text) = text {
                 fields.serialize_entry(name, text)?;
@@ -134,7 +158,11 @@ pub struct Record<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     image: Option<String>,
     class: Option<usize>,
-    label: Option<&'a str>,
+    label: Option<Cow<'a, str>>,
+    #[serde(flatten)]
+    generated: Option<Generated>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     findings: Option<Vec<Class<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -155,13 +183,19 @@ pub struct Record<'a> {
     #[serde(skip)]
     origin: &'a Origin,
     #[serde(skip)]
-    output: &'a Output,
+    model: Answerer<'a>,
+}
+
+#[derive(Debug, Serialize)]
+struct Generated {
+    tokens: Vec<u32>,
+    continuation: String,
 }
 
 #[derive(Debug, Serialize)]
 struct Class<'a> {
     class: usize,
-    label: &'a str,
+    label: Cow<'a, str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     confidence: Option<f64>,
 }
@@ -187,17 +221,19 @@ impl<'a> Record<'a> {
             (answer.finding_sixteenths.as_ref()).map(|each| each.iter().map(share).collect());
         let name = |&class: &usize| Class {
             class,
-            label: &task.labels[class],
+            label: model.label(class),
             confidence: confidences.as_ref().map(|each| each[class]),
         };
         let named = || answer.classes.iter().map(name).collect();
         let is_ranking = matches!(model.reveal, Reveal::Top(_));
         let is_set = matches!(task.head, Head::Findings(_)) && !is_ranking;
         let class = answer.classes.first().copied().filter(|_| !is_set);
-        Self {
+        let record = Self {
             image: origin.scan().map(name_of),
             class,
-            label: class.map(|class| task.labels[class].as_str()),
+            label: class.map(|class| model.label(class)),
+            generated: None,
+            truncated: origin.is_truncated,
             findings: is_set.then(named),
             top: is_ranking.then(named),
             confidence: answer.sixteenths.as_ref().map(share),
@@ -211,8 +247,32 @@ impl<'a> Record<'a> {
             }),
             about: About::new(origin, model, time),
             origin,
-            output: model.output,
-        }
+            model,
+        };
+        record.followed_by(&[])
+    }
+
+    /// Adds the tokens that a next-token model gave after its first.
+    #[must_use]
+    pub fn followed_by(self, later: &[u32]) -> Self {
+        let generated = self
+            .model
+            .namer_of_tokens()
+            .zip(self.class)
+            .map(|(tokenizer, first)| {
+                let whole = tokenizer.continuation(&[&[first as u32], later].concat());
+                Generated {
+                    tokens: whole.tokens,
+                    continuation: whole.text,
+                }
+            });
+        Self { generated, ..self }
+    }
+
+    /// The tokens that a next-token model gave, and the text that they add.
+    pub fn continuation(&self) -> Option<(&[u32], &str)> {
+        let generated = self.generated.as_ref()?;
+        Some((&generated.tokens, &generated.continuation))
     }
 
     /// The record as one line of JSON, followed by the fields of `extra`.
@@ -224,11 +284,18 @@ impl<'a> Record<'a> {
             #[serde(flatten)]
             extra: B,
         }
-        serde_json::to_string(&Joined {
-            record: self,
-            extra,
-        })
-        .expect("both parts are structs")
+        let record = self;
+        let json =
+            serde_json::to_string(&Joined { record, extra }).expect("both parts are structs");
+        // JSON has to escape only some control characters, and a token may be any.
+        let mut safe = String::with_capacity(json.len());
+        for character in json.chars() {
+            match steers_a_terminal(character) {
+                true => safe += &format!("\\u{:04x}", character as u32),
+                false => safe.push(character),
+            }
+        }
+        safe
     }
 
     /// The class, unless the answer is a set of findings or values.
@@ -243,34 +310,54 @@ impl<'a> Record<'a> {
         several.unwrap_or(self.confidence.as_slice())
     }
 
-    /// The label, the ranking, the findings or the values, in words.
+    /// The answer in words, or else all that was generated.
     pub fn verdict(&self) -> String {
+        match (self.continuation(), &self.top) {
+            (Some(([_, _, ..], text)), _) => self.shown(text),
+            (_, None) if self.label.is_some() => self.shown(&self.labels()),
+            _ => self.labels(),
+        }
+    }
+
+    /// The label, the ranking, the findings or the values, in words.
+    pub fn labels(&self) -> String {
         if let Some(values) = &self.values {
             return values.to_string();
         }
         let list = |classes: &[Class]| {
-            let labels: Vec<_> = classes.iter().map(|class| class.label).collect();
+            let labels: Vec<_> = classes
+                .iter()
+                .map(|class| self.shown(&class.label))
+                .collect();
             labels.join(", ")
         };
         match (self.findings.as_deref(), self.top.as_deref()) {
             (Some([]), _) => "no finding".into(),
             // It must not read as a list of those that are present.
-            (_, Some(top)) if matches!(self.output.task.head, Head::Findings(_)) => {
+            (_, Some(top)) if matches!(self.model.output.task.head, Head::Findings(_)) => {
                 format!("likeliest, present or not: {}", list(top))
             }
             (Some(classes), _) | (_, Some(classes)) => list(classes),
-            (None, None) => self.label.unwrap_or_default().into(),
+            (None, None) => self.label.clone().unwrap_or_default().into(),
         }
     }
 
     /// The likeliest few labels with their probabilities, if the answer has one for each.
-    pub fn likeliest(&self) -> Vec<(&'a str, f64)> {
+    pub fn likeliest(&self) -> Vec<(String, f64)> {
         let probabilities = (self.probabilities.as_ref().or(self.confidences.as_ref())).cloned();
-        let labels = self.output.task.labels.iter().map(String::as_str);
-        let mut likeliest: Vec<_> = labels.zip(probabilities.unwrap_or_default()).collect();
+        let mut likeliest =
+            Vec::from_iter(probabilities.unwrap_or_default().into_iter().enumerate());
         likeliest.sort_by(|a, b| b.1.total_cmp(&a.1));
-        likeliest.truncate(BARS);
-        likeliest
+        let name = |(class, probability)| (self.shown(&self.model.label(class)), probability);
+        likeliest.into_iter().take(BARS).map(name).collect()
+    }
+
+    /// A token is in quotes, since it may be no more than a space or a comma.
+    fn shown(&self, label: &str) -> String {
+        match self.model.output.task.is_next_token {
+            true => format!("\"{}\"", printable(label)),
+            false => label.into(),
+        }
     }
 
     fn write_bars(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -289,12 +376,19 @@ impl<'a> Record<'a> {
 
 impl fmt::Display for Record<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let truncated = if self.truncated { " (truncated)" } else { "" };
         write!(
             f,
             "{}: {}",
             printable(place_of(self.origin)),
             printable(self.verdict())
         )?;
+        match self.continuation() {
+            Some(([token], _)) => write!(f, " (token {token})")?,
+            // The confidence and the bars are those of the first token alone.
+            Some((tokens, _)) => return write!(f, " ({} tokens){truncated}", tokens.len()),
+            None => {}
+        }
         if let Some(confidence) = self.confidence {
             write!(
                 f,
@@ -305,6 +399,7 @@ impl fmt::Display for Record<'_> {
         if let Some(inferred) = &self.origin.inferred {
             write!(f, " (inferred: {inferred})")?;
         }
+        f.write_str(truncated)?;
         self.write_bars(f)
     }
 }
@@ -359,6 +454,7 @@ mod tests {
             revision: &[10, 255],
             output,
             reveal,
+            tokenizer: None,
         };
         let answer = output.answer(sums, reveal);
         let record = Record::new(&origin, model, SystemTime::UNIX_EPOCH, &answer);

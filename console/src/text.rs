@@ -17,14 +17,17 @@ pub fn name_of(path: &Path) -> String {
 pub fn printable(text: impl Display) -> String {
     let mut safe = String::new();
     for character in text.to_string().chars() {
-        let reorders = matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-        if character.is_control() || reorders {
+        if steers_a_terminal(character) {
             safe.extend(character.escape_default());
         } else {
             safe.push(character);
         }
     }
     safe
+}
+
+pub(crate) fn steers_a_terminal(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
 #[cfg(test)]

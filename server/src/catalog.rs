@@ -22,7 +22,7 @@ const LISTED_TABLE_BYTES: usize = 8 << 10;
 /// Named models. The first is the default.
 pub(crate) struct Catalog {
     entries: Mutex<Vec<Arc<Entry>>>,
-    /// Models that have been replaced. Their hints are served while a session still uses them.
+    /// Models that have been replaced. Their hints and tokenizers are served while a session still uses them.
     retired: Mutex<Vec<Weak<Entry>>>,
     memory_limit: u64,
     max_batch: usize,
@@ -32,6 +32,7 @@ pub(crate) struct Catalog {
 pub(crate) struct Entry {
     pub(crate) info: ModelInfo,
     pub(crate) service: Arc<Service>,
+    tokenizer: Option<Bytes>,
     replaced: AtomicBool,
 }
 
@@ -124,23 +125,35 @@ impl Catalog {
     }
 
     pub(crate) fn hint(&self, digest: &[u8]) -> Option<Bytes> {
+        let has_it = |entry: &Arc<Entry>| {
+            (entry.service.offer().hint_digest()).is_some_and(|own| own == digest)
+        };
+        self.in_use().find(has_it)?.service.hint()
+    }
+
+    pub(crate) fn tokenizer(&self, digest: &[u8]) -> Option<Bytes> {
+        let has_it = |entry: &Arc<Entry>| {
+            (entry.service.offer().plan().text())
+                .is_some_and(|text| text.tokenizer_digest == digest)
+        };
+        self.in_use().find(has_it)?.tokenizer.clone()
+    }
+
+    fn in_use(&self) -> impl Iterator<Item = Arc<Entry>> {
         let mut entries = self.entries();
         entries.extend(lock(&self.retired).iter().filter_map(Weak::upgrade));
-        let mut services = entries.iter().map(|entry| &entry.service);
-        services
-            .find(|service| {
-                service
-                    .offer()
-                    .hint_digest()
-                    .is_some_and(|own| own == digest)
-            })?
-            .hint()
+        entries.into_iter()
     }
 }
 
 impl Entry {
     /// Clients show the `notice`, if any, beside the answers.
-    pub(crate) fn new(name: &str, notice: &str, service: Service) -> Self {
+    pub(crate) fn new(
+        name: &str,
+        notice: &str,
+        service: Service,
+        tokenizer: Option<Bytes>,
+    ) -> Self {
         let offer = service.offer();
         let info = ModelInfo {
             name: name.into(),
@@ -152,12 +165,14 @@ impl Entry {
             task: offer.plan().output.task.to_string(),
             bytes_per_query: offer.cost().bytes,
             hint_bytes: offer.cost().hint_bytes,
+            tokenizer_bytes: tokenizer.as_ref().map_or(0, |file| file.len() as u64),
             revision: service.revision().to_vec().into(),
             ..ModelInfo::default()
         };
         Self {
             info,
             service: Arc::new(service),
+            tokenizer,
             replaced: AtomicBool::new(false),
         }
     }

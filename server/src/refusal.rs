@@ -43,8 +43,8 @@ pub(crate) enum Refusal {
     // A status travels in a header, so it must stay short.
     #[error("it has no model {name:.64}; choose from {choices:.512}")]
     NoModel { name: String, choices: String },
-    #[error("it has no such hint; connect again, in case the model has been replaced")]
-    NoHint,
+    #[error("it has no such {0}; connect again, in case the model has been replaced")]
+    NoDownload(&'static str),
     #[error("{0}")]
     Oversized(String),
     #[error("{0}")]
@@ -68,7 +68,7 @@ impl Refusal {
             Self::Stalled => (Code::DeadlineExceeded, "stalled"),
             Self::Batch { .. } | Self::Oversized(_) => (Code::OutOfRange, "oversized"),
             Self::Version(_) => (Code::FailedPrecondition, "version"),
-            Self::NoModel { .. } | Self::NoHint => (Code::NotFound, "not_found"),
+            Self::NoModel { .. } | Self::NoDownload(_) => (Code::NotFound, "not_found"),
             Self::Malformed(_) => (Code::InvalidArgument, "malformed"),
         }
     }

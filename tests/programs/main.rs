@@ -33,5 +33,6 @@ mod results;
 mod rows;
 mod samples;
 mod tasks;
+mod texts;
 mod traffic;
 mod watching;

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use hyper_util::rt::TokioIo;
 use onn_inference::{ClientSession, Closed};
 use onn_proto::{
-    Body, Credentials, Frame, Framer, HintRequest, InferenceClient, ModelInfo, ModelsRequest,
-    Opening,
+    Body, Credentials, Frame, Framer, HintChunk, HintRequest, InferenceClient, ModelInfo,
+    ModelsRequest, Opening,
 };
 use tokio::net::TcpStream;
 use tokio::runtime::Runtime;
@@ -85,20 +85,13 @@ impl Probe {
     }
 
     pub fn hint(&self, digest: [u8; 32]) -> Result<Vec<u8>, Status> {
-        RUNTIME.block_on(async {
-            let digest = digest.to_vec().into();
-            let mut chunks = self
-                .0
-                .clone()
-                .hint(HintRequest { digest })
-                .await?
-                .into_inner();
-            let mut hint = Vec::new();
-            while let Some(chunk) = chunks.message().await? {
-                hint.extend(chunk.data);
-            }
-            Ok(hint)
-        })
+        let digest = digest.to_vec().into();
+        download(self.0.clone().hint(HintRequest { digest }))
+    }
+
+    pub fn tokenizer(&self, digest: [u8; 32]) -> Result<Vec<u8>, Status> {
+        let digest = digest.to_vec().into();
+        download(self.0.clone().tokenizer(HintRequest { digest }))
     }
 
     /// A session with the default model, ready for queries.
@@ -128,6 +121,18 @@ impl Probe {
         let protocol = protocol.map_err(|_| status.get().unwrap().clone())?;
         Ok(Session { protocol, status })
     }
+}
+
+fn download(
+    call: impl Future<Output = Result<tonic::Response<Streaming<HintChunk>>, Status>>,
+) -> Result<Vec<u8>, Status> {
+    RUNTIME.block_on(async {
+        let (mut chunks, mut file) = (call.await?.into_inner(), Vec::new());
+        while let Some(chunk) = chunks.message().await? {
+            file.extend(chunk.data);
+        }
+        Ok(file)
+    })
 }
 
 impl Session {

@@ -134,6 +134,7 @@ fn forwarded(status: Status) -> Status {
 impl Inference for Relay {
     type SessionStream = Frames;
     type HintStream = Streaming<HintChunk>;
+    type TokenizerStream = Streaming<HintChunk>;
 
     async fn session(
         &self,
@@ -162,6 +163,13 @@ impl Inference for Relay {
             .hint(request.into_inner())
             .await
             .map_err(forwarded)
+    }
+
+    async fn tokenizer(
+        &self,
+        _: Request<HintRequest>,
+    ) -> Result<Response<Self::TokenizerStream>, Status> {
+        Err(Status::unimplemented("no model of text is relayed"))
     }
 
     async fn models(&self, _: Request<ModelsRequest>) -> Result<Response<ModelList>, Status> {

@@ -9,19 +9,25 @@ use clap_complete::Shell;
 use onn_console::{CacheOption, SampleOptions};
 
 use crate::results::{Format, StateFolder};
-use crate::{Client, Error, HintCache, daemon};
+use crate::{Client, Error, HintCache, MAX_NEW_TOKENS, daemon, sample};
 
 const MEGABYTE: u64 = 1_000_000;
 
-/// Classifies scans and tables' rows with a server's model. The server sees neither them nor the answers.
+/// Classifies scans, tables' rows and texts with a server's model. The server sees neither them nor the answers.
 #[derive(Parser)]
 #[command(name = "onn-client", version, subcommand_negates_reqs = true)]
 pub(super) struct Arguments {
     #[command(subcommand)]
     pub(super) command: Option<Command>,
-    /// Scans or tables (CSV or .xlsx), or folders of them
-    #[arg(long, visible_alias = "image", required = true, num_args = 1.., value_name = "PATH")]
+    /// Scans, tables (CSV or .xlsx) or texts (.txt), or folders of them
+    #[arg(long, visible_alias = "image", required_unless_present = "text", num_args = 1.., value_name = "PATH")]
     pub(super) input: Vec<PathBuf>,
+    /// A text to ask about; repeat it for several
+    #[arg(long, conflicts_with = "preview")]
+    pub(super) text: Vec<String>,
+    /// Tokens for a next-token model to add to each text, at a query each [default: 1]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=MAX_NEW_TOKENS as i64))]
+    generate: Option<u16>,
     /// Save what the model would see of one scan, and make no query
     #[arg(long, value_name = "OUT.png")]
     pub(super) preview: Option<PathBuf>,
@@ -30,7 +36,7 @@ pub(super) struct Arguments {
     #[arg(long, env = "ONN_BATCH", value_name = "N")]
     pub(super) batch: Option<NonZeroUsize>,
     #[command(flatten)]
-    pub(super) reading: SampleOptions,
+    reading: SampleOptions,
     #[command(flatten)]
     pub(super) server: ServerOptions,
     #[command(flatten)]
@@ -95,6 +101,14 @@ pub(super) struct ResultOptions {
     /// ~/.local/state/onn]
     #[arg(long, global = true, env = "ONN_STATE_DIR", value_name = "DIR")]
     state_dir: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub(super) fn reading(&self) -> sample::Options {
+        let mut options = self.reading.get();
+        options.fitting.new_tokens = self.generate.unwrap_or(0).into();
+        options
+    }
 }
 
 impl ServerOptions {

@@ -21,10 +21,11 @@ use super::reader::Reader;
 use super::signs::Signs;
 use super::spool::Spool;
 use crate::results::{Format, Journal, Questions, StateFolder};
-use crate::{Client, ServedModel, Session, sample};
+use crate::{Client, ModelInfo, ServedModel, Session, sample};
 
 pub(super) struct Run<'a> {
     pub(super) client: &'a Client,
+    pub(super) texts: &'a [String],
     pub(super) files: Vec<PathBuf>,
     pub(super) reading: sample::Options,
     pub(super) batch: Option<NonZeroUsize>,
@@ -46,14 +47,15 @@ impl Run<'_> {
         let signs = Signs {
             interrupt: Interrupt::catch()?,
             has_failed: AtomicBool::new(false),
-            samples: AtomicUsize::new(self.files.len()),
+            samples: AtomicUsize::new(self.texts.len() + self.files.len()),
         };
+        let fitting = self.reading.fitting;
         let loader = Loader {
             inputs: model.inputs(),
             reading: &self.reading,
             questions: match journal {
-                Some(_) => Questions::recorded(self.client, &model, &self.state)?,
-                None => Questions::new(self.client, &model),
+                Some(_) => Questions::recorded(self.client, &model, fitting, &self.state)?,
+                None => Questions::new(self.client, &model, fitting),
             },
             known: journal.as_ref().map(Journal::answered).unwrap_or_default(),
             signs: &signs,
@@ -75,13 +77,14 @@ impl Run<'_> {
             Output { spool, tickets },
         );
         let (asked, read, printed) = thread::scope(|scope| {
-            scope.spawn(|| loader.load_all(&self.files, batch_size, loaded));
+            scope.spawn(|| loader.load_all(self.texts, &self.files, batch_size, loaded));
             let reading = scope.spawn(|| reader.read_all(arrivals, &signs));
             let printing =
                 scope.spawn(|| output::print_all(spool, to_print, self.progress, &signs));
             let work = lanes::Work {
                 samples: to_ask,
                 batch_size,
+                fitting,
                 allows_two_lanes: self.batch.is_none(),
                 steps: batches,
             };
@@ -123,15 +126,25 @@ impl Run<'_> {
         Ok(ExitCode::from(u8::from(answered < samples)))
     }
 
-    /// Names the server's models that read the other kind of file.
+    /// Names the server's models that read another kind of file.
     fn suggest_others_than(&self, model: &ServedModel) {
-        let wants_tables = model.row().is_none();
-        let models = self.client.models().unwrap_or_default().into_iter();
-        let others = models.filter(|other| other.table.is_some() == wants_tables);
-        let options = Vec::from_iter(others.map(|other| format!("--model {}", other.name)));
-        if !options.is_empty() {
-            let kind = if wants_tables { "tables" } else { "scans" };
-            note(format_args!("for {kind}, pass {}", options.join(" or ")));
+        let kind_of = |has_row: bool, info: &ModelInfo| match info.tokenizer_bytes {
+            0 if has_row => "tables",
+            0 => "scans",
+            _ => "texts",
+        };
+        let own = kind_of(model.row().is_some(), model.info());
+        let models = self.client.models().unwrap_or_default();
+        for kind in ["scans", "tables", "texts"]
+            .into_iter()
+            .filter(|&kind| kind != own)
+        {
+            let others =
+                (models.iter()).filter(|other| kind_of(other.table.is_some(), other) == kind);
+            let options = Vec::from_iter(others.map(|other| format!("--model {}", other.name)));
+            if !options.is_empty() {
+                note(format_args!("for {kind}, pass {}", options.join(" or ")));
+            }
         }
     }
 }

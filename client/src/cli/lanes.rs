@@ -13,8 +13,8 @@ use super::classify::joined;
 use super::loader::Loaded;
 use super::signs::Signs;
 use crate::results::{Cost, Share, Step};
-use crate::session::within_budget;
-use crate::{Error, Protocol, Reply, Session, Usage};
+use crate::session::{queries_each, within_budget};
+use crate::{Error, Fitting, Protocol, Reply, Session, Usage};
 
 /// A batch of so many bytes repays the set-up of a second session.
 const SECOND_LANE_BYTES: u64 = 8 << 20;
@@ -22,6 +22,7 @@ const SECOND_LANE_BYTES: u64 = 8 << 20;
 pub(super) struct Work {
     pub(super) samples: Receiver<Loaded>,
     pub(super) batch_size: usize,
+    pub(super) fitting: Fitting,
     pub(super) allows_two_lanes: bool,
     /// Takes what became of each batch, in order.
     pub(super) steps: Sender<Vec<Step>>,
@@ -51,6 +52,7 @@ pub(super) fn ask_all(
         signs,
         steps: work.steps,
         batch_size,
+        fitting: work.fitting,
         queue: Mutex::new(queue),
     };
     let open_another = has_second_lane.then(|| session.another());
@@ -88,6 +90,7 @@ struct Lanes<'a> {
     signs: &'a Signs,
     steps: Sender<Vec<Step>>,
     batch_size: usize,
+    fitting: Fitting,
     queue: Mutex<Queue>,
 }
 
@@ -130,9 +133,11 @@ impl Lanes<'_> {
                 .iter()
                 .filter_map(Loaded::new_values)
                 .collect();
-            let replies = ledger.query(&mut session, &samples).inspect_err(|_| {
-                self.queue.lock().expect("no holder panics").has_failed = true;
-            });
+            let replies = ledger
+                .query(&mut session, &samples, self.fitting)
+                .inspect_err(|_| {
+                    self.queue.lock().expect("no holder panics").has_failed = true;
+                });
             let mut replies = replies?.into_iter();
             let steps = batch.samples.into_iter().map(|loaded| match loaded {
                 Loaded::Settled(step) => step,
@@ -149,20 +154,21 @@ impl Lanes<'_> {
 
     fn next_batch(&self, session: &Session, lane: Lane) -> Option<Batch> {
         let queue = &mut *self.queue.lock().expect("no holder panics");
+        let each = queries_each(self.fitting) as u64;
         // The end of a budget is left to one lane, so that it goes to the first samples.
-        let is_short = (queue.budget).is_some_and(|left| left < 2 * self.batch_size as u64);
+        let is_short = (queue.budget).is_some_and(|left| left < 2 * each * self.batch_size as u64);
         if queue.has_failed || (lane == Lane::Second && is_short) {
             return None;
         }
-        let size = within_budget(self.batch_size, session.queries_left());
-        let size = within_budget(size, queue.budget);
+        let size = within_budget(self.batch_size, session.queries_left(), self.fitting);
+        let size = within_budget(size, queue.budget, self.fitting);
         let size = queue.fill(size);
         if size == 0 || self.signs.must_stop() {
             return None;
         }
         let samples: Vec<_> = queue.loaded.drain(..size).collect();
         let charged = samples.iter().filter_map(Loaded::new_values).count() as u64;
-        queue.budget = queue.budget.map(|left| left.saturating_sub(charged));
+        queue.budget = queue.budget.map(|left| left.saturating_sub(each * charged));
         let (_done, this_batch) = mpsc::channel();
         Some(Batch {
             samples,
@@ -183,12 +189,13 @@ impl Ledger {
         &mut self,
         session: &mut Session,
         samples: &[&[u16]],
+        fitting: Fitting,
     ) -> Result<Vec<(Reply, Share)>, Error> {
         if samples.is_empty() {
             return Ok(Vec::new());
         }
         let (started, before) = (Instant::now(), session.usage());
-        let replies = session.ask_values(samples)?;
+        let replies = session.ask_values(samples, fitting)?;
         let after = session.usage();
         let batch = Cost {
             time: started.elapsed(),

@@ -30,13 +30,23 @@ pub(super) enum Loaded {
 }
 
 impl Loader<'_> {
-    /// Goes on until the `files` end, the run must stop, or nothing takes what is `loaded`.
-    pub(super) fn load_all(self, files: &[PathBuf], batch_size: usize, loaded: SyncSender<Loaded>) {
-        let mut pending = files.iter().flat_map(|file| {
+    /// Goes on until the `texts` and `files` end, the run must stop, or nothing takes what is `loaded`.
+    pub(super) fn load_all(
+        self,
+        texts: &[String],
+        files: &[PathBuf],
+        batch_size: usize,
+        loaded: SyncSender<Loaded>,
+    ) {
+        let typed = (1..).zip(texts).flat_map(|(number, text)| {
+            sample::typed(number, text, self.inputs, self.reading).pending()
+        });
+        let in_files = files.iter().flat_map(|file| {
             let samples = sample::open(file, self.inputs, self.reading);
             self.count_parts(samples.rows().unwrap_or(1) as usize);
             samples.pending()
         });
+        let mut pending = typed.chain(in_files);
         // Scans go a few at a time, since each may hold many frames.
         let at_once = batch_size.min(2 * rayon::current_num_threads());
         while !self.signs.must_stop()

@@ -36,8 +36,9 @@ pub fn main() -> ExitCode {
         return ExitCode::from(2);
     }
     let arguments = Arguments::parse();
-    if arguments.command.is_some() && (!arguments.input.is_empty() || arguments.preview.is_some()) {
-        let message = "--input and --preview cannot be used with a command";
+    let has_samples = !arguments.input.is_empty() || !arguments.text.is_empty();
+    if arguments.command.is_some() && (has_samples || arguments.preview.is_some()) {
+        let message = "--text, --input and --preview cannot be used with a command";
         Arguments::command()
             .error(ErrorKind::ArgumentConflict, message)
             .exit();
@@ -57,7 +58,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             arguments.server.client()?,
             arguments.server.model.clone(),
             options,
-            arguments.reading.get(),
+            arguments.reading(),
             arguments.results.format(),
             arguments.results.resume.as_deref(),
             arguments.results.state(),
@@ -72,7 +73,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 fn classify(arguments: &Arguments) -> Result<ExitCode> {
-    if let [only] = &arguments.input[..] {
+    if let ([only], []) = (&arguments.input[..], &arguments.text[..]) {
         only.metadata().with_context(|| printable(name_of(only)))?;
     }
     let progress = Progress::new();
@@ -88,7 +89,12 @@ fn classify(arguments: &Arguments) -> Result<ExitCode> {
     progress.end_download();
     let (session, format) = (session?, arguments.results.format());
     let opening_time = started.elapsed();
-    let reading = arguments.reading.get();
+    let (model, reading) = (session.model(), arguments.reading());
+    if !arguments.text.is_empty() {
+        model.require_text()?;
+    }
+    model.check_new_tokens(reading.fitting.new_tokens)?;
+    let reading = model.reading(&reading);
     if let Some(target) = &arguments.preview {
         preview::save(session.model(), &arguments.input, reading.scans, target)?;
         return Ok(ExitCode::SUCCESS);
@@ -98,6 +104,7 @@ fn classify(arguments: &Arguments) -> Result<ExitCode> {
     }
     let run = Run {
         client: &client,
+        texts: &arguments.text,
         files: sample::find(&arguments.input, session.model().inputs()),
         reading,
         batch: arguments.batch,

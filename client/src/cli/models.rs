@@ -68,6 +68,7 @@ fn to_json(model: &ModelInfo) -> serde_json::Value {
         "reveal": model.reveal,
         "bytes_per_query": model.bytes_per_query,
         "queries_left": model.queries_left,
+        "tokenizer_bytes": (model.tokenizer_bytes > 0).then_some(model.tokenizer_bytes),
         "table": model.table.as_ref().map(schema::to_json),
     })
 }

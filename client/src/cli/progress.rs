@@ -36,7 +36,8 @@ impl Progress {
             }
             Event::HintNotCached(error) => self
                 .download
-                .suspend(|| notes::warn_of_uncached_hint(error)),
+                .suspend(|| notes::warn_of_uncached("hint", error)),
+            Event::TokenizerNotCached(error) => notes::warn_of_uncached("tokenizer", error),
         }
     }
 

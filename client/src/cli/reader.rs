@@ -20,7 +20,7 @@ const BATCHES_AT_ONCE: usize = 16;
 pub(super) struct Tally {
     pub(super) answered: usize,
     pub(super) resumed: usize,
-    /// Scans that were given to a model of tables, or the other way round.
+    /// Files that are meant for another kind of model.
     pub(super) of_other_kind: usize,
 }
 

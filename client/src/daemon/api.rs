@@ -16,6 +16,7 @@ use super::pool::Pool;
 use super::refusal::{Refusal, respond};
 use super::upload;
 use crate::results::{answerer, inputs_of, schema};
+use crate::session::queries_each;
 use crate::{ServedModel, Table};
 
 /// The room for a model's columns in the status, which the page fetches every second.
@@ -30,7 +31,7 @@ pub(super) fn router(pool: Arc<Pool>, guard: Guard) -> Router {
         Refusal::new(StatusCode::NOT_FOUND, message)
     };
     let misused = async || {
-        let message = "POST scans or tables to /classify, and GET anything else";
+        let message = "POST scans, tables or texts to /classify, and GET anything else";
         Refusal::new(StatusCode::METHOD_NOT_ALLOWED, message)
     };
     Router::new()
@@ -75,6 +76,10 @@ async fn status(State(pool): State<Arc<Pool>>) -> Response {
             "notice": model.info().notice,
             "input": inputs_of(&model),
             "table": Table::within(model.inputs(), TABLE_BYTES).as_ref().map(schema::to_json),
+            "text": model.text().map(|text| json!({
+                "tokens": text.tokens,
+                "generates": model.plan().output.task.is_next_token,
+            })),
             "revision": answerer(&model).revision_in_hex(),
             "task": model.plan().output.task.to_string(),
             "classes": model.labels().len(),
@@ -93,6 +98,8 @@ async fn status(State(pool): State<Arc<Pool>>) -> Response {
         "circuits_ahead": status.circuits,
         "waiting": status.waiting,
         "id_column": pool.reading.id,
+        "truncate": pool.reading.fitting.truncate,
+        "generate": queries_each(pool.reading.fitting),
         "max_request_bytes": upload::MAX_BYTES,
     });
     respond(StatusCode::OK, 1, format!("{body}\n"))

@@ -1,4 +1,4 @@
-//! `POST /classify`: scans are answered together, and the rows of tables as a stream.
+//! `POST /classify`: scans are answered together, and texts and the rows of tables as a stream.
 
 use std::sync::{Arc, mpsc};
 use std::{iter, thread};
@@ -18,9 +18,9 @@ use super::pending::{FirstError, Pending};
 use super::pool::{Job, Pool};
 use super::refusal::{Refusal, respond, respond_in_lines};
 use super::upload::{self, Upload};
-use crate::ServedModel;
 use crate::results::{Asking, Questions, Step};
 use crate::sample::Sample;
+use crate::{Fitting, ServedModel};
 
 /// A line for each sample. The status is that of the first failure, if no sample was answered.
 pub(super) async fn classify(
@@ -44,15 +44,16 @@ pub(super) async fn classify(
     };
     let upload = upload::read(request, &model, &pool.reading).await?;
     let call = Call {
-        questions: Questions::new(&pool.client, &model),
+        questions: Questions::new(&pool.client, &model, upload.fitting),
+        fitting: upload.fitting,
         first_error: FirstError::default(),
         pool,
         model,
         wants_details,
     };
-    match call.model.row() {
-        None => call.answer_together(upload).await,
-        Some(_) => call.stream(upload).await,
+    match call.model.reads_tables() {
+        false => call.answer_together(upload).await,
+        true => call.stream(upload).await,
     }
 }
 
@@ -60,6 +61,7 @@ struct Call {
     pool: Arc<Pool>,
     model: Arc<ServedModel>,
     questions: Questions,
+    fitting: Fitting,
     wants_details: bool,
     first_error: FirstError,
 }
@@ -167,9 +169,15 @@ impl Call {
             let seen = (self.wants_details).then(|| lines::pixels(&content.values, &self.model));
             let asking = Asking::new(&self.questions, origin, &content);
             let first_error = self.first_error.clone();
-            let (job, pending) = Pending::ask(asking, content.values, &self.model, move |error| {
-                _ = error.map(|error| first_error.set(error.clone()));
-            });
+            let (job, pending) = Pending::ask(
+                asking,
+                content.values,
+                &self.model,
+                self.fitting,
+                move |error| {
+                    _ = error.map(|error| first_error.set(error.clone()));
+                },
+            );
             jobs.push(job);
             let seen = seen.flatten();
             Awaited { pending, seen }

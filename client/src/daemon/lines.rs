@@ -53,18 +53,18 @@ impl Arrival {
 }
 
 #[derive(Serialize)]
-struct Extras<'a> {
+struct Extras {
     #[serde(flatten)]
     bill: Bill,
     #[serde(flatten)]
-    details: Option<Details<'a>>,
+    details: Option<Details>,
 }
 
 /// What the page shows.
 #[derive(Serialize)]
-struct Details<'a> {
+struct Details {
     verdict: String,
-    likeliest: Vec<(&'a str, f64)>,
+    likeliest: Vec<(String, f64)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     seen: Option<String>,
 }
@@ -114,7 +114,12 @@ pub(super) fn write(
 
 fn failure(origin: &Origin, refusal: Refusal, model: &ServedModel) -> (Option<StatusCode>, String) {
     let mut line = json!(About::new(origin, answerer(model), SystemTime::now()));
-    line[model.row().map_or("image", |_| "table")] = name_of(&origin.file).into();
+    let kind = match (origin.is_text, model.reads_tables()) {
+        (true, _) => "file",
+        (_, true) => "table",
+        _ => "image",
+    };
+    line[kind] = name_of(&origin.file).into();
     if let Some(image) = &origin.image {
         line["image"] = name_of(image).into();
     }

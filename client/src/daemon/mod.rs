@@ -62,7 +62,7 @@ pub(crate) struct Options {
     /// Queries to prepare while idle, each on a connection of its own
     #[arg(long, env = "ONN_AHEAD", default_value_t = 2, value_name = "N", value_parser = value_parser!(u8).range(..=8))]
     ahead: u8,
-    /// Classify each scan or table that is in this folder or comes to it, and print the answers
+    /// Classify each scan, table or text that is in this folder or comes to it, and print the answers
     #[arg(long, env = "ONN_WATCH", value_name = "DIR")]
     watch: Option<PathBuf>,
     /// How long a watched file must stay unchanged to count as fully written
@@ -84,13 +84,16 @@ pub(crate) fn run(
     let guard = guard(options, &listener)?;
     let watch = |folder: &PathBuf| Watch::new(folder, journal, state, options.settle, format);
     let watch = options.watch.as_ref().map(watch).transpose()?;
-    let client = client.with_observer(|event| {
-        if let Event::HintNotCached(error) = event {
-            notes::warn_of_uncached_hint(error);
-        }
+    let client = client.with_observer(|event| match event {
+        Event::HintNotCached(error) => notes::warn_of_uncached("hint", error),
+        Event::TokenizerNotCached(error) => notes::warn_of_uncached("tokenizer", error),
+        _ => {}
     });
     let pool = Arc::new(Pool::new(client, model, reading, options.ahead.into()));
     worker::start(&pool)?;
+    if let Some(model) = pool.status().model {
+        model.check_new_tokens(pool.reading.fitting.new_tokens)?;
+    }
 
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 use super::pool::{Finished, Job};
 use crate::results::{Asking, Step};
 use crate::sample::Origin;
-use crate::{Error, ServedModel};
+use crate::{Error, Fitting, ServedModel};
 
 pub(super) enum Pending {
     /// It needs no query.
@@ -27,12 +27,14 @@ impl Pending {
         asking: Asking,
         values: Vec<u16>,
         model: &Arc<ServedModel>,
+        fitting: Fitting,
         then: impl FnOnce(Option<&Arc<Error>>) + Send + 'static,
     ) -> (Job, Self) {
         let (done, finished) = oneshot::channel();
         let job = Job {
             model: model.clone(),
             values,
+            fitting,
             finish: Box::new(|result| {
                 then(result.as_ref().err());
                 _ = done.send(result);

@@ -10,8 +10,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::results::Share;
-use crate::session::within_budget;
-use crate::{Client, Error, Reply, ServedModel, Session, sample};
+use crate::session::{queries_each, within_budget};
+use crate::{Client, Error, Fitting, Reply, ServedModel, Session, sample};
 
 /// Samples that may wait, and their values in all, whose number the server chooses.
 const QUEUE_SAMPLES: usize = 1024;
@@ -31,6 +31,7 @@ pub(super) struct Job {
     /// The model for which the values were made.
     pub(super) model: Arc<ServedModel>,
     pub(super) values: Vec<u16>,
+    pub(super) fitting: Fitting,
     /// Runs on a session's thread, so it does nothing but hand the result on.
     pub(super) finish: Box<dyn FnOnce(Finished) + Send>,
 }
@@ -85,7 +86,7 @@ pub(super) struct Status {
 struct State {
     jobs: VecDeque<Job>,
     phases: Vec<Phase>,
-    /// For each session, the samples that it is asking about.
+    /// For each session, the queries that it is making.
     asked: Vec<usize>,
     model: Option<Arc<ServedModel>>,
     problem: Option<Arc<Error>>,
@@ -248,10 +249,10 @@ impl Pool {
         });
     }
 
-    /// Notes that the server did as it was asked, for so many samples.
-    pub(super) fn served(&self, samples: usize) {
+    /// Notes that the server did as it was asked, for so many queries.
+    pub(super) fn served(&self, queries: usize) {
         self.update(|state| {
-            let spend = |left: u64| left.saturating_sub(samples as u64);
+            let spend = |left: u64| left.saturating_sub(queries as u64);
             state.queries_left = state.queries_left.map(spend);
             state.announced = None;
             state.problem = None;
@@ -317,17 +318,25 @@ impl State {
         let provided_for = self.count(Phase::Holding) + self.count(Phase::Fetching);
         let asked = self.asked.iter().sum::<usize>() as u64;
         let unspent = self.queries_left.map(|left| left.saturating_sub(asked));
+        // A batch goes on for as many tokens as its first sample does.
+        let fitting = self.jobs.front().map(|job| job.fitting).unwrap_or_default();
         let samples = if asked > 0 && unspent == Some(0) {
             // A batch past the budget could be charged first, in place of the one that fits.
             0
         } else if self.phases[index] == Phase::Holding {
             self.jobs.len().min(1)
         } else {
-            let batch = within_budget(session.default_batch(), unspent);
-            self.jobs.len().saturating_sub(provided_for).min(batch)
+            let batch = within_budget(session.default_batch(), unspent, fitting);
+            let wanted = self.jobs.len().saturating_sub(provided_for).min(batch);
+            (self
+                .jobs
+                .iter()
+                .take(wanted)
+                .take_while(|job| job.fitting == fitting))
+            .count()
         };
         if samples > 0 {
-            self.asked[index] = samples;
+            self.asked[index] = samples * queries_each(fitting);
             return Some((
                 Phase::Asking,
                 Task::Ask(self.jobs.drain(..samples).collect()),

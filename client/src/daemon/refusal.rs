@@ -37,9 +37,14 @@ impl Refusal {
 impl From<&Error> for Refusal {
     fn from(error: &Error) -> Self {
         match error {
-            Error::BudgetSpent(_) => Self::new(StatusCode::PAYMENT_REQUIRED, error),
+            Error::BudgetSpent(_) | Error::BudgetTooSmall { .. } => {
+                Self::new(StatusCode::PAYMENT_REQUIRED, error)
+            }
             Error::ModelChanged => {
                 Self::unavailable("the server's model was replaced; send the sample again")
+            }
+            Error::NotForTexts(_) | Error::CannotGenerate(_) | Error::TooManyTokens(_) => {
+                Self::new(StatusCode::BAD_REQUEST, error)
             }
             _ if error.is_transient() => Self::unavailable(error),
             _ => Self::new(StatusCode::BAD_GATEWAY, error),

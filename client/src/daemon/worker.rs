@@ -10,6 +10,7 @@ use onn_console::note;
 use super::pool::{Job, Pool, Task};
 use crate::results::{Cost, notes};
 use crate::retry::back_off;
+use crate::session::queries_each;
 use crate::{Error, Protocol, Session};
 
 /// How often an idle session checks that the server still holds it.
@@ -137,14 +138,14 @@ impl Worker {
         for job in outdated {
             job.fail(&Arc::new(Error::ModelChanged));
         }
-        if jobs.is_empty() {
+        let Some(fitting) = jobs.first().map(|job| job.fitting) else {
             return Ok(());
-        }
+        };
         let samples: Vec<_> = jobs.iter().map(|job| &job.values[..]).collect();
         let (started, before) = (Instant::now(), session.usage());
         let had_circuit =
             session.model().protocol() == Protocol::Circuit && session.circuits_ahead() > 0;
-        let replies = match session.ask_values(&samples) {
+        let replies = match session.ask_values(&samples, fitting) {
             Ok(replies) => replies,
             Err(error) => {
                 let error = Arc::new(error);
@@ -157,7 +158,7 @@ impl Worker {
             usage: session.usage() - before,
         };
         let count = jobs.len();
-        self.succeed(count);
+        self.succeed(count * queries_each(fitting));
         // A reconnection loses the circuit, and takes more round trips.
         let used_circuit = had_circuit && cost.usage.round_trips == 1;
         for (index, (job, reply)) in jobs.into_iter().zip(replies).enumerate() {
@@ -168,9 +169,9 @@ impl Worker {
         Ok(())
     }
 
-    fn succeed(&mut self, samples: usize) {
+    fn succeed(&mut self, queries: usize) {
         (self.failures, self.rest_until) = (0, Instant::now());
-        self.pool.served(samples);
+        self.pool.served(queries);
     }
 
     fn fail(&mut self, error: &Arc<Error>) {

@@ -19,9 +19,12 @@ pub(super) fn lines(outcome: &Outcome) -> (String, String) {
     let (origin, model) = (&outcome.origin, &outcome.model);
     let has_scan = model.image().is_some();
     let mut cells = Vec::new();
-    if model.row().is_some() {
+    if model.reads_tables() {
         cells.extend([
-            ("table".into(), text(&name_of(&origin.file))),
+            (
+                model.text().map_or("table", |_| "file").into(),
+                text(&name_of(&origin.file)),
+            ),
             ("row".into(), number(origin.row)),
             ("line".into(), number(origin.line)),
             ("id".into(), optional_text(origin.id.clone())),
@@ -38,8 +41,22 @@ pub(super) fn lines(outcome: &Outcome) -> (String, String) {
     }
     cells.extend([
         ("class".into(), number(record.and_then(Record::class))),
-        ("label".into(), optional_text(record.map(Record::verdict))),
+        ("label".into(), optional_text(record.map(Record::labels))),
     ]);
+    if model.plan().output.task.is_next_token {
+        let (tokens, added) = record.and_then(Record::continuation).unzip();
+        let spaced = |tokens: &[u32]| Vec::from_iter(tokens.iter().map(u32::to_string)).join(" ");
+        cells.extend([
+            ("tokens".into(), optional_text(tokens.map(spaced))),
+            ("continuation".into(), optional_text(added.map(Into::into))),
+        ]);
+    }
+    if model.text().is_some() {
+        cells.push((
+            "truncated".into(),
+            number(record.map(|_| origin.is_truncated)),
+        ));
+    }
     let numbers = record.map(Record::numbers).unwrap_or_default();
     for (index, column) in number_columns(model).into_iter().enumerate() {
         cells.push((column, number(numbers.get(index))));
@@ -79,6 +96,9 @@ fn number_columns(model: &ServedModel) -> Vec<String> {
         (_, Head::Values(_)) => ("value", labels),
         (Reveal::Confidence, Head::Findings(_)) => ("confidence", labels),
         (Reveal::Confidence, _) => return vec!["confidence".into()],
+        (Reveal::Scores, _) if model.plan().output.task.is_next_token => {
+            return Vec::from_iter((0..labels.len()).map(|token| format!("score {token}")));
+        }
         // The one logit speaks for the second class.
         (Reveal::Scores, Head::YesNo(_)) => ("score", &labels[1..]),
         (Reveal::Scores, _) => ("score", labels),

@@ -1,6 +1,6 @@
 //! Why a sample has no answer.
 
-use onn_encoding::table;
+use onn_encoding::{table, text};
 
 use crate::sample::{self, Origin};
 use crate::{NoAnswer, ServedModel, scan};
@@ -9,7 +9,7 @@ use crate::{NoAnswer, ServedModel, scan};
 pub(crate) enum Failure {
     #[error(transparent)]
     Unreadable(sample::Error),
-    /// A scan for a model of tables, or the other way round.
+    /// A scan for a model of tables, or the like.
     #[error("{0}")]
     OtherKind(String),
     #[error(
@@ -18,6 +18,9 @@ pub(crate) enum Failure {
     Unfinished,
     #[error(transparent)]
     NoAnswer(NoAnswer),
+    /// The journal does not say whether it was the tokenizer or the reply that failed.
+    #[error("it was sent before, and got no answer; do not tell the server's operator")]
+    UnansweredBefore,
     #[error("its line in the journal is damaged; delete that, and it is asked again")]
     Damaged,
 }
@@ -25,12 +28,18 @@ pub(crate) enum Failure {
 impl Failure {
     /// Says what the `model` reads, if the file seems to be meant for another.
     pub(crate) fn unreadable(error: sample::Error, origin: &Origin, model: &ServedModel) -> Self {
-        use sample::Error::{Scan, Table};
+        use sample::Error::{Scan, Table, Text};
         let reads = format!("{} reads {}", model.info().name, model.describe_inputs());
         match &error {
             _ if origin.row.is_some() => Self::Unreadable(error),
             Scan(scan::Error::UnknownFormat) if table::is_table(&origin.file) => {
                 Self::OtherKind(format!("this is a table, and {reads}"))
+            }
+            Scan(scan::Error::UnknownFormat) if text::is_text(&origin.file) => {
+                Self::OtherKind(format!("this is a text, and {reads}"))
+            }
+            Text(text::Unreadable::NotText) if scan::is_named_like_scan(&origin.file) => {
+                Self::OtherKind(format!("this is a scan, and {reads}"))
             }
             Table(table::Error::UnknownFormat) if !table::is_table(&origin.file) => {
                 Self::OtherKind(format!("this is not a table, and {reads}"))
@@ -38,7 +47,9 @@ impl Failure {
             Scan(scan::Error::EmptyFolder) if holds_tables(origin) => {
                 Self::OtherKind(format!("the folder holds only tables, and {reads}"))
             }
-            Table(table::Error::EmptyFolder) if holds_scans(origin) => {
+            Table(table::Error::EmptyFolder) | Text(text::Unreadable::EmptyFolder)
+                if holds_scans(origin) =>
+            {
                 Self::OtherKind(format!("the folder holds only scans, and {reads}"))
             }
             _ => Self::Unreadable(error),

@@ -1,6 +1,6 @@
 //! Decoding, recording and printing answers.
 //!
-//! A cheating server can make an answer depend on a pixel or a cell, and time what the client does next. So
+//! A cheating server can make an answer depend on a pixel, a cell or a word, and time what the client does next. So
 //! all of this runs on threads that no session waits for.
 
 mod cost;
@@ -64,6 +64,8 @@ pub(crate) struct Outcome {
     model: Arc<ServedModel>,
     time: SystemTime,
     answer: Result<Answer, Failure>,
+    /// Those that a next-token model gave after that answer.
+    later_tokens: Vec<u32>,
     /// None if nothing was sent.
     share: Option<Share>,
 }
@@ -83,6 +85,7 @@ impl Outcome {
     /// asked next.
     pub(crate) fn of(step: Step, model: &Arc<ServedModel>, journal: Option<&Journal>) -> Self {
         let mut time = SystemTime::now();
+        let mut later_tokens = Vec::new();
         let (asking, answer, share) = match step {
             Step::Unreadable(origin, error) => {
                 let failure = Failure::unreadable(error, &origin, model);
@@ -90,7 +93,11 @@ impl Outcome {
             }
             Step::Unfinished(origin) => return Self::unsent(origin, model, Failure::Unfinished),
             Step::Asked(asking, reply, share) => {
-                (asking, reply.open().map_err(Failure::NoAnswer), Some(share))
+                let answer = reply.continuation().and_then(|continuation| {
+                    later_tokens.extend(continuation.tokens.iter().skip(1));
+                    reply.open()
+                });
+                (asking, answer.map_err(Failure::NoAnswer), Some(share))
             }
             Step::InJournal(asking) => {
                 let recorded = journal.and_then(|journal| journal.recall(&asking.question));
@@ -98,8 +105,10 @@ impl Outcome {
                     .as_ref()
                     .and_then(|recorded| recorded.time)
                     .unwrap_or(time);
+                later_tokens.extend(recorded.iter().flat_map(|recorded| &recorded.later_tokens));
                 let answer = match recorded.map(|recorded| recorded.answer) {
                     Some(Some(answer)) if model.plan().output.could_give(&answer) => Ok(answer),
+                    Some(None) if model.text().is_some() => Err(Failure::UnansweredBefore),
                     Some(None) => Err(Failure::NoAnswer(Undecodable.into())),
                     _ => Err(Failure::Damaged),
                 };
@@ -114,6 +123,7 @@ impl Outcome {
             answer: asking
                 .misfit
                 .map_or(answer, |misfit| Err(Failure::NoAnswer(misfit.into()))),
+            later_tokens,
             share,
         }
     }
@@ -125,18 +135,15 @@ impl Outcome {
             model: model.clone(),
             time: SystemTime::now(),
             answer: Err(failure),
+            later_tokens: Vec::new(),
             share: None,
         }
     }
 
     pub(crate) fn record(&self) -> Result<Record<'_>, &Failure> {
         let answer = self.answer.as_ref()?;
-        Ok(Record::new(
-            &self.origin,
-            answerer(&self.model),
-            self.time,
-            answer,
-        ))
+        let record = Record::new(&self.origin, answerer(&self.model), self.time, answer);
+        Ok(record.followed_by(&self.later_tokens))
     }
 
     pub(crate) fn failure(&self) -> Option<&Failure> {
@@ -171,5 +178,6 @@ pub(crate) fn answerer(model: &ServedModel) -> Answerer<'_> {
         revision: &model.info().revision,
         output: &model.plan().output,
         reveal: model.reveal(),
+        tokenizer: model.tokenizer(),
     }
 }

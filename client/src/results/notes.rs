@@ -22,9 +22,9 @@ pub(crate) fn introduce(model: &ServedModel) {
     }
 }
 
-pub(crate) fn warn_of_uncached_hint(error: &io::Error) {
+pub(crate) fn warn_of_uncached(what: &str, error: &io::Error) {
     note(format_args!(
-        "warning: the hint was not cached: {error}; see --cache-dir and --cache-limit"
+        "warning: the {what} was not cached: {error}; see --cache-dir and --cache-limit"
     ));
 }
 

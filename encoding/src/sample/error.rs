@@ -16,6 +16,8 @@ pub enum Error {
     Text(#[from] text::Unreadable),
     #[error("the model reads something other than a scan, a row, a scan with a row, or a text")]
     Inputs,
+    #[error("the model reads no text")]
+    NotForTexts,
     #[error("a text cannot be read without the model's tokenizer")]
     NoTokenizer,
     #[error("{0}; name its column of texts with --column")]

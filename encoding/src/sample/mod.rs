@@ -15,7 +15,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::pending::{Reading, Work};
-use self::texts::Texts;
 use crate::table::{self, Table};
 use crate::text::{self, Fitting, Tokenize};
 use crate::{Input, scan};
@@ -95,7 +94,8 @@ pub fn reads_tables(inputs: &[Input]) -> bool {
 }
 
 /// The samples of the file at `path`. A table names its images relative to its own folder. For a
-/// model of texts, a file is one text unless it is named like a table.
+/// model of texts, a file is one text unless it is named like a table, or is no `.txt` and the
+/// options name a column.
 ///
 /// The images, rows and texts among `inputs` must be valid.
 pub fn open(path: &Path, inputs: &[Input], options: &Options) -> Samples {
@@ -109,41 +109,56 @@ pub fn read(name: &Path, bytes: impl AsRef<[u8]>, inputs: &[Input], options: &Op
     Samples::new(name, Some(bytes.as_ref()), inputs, options)
 }
 
+/// A `text` that is typed and in no file. Its `number` from 1 names it, as "text 1".
+pub fn typed(
+    number: usize,
+    text: impl AsRef<[u8]>,
+    inputs: &[Input],
+    options: &Options,
+) -> Samples {
+    let name = PathBuf::from(format!("text {number}"));
+    Samples::of(match inputs {
+        [Input::Text(input)] => Work::text(name, Some(text.as_ref()), input, options),
+        _ => Work::Refused(name, Error::NotForTexts),
+    })
+}
+
+/// For a model of texts. A pipe has no extension, so there it is the options that tell.
+fn is_table_of_texts(name: &Path, options: &Options) -> bool {
+    let names_a_column =
+        options.file_column.is_some() || options.id.is_some() || !options.target.is_empty();
+    table::is_table(name) || (names_a_column && !text::is_text(name))
+}
+
 impl Samples {
     fn new(name: &Path, bytes: Option<&[u8]>, inputs: &[Input], options: &Options) -> Self {
-        let mut samples = Self {
-            whole: None,
-            table: None,
-            images: Images::None,
-            frames: Vec::new().into_iter(),
-        };
-        if let [Input::Image(image)] = inputs {
-            samples.whole = Some(Work::Scan {
+        match inputs {
+            [Input::Image(image)] => Self::of(Work::Scan {
                 name: name.into(),
                 bytes: bytes.map(Vec::from),
                 image: image.clone(),
                 options: options.scans,
-            });
-            return samples;
-        }
-        if let [Input::Text(text)] = inputs
-            && !table::is_table(name)
-        {
-            samples.whole = Some(match Texts::new(text, options) {
-                Ok(texts) => Work::Text {
-                    name: name.into(),
-                    bytes: bytes.map(Vec::from),
-                    texts,
+            }),
+            [Input::Text(text)] if !is_table_of_texts(name, options) => {
+                Self::of(Work::text(name.into(), bytes, text, options))
+            }
+            _ => match Reading::start(name, bytes, inputs, options) {
+                Ok((table, reading)) => Self {
+                    table: Some((table, Arc::new(reading))),
+                    ..Self::of(None)
                 },
-                Err(error) => Work::Refused(name.into(), error),
-            });
-            return samples;
+                Err(error) => Self::of(Work::Refused(name.into(), error)),
+            },
         }
-        match Reading::start(name, bytes, inputs, options) {
-            Ok((table, reading)) => samples.table = Some((table, Arc::new(reading))),
-            Err(error) => samples.whole = Some(Work::Refused(name.into(), error)),
+    }
+
+    fn of(whole: impl Into<Option<Work>>) -> Self {
+        Self {
+            whole: whole.into(),
+            table: None,
+            images: Images::None,
+            frames: Vec::new().into_iter(),
         }
-        samples
     }
 
     /// Takes the images that a table names from `images`.

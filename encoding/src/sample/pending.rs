@@ -7,7 +7,7 @@ use super::columns::{Columns, Reads};
 use super::texts::{TEXT_COLUMN, Texts};
 use super::{Content, Error, Images, Options, Origin, Sample};
 use crate::table::{self, Record, Table};
-use crate::{Image, Input, scan};
+use crate::{Image, Input, Text, scan};
 
 /// A scan's file, a text's or a table's row, which is yet to be decoded.
 pub struct Pending(pub(super) Work);
@@ -44,6 +44,16 @@ struct NamedImage {
     column: usize,
     /// Whether its tensor comes before the row's.
     is_first: bool,
+}
+
+impl Work {
+    pub fn text(name: PathBuf, bytes: Option<&[u8]>, input: &Text, options: &Options) -> Self {
+        let bytes = bytes.map(Vec::from);
+        match Texts::new(input, options) {
+            Ok(texts) => Self::Text { name, bytes, texts },
+            Err(error) => Self::Refused(name, error),
+        }
+    }
 }
 
 impl Pending {

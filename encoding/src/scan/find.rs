@@ -21,10 +21,14 @@ pub fn find(paths: &[PathBuf]) -> Vec<PathBuf> {
     crate::find::find(paths, is_scan)
 }
 
+/// Whether a file has the extension of a scan.
+pub fn is_named_like_scan(path: &Path) -> bool {
+    has_extension(path, EXTENSIONS)
+}
+
 /// A file that is named like a scan counts even if it is broken, so that it is reported.
 fn is_scan(path: &Path) -> bool {
-    has_extension(path, EXTENSIONS)
-        || opening(path).map_or(true, |bytes| super::reader(&bytes).is_some())
+    is_named_like_scan(path) || opening(path).map_or(true, |bytes| super::reader(&bytes).is_some())
 }
 
 fn opening(path: &Path) -> io::Result<Vec<u8>> {

@@ -39,7 +39,7 @@ use self::frames::{Frames, Wanted};
 use crate::{Image, Shape};
 
 pub use error::Error;
-pub use find::find;
+pub use find::{find, is_named_like_scan};
 pub use options::{Inferred, Options};
 pub use sample::{Identifiers, Misfit, Origin, Pixels, Sample, Scan};
 

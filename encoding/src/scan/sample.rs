@@ -48,6 +48,11 @@ impl Origin {
         }
     }
 
+    /// The text's file, or the name of a typed text.
+    pub fn text(&self) -> Option<&Path> {
+        self.is_text.then_some(&self.file)
+    }
+
     /// The table's file, if the sample is a row.
     pub fn table(&self) -> Option<&Path> {
         self.row.map(|_| self.file.as_path())

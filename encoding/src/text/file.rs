@@ -20,7 +20,9 @@ pub enum Unreadable {
     EmptyFolder,
     #[error("a text can have at most {} MiB", MAX_TEXT_BYTES >> 20)]
     TooLarge,
-    #[error("not text in UTF-8, nor in UTF-16 with a byte-order mark; save it as UTF-8")]
+    #[error(
+        "not text in UTF-8, nor in UTF-16 with a byte-order mark, or it has lost characters (\u{fffd}); save it as UTF-8"
+    )]
     NotText,
 }
 

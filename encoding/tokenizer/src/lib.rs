@@ -3,6 +3,7 @@
 //! It is a program that a server writes and the lab runs on private words. So `limits` bounds what
 //! it can cost, and `pace` hides what it did cost.
 
+mod continuation;
 mod fit;
 mod growth;
 mod limits;
@@ -16,10 +17,11 @@ use std::{fmt, thread};
 
 use onn_encoding::text::{MAX_TOKENIZER_BYTES, Padding, Unfit};
 use serde_json::Value;
-use tokenizers::{DecodeOptions, EncodeOptions, PaddingDirection, PaddingStrategy, Token};
+use tokenizers::{EncodeOptions, PaddingDirection, PaddingStrategy, Token};
 
 use self::pace::Pacer;
 
+pub use self::continuation::Continuation;
 pub use self::pace::SLOT;
 
 /// The largest real tokenizers load in a few seconds.
@@ -39,6 +41,7 @@ struct Loaded {
     /// Those that no text may spell: all special tokens but `unknown`.
     special: HashSet<u32>,
     unknown: Option<u32>,
+    any_word: Option<u32>,
 }
 
 /// How a tokenizer's file says to pad.
@@ -153,25 +156,6 @@ impl Tokenizer {
         let (before, after) = self.frame();
         Ok([before, self.loaded.words(text)?, after].concat())
     }
-
-    /// Whether a token is no part of any text, as that which ends one.
-    pub fn is_special(&self, id: u32) -> bool {
-        self.loaded.special.contains(&id)
-    }
-
-    /// The text that the tokens `ids` add to those `before` them, which decide on its first space.
-    /// It may hold control characters. What cannot be decoded is U+FFFD.
-    pub fn text_of(&self, before: &[u32], ids: &[u32]) -> String {
-        let decode = |ids: &[u32]| {
-            let options = DecodeOptions::keep_specials();
-            guarded(|| self.loaded.pipeline.decode(ids, &options))
-        };
-        let added = || {
-            let whole = decode(&[before, ids].concat())?;
-            Some(whole.strip_prefix(&decode(before)?)?.into())
-        };
-        (added().or_else(|| decode(ids))).unwrap_or_else(|| char::REPLACEMENT_CHARACTER.into())
-    }
 }
 
 impl Loaded {
@@ -195,15 +179,17 @@ impl Loaded {
         let added = pipeline.get_added_vocabulary().get_added_tokens_decoder();
         let special = added.filter(|(id, token)| token.special && Some(*id) != unknown);
         let greatest = pipeline.get_vocab(true).map(|(_, id)| id as usize).max();
-        let loaded = Self {
+        let mut loaded = Self {
             digest: blake3::hash(file).into(),
             vocabulary: greatest.map_or(0, |id| id + 1),
             special: special.map(|(id, _)| id).collect(),
             unknown,
+            any_word: None,
             pipeline,
         };
-        // Whatever is made on first use must not take from a private text's time.
-        _ = loaded.words("A text, in 6 words  or so.");
+        // This also makes whatever is made on first use, which must not take from a private text's time.
+        let words = loaded.words("a text, in 6 words  or so");
+        loaded.any_word = words.ok().and_then(|words| words.first().copied());
         Ok(loaded)
     }
 

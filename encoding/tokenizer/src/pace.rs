@@ -4,12 +4,15 @@
 //! query comes, or in how much of the processor is left for the last.
 
 use std::sync::Mutex;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, TryRecvError};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-/// The time that each text takes. Real tokenizers need about a hundredth of it.
+/// The time that each text takes. Real tokenizers need a few milliseconds at most.
 pub const SLOT: Duration = Duration::from_millis(100);
+
+/// A slot passes in so many sleeps. So a machine that stalls makes it longer, and the work is not cheated of it.
+const TICKS: u32 = 20;
 
 #[derive(Default)]
 pub(super) struct Pacer {
@@ -21,30 +24,29 @@ impl Pacer {
     /// Returns after one slot, with the result of `work` if that has ended. Callers take turns.
     pub fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
         let mut late = self.late.lock().expect("no holder panics");
-        let end = Instant::now() + SLOT;
+        let (slot, open_slot) = mpsc::channel::<()>();
         let (sender, result) = mpsc::channel();
         let earlier = late.take();
         let is_free = earlier.as_ref().is_none_or(JoinHandle::is_finished);
         let work = move || {
             _ = sender.send(work());
-            keep_busy_until(end);
+            while open_slot.try_recv() == Err(TryRecvError::Empty) {
+                std::hint::spin_loop();
+            }
         };
         let worker = is_free.then(|| thread::Builder::new().spawn(work).ok());
-        thread::sleep(end.saturating_duration_since(Instant::now()));
+        (0..TICKS).for_each(|_| thread::sleep(SLOT / TICKS));
+        drop(slot);
         let result = result.try_recv().ok();
         *late = worker.unwrap_or(earlier).filter(|_| result.is_none());
         result
     }
 }
 
-fn keep_busy_until(end: Instant) {
-    while Instant::now() < end {
-        std::hint::spin_loop();
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use std::time::Instant;
+
     use super::*;
 
     #[test]

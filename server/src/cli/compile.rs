@@ -24,13 +24,13 @@ pub(super) struct Compile {
     /// The exported model
     #[arg(value_name = "MODEL.onnx")]
     onnx: PathBuf,
-    /// A folder of typical images, or a table of typical rows; a few hundred, with no need for labels
+    /// A folder of typical images or texts, or a table of typical rows; a few hundred, with no need for labels
     #[arg(long, value_name = "DIR|TABLE")]
     calibration: PathBuf,
     /// Where to write the compiled model, which is as secret as the weights
     #[arg(short, long, value_name = "MODEL.onn")]
     output: PathBuf,
-    /// A table of the right answers for the calibration images [default: the names of their folders]
+    /// A table of the right answers for the calibration samples [default: the names of their folders]
     #[arg(long, value_name = "FILE.csv")]
     truth: Option<PathBuf>,
     #[command(flatten)]
@@ -41,6 +41,7 @@ impl Compile {
     pub(super) fn run(&self) -> Result<()> {
         let output = printable(self.output.display());
         self.spare(std::slice::from_ref(&self.onnx))?;
+        self.spare(self.options.get().tokenizer.as_slice())?;
         let folder = self.output.with_file_name(".");
         ensure!(folder.is_dir(), "{output}: its folder does not exist");
         let truth = self.truth.as_deref().map(Table::read).transpose()?;
@@ -53,6 +54,7 @@ impl Compile {
         let calibration: Vec<_> = files
             .into_iter()
             .filter(|file| file.starts_with(&self.calibration))
+            .filter(|file| Some(file) != options.tokenizer.as_ref())
             .collect();
         let model = with_quality(model, &calibration, &options.table, truth.as_ref())?;
         model.save(&self.output).with_context(|| output.clone())?;

@@ -12,14 +12,21 @@ pub(super) struct CompileOptions {
     /// The names of the classes, findings or values, one a line [default: those in the model, or numbers]
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
-    /// What the outputs mean: one choice, independent findings, or a regression's values [default: as
-    /// the graph, the labels or the calibration outputs show]
+    /// What the outputs mean: one choice, independent findings, a regression's values, or the token
+    /// after a text [default: as the graph, the labels or the calibration outputs show]
     #[arg(long, value_parser = one_of(&[
         ("classes", HeadKind::Classes),
         ("findings", HeadKind::Findings),
         ("values", HeadKind::Values),
+        ("next-token", HeadKind::NextToken),
     ]))]
     head: Option<HeadKind>,
+    /// The tokenizer of a model that reads text; every client gets it
+    #[arg(long, value_name = "tokenizer.json")]
+    tokenizer: Option<PathBuf>,
+    /// The tokens that each text is padded to [default: the length that the graph or the tokenizer fixes]
+    #[arg(long, value_name = "N")]
+    tokens: Option<usize>,
     /// The probability above which a finding is present: one for all, or one each [default: the
     /// graph's, or 0.5]
     #[arg(long, value_name = "P,Q,…", value_delimiter = ',')]
@@ -36,7 +43,8 @@ pub(super) struct CompileOptions {
     /// Another of its columns that the model does not read; repeat it for several
     #[arg(long, value_name = "COLUMN")]
     ignore: Vec<String>,
-    /// Its column of file names, for a model that reads an image too [default: image, file or path]
+    /// Its column of texts [default: text], or of file names for a model that reads an image too
+    /// [default: image, file or path]
     #[arg(long, value_name = "COLUMN")]
     column: Option<String>,
     /// Its sheet, in a workbook that has several
@@ -107,8 +115,8 @@ impl CompileOptions {
     pub(super) fn get(&self) -> Options {
         Options {
             labels: self.labels.clone().map(Labels::File),
-            tokenizer: None,
-            tokens: None,
+            tokenizer: self.tokenizer.clone(),
+            tokens: self.tokens,
             mean: self.mean.clone(),
             std: self.std.clone(),
             resize: self.resize,

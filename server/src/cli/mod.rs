@@ -15,12 +15,14 @@ mod start_up;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use onn_console::{print, printable};
 use onn_model::Model;
+use onn_tokenizer::Tokenizer;
 
 /// Serves models without showing their weights or seeing the scans.
 #[derive(Parser)]
@@ -98,7 +100,19 @@ fn with_environment(option: Arg) -> Arg {
 
 /// A compiled model's file, or else the embedded model of that name.
 fn load(path: &Path) -> Result<Model> {
-    embedded::named(path)
-        .map_or_else(|| Model::load(path), embedded::Embedded::model)
-        .with_context(|| printable(path.display()))
+    let name = || printable(path.display());
+    let model = (embedded::named(path)
+        .map_or_else(|| Model::load(path), embedded::Embedded::model))
+    .with_context(name)?;
+    anyhow::ensure!(
+        model.plan().text().is_none() || model.tokenizer().is_some(),
+        "{}: the model reads text, and the file lacks its tokenizer; compile it again with --tokenizer",
+        name()
+    );
+    Ok(model)
+}
+
+fn tokenizer_of(model: &Model) -> Result<Option<Arc<Tokenizer>>> {
+    let tokenizer = model.tokenizer().map(Tokenizer::new).transpose();
+    Ok(tokenizer.context("its tokenizer")?.map(Arc::new))
 }

@@ -34,7 +34,7 @@ pub(super) struct Models {
     public_weights: bool,
     #[command(flatten)]
     cache: CacheOption,
-    /// A folder of typical images, or a table of typical rows, with which the model is compiled at start-up
+    /// A folder of typical images or texts, or a table of typical rows, with which the model is compiled at start-up
     #[arg(long, value_name = "DIR|TABLE", help_heading = COMPILING)]
     calibration: Option<PathBuf>,
     #[command(flatten, next_help_heading = COMPILING)]
@@ -168,10 +168,13 @@ impl Models {
                 .unwrap_or_default(),
             public_weights: self.public_weights,
         };
-        let service = Service::new(self.model(&source.path, state)?, options)
-            .with_context(|| printable(&source.name))?;
+        let model = self.model(&source.path, state)?;
+        // Every client would refuse a tokenizer that does not load.
+        super::tokenizer_of(&model).with_context(|| printable(&source.name))?;
+        let tokenizer = model.tokenizer().cloned();
+        let service = Service::new(model, options).with_context(|| printable(&source.name))?;
         let notice = embedded.map_or("", |model| model.notice);
-        Ok(Entry::new(&source.name, notice, service))
+        Ok(Entry::new(&source.name, notice, service, tokenizer))
     }
 
     /// After a failure the model that is being served stays.
@@ -196,7 +199,7 @@ impl Models {
                 start_up::compile(path, calibration, &self.compiler.get(), state, cache)
             }
             None => bail!(
-                "{}: an .onnx model needs --calibration DIR, a folder of typical images, or a table of typical rows",
+                "{}: an .onnx model needs --calibration DIR, a folder of typical images or texts, or a table of typical rows",
                 printable(path.display())
             ),
         }
@@ -242,6 +245,7 @@ pub(super) fn describe(entry: &Entry) -> String {
         revision: &info.revision,
         output: &offer.plan().output,
         reveal: offer.reveal(),
+        tokenizer: None,
     };
     let mut lines = vec![
         format!(
@@ -260,6 +264,10 @@ pub(super) fn describe(entry: &Entry) -> String {
             blake3::Hash::from(digest).to_hex(),
             DecimalBytes(info.hint_bytes),
         ));
+    }
+    if info.tokenizer_bytes > 0 {
+        let size = DecimalBytes(info.tokenizer_bytes);
+        lines.push(format!("tokenizer: {size}, public, once for each client"));
     }
     if offer.public_weights() {
         lines.push("the weights are public: every client receives them".into());

@@ -5,7 +5,7 @@ use std::fmt;
 use indicatif::DecimalBytes;
 use onn_console::printable;
 use onn_inference::{Cost, Protocol};
-use onn_model::{Head, Image, Input, Model, Normalisation, Plan, Reveal, Row, Scores, Task};
+use onn_model::{Head, Image, Input, Model, Normalisation, Plan, Reveal, Row, Scores, Task, Text};
 
 use super::evidence::Measures;
 use crate::catalog::describe_inputs;
@@ -41,7 +41,8 @@ impl fmt::Display for Report<'_> {
             match input {
                 Input::Image(image) => write_preprocessing(f, image)?,
                 Input::Row(row) => write_columns(f, row)?,
-                Input::Text(_) | Input::Integers(_) => {}
+                Input::Text(text) => write_tokenizer(f, text)?,
+                Input::Integers(_) => {}
             }
         }
         if let Some(normalisation) = self
@@ -101,6 +102,17 @@ fn write_preprocessing(f: &mut fmt::Formatter<'_>, image: &Image) -> fmt::Result
     }
 }
 
+fn write_tokenizer(f: &mut fmt::Formatter<'_>, text: &Text) -> fmt::Result {
+    let side = format!("{:?}", text.padding).to_lowercase();
+    writeln!(
+        f,
+        "tokenizer {:.16}: a vocabulary of {}, padded on the {side} with token {}",
+        blake3::Hash::from(text.tokenizer_digest).to_hex(),
+        text.vocabulary,
+        text.pad_id
+    )
+}
+
 fn write_columns(f: &mut fmt::Formatter<'_>, row: &Row) -> fmt::Result {
     (row.columns.iter())
         .try_for_each(|column| writeln!(f, "  {}: {}", printable(&column.name), column.kind))
@@ -127,6 +139,7 @@ fn write_normalisation(f: &mut fmt::Formatter<'_>, normalisation: &Normalisation
 
 fn write_head(f: &mut fmt::Formatter<'_>, task: &Task) -> fmt::Result {
     let kind = match task.head {
+        _ if task.is_next_token => "next-token",
         Head::Classes | Head::YesNo(_) => "classes",
         Head::Findings(_) => "findings",
         Head::Values(_) => "values",
@@ -169,6 +182,8 @@ fn write_evidence(
     let task = &plan.output.task;
     let samples = if plan.row().is_some() {
         "rows"
+    } else if plan.text().is_some() {
+        "texts"
     } else {
         "images"
     };
@@ -254,7 +269,7 @@ fn write_calibration(
         )?,
         count => write!(
             f,
-            "\nwarning: {count} made-up images were added, since those given are too few or too plain"
+            "\nwarning: {count} made-up {samples} were added, since those given are too few or too plain"
         )?,
     }
     if let Some(headroom) = report.headroom {

@@ -59,7 +59,7 @@ pub(super) fn compile(
             with_progress(|progress| float.compile(samples, progress))?.model,
             scans,
         ),
-        Source::Table(model) => (*model, Vec::new()),
+        Source::Compiled(model) => (*model, Vec::new()),
     };
     let without_head = places(&Options {
         head: None,
@@ -86,19 +86,19 @@ pub(super) fn compile(
 enum Source {
     /// With the calibration files.
     Image(Box<FloatModel>, Vec<PathBuf>),
-    /// Only compiling tells which images a table names.
-    Table(Box<Model>),
+    /// Only compiling tells which images a table names, and which files a model of text has.
+    Compiled(Box<Model>),
 }
 
 impl Source {
     /// There are no contents if a file cannot be read, for which the compiler has the better words.
     fn read(onnx: &Path, samples: Samples, options: &Options) -> Result<(Self, Option<Contents>)> {
-        let Samples::Folder(folder) = samples else {
+        let (Samples::Folder(folder), None) = (samples, &options.tokenizer) else {
             let Compiled { model, files } =
                 with_progress(|progress| onn_compiler::compile(onnx, samples, options, progress))?;
             return Ok((
-                Self::Table(model.into()),
-                Contents::of([&files, &[], &[]]).ok(),
+                Self::Compiled(model.into()),
+                Contents::of([&files, options.tokenizer.as_slice(), &[]]).ok(),
             ));
         };
         let float = FloatModel::load(onnx, options)?;
@@ -157,7 +157,7 @@ fn answers_alike(earlier: &Model, fresh: &Model, scans: &[PathBuf]) -> bool {
 
 /// The contents of every input, and none of their paths.
 struct Contents {
-    /// The files of the graph, of the labels and of the scans.
+    /// The files of the graph, of the labels or the tokenizer, and of the scans.
     counts: [usize; 3],
     digests: Vec<blake3::Hash>,
 }

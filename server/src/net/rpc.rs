@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use onn_proto::{Body, Frame, Framer, HintChunk, HintRequest, Inference, ModelList, ModelsRequest};
 use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
@@ -21,6 +22,7 @@ pub(super) struct Rpc(pub(super) Arc<Peer>);
 impl Inference for Rpc {
     type SessionStream = BoxStream<Frame>;
     type HintStream = BoxStream<HintChunk>;
+    type TokenizerStream = BoxStream<HintChunk>;
 
     async fn session(
         &self,
@@ -33,7 +35,16 @@ impl Inference for Rpc {
         &self,
         request: Request<HintRequest>,
     ) -> Result<Response<Self::HintStream>, Status> {
-        self.reply(self.download(&request.get_ref().digest).await)
+        let hint = self.0.shared.catalog.hint(&request.get_ref().digest);
+        self.reply(self.download("hint", hint).await)
+    }
+
+    async fn tokenizer(
+        &self,
+        request: Request<HintRequest>,
+    ) -> Result<Response<Self::TokenizerStream>, Status> {
+        let file = self.0.shared.catalog.tokenizer(&request.get_ref().digest);
+        self.reply(self.download("tokenizer", file).await)
     }
 
     async fn models(&self, _: Request<ModelsRequest>) -> Result<Response<ModelList>, Status> {
@@ -69,17 +80,22 @@ impl Rpc {
         session::spawn(self.0.clone(), seat, entry, incoming, framer)
     }
 
-    async fn download(&self, digest: &[u8]) -> Result<BoxStream<HintChunk>, Refusal> {
+    /// Only a caller who may have the `file` learns whether there is one.
+    async fn download(
+        &self,
+        kind: &'static str,
+        file: Option<Bytes>,
+    ) -> Result<BoxStream<HintChunk>, Refusal> {
         self.queries_left().await?;
         let seat = self.0.seat_download()?;
-        let hint = self.0.shared.catalog.hint(digest).ok_or(Refusal::NoHint)?;
+        let file = file.ok_or(Refusal::NoDownload(kind))?;
         let peer = self.0.clone();
-        let chunks = (0..hint.len()).step_by(HINT_CHUNK_BYTES).map(move |start| {
+        let chunks = (0..file.len()).step_by(HINT_CHUNK_BYTES).map(move |start| {
             let _held = &seat;
             peer.caller
                 .check()
                 .map_err(|refusal| peer.refuse(refusal))?;
-            let data = hint.slice(start..hint.len().min(start + HINT_CHUNK_BYTES));
+            let data = file.slice(start..file.len().min(start + HINT_CHUNK_BYTES));
             Ok(HintChunk { data })
         });
         Ok(Box::pin(tokio_stream::iter(chunks)))

@@ -1,7 +1,9 @@
-import { TableCard, showColumns } from "./tables.js";
+import { TableCard, showInputs } from "./tables.js";
 import { byId, element, formatCount, setText, showFacts } from "./text.js";
 
 const STATUS_INTERVAL_MS = 1000;
+// The characters of a typed text that name its card.
+const NAME_LENGTH = 200;
 const DAEMON_GONE = "onn-client daemon is not answering; is it still running?";
 const REVEALS = { label: "the answer alone", confidence: "the answer and confidence", scores: "all scores" };
 
@@ -38,8 +40,8 @@ function formatSeconds(seconds) {
 function showStatus(status) {
   const { model } = status;
   maxRequestBytes = status.max_request_bytes;
-  readsTables = Boolean(model?.table);
-  showColumns(model?.table, status.id_column);
+  readsTables = Boolean(model?.table ?? model?.text);
+  showInputs(status);
   showFacts(byId("facts"), [
     ["Name", status.server_name],
     ["Address", status.server],
@@ -122,8 +124,23 @@ function scanCard([file]) {
 }
 
 function tableCard(files) {
-  const table = new TableCard(files);
+  const table = new TableCard(files.map((file) => file.name));
   return { card: table.card, take: (lines, isDone) => table.add(lines, isDone) };
+}
+
+function chosenOptions() {
+  const names = byId("generating").hidden ? ["id", "column", "sheet"] : ["id", "column", "sheet", "generate"];
+  const typed = names.map((name) => [name, byId(name).value.trim()]).filter(([, value]) => value);
+  return [...typed, ["truncate", String(byId("truncate").checked)]];
+}
+
+function addText(text) {
+  const name = text.length > NAME_LENGTH ? `${text.slice(0, NAME_LENGTH)}…` : text;
+  const { card, take } = tableCard([{ name }]);
+  byId("results").prepend(card);
+  unanswered.set(nextId, take);
+  uploader.postMessage([{ id: nextId++, files: [], fields: [...chosenOptions(), ["text", text]], headers: credentials() }]);
+  showTally();
 }
 
 function add(chosen) {
@@ -132,7 +149,7 @@ function add(chosen) {
   const groups = readsTables ? [[...chosen]] : [...chosen].map((file) => [file]);
   const cards = groups.map(readsTables ? tableCard : scanCard);
   byId("results").prepend(...cards.map(({ card }) => card));
-  const fields = ["id", "column", "sheet"].map((name) => [name, byId(name).value.trim()]).filter(([, value]) => value);
+  const fields = chosenOptions();
   const uploads = [];
   groups.forEach((files, index) => {
     const { take } = cards[index];
@@ -157,6 +174,10 @@ uploader.addEventListener("message", ({ data: { id, answers, isDone, isWhole } }
 byId("files").addEventListener("change", ({ target }) => {
   add(target.files);
   target.value = "";
+});
+byId("typing").addEventListener("submit", (event) => {
+  event.preventDefault();
+  addText(byId("text").value);
 });
 byId("clear").addEventListener("click", () => {
   uploader.postMessage("clear");

@@ -1,21 +1,26 @@
-// What the page shows for a model that reads tables: its columns, and a line for each row.
+// What the page shows for a model that reads tables or texts: its options, and a line for each row or text.
 
 import { byId, element, formatCount, setText, showFacts } from "./text.js";
 
 // A browser slows down long before it has drawn the 100,000 rows that an upload can have.
 const ROWS_AT_ONCE = 500;
 
-// `table` is null for a model that reads scans alone.
-export function showColumns(table, idColumn) {
+// A model that reads scans alone has neither a table nor a text.
+export function showInputs({ model, id_column, truncate, generate }) {
+  const { table, text } = model ?? {};
+  const kind = text ? "texts" : table ? (table.names_scans ? "both" : "tables") : "scans";
   for (const part of document.querySelectorAll("[data-for]")) {
-    const kind = table ? (table.names_scans ? "both" : "tables") : "scans";
     part.hidden = !part.dataset.for.split(" ").includes(kind);
   }
+  byId("id").placeholder = id_column ?? "none";
+  byId("column").placeholder = text ? "text" : "image";
+  byId("truncate").defaultChecked = truncate;
+  byId("generate").placeholder = generate;
+  byId("generating").hidden = !text?.generates;
   if (!table) return;
   showFacts(byId("columns"), table.columns.map(({ name, takes }) => [name, takes]));
   const unlisted = table.column_count - table.columns.length;
   setText(byId("unlisted"), unlisted > 0 ? `and ${formatCount(unlisted)} more; see onn-client models` : "");
-  byId("id").placeholder = idColumn ?? "none";
 }
 
 // The card of one upload, which grows as its lines come.
@@ -27,8 +32,8 @@ export class TableCard {
   #isDone = false;
   #names;
 
-  constructor(files) {
-    this.#names = files.map((file) => file.name);
+  constructor(names) {
+    this.#names = names;
     this.card.querySelector(".name").textContent = this.#names.join(", ");
     this.card.querySelector(".more").addEventListener("click", () => {
       this.#room += ROWS_AT_ONCE;
@@ -43,7 +48,7 @@ export class TableCard {
 
   add(lines, isDone) {
     for (const line of lines) {
-      if (line.row === undefined) {
+      if (line.row === undefined && line.file === undefined) {
         const file = line.table && this.#names.length > 1 ? `${line.table}: ` : "";
         this.card.querySelector(".errors").append(element("p", file + line.error, "error"));
       } else {
@@ -71,7 +76,7 @@ export class TableCard {
 
   #row(line) {
     const table = line.table === this.#lines[0].table ? undefined : line.table;
-    const place = [table, line.row, line.image, line.frame && `frame ${line.frame}`];
+    const place = [line.file, table, line.row, line.image, line.frame && `frame ${line.frame}`];
     const row = element("tr");
     row.append(
       element("td", place.filter(Boolean).join(", ")),
@@ -84,7 +89,9 @@ export class TableCard {
   }
 }
 
-function inWords({ verdict, confidence, likeliest }) {
+function inWords({ verdict, confidence, likeliest, tokens, truncated }) {
   const probability = confidence ?? likeliest.find(([label]) => label === verdict)?.[1];
-  return probability === undefined ? verdict : `${verdict} (${(100 * probability).toFixed(1)}%)`;
+  // Of several tokens, only the first has one.
+  const percent = probability === undefined || tokens?.length > 1 ? "" : ` (${(100 * probability).toFixed(1)}%)`;
+  return verdict + percent + (truncated ? " (truncated)" : "");
 }

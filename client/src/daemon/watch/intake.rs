@@ -8,6 +8,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 
 use anyhow::Result;
 use onn_encoding::table::Error as TableError;
+use onn_encoding::text;
 use rayon::prelude::*;
 
 use super::Report;
@@ -16,7 +17,7 @@ use crate::daemon::pending::{FirstError, Pending};
 use crate::daemon::pool::{Job, Pool};
 use crate::results::{Answered, Asking, Key, Place, Questions, StateFolder, Step};
 use crate::sample::{self, Origin, Sample};
-use crate::{ServedModel, scan};
+use crate::{Fitting, ServedModel, scan};
 
 pub(super) struct Intake {
     pool: Arc<Pool>,
@@ -48,6 +49,7 @@ struct Ending {
 struct Group {
     model: Arc<ServedModel>,
     questions: Questions,
+    fitting: Fitting,
     first_error: FirstError,
     jobs: Vec<Job>,
     samples: Vec<(Place, Pending)>,
@@ -88,16 +90,26 @@ impl Intake {
         model: Arc<ServedModel>,
         has_changed: impl Fn(&Path) -> bool,
     ) -> Result<Vec<Sequel>> {
+        let reading = model.reading(&self.pool.reading);
         let mut group = Group {
-            questions: Questions::recorded(&self.pool.client, &model, &self.state)?,
+            questions: Questions::recorded(
+                &self.pool.client,
+                &model,
+                reading.fitting,
+                &self.state,
+            )?,
+            fitting: reading.fitting,
             first_error: FirstError::default(),
             jobs: Vec::new(),
             samples: Vec::new(),
             model: model.clone(),
         };
-        let reading = self.pool.reading.clone();
         // A few scans at a time, since each may hold many frames.
-        let at_once = model.row().map_or(rayon::current_num_threads(), |_| 1);
+        let at_once = if model.reads_tables() {
+            1
+        } else {
+            rayon::current_num_threads()
+        };
         let mut sequels = Vec::new();
         for files in files.chunks(at_once) {
             let under_way = &self.under_way;
@@ -174,15 +186,21 @@ impl Intake {
         self.under_way.insert(key, file.clone());
         let (endings, first_error) = (self.endings.0.clone(), group.first_error.clone());
         let file = file.clone();
-        let (job, pending) = Pending::ask(asking, content.values, &group.model, move |error| {
-            _ = error.map(|error| first_error.set(error.clone()));
-            let has_reply = error.is_none();
-            _ = endings.send(Ending {
-                key,
-                file,
-                has_reply,
-            });
-        });
+        let (job, pending) = Pending::ask(
+            asking,
+            content.values,
+            &group.model,
+            group.fitting,
+            move |error| {
+                _ = error.map(|error| first_error.set(error.clone()));
+                let has_reply = error.is_none();
+                _ = endings.send(Ending {
+                    key,
+                    file,
+                    has_reply,
+                });
+            },
+        );
         group.jobs.push(job);
         group.samples.push((place, pending));
         Sequel::Nothing
@@ -208,7 +226,7 @@ fn read(file: &Path, model: &ServedModel, reading: &sample::Options) -> Found {
         samples: Box::new(samples.into_iter()),
         has_unfinished_line: false,
     };
-    if model.row().is_none() {
+    if !model.reads_tables() || text::is_text(file) {
         return whole(sample::open(file, model.inputs(), reading).collect());
     }
     match table::read(file, model.inputs(), reading) {
@@ -246,9 +264,9 @@ fn origin_of(file: &Path) -> Origin {
 /// row names is not watched, so it may yet be finished.
 fn sequel_of(error: &sample::Error, origin: &Origin) -> Sequel {
     match error {
-        sample::Error::Scan(scan::Error::Io(_)) | sample::Error::Table(TableError::Io(_)) => {
-            Sequel::TryLater
-        }
+        sample::Error::Scan(scan::Error::Io(_))
+        | sample::Error::Table(TableError::Io(_))
+        | sample::Error::Text(text::Unreadable::Io(_)) => Sequel::TryLater,
         sample::Error::Scan(_) if origin.row.is_some() => Sequel::TryLater,
         _ => Sequel::Nothing,
     }

@@ -1,4 +1,4 @@
-//! Classifying the scans or tables that come to a folder, with every answer delivered at least once.
+//! Classifying the scans, tables or texts that come to a folder, with every answer delivered at least once.
 //!
 //! One thread lists the folder and queues what is new. A second records each answer in the journal,
 //! as owed. A third prints it, and then notes that it is delivered. None waits for a later one, and

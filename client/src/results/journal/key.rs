@@ -2,7 +2,8 @@
 //!
 //! A server sees how many scans it is sent. If it could choose what makes two scans the same, as by
 //! offering an input of one pixel, that count would tell it about them. So a scan is known by its
-//! whole picture, before any resizing, and a row by all of its cells, whichever the model reads.
+//! whole picture, before any resizing, a row by all of its cells, whichever the model reads, and a text
+//! by all of its characters, whatever its tokens.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::results::{Secret, StateFolder};
 use crate::sample::{Content, Origin};
-use crate::{Client, HintCache, Image, ServedModel};
+use crate::{Client, Fitting, HintCache, Image, ServedModel};
 
 /// Different scans do not come out the same with so many pixels on each side.
 const DETAILED_SIDE: usize = 16;
@@ -64,7 +65,7 @@ pub(crate) struct Questions {
     model: [u8; 32],
     model_in_version_1: Vec<[u8; 32]>,
     shows_detail: bool,
-    /// Only a model that reads rows has one.
+    /// Only a model that reads rows or texts has one.
     secret: Option<Secret>,
 }
 
@@ -73,16 +74,17 @@ impl Questions {
     pub(crate) fn recorded(
         client: &Client,
         model: &ServedModel,
+        fitting: Fitting,
         state: &StateFolder,
     ) -> Result<Self> {
         Ok(Self {
-            secret: model.row().map(|_| state.secret()).transpose()?,
-            ..Self::new(client, model)
+            secret: (model.reads_tables().then(|| state.secret())).transpose()?,
+            ..Self::new(client, model, fitting)
         })
     }
 
     /// Those whose answers are not recorded.
-    pub(crate) fn new(client: &Client, model: &ServedModel) -> Self {
+    pub(crate) fn new(client: &Client, model: &ServedModel, fitting: Fitting) -> Self {
         let info = model.info();
         let output = &model.plan().output;
         // No protocol or release changes these. They fix the sizes of an answer, so that a server
@@ -95,15 +97,17 @@ impl Questions {
         };
         let answers = (head, model.labels(), model.reveal().to_string());
         let named = encode(&(&info.name, &info.revision[..]));
+        // These hold for every text, even one that fits, or a second run would show which were cut.
+        let of_texts = (model.text()).map(|_| encode(&(fitting.truncate, fitting.new_tokens)));
         Self {
             server: client.target.identity,
             model: blake3::derive_key(
                 "onn client source of answers v2",
-                &[&named[..], &encode(&answers)].concat(),
+                &[&named[..], &encode(&answers), &of_texts.unwrap_or_default()].concat(),
             ),
             model_in_version_1: in_version_1(client, model, &named),
             shows_detail: model.image().is_some_and(shows_detail),
-            secret: model.row().map(|_| Secret::random()),
+            secret: model.reads_tables().then(Secret::random),
         }
     }
 

@@ -9,7 +9,7 @@ use super::{Key, Place};
 use crate::Answer;
 use crate::results::{Printout, Secret};
 
-/// `image` is the name of a scan's file or of a table's.
+/// `image` is the name of a scan's file, a table's or a text's.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 pub(super) enum Line {
@@ -24,6 +24,11 @@ pub(super) enum Line {
         /// None if the reply did not decode or was withheld. That is final too: asking again would
         /// tell the server.
         answer: Option<Answer>,
+        /// Those that a next-token model gave after that answer.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        later_tokens: Vec<u32>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        truncated: bool,
     },
     /// What is printed for a sample that could not be read.
     Failure {

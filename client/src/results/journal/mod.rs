@@ -19,7 +19,7 @@ use crate::Answer;
 
 const HEADER: &str = "{\"onn_answers\":2}\n";
 const HEADER_OF_VERSION_1: &str = "{\"onn_answers\":1}\n";
-/// A journal takes this with its first row, so one of scans alone stays as it was.
+/// A journal takes this with its first row or text, so one of scans alone stays as it was.
 const HEADER_WITH_ROWS: &str = "{\"onn_answers\":3}\n";
 const HEADER_OF_ANY_VERSION: &str = "{\"onn_answers\":";
 
@@ -53,6 +53,7 @@ pub(crate) struct Journal {
 /// What a journal has for one question.
 pub(crate) struct Recorded {
     pub(super) answer: Option<Answer>,
+    pub(super) later_tokens: Vec<u32>,
     /// Version 1 kept none for each answer.
     pub(super) time: Option<SystemTime>,
 }
@@ -114,12 +115,23 @@ impl Journal {
         let mut line = Vec::new();
         reader.seek(SeekFrom::Start(start)).ok()?;
         reader.read_until(b'\n', &mut line).ok()?;
-        let (answer, time) = match serde_json::from_slice(&line).ok()? {
-            Line::Answer { answer, time, .. } => (answer, Some(time)),
-            Line::Version1Answer { answer, .. } => (answer, self.from_version_1.upgraded),
+        let (answer, later_tokens, time) = match serde_json::from_slice(&line).ok()? {
+            Line::Answer {
+                answer,
+                later_tokens,
+                time,
+                ..
+            } => (answer, later_tokens, Some(time)),
+            Line::Version1Answer { answer, .. } => {
+                (answer, Vec::new(), self.from_version_1.upgraded)
+            }
             _ => return None,
         };
-        Some(Recorded { answer, time })
+        Some(Recorded {
+            answer,
+            later_tokens,
+            time,
+        })
     }
 
     /// Records whatever is new in `outcome`. It is safe once [`Journal::sync`] has returned.
@@ -134,7 +146,7 @@ impl Journal {
         if owed.is_none() && !outcome.question.as_ref().is_some_and(is_new) {
             return Ok(());
         }
-        if outcome.model.row().is_some() && self.secret.is_none() {
+        if outcome.model.reads_tables() && self.secret.is_none() {
             self.admit_rows()?;
         }
         let image = name_of(&outcome.origin.file);
@@ -148,6 +160,8 @@ impl Journal {
                 time: outcome.time,
                 owed: owed.map(store),
                 answer: answer.as_ref().ok().cloned(),
+                later_tokens: outcome.later_tokens.clone(),
+                truncated: outcome.origin.is_truncated,
             },
             (None, Err(failure), Some(owed)) => Line::Failure {
                 failure: self.key_of(failure, owed.0),

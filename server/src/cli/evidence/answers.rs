@@ -136,11 +136,11 @@ fn chosen(
     if matches!(task.head, Head::YesNo(_)) && rows.iter().all(is_probability) {
         return by_label(table, purpose, task, rows, &[column; 2]);
     }
-    Err(table.fault(
-        rows[unknown],
-        column,
-        "is not one of the model's labels, nor the index of one",
-    ))
+    let fault = match task.is_next_token {
+        true => "is not the number of a token",
+        false => "is not one of the model's labels, nor the index of one",
+    };
+    Err(table.fault(rows[unknown], column, fault))
 }
 
 /// From a cell that lists findings.
@@ -193,7 +193,8 @@ pub(super) fn classes(
     };
     let at_index = |name: &str| {
         let wanted: f64 = number(name)?;
-        (0..task.labels.len()).find(|&index| index as f64 == wanted)
+        let index = wanted as usize;
+        (index as f64 == wanted && index < task.labels.len()).then_some(index)
     };
     let all = |class_of: &dyn Fn(&str) -> Option<usize>| -> Result<Vec<usize>, usize> {
         names
@@ -202,6 +203,9 @@ pub(super) fn classes(
             .map(|(place, name)| class_of(name).ok_or(place))
             .collect()
     };
+    if task.is_next_token {
+        return all(&at_index);
+    }
     match (all(&as_label), all(&at_index)) {
         (Ok(_), Ok(indices)) if prefers_index => Ok(indices),
         (Ok(classes), _) | (_, Ok(classes)) => Ok(classes),

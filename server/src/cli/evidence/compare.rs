@@ -22,6 +22,7 @@ const TOLERATED_WORST_STEPS: f64 = 30.0;
 pub(super) struct Comparison {
     table: String,
     has_scans: bool,
+    has_texts: bool,
     has_values: bool,
     samples: usize,
     source: String,
@@ -43,6 +44,7 @@ impl Comparison {
                 .results
                 .iter()
                 .any(|result| result.origin.scan().is_some()),
+            has_texts: model.plan().text().is_some(),
             has_values: matches!(task.head, Head::Values(_)),
             samples: 0,
             source: found.source,
@@ -86,6 +88,8 @@ impl Comparison {
         };
         let (settings, counted) = if self.has_scans {
             ("--mean, --std, --resize, --bgr, --window", "frames")
+        } else if self.has_texts {
+            ("--tokenizer, --tokens", "rows")
         } else {
             ("the columns' order, their units", "rows")
         };

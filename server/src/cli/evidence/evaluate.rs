@@ -11,14 +11,14 @@ use onn_encoding::sample::{self, Origin};
 use onn_model::Reveal;
 
 use super::compare::Comparison;
-use super::{Measures, Run, Table, run_in_the_clear};
+use super::{Measures, Run, Table, reading, run_in_the_clear};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Evaluate {
     /// The compiled model, or an embedded model's name
     #[arg(value_name = "MODEL.onn")]
     model: PathBuf,
-    /// Scans or tables, or folders of them; folders named after classes give the truth
+    /// Scans, tables or texts, or folders of them; folders named after classes give the truth
     #[arg(long, visible_alias = "image", required = true, num_args = 1.., value_name = "PATH")]
     input: Vec<PathBuf>,
     /// A table of the right answers, with a row for each sample
@@ -33,9 +33,10 @@ pub(in crate::cli) struct Evaluate {
     /// Print a line of JSON for each sample
     #[arg(long)]
     json: bool,
-    /// The form of the answers: label, confidence, top:K or scores
-    #[arg(long, value_name = "FORM", default_value_t = Reveal::Scores)]
-    reveal: Reveal,
+    /// The form of the answers: label, confidence, top:K or scores [default: scores, or label for the
+    /// next token]
+    #[arg(long, value_name = "FORM")]
+    reveal: Option<Reveal>,
     #[command(flatten)]
     samples: SampleOptions,
 }
@@ -44,14 +45,20 @@ impl Evaluate {
     pub(in crate::cli) fn run(&self) -> Result<ExitCode> {
         let model = crate::cli::load(&self.model)?;
         let output = &model.plan().output;
-        self.reveal.check(output)?;
+        let reveal = self.reveal.unwrap_or(match output.task.is_next_token {
+            true => Reveal::Label,
+            false => Reveal::Scores,
+        });
+        reveal.check(output)?;
+        let tokenizer = crate::cli::tokenizer_of(&model)?;
         let truth = self.truth.as_deref().map(Table::read).transpose()?;
         let predictions = self.compare.as_deref().map(Table::read).transpose()?;
         let answerer = Answerer {
             name: &self.model.file_stem().unwrap_or_default().to_string_lossy(),
             revision: &model.revision(),
             output,
-            reveal: self.reveal,
+            reveal,
+            tokenizer: tokenizer.as_deref(),
         };
 
         let inputs = &model.plan().inputs;
@@ -59,12 +66,15 @@ impl Evaluate {
             target: self.target.clone(),
             ..self.samples.get()
         };
+        let options = reading(&model, tokenizer.clone(), options);
         let reads_tables = sample::reads_tables(inputs);
         ensure!(
-            reads_tables || self.target.is_empty(),
+            reads_tables || tokenizer.is_some() || self.target.is_empty(),
             "--target names a column of the input, and this model reads scans; use --truth"
         );
-        let is_by_folder = !reads_tables && self.input.iter().all(|path| path.is_dir());
+        let is_by_folder = !reads_tables
+            && !output.task.is_next_token
+            && self.input.iter().all(|path| path.is_dir());
         let has_truth = truth.is_some() || !self.target.is_empty() || is_by_folder;
 
         let mut run = Run::new(&options);
@@ -101,7 +111,7 @@ impl Evaluate {
     }
 
     fn show(&self, origin: &Origin, model: Answerer<'_>, sums: &[i32]) -> Result<()> {
-        let answer = model.output.answer(sums, self.reveal);
+        let answer = model.output.answer(sums, model.reveal);
         let record = Record::new(origin, model, SystemTime::now(), &answer);
         print(if self.json {
             record.to_json(())

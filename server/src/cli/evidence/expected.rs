@@ -103,11 +103,19 @@ fn columns(table: &Table, purpose: Purpose, task: &Task, others: &[usize]) -> Re
             .column(&names)?
             .filter(|column| others.contains(column)))
     };
-    let each: Result<Option<_>> = task.labels.iter().map(column_of).collect();
-    let each = each?.map(Columns::ForEachLabel);
     let own = table.column(&purpose.own_columns())?.map(Columns::One);
     let common = table.column(&ANSWER_COLUMNS)?.map(Columns::One);
     let only = (others.len() == 1).then(|| Columns::One(others[0]));
+    if task.is_next_token {
+        // The client's own table has the token's text as its label.
+        let class = table.column(&["class"])?.map(Columns::One);
+        return own.or(class).or(common).or(only).with_context(|| {
+            let (file, name) = (&table.names.file, purpose.own_columns()[0]);
+            format!("{file}: it needs a column of tokens' numbers, named {name:?} or \"class\"")
+        });
+    }
+    let each: Result<Option<_>> = task.labels.iter().map(column_of).collect();
+    let each = each?.map(Columns::ForEachLabel);
     // Beside a column of classes, those for each label are probabilities, and so predictions.
     let columns = match (&task.head, purpose) {
         (Head::Values(scales), _) if scales.len() > 1 => each,

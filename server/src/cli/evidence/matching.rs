@@ -18,7 +18,7 @@ pub(super) struct Matched<'a> {
     pub(super) keys: Vec<usize>,
 }
 
-/// By the first of these that both sides have: ids, row numbers, the names of scans, or the order.
+/// By the first of these that both sides have: ids, row numbers, the names of files, or the order.
 pub(super) fn rows<'a>(table: &'a Table, run: &Run) -> Result<Matched<'a>> {
     let samples: Vec<&Origin> = run.results.iter().map(|result| &result.origin).collect();
     if let Some(id) = &run.options.id
@@ -100,7 +100,7 @@ fn by_file<'a>(table: &'a Table, files: Option<usize>, samples: &[&Origin]) -> R
     let row_of = |sample: &&Origin| row_of(sample, table, files, frames, &rows_by_name);
     let rows = samples.iter().map(row_of).collect::<Result<_>>()?;
     let keys = [files].into_iter().chain(frames).collect();
-    let example = samples.first().and_then(|sample| sample.scan());
+    let example = samples.first().and_then(|sample| own_file(sample));
     unless_none(table, rows, keys, example.map(name_of))
 }
 
@@ -121,6 +121,10 @@ fn unless_none<'a>(
     Ok(Matched { rows, keys })
 }
 
+fn own_file(sample: &Origin) -> Option<&Path> {
+    sample.scan().or(sample.text())
+}
+
 /// The parts of a path from any system, in lower case.
 fn parts(path: &str) -> impl DoubleEndedIterator<Item = String> {
     let parts = path
@@ -137,7 +141,7 @@ fn row_of<'a>(
     frames: Option<usize>,
     rows_by_name: &HashMap<String, Vec<&'a Row>>,
 ) -> Result<Option<&'a Row>> {
-    let path = name_of(sample.scan().unwrap_or(Path::new("")));
+    let path = name_of(own_file(sample).unwrap_or(Path::new("")));
     let name = parts(&path).next_back().unwrap_or_default();
     let stem = name.rsplit_once('.').map_or(&*name, |(stem, _)| stem);
     let rows = rows_by_name.get(&name).or(rows_by_name.get(stem));

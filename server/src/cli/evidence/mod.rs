@@ -10,12 +10,14 @@ mod table;
 mod target;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use onn_console::note;
 use onn_encoding::sample::{self, Origin, Pending, Sample};
 use onn_encoding::table::Cell;
 use onn_model::{Model, Quality, Report, Truth};
+use onn_tokenizer::Tokenizer;
 use rayon::prelude::*;
 
 pub(super) use self::evaluate::Evaluate;
@@ -90,6 +92,17 @@ impl<'a> Run<'a> {
     }
 }
 
+/// The `options`, with what the `model` needs to read texts.
+fn reading(
+    model: &Model,
+    tokenizer: Option<Arc<Tokenizer>>,
+    mut options: sample::Options,
+) -> sample::Options {
+    options.tokenizer = tokenizer.map(|tokenizer| tokenizer as _);
+    options.fitting.new_tokens = model.plan().output.task.is_next_token.into();
+    options
+}
+
 /// Calls `visit` with each sample of `files` in order, and holds only a few at a time.
 fn run_in_the_clear(
     model: &Model,
@@ -125,7 +138,7 @@ fn run_in_the_clear(
 }
 
 /// `model`, whose report gains its quality on the calibration `files` if their truth is known: from
-/// a `table`, from the target columns that `options` name, or from the names of the scans' folders.
+/// a `table`, from the target columns that `options` name, or from the names of the files' folders.
 pub(super) fn with_quality(
     model: Model,
     files: &[PathBuf],
@@ -136,9 +149,13 @@ pub(super) fn with_quality(
     let is_by_folder = !sample::reads_tables(&plan.inputs)
         && expected::in_folders(&plan.output.task, files.iter().map(PathBuf::as_path)).is_some();
     let has_truth = table.is_some() || !options.target.is_empty() || is_by_folder;
-    let Some(report) = model.report().filter(|_| has_truth) else {
+    let is_measured = has_truth && !plan.output.task.is_next_token;
+    let Some(report) = model.report().filter(|_| is_measured) else {
         return Ok(model);
     };
+    let mut options = options.clone();
+    options.fitting.truncate = true;
+    let options = &reading(&model, super::tokenizer_of(&model)?, options);
     let mut run = Run::new(options);
     // The compiler has already counted the samples that it could not use.
     run_in_the_clear(&model, files, options, |outcome| {

@@ -53,6 +53,9 @@ impl fmt::Display for Measures<'_> {
 impl Measures<'_> {
     fn detections(&self) -> Vec<String> {
         let all = &self.quality.detections;
+        if self.task.is_next_token {
+            return Vec::new();
+        }
         if all.len() > LISTED_CLASSES && self.task.head == Head::Classes {
             let mean = |measure: fn(&Detection) -> Option<f64>| {
                 let known: Vec<f64> = all

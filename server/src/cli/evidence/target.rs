@@ -61,8 +61,9 @@ fn columns(task: &Task, targets: &[String]) -> Result<Columns> {
 fn row(task: &Task, result: &Evaluated) -> Option<Row> {
     // "None" can be a label, and an empty list of findings is a truth.
     let is_list = matches!(task.head, Head::Findings(_)) && result.target.len() < task.labels.len();
-    let is_missing = (result.target.iter())
-        .any(|cell| cell.number == Ok(None) && find_name(&task.labels, &cell.text).is_none());
+    let is_label = |text| !task.is_next_token && find_name(&task.labels, text).is_some();
+    let is_missing =
+        (result.target.iter()).any(|cell| cell.number == Ok(None) && !is_label(&cell.text));
     let row = Row {
         line: result.origin.line?,
         cells: result.target.clone(),
@@ -71,7 +72,10 @@ fn row(task: &Task, result: &Evaluated) -> Option<Row> {
 }
 
 fn advise(task: &Task, columns: &Columns, error: anyhow::Error) -> anyhow::Error {
-    if matches!(task.head, Head::Values(_)) || matches!(columns, Columns::ForEachLabel(_)) {
+    if task.is_next_token
+        || matches!(task.head, Head::Values(_))
+        || matches!(columns, Columns::ForEachLabel(_))
+    {
         return error;
     }
     let shown = task.labels.iter().take(SHOWN_LABELS);
