@@ -89,7 +89,7 @@ impl Session {
     }
 }
 
-type Asked = (Origin, Result<Reply, Error>);
+pub(crate) type Asked = (Origin, Result<Reply, Error>);
 
 /// The one of `columns` with that very `name`, or else with it in another letter case.
 fn place(name: &str, columns: &[impl AsRef<str>]) -> Result<usize, Error> {

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use onn_encoding::text::Fitting;
 
-use crate::sample::{self, Origin};
-use crate::{Error, NoAnswer, Reply, Session, Text};
+use crate::rows::Asked;
+use crate::{Error, NoAnswer, Reply, Session, Text, sample};
 
 /// The most tokens to generate for one text. Each is a query.
 pub const MAX_NEW_TOKENS: usize = 256;
@@ -17,7 +17,7 @@ const PAUSE: Duration = Duration::from_millis(20);
 impl Session {
     /// Asks about `texts`, which form one batch of at most [`Session::batch_limit`]. One that the
     /// model cannot take is sent all the same, and [`Reply::open`] says what is wrong with it.
-    /// [`Origin::is_truncated`] tells whether one was cut.
+    /// Its [origin](sample::Origin::is_truncated) tells whether one was cut.
     ///
     /// A next-token model is asked [`Fitting::new_tokens`] times, whatever it answers, and
     /// [`Reply::continuation`] has the result.
@@ -30,7 +30,7 @@ impl Session {
         &mut self,
         texts: &[impl AsRef<str>],
         fitting: Fitting,
-    ) -> Result<Vec<(Origin, Result<Reply, Error>)>, Error> {
+    ) -> Result<Vec<Asked>, Error> {
         let model = self.model().clone();
         model.require_text()?;
         model.check_new_tokens(fitting.new_tokens)?;

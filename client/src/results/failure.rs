@@ -36,7 +36,7 @@ impl Failure {
                 Self::OtherKind(format!("this is a table, and {reads}"))
             }
             Scan(scan::Error::UnknownFormat) if text::is_text(&origin.file) => {
-                Self::OtherKind(format!("this is a text, and {reads}"))
+                Self::OtherKind(format!("{error}; {reads}"))
             }
             Text(text::Unreadable::NotText) if scan::is_named_like_scan(&origin.file) => {
                 Self::OtherKind(format!("this is a scan, and {reads}"))
