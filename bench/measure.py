@@ -17,7 +17,8 @@ import models
 import report
 import shapes
 import tables
-from programs import Listener, Words, ask_daemon, listening, run
+import texts
+from programs import Listener, Words, ask_daemon, listening, megabytes, run, summary
 
 Record = dict[str, Any]
 
@@ -34,19 +35,6 @@ APPROXIMATE = ("cifar-minionn", "resnet18")
 FILLING_IMAGES = 8
 # What the runner of SPU calls each model.
 SPU_SHAPES = {"mnist-a": "mlp", "mnist-c": "cnn_swap", "cifar-minionn": "cifar", "resnet18": "resnet18"}
-
-
-def megabytes(record: Record) -> float:
-    return float(record["bytes_sent"] + record["bytes_received"]) / 1e6
-
-
-def summary(records: list[Record]) -> Record:
-    """Time is a median. The rest are means, since silent OT sends its bytes in bursts."""
-    return {
-        "seconds": statistics.median(record["seconds"] for record in records),
-        "megabytes": statistics.mean(map(megabytes, records)),
-        "round_trips": statistics.mean(record["round_trips"] for record in records),
-    }
 
 
 class Bench:
@@ -189,10 +177,9 @@ class Bench:
 
 
 def time_spu(runner: Path, shape: str) -> Record:
-    """SPU at its fastest setting. A ResNet takes minutes, so it gets one query after the first."""
-    result = run([runner, shape, "time", "2" if shape == "resnet18" else "4" if shape == "cifar" else "12"]).records()[
-        -1
-    ]
+    """SPU at its fastest setting. A shape that takes minutes gets one query after the first."""
+    queries = {"resnet18": "2", "bert_block": "2", "cifar": "4"}.get(shape, "12")
+    result = run([runner, shape, "time", queries]).records()[-1]
     link = result["mean_link"]
     return {
         "seconds": result["later"]["wall_min_med_max"][1],
@@ -227,6 +214,7 @@ def main() -> None:
     arguments = parser.parse_args()
     results: dict[str, Record] = {}
     on_rows: dict[str, Record] = {}
+    on_text: dict[str, Record] = {}
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
         if arguments.shapes:
@@ -236,17 +224,22 @@ def main() -> None:
         for folder in models.find([*arguments.folders, scratch / "shapes"]):
             print(f"measuring {folder.name}", file=sys.stderr)
             (scratch / folder.name).mkdir()
-            if tables.is_table_model(folder):
+            if texts.is_text_model(folder):
+                on_text[folder.name] = texts.measure(arguments.programs, folder, scratch / folder.name)
+                if arguments.spu and folder.name == texts.SPU_MODEL:
+                    block = time_spu(arguments.spu, "bert_block")
+                    on_text[folder.name]["spu"] = {key: texts.SPU_BLOCKS * value for key, value in block.items()}
+            elif tables.is_table_model(folder):
                 on_rows[folder.name] = tables.measure(arguments.programs, folder, scratch / folder.name)
                 if arguments.concrete and folder.name == tables.LONG_MODEL:
                     on_rows[folder.name]["concrete"] = run([arguments.concrete]).records()[-1]
             else:
                 results[folder.name] = measure(arguments.programs, folder, scratch, arguments.spu)
             if arguments.json:
-                arguments.json.write_text(json.dumps(results | on_rows, indent=1))
-    if not results | on_rows:
+                arguments.json.write_text(json.dumps(results | on_rows | on_text, indent=1))
+    if not results | on_rows | on_text:
         parser.error("no model was found: name a folder of models, or use --shapes")
-    print(report.tables(results), report.tables_on_rows(on_rows), sep="\n")
+    print(report.tables(results), report.tables_on_rows(on_rows), report.tables_on_text(on_text), sep="\n")
     if arguments.chart:
         arguments.chart.write_text(report.chart(results))
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import statistics
 import subprocess
 import tempfile
 import time
@@ -39,6 +40,19 @@ def run(command: Words) -> Run:
         if done.returncode:
             raise RuntimeError(f"{Path(command[0]).name}: {done.stderr.strip()}")
         return Run(done.stdout, seconds, int(memory.read()) * 1024 / 1e6)
+
+
+def megabytes(record: dict[str, Any]) -> float:
+    return float(record["bytes_sent"] + record["bytes_received"]) / 1e6
+
+
+def summary(records: list[dict[str, Any]]) -> dict[str, Any]:
+    """Time is a median. The rest are means, since silent OT sends its bytes in bursts."""
+    return {
+        "seconds": statistics.median(record["seconds"] for record in records),
+        "megabytes": statistics.mean(map(megabytes, records)),
+        "round_trips": statistics.mean(record["round_trips"] for record in records),
+    }
 
 
 @dataclass

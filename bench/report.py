@@ -175,6 +175,46 @@ def tables_on_rows(results: dict[str, Record]) -> str:
     return "\n".join(part for part in parts if part)
 
 
+def tables_on_text(results: dict[str, Record]) -> str:
+    peers = [
+        [name, duration(ours), duration(spu), f"{spu['seconds'] / ours['seconds']:.0f}×", *sizes]
+        for name, model in results.items()
+        for ours, spu in [(model["later"], model.get("spu"))]
+        if spu
+        for sizes in [(figure(ours["megabytes"]), figure(spu["megabytes"]))]
+    ]
+    queries = [
+        [
+            name,
+            duration(model["later"]),
+            figure(model["later"]["megabytes"]),
+            f"{model['later']['round_trips']:,.0f}",
+            figure(model["hint"]),
+            duration(model["cold"]),
+            f"{model['memory']['server']:,.0f} / {model['memory']['client']:,.0f}",
+        ]
+        for name, model in results.items()
+    ]
+    compiles = [
+        [name, duration(done), f"{done['memory']:,.0f}", f"{model['agreed']} of {model['texts']}"]
+        for name, model in results.items()
+        for done in [model["compile"]]
+    ]
+    names = dict.fromkeys(part for model in results.values() for part in model["parts"])
+    by_part = [[part, *(figure(model["parts"].get(part, 0)) for model in results.values())] for part in names]
+    parts = [
+        table("Text against SPU", ["Model", "`layered`", "SPU", "Faster", "MB", "SPU's MB"], peers),
+        table(
+            "A text",
+            ["Model", "Time", "MB", "Round trips", "Hint, MB", "First, cold", "Peak MB, server / client"],
+            queries,
+        ),
+        table("Compiling for text", ["Model", "Time", "Peak MB", "Same answer as onnxruntime"], compiles),
+        table("MB by operator", ["Part", *results], by_part),
+    ]
+    return "\n".join(part for part in parts if part)
+
+
 def chart(results: dict[str, Record]) -> str:
     """Time per query beside SPU's, as dots on a logarithmic axis from 1 ms to 1000 s."""
     rows = against_spu(results)
