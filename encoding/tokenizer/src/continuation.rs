@@ -32,9 +32,7 @@ impl Tokenizer {
 
     /// Drops whatever follows the end of the text.
     pub fn continuation(&self, tokens: &[u32]) -> Continuation {
-        let end = tokens
-            .iter()
-            .position(|id| self.loaded.special.contains(id));
+        let end = tokens.iter().position(|&id| self.is_special(id));
         Continuation {
             tokens: tokens[..end.map_or(tokens.len(), |end| end + 1)].into(),
             text: self.text_of(&tokens[..end.unwrap_or(tokens.len())]),

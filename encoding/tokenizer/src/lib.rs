@@ -140,6 +140,11 @@ impl Tokenizer {
         self.loaded.pipeline.token_to_id(token)
     }
 
+    /// Whether no text can hold that token: it is special, and does not stand for the unknown.
+    pub fn is_special(&self, id: u32) -> bool {
+        self.loaded.special.contains(&id)
+    }
+
     /// The special tokens that it puts before every text, and those after.
     pub fn frame(&self) -> (Vec<u32>, Vec<u32>) {
         let template = self.loaded.pipeline.get_post_processor().single();
