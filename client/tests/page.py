@@ -19,6 +19,7 @@ from pathlib import Path
 from playwright.sync_api import FilePayload, Page, expect, sync_playwright
 
 SAMPLES = Path(__file__).resolve().parents[2] / "samples"
+EXPORTS = SAMPLES.parent / "compiler/tests/exports"
 PAGE = Path(__file__).resolve().parents[1] / "src/daemon/page"
 MARKUP = "<img src=x onerror=alert(1)>"
 TABLES = "breast-cancer"
@@ -109,6 +110,25 @@ def lists_rows(page: Page, url: str, shots: Path) -> None:
     assert not complaints, complaints
 
 
+def asks_about_texts(page: Page, url: str, shots: Path) -> None:
+    complaints: list[str] = []
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(error.message))
+    page.goto(url)
+    page.fill("#text", MARKUP * 4 + " mild fracture")
+    page.click("#typing button")
+    expect(page.locator("td.error")).to_contain_text("--truncate")
+    expect(page.locator("#results img")).to_have_count(0)
+    page.check("#truncate")
+    page.click("#typing button")
+    expect(page.locator("td.answer")).to_contain_text("(truncated)")
+    page.fill("#generate", "2")
+    page.set_input_files("#files", FilePayload(name="note.txt", mimeType="text/plain", buffer=b"mild fracture"))
+    expect(page.locator("td.answer").first).to_have_text('" of the"')
+    page.screenshot(path=shots / "texts.png")
+    assert not complaints, complaints
+
+
 def refuses_another_origin(page: Page, url: str, other: str) -> None:
     """The browser really sends this request, so the daemon must refuse it."""
     page.route(f"{other}/", lambda route: route.fulfill(content_type="text/html", body="another site"))
@@ -164,6 +184,9 @@ def main(programs: Path, shots: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         os.environ.update(ONN_CACHE_DIR=scratch, ONN_STATE_DIR=scratch, ONN_CREDENTIALS=f"{scratch}/lab")
         subprocess.run([server, "invite", "radiology", "--budget", "1000", "--output", f"{scratch}/lab"], check=True)
+        language_model = ["--model", f"notes={EXPORTS}/gpt2-dynamo.onnx", "--tokens", "24"]
+        language_model += ["--tokenizer", f"{EXPORTS}/notes-tokenizer.json"]
+        language_model += ["--calibration", f"{EXPORTS}/notes-calibration.csv"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         with (
             listening(server, "--model", "digits", "--model", "<i>chest=chest-xray", "--model", TABLES) as address,
@@ -175,6 +198,11 @@ def main(programs: Path, shots: Path) -> None:
             keeps_text_as_text(browser.new_page(), chest, shots)
             lists_rows(browser.new_page(viewport={"width": 1060, "height": 800}), tables, shots)
             refuses_another_origin(browser.new_page(), digits, chest)
+        with (
+            listening(server, *language_model) as address,
+            listening(client, "daemon", "--server", address) as texts,
+        ):
+            asks_about_texts(browser.new_page(viewport={"width": 1060, "height": 950}), texts, shots)
         uploads_wait_for_neither_answers_nor_drawing(browser.new_page())
     print("the page works")
 

@@ -6,6 +6,7 @@ mod budgets;
 mod certificates;
 mod clinic;
 mod compiling;
+mod compiling_texts;
 mod contract;
 mod daemon;
 mod daemon_rows;
