@@ -13,7 +13,9 @@ const MAX_DECODER_STEPS: usize = 5;
 pub(super) const MAX_PIECE_BYTES: usize = 64;
 /// Bytes in a token of BPE, whose time does not depend on them.
 const MAX_BPE_TOKEN_BYTES: usize = 1024;
-/// Bytes in any other token, and characters in a word of WordPiece. Those are tried at every place.
+/// Bytes in a token of Unigram, which tries each at every place. SentencePiece allows 16 characters.
+const MAX_UNIGRAM_TOKEN_BYTES: usize = 64;
+/// Bytes in any other token, and characters in a word of WordPiece.
 const MAX_TOKEN_BYTES: usize = 256;
 const MAX_VOCABULARY_BYTES: usize = 8 << 20;
 const MAX_TEMPLATE_BYTES: usize = 4096;
@@ -119,6 +121,7 @@ fn check_model(model: &Value) -> Checked {
     at_most(word, MAX_TOKEN_BYTES, "characters in a word")?;
     let longest = match model["type"].as_str() {
         Some("BPE") => MAX_BPE_TOKEN_BYTES,
+        Some("Unigram") => MAX_UNIGRAM_TOKEN_BYTES,
         _ => MAX_TOKEN_BYTES,
     };
     let by_name = (model["vocab"].as_object().into_iter().flatten())

@@ -42,6 +42,11 @@ fn what_could_take_much_time_or_memory_is_refused_before_any_text() {
             json!(1 << 20),
             "characters in a word",
         ),
+        (
+            "/model",
+            json!({"type": "Unigram", "unk_id": 0, "vocab": [["a".repeat(65), 0.0]]}),
+            "over 64 bytes in a token",
+        ),
         ("/model", json!([]), "not a tokenizer.json"),
     ] {
         let error = edited(pointer, value).unwrap_err().to_string();
