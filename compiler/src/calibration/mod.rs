@@ -24,6 +24,8 @@ use crate::{Error, Progress};
 pub const FEWEST: usize = 4;
 /// Fewer images than this say too little about ranges and margins, so blends make up the number.
 const FEW: usize = 24;
+/// So many images get one that is dimmed, where any do.
+const IMAGES_PER_DIMMED: usize = 4;
 /// So many rows that are given get one that is made up.
 const ROWS_PER_OUTLIER: usize = 4;
 /// The same for texts.
@@ -80,12 +82,21 @@ impl Calibration {
         }
         let shape = input.shape;
         let needs_drawings = stand_ins::lack_structure(&reading.images, shape);
+        // A norm scales a faint image up, so such a model must keep the bits to read one.
+        let dimmed = |given: &[Vec<u8>], count: usize| {
+            Vec::from_iter((0..count).map(|number| stand_ins::dimmed(given, number)))
+        };
+        let usual = &reading.images[..found.min(FEW)];
+        let needs_dimmed = network.is_fainter(&dimmed(usual, FEWEST), usual);
         let made_up = |given: &[Vec<u8>], least: usize, rng: &mut ChaCha8Rng| {
             let blends = (given.len()..least).map(|_| stand_ins::blend(given, shape, rng));
             let mut images: Vec<_> = blends.collect();
             if needs_drawings {
                 let count = given.len().max(least);
                 images.extend((0..count).map(|_| stand_ins::drawing(shape, rng)));
+            }
+            if needs_dimmed {
+                images.extend(dimmed(given, given.len().max(least) / IMAGES_PER_DIMMED));
             }
             images
         };

@@ -75,6 +75,13 @@ pub fn drawing(shape: Shape, rng: &mut impl Rng) -> Vec<u8> {
     image
 }
 
+/// The faint image with this `number`: one of `images` at a third to a twenty-seventh of its brightness.
+pub fn dimmed(images: &[Vec<u8>], number: usize) -> Vec<u8> {
+    let divisor = [27, 9, 3][number % 3];
+    let image = &images[number % images.len()];
+    image.iter().map(|pixel| pixel / divisor).collect()
+}
+
 /// Two of `images`, one of them moved a little, blended and with another contrast.
 pub fn blend(images: &[Vec<u8>], shape: Shape, rng: &mut impl Rng) -> Vec<u8> {
     let [moved, still] = [(); 2].map(|()| &images[rng.random_range(0..images.len())]);

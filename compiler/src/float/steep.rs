@@ -10,6 +10,8 @@ use super::{Convolution, Curve, Interval, Layer, Linear, Network, Step};
 /// Each ramp ends at most so many times further from zero than it starts.
 const RATIO: f32 = 8.0;
 const MOST_RAMPS: i32 = 6;
+/// So many of them may be spent on samples fainter than those of calibration.
+const FAINT_RAMPS: i32 = 4;
 /// A heavy network is run on so many samples, and any other on all.
 const HEAVY_SAMPLES: usize = 32;
 /// Of each sample's arguments, so many are kept beside the least and the greatest.
@@ -29,12 +31,49 @@ struct Ramp {
 impl Network {
     /// The same network with its steep tables in two steps, if it has any.
     pub fn with_steep_tables_eased(&self, samples: &[Vec<u8>]) -> Option<Self> {
-        let steep: Vec<usize> = (0..self.layers.len())
-            .filter(|&index| self.is_steep(index))
-            .collect();
+        let steep = self.steep_tables();
         if steep.is_empty() {
             return None;
         }
+        let arguments = self.arguments(&steep, samples);
+        let mut network = self.clone();
+        // From the last, since new layers move those after them.
+        for (&index, seen) in steep.iter().zip(arguments).rev() {
+            if let Some(ramps) = ramps(&seen) {
+                network.ease(index, &ramps);
+            }
+        }
+        network.prune();
+        Some(network)
+    }
+
+    /// Whether some `others` take the argument of a steep table to where the `usual` samples would
+    /// leave it level, as a faint image does to a norm that has no bias before it. It does not count
+    /// if any argument falls past all ramps, as when a ReLU leaves a norm nothing to scale up.
+    pub fn is_fainter(&self, others: &[Vec<u8>], usual: &[Vec<u8>]) -> bool {
+        let steep = self.steep_tables();
+        if steep.is_empty() {
+            return false;
+        }
+        let least = |samples| {
+            let arguments = self.arguments(&steep, samples).into_iter();
+            arguments.map(|seen| Interval::around(&seen).low)
+        };
+        let falls = least(usual)
+            .zip(least(others))
+            .map(|(usual, other)| usual / other);
+        let fall = falls.fold(1.0, f32::max);
+        FLOOR_RATIO < fall && fall < RATIO.powi(FAINT_RAMPS)
+    }
+
+    fn steep_tables(&self) -> Vec<usize> {
+        (0..self.layers.len())
+            .filter(|&index| self.is_steep(index))
+            .collect()
+    }
+
+    /// For each of the `steep` tables, some of its arguments on the `samples`, with the extremes.
+    fn arguments(&self, steep: &[usize], samples: &[Vec<u8>]) -> Vec<Vec<f32>> {
         let arguments_of = |sample: &Vec<u8>| {
             let values = self.run(sample).values;
             let argument = |&index: &usize| {
@@ -51,16 +90,10 @@ impl Network {
             1
         });
         let arguments: Vec<Vec<Vec<f32>>> = chosen.map(arguments_of).collect();
-        let mut network = self.clone();
-        // From the last, since new layers move those after them.
-        for (place, &index) in steep.iter().enumerate().rev() {
-            let seen: Vec<f32> = (arguments.iter().flat_map(|own| &own[place]).copied()).collect();
-            if let Some(ramps) = ramps(&seen) {
-                network.ease(index, &ramps);
-            }
-        }
-        network.prune();
-        Some(network)
+        let of_table = |place: usize| arguments.iter().flat_map(move |own| &own[place]).copied();
+        (0..steep.len())
+            .map(|place| of_table(place).collect())
+            .collect()
     }
 
     /// Whether it is a table that is singular at zero or falls as a power, in a network that has products.

@@ -3,6 +3,7 @@
 use onn_model::{Head, Model, Op, Product, Shape};
 
 use crate::agreement::{EXACT, check};
+use crate::{load, test_images};
 
 fn compiled(name: &str) -> Model {
     check(name, "--head classes", Head::Classes, EXACT)
@@ -36,6 +37,21 @@ from_both_exporters!(
     norms,
     resizing
 );
+
+#[test]
+fn a_norm_reads_images_far_fainter_than_those_of_calibration() {
+    let name = "norms-dynamo";
+    let (model, float) = (compiled(name), load(name, "--head classes").unwrap());
+    let images = test_images(float.input());
+    for divisor in [10, 20] {
+        let agrees = |image: &&Vec<u8>| {
+            let faint = Vec::from_iter(image.iter().map(|pixel| pixel / divisor));
+            Head::Classes.decide(&model.evaluate(&faint)) == float.answer(&faint)
+        };
+        let agreed = images.iter().filter(agrees).count();
+        assert!(100 * agreed >= 98 * images.len(), "{agreed} at 1/{divisor}");
+    }
+}
 
 #[test]
 fn keras() {
