@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use onn_encoding::{Display, Filter, Image, MAX_SIDE, Shape, sample};
 
+use crate::import::text::Role;
 use crate::onnx::Onnx;
 use crate::{OptionError, import};
 
@@ -141,7 +142,7 @@ impl Options {
     /// For a model that is given no tokenizer.
     pub(crate) fn refuse_text_options(&self, onnx: &Onnx) -> Result<(), OptionError> {
         let given = [
-            ("a model of text", import::text::reads_text(onnx)),
+            ("a model of text", import::text::takes(onnx, Role::Ids)),
             ("--tokens", self.tokens.is_some()),
             ("--head next-token", self.head == Some(HeadKind::NextToken)),
         ];

@@ -212,6 +212,10 @@ pub enum TextError {
         "the model finds the padding by its token, which a text can hold too; give the tokenizer a special token for padding alone"
     )]
     PadInTexts,
+    #[error(
+        "models with this tokenizer count their positions from 0 or, like RoBERTa, from 2; export the model without the input position_ids"
+    )]
+    FirstPosition,
     #[error("the model has a score for each token; give --head next-token, or else --head classes")]
     UnsettledTokens,
     #[error("the tokenizer names the next token, so --labels does not suit it")]

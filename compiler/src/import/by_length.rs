@@ -3,6 +3,7 @@
 //! Each is held as a constant for every length, so any operator on constants serves for them too. Only
 //! where one meets the text's words does it become a part of the network.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use onn_model::Text;
@@ -18,6 +19,8 @@ use crate::tensor::{Array, common_dims, product};
 const KEPT: usize = 1 << 28;
 /// The most weights that may be spent on one that follows neither the mask nor the ranks.
 const WEIGHTS: usize = 1 << 20;
+/// The most different values in a mask. Two masks that are added make three, and zero has two signs.
+const MASK_LEVELS: usize = 4;
 
 pub const TOKENS_ARE_NAMES: &str =
     "the numbers of tokens can only be moved, looked up in a table, or compared with the padding's";
@@ -109,7 +112,9 @@ impl ByLength {
     /// Its values as a part of the network.
     pub fn cells(&self, builder: &mut Builder) -> Outcome<Cells> {
         let each = self.distinct()?;
-        let cells = if let Some(cells) = self.of_mask(builder, &each)? {
+        let cells = if is_mask(&each)
+            && let Some(cells) = self.of_mask(builder, &each)?
+        {
             cells
         } else if let Some(cells) = self.of_ranks(builder, &each)? {
             cells
@@ -184,6 +189,15 @@ impl ByLength {
         let layout = super::cell::Layout::channels_first(steps.shape, each[0].dims());
         builder.cells(steps, &layout)
     }
+}
+
+/// Trained values are no mask: the plan would show which of them stay the same as the text grows.
+fn is_mask(each: &[Array<f32>]) -> bool {
+    let mut levels = HashSet::new();
+    (each.iter().flat_map(Array::data)).all(|value| {
+        levels.insert(value.to_bits());
+        levels.len() <= MASK_LEVELS
+    })
 }
 
 /// Whether an `operator` gives the tokens' numbers again, or else something that holds for any tokens

@@ -91,9 +91,9 @@ fn inputs(onnx: &Onnx) -> Result<Vec<Taken<'_>>, GraphError> {
     Ok(taken)
 }
 
-/// Whether a graph has an input that is named as a text's.
-pub fn reads_text(onnx: &Onnx) -> bool {
-    (onnx.inputs().iter()).any(|input| Role::named(&input.name) == Some(Role::Ids))
+/// Whether a graph has an input that is named as one with this `role`.
+pub fn takes(onnx: &Onnx, role: Role) -> bool {
+    (onnx.inputs().iter()).any(|input| Role::named(&input.name) == Some(role))
 }
 
 /// The number of tokens, if the graph fixes it.
@@ -152,7 +152,11 @@ pub fn run_by_length(
             let kind = call.kind(0).unwrap_or(Kind::FLOAT);
             Ok(Some(vec![(embedding(call, table, ids)?, kind)]))
         }
-        [Some(data @ Value::Variable(_)), Some(Value::ByLength(_))] if picks => {
+        [
+            Some(data @ Value::Variable(_)),
+            Some(Value::ByLength(picked)),
+        ] if picks => {
+            require(!picked.holds_tokens, TOKENS_ARE_NAMES)?;
             let indices = (0..data.size()).map(|index| index as f32).collect();
             call.inputs[0] = Some(Value::Constant(Array::new(data.dims().to_vec(), indices)?));
             let results = run_by_length(call, last_read)?.unwrap_or_default();

@@ -4,6 +4,7 @@ use onn_encoding::text::{Padding, Tokenize};
 use onn_model::Text;
 use onn_tokenizer::Tokenizer;
 
+use crate::import::text::Role;
 use crate::import::{self, Imported};
 use crate::onnx::Onnx;
 use crate::{Error, HeadKind, Options, TextError};
@@ -51,7 +52,8 @@ pub fn text(onnx: &Onnx, tokenizer: &Tokenizer, options: &Options) -> Result<Tex
     Ok(text)
 }
 
-/// Refuses a graph whose answers would differ from those that its owner sees, because of the padding.
+/// Refuses a graph whose answers would differ from those that its owner sees, because of the padding or
+/// the positions.
 pub fn check_padding(
     onnx: &Onnx,
     imported: &Imported,
@@ -62,6 +64,10 @@ pub fn check_padding(
     let sees_padding = [Text::RANKS, Text::MASK].map(|input| !readers[input].is_empty());
     if !sees_padding.contains(&true) && import::text::fixed_tokens(onnx)?.is_none() {
         return Err(TextError::NoMask.into());
+    }
+    let is_robertas = tokenizer.id_of("<s>") == Some(0) && tokenizer.id_of("<pad>") == Some(1);
+    if is_robertas && import::text::takes(onnx, Role::Positions) {
+        return Err(TextError::FirstPosition.into());
     }
     let (before, after) = tokenizer.frame();
     let is_in_texts =

@@ -183,12 +183,15 @@ fn what_would_change_the_answers_is_refused() {
     ));
 }
 
-/// Options with the tokenizer's file changed `from` one text `to` another.
-fn with_tokenizer(folder: &tempfile::TempDir, from: &str, to: &str) -> Options {
-    let file = std::fs::read_to_string(export("notes-tokenizer.json")).unwrap();
-    assert!(file.contains(from));
+/// Options with these texts replaced in the tokenizer's file.
+fn with_tokenizer(folder: &tempfile::TempDir, changes: &[(&str, &str)]) -> Options {
+    let mut file = std::fs::read_to_string(export("notes-tokenizer.json")).unwrap();
+    for (from, to) in changes {
+        assert!(file.contains(from));
+        file = file.replace(from, to);
+    }
     let path: PathBuf = folder.path().join("tokenizer.json");
-    std::fs::write(&path, file.replace(from, to)).unwrap();
+    std::fs::write(&path, file).unwrap();
     Options {
         tokenizer: Some(path),
         ..classes()
@@ -198,13 +201,23 @@ fn with_tokenizer(folder: &tempfile::TempDir, from: &str, to: &str) -> Options {
 #[test]
 fn another_models_tokenizer_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    let larger = with_tokenizer(&folder, r#""seen":"#, r#""heard":20,"seen":"#);
+    let larger = with_tokenizer(&folder, &[(r#""seen":"#, r#""heard":20,"seen":"#)]);
     let error = compile("bert-dynamo", &larger).unwrap_err().to_string();
     assert!(
         error.contains("embeddings for 20 tokens, and the tokenizer has 21"),
         "{error}"
     );
 
-    let unpadded = with_tokenizer(&folder, "[PAD]", "[MASK]");
+    let unpadded = with_tokenizer(&folder, &[("[PAD]", "[MASK]")]);
     assert_eq!(refusal("bert-dynamo", &unpadded), TextError::NoPadToken);
+}
+
+#[test]
+fn positions_are_not_guessed_for_robertas_tokenizer() {
+    let folder = tempfile::tempdir().unwrap();
+    let robertas = Options {
+        head: Some(HeadKind::NextToken),
+        ..with_tokenizer(&folder, &[("[UNK]", "<s>"), ("[PAD]", "<pad>")])
+    };
+    assert_eq!(refusal("gpt2-dynamo", &robertas), TextError::FirstPosition);
 }
