@@ -46,6 +46,7 @@ def float_classes(folder: Path, texts: list[str]) -> list[int]:
         feed = {
             "input_ids": np.array([encoding.ids]),
             "attention_mask": mask,
+            "token_type_ids": np.zeros_like(mask),
             "position_ids": (mask.cumsum(1) - 1).clip(0),
         }
         inputs = {one.name: feed[one.name] for one in session.get_inputs()}

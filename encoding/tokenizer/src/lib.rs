@@ -166,6 +166,7 @@ impl Tokenizer {
 impl Loaded {
     fn new(file: &[u8]) -> Result<Self, InvalidTokenizer> {
         let json = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
+        limits::check_marks(json)?;
         let mut json: Value = serde_json::from_slice(json).map_err(InvalidTokenizer::unreadable)?;
         // Dropout is for training. It would give one text other tokens each time.
         if let Some(dropout) = json.pointer_mut("/model/dropout") {

@@ -20,6 +20,13 @@ const MAX_TOKEN_BYTES: usize = 256;
 const MAX_VOCABULARY_BYTES: usize = 8 << 20;
 const MAX_TEMPLATE_BYTES: usize = 4096;
 const MAX_ADDED_TOKENS: usize = 8192;
+/// Each of these marks costs far more than its byte once parsed. An added token is an object, and a
+/// merge is an array.
+const MAX_MARKS: [(u8, usize, &str); 3] = [
+    (b'{', 1 << 15, "objects"),
+    (b'[', 1 << 21, "arrays"),
+    (b',', 1 << 22, "values"),
+];
 
 /// These never backtrack.
 const QUICK_PATTERNS: [&str; 5] = [" {2,}", " +", r"\s+", r"\s{2,}|[\n\r\t]", r"\p{N}{1,3}"];
@@ -31,6 +38,21 @@ const WORD_PATTERNS: [&str; 3] = [
 ];
 
 type Checked = Result<(), InvalidTokenizer>;
+
+/// This comes before the file is parsed.
+pub(super) fn check_marks(file: &[u8]) -> Checked {
+    let mut counts = [0; 256];
+    let (mut bytes, mut is_quoted) = (file.iter(), false);
+    while let Some(&byte) = bytes.next() {
+        match byte {
+            b'"' => is_quoted = !is_quoted,
+            b'\\' => _ = bytes.next(),
+            _ => counts[usize::from(byte)] += usize::from(!is_quoted),
+        }
+    }
+    (MAX_MARKS.iter())
+        .try_for_each(|&(mark, limit, what)| at_most(counts[usize::from(mark)], limit, what))
+}
 
 /// This comes before the file is made canonical, which writes a template out in full.
 pub(super) fn check_template(json: &Value) -> Checked {

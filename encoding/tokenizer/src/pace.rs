@@ -3,8 +3,8 @@
 //! It could be slow only on texts with a certain word. The server would see that in when the next
 //! query comes, or in how much of the processor is left for the last.
 
-use std::sync::Mutex;
 use std::sync::mpsc::{self, TryRecvError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -13,6 +13,9 @@ pub const SLOT: Duration = Duration::from_millis(100);
 
 /// A slot passes in so many sleeps. So a machine that stalls makes it longer, and the work is not cheated of it.
 const TICKS: u32 = 20;
+
+#[cfg(target_os = "linux")]
+const LEAST_PRIORITY: i32 = 19;
 
 #[derive(Default)]
 pub(super) struct Pacer {
@@ -28,7 +31,10 @@ impl Pacer {
         let (sender, result) = mpsc::channel();
         let earlier = late.take();
         let is_free = earlier.as_ref().is_none_or(JoinHandle::is_finished);
+        let priority = Arc::new(OnceLock::new());
+        let own_priority = priority.clone();
         let work = move || {
+            own_priority.get_or_init(Priority::of_this_thread);
             _ = sender.send(work());
             while open_slot.try_recv() == Err(TryRecvError::Empty) {
                 std::hint::spin_loop();
@@ -39,7 +45,31 @@ impl Pacer {
         drop(slot);
         let result = result.try_recv().ok();
         *late = worker.unwrap_or(earlier).filter(|_| result.is_none());
+        if let (Some(_), Some(priority)) = (&*late, priority.get()) {
+            priority.lower();
+        }
         result
+    }
+}
+
+/// A late thread must not take a core from the query. Only Linux gives each thread a priority.
+struct Priority {
+    #[cfg(target_os = "linux")]
+    thread: rustix::thread::Pid,
+}
+
+impl Priority {
+    fn of_this_thread() -> Self {
+        Self {
+            #[cfg(target_os = "linux")]
+            thread: rustix::thread::gettid(),
+        }
+    }
+
+    fn lower(&self) {
+        // This fails only if the thread has just ended.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::setpriority_process(Some(self.thread), LEAST_PRIORITY);
     }
 }
 
@@ -59,5 +89,18 @@ mod tests {
         assert!(started.elapsed() >= 2 * SLOT);
         drop(release);
         assert_eq!((0..50).find_map(|_| pacer.run(|| 2)), Some(2));
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn late_work_yields_to_all_other() {
+        let own_priority = || rustix::process::getpriority_process(None).unwrap();
+        let before = own_priority();
+        let (release, held) = mpsc::channel::<()>();
+        let (report, reported) = mpsc::channel();
+        Pacer::default().run(move || (held.recv(), report.send(own_priority())));
+        drop(release);
+        assert_eq!(reported.recv(), Ok(LEAST_PRIORITY));
+        assert_eq!(own_priority(), before);
     }
 }

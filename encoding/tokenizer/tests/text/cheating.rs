@@ -48,6 +48,11 @@ fn what_could_take_much_time_or_memory_is_refused_before_any_text() {
             "over 64 bytes in a token",
         ),
         ("/model", json!([]), "not a tokenizer.json"),
+        (
+            "/decoder",
+            json!(vec![json!({"\\": "\""}); 1 << 15]),
+            "over 32768 objects",
+        ),
     ] {
         let error = edited(pointer, value).unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
