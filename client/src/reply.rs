@@ -25,7 +25,9 @@ pub enum NoAnswer {
     #[error("{0}; do not tell the server's operator")]
     Row(sample::Misfit),
     /// The model cannot take a text.
-    #[error("{0}; do not tell the server's operator")]
+    #[error(
+        "{0}; a query was spent, since that must stay hidden, so do not tell the server's operator or send it again by itself"
+    )]
     Text(text::Unfit),
     /// The model cannot take a value that was given to [`Session::query_rows`](crate::Session::query_rows).
     #[error("column \"{column}\": the value {reason}; do not tell the server's operator")]

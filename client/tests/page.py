@@ -184,7 +184,7 @@ def main(programs: Path, shots: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         os.environ.update(ONN_CACHE_DIR=scratch, ONN_STATE_DIR=scratch, ONN_CREDENTIALS=f"{scratch}/lab")
         subprocess.run([server, "invite", "radiology", "--budget", "1000", "--output", f"{scratch}/lab"], check=True)
-        language_model = ["--model", f"notes={EXPORTS}/gpt2-dynamo.onnx", "--tokens", "24"]
+        language_model = ["--model", f"notes={EXPORTS}/gpt2-dynamo.onnx", "--tokens", "24", "--first-position", "0"]
         language_model += ["--tokenizer", f"{EXPORTS}/notes-tokenizer.json"]
         language_model += ["--calibration", f"{EXPORTS}/notes-calibration.csv"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

@@ -61,6 +61,8 @@ pub struct Options {
     pub tokenizer: Option<PathBuf>,
     /// The tokens that each text is padded to. By default, the length that the graph or the tokenizer fixes.
     pub tokens: Option<usize>,
+    /// The first token's number in `position_ids`. By default 0, unless that is in doubt.
+    pub first_position: Option<u16>,
 }
 
 impl Options {
@@ -144,6 +146,7 @@ impl Options {
         let given = [
             ("a model of text", import::text::takes(onnx, Role::Ids)),
             ("--tokens", self.tokens.is_some()),
+            ("--first-position", self.first_position.is_some()),
             ("--head next-token", self.head == Some(HeadKind::NextToken)),
         ];
         first_given(&given).map_or(Ok(()), |what| Err(OptionError::NeedsTokenizer(what)))

@@ -191,7 +191,9 @@ pub enum TableError {
 pub enum TextError {
     #[error("--calibration must be a table of texts, or a folder of .txt files")]
     Samples,
-    #[error("calibration needs at least {FEWEST} different texts, and has {0}")]
+    #[error(
+        "calibration needs at least {FEWEST} different texts, and has {0}; a .txt file is one text, and a table has one in each row"
+    )]
     TooFewTexts(usize),
     #[error(
         "the model takes any number of tokens; give the most that a text may have with --tokens"
@@ -213,9 +215,11 @@ pub enum TextError {
     )]
     PadInTexts,
     #[error(
-        "models with this tokenizer count their positions from 0 or, like RoBERTa, from 2; export the model without the input position_ids"
+        "models that pad with token 1 count position_ids from 0 or, like RoBERTa, from 2; give --first-position 0 or --first-position 2"
     )]
     FirstPosition,
+    #[error("--first-position is for a graph that takes the input position_ids")]
+    NoPositionInput,
     #[error("the model has a score for each token; give --head next-token, or else --head classes")]
     UnsettledTokens,
     #[error("the tokenizer names the next token, so --labels does not suit it")]

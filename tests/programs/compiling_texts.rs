@@ -58,7 +58,9 @@ fn a_classifier_is_compiled_from_labelled_folders_and_kept_at_start_up() {
 #[test]
 fn a_language_model_generates_what_it_gives_in_the_clear() {
     let site = site("gpt2-dynamo");
-    let options = format!("--calibration notes-calibration.csv --head next-token {COMPILING}");
+    let options = format!(
+        "--calibration notes-calibration.csv --head next-token --first-position 0 {COMPILING}"
+    );
     let report = (site.owner(&format!("compile notes.onnx -o notes.onn {options}"))).succeeds();
     assert!(report.stdout.contains("head: next-token"), "{report:?}");
     let server = site.serve("--model notes.onn --protocol layered");

@@ -45,7 +45,11 @@ pub enum Source {
     /// A list that is a linear map of the inputs.
     Map(Affine),
     /// A number for each place of a text.
-    Text(Rc<Text>, Role),
+    Text {
+        text: Rc<Text>,
+        role: Role,
+        first_position: u16,
+    },
 }
 
 impl Feed {
@@ -58,7 +62,11 @@ impl Fed {
     pub fn value(&self, builder: &mut Builder) -> Outcome<Value> {
         builder.name.clone_from(&self.name);
         let cells = match &self.source {
-            Source::Text(text, role) => return role.value(text, &self.dims),
+            Source::Text {
+                text,
+                role,
+                first_position,
+            } => return role.value(text, *first_position, &self.dims),
             Source::Image(image) => image.cells(),
             Source::Cells(cells) => cells.clone(),
             Source::Map(map) => {

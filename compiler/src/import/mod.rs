@@ -106,8 +106,7 @@ pub fn of_row(onnx: &Onnx, row: RowFeed, options: &Options) -> Result<Imported, 
 
 /// A network that reads a `text`. For the next token, it gives the scores after the last place.
 pub fn of_text(onnx: &Onnx, text: &Text, options: &Options) -> Result<Imported, Error> {
-    let is_next_token = options.head == Some(HeadKind::NextToken);
-    read(onnx, &text::feed(onnx, text, is_next_token)?, options)
+    read(onnx, &text::feed(onnx, text, options)?, options)
 }
 
 /// What a graph makes of some lists of any reals, each given by its name and its length. The network

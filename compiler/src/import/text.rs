@@ -12,11 +12,14 @@ use super::feed::{Fed, Feed, Source};
 use super::movement::{picked, reshaped};
 use super::value::{Outline, Value, Variable};
 use super::{dense, operators, types};
-use crate::GraphError;
 use crate::error::{Outcome, require};
 use crate::float::Interval;
 use crate::onnx::{Kind, Onnx, proto};
 use crate::tensor::Array;
+use crate::{GraphError, HeadKind, Options};
+
+/// Trainers round a table of embeddings up. More unused rows than this mean another model's tokenizer.
+const SPARE_EMBEDDINGS: usize = 1024;
 
 /// What one of a graph's inputs takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,14 +42,15 @@ impl Role {
         })
     }
 
-    pub fn value(self, text: &Rc<Text>, dims: &[usize]) -> Outcome<Value> {
+    pub fn value(self, text: &Rc<Text>, first_position: u16, dims: &[usize]) -> Outcome<Value> {
+        let first_position = f32::from(first_position);
         let number = |place: usize, rank: u32| match self {
             Self::Ids if rank == 0 => text.pad_id as f32,
             Self::Ids => (text.vocabulary + place) as f32,
             Self::Mask => rank.min(1) as f32,
             Self::Types => 0.0,
-            Self::Positions if text.padding == Padding::Right => place as f32,
-            Self::Positions => rank.saturating_sub(1) as f32,
+            Self::Positions if text.padding == Padding::Right => first_position + place as f32,
+            Self::Positions => first_position + rank.saturating_sub(1) as f32,
         };
         let value = ByLength::value(text, |length| {
             let ranks = text.ranks(length).into_iter().enumerate();
@@ -101,13 +105,17 @@ pub fn fixed_tokens(onnx: &Onnx) -> Result<Option<usize>, GraphError> {
     Ok((inputs(onnx)?.iter()).find_map(|taken| *taken.dims.last()?))
 }
 
-pub fn feed(onnx: &Onnx, text: &Text, wants_last_row: bool) -> Result<Feed, GraphError> {
+pub fn feed(onnx: &Onnx, text: &Text, options: &Options) -> Result<Feed, GraphError> {
     let (inputs, shared) = (inputs(onnx)?, Rc::new(text.clone()));
     let fed = |taken: &Taken| Fed {
         name: taken.input.name.clone(),
         dims: [vec![1; taken.dims.len() - 1], vec![text.tokens]].concat(),
         kind: taken.kind,
-        source: Source::Text(shared.clone(), taken.role),
+        source: Source::Text {
+            text: shared.clone(),
+            role: taken.role,
+            first_position: options.first_position.unwrap_or(0),
+        },
     };
     let batch = inputs.iter().find_map(|taken| match taken.dims[..] {
         [batch, _] => batch,
@@ -118,7 +126,7 @@ pub fn feed(onnx: &Onnx, text: &Text, wants_last_row: bool) -> Result<Feed, Grap
         inputs: text.tensors().into(),
         bounds: Interval::PIXELS,
         tensors: inputs.iter().map(fed).collect(),
-        wants_last_row,
+        wants_last_row: options.head == Some(HeadKind::NextToken),
     })
 }
 
@@ -227,7 +235,7 @@ fn embedding(call: &mut Call, table: &Array<f32>, ids: &ByLength) -> Outcome<Val
     require(along == 0, "its table must have a row for each token")?;
     let (rows, row_dims) = (table.dims()[0], &table.dims()[1..]);
     require(
-        rows >= text.vocabulary,
+        (text.vocabulary..=text.vocabulary + SPARE_EMBEDDINGS).contains(&rows),
         format!(
             "it has embeddings for {rows} tokens, and the tokenizer has {}; give the tokenizer that the model was trained with",
             text.vocabulary

@@ -20,6 +20,9 @@ const PAD_TOKENS: [&str; 7] = [
     "</s>",
 ];
 
+/// RoBERTa and its kin count their positions from the number after this.
+const ROBERTAS_PAD: u32 = 1;
+
 /// Whether the graph declares an output with a score for each token of the vocabulary.
 pub fn scores_tokens(onnx: &Onnx, tokenizer: &Tokenizer, options: &Options) -> Result<bool, Error> {
     let name = import::output(onnx, options)?;
@@ -49,11 +52,17 @@ pub fn text(onnx: &Onnx, tokenizer: &Tokenizer, options: &Options) -> Result<Tex
         tokenizer_digest: tokenizer.digest(),
     };
     text.validate().map_err(TextError::Invalid)?;
-    Ok(text)
+    let takes_positions = import::text::takes(onnx, Role::Positions);
+    match options.first_position {
+        None if takes_positions && text.pad_id == ROBERTAS_PAD => {
+            Err(TextError::FirstPosition.into())
+        }
+        Some(_) if !takes_positions => Err(TextError::NoPositionInput.into()),
+        _ => Ok(text),
+    }
 }
 
-/// Refuses a graph whose answers would differ from those that its owner sees, because of the padding or
-/// the positions.
+/// Refuses a graph whose answers would differ from those that its owner sees, because of the padding.
 pub fn check_padding(
     onnx: &Onnx,
     imported: &Imported,
@@ -64,10 +73,6 @@ pub fn check_padding(
     let sees_padding = [Text::RANKS, Text::MASK].map(|input| !readers[input].is_empty());
     if !sees_padding.contains(&true) && import::text::fixed_tokens(onnx)?.is_none() {
         return Err(TextError::NoMask.into());
-    }
-    let is_robertas = tokenizer.id_of("<s>") == Some(0) && tokenizer.id_of("<pad>") == Some(1);
-    if is_robertas && import::text::takes(onnx, Role::Positions) {
-        return Err(TextError::FirstPosition.into());
     }
     let (before, after) = tokenizer.frame();
     let is_in_texts =

@@ -29,6 +29,14 @@ fn classes() -> Options {
     }
 }
 
+/// The tokenizer pads with token 1, so a graph that takes positions needs their start.
+fn positions_from(first: u16) -> Options {
+    Options {
+        first_position: Some(first),
+        ..options()
+    }
+}
+
 fn compile_on(name: &str, samples: Samples, options: &Options) -> Result<Model, Error> {
     let onnx = export(&format!("{name}.onnx"));
     onn_compiler::compile(&onnx, samples, options, &|_, _, _| {}).map(|compiled| compiled.model)
@@ -91,7 +99,10 @@ fn distilbert() {
 #[test]
 fn roberta_counts_its_positions_from_the_tokens() {
     for exporter in ["script", "dynamo"] {
-        check(&format!("roberta-{exporter}"), &classes());
+        let model = check(&format!("roberta-{exporter}"), &classes());
+        // As flags of the mask, trained positions would shape the plan.
+        let reads_ranks = |op: &Op| op.inputs().contains(&onn_model::Text::RANKS);
+        assert!(model.plan().ops.iter().any(reads_ranks));
     }
 }
 
@@ -111,7 +122,7 @@ fn means_and_maxima_leave_the_padding_out() {
 #[test]
 fn a_language_model_gives_the_next_token_unasked() {
     for name in ["llama-dynamo", "gpt2-script", "gpt2-opset-23"] {
-        let model = check(name, &options());
+        let model = check(name, &positions_from(0));
         assert!(model.plan().output.task.is_next_token);
         assert_eq!(model.plan().text().unwrap().padding, Padding::Left);
     }
@@ -119,7 +130,7 @@ fn a_language_model_gives_the_next_token_unasked() {
 
 #[test]
 fn a_causal_mask_halves_the_scores_and_the_last_block_has_one_row() {
-    let model = check("gpt2-dynamo", &options());
+    let model = check("gpt2-dynamo", &positions_from(0));
     let masked = |op: &Op| {
         let sum = op.sum().filter(|sum| !sum.public_terms.is_empty())?;
         Some(sum.shape.size() / HEADS)
@@ -213,11 +224,24 @@ fn another_models_tokenizer_is_refused() {
 }
 
 #[test]
-fn positions_are_not_guessed_for_robertas_tokenizer() {
-    let folder = tempfile::tempdir().unwrap();
-    let robertas = Options {
-        head: Some(HeadKind::NextToken),
-        ..with_tokenizer(&folder, &[("[UNK]", "<s>"), ("[PAD]", "<pad>")])
-    };
-    assert_eq!(refusal("gpt2-dynamo", &robertas), TextError::FirstPosition);
+fn positions_are_not_guessed_where_the_padding_is_robertas() {
+    assert_eq!(refusal("gpt2-dynamo", &options()), TextError::FirstPosition);
+    assert_eq!(
+        refusal("bert-dynamo", &positions_from(0)),
+        TextError::NoPositionInput
+    );
+    // The model has embeddings for two positions more than it has tokens.
+    assert!(compile("gpt2-dynamo", &positions_from(2)).is_ok());
+    assert!(compile("gpt2-dynamo", &positions_from(3)).is_err());
+}
+
+#[test]
+fn tokens_pick_only_from_a_table() {
+    let error = compile("nodes-picked-by-tokens", &classes())
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.contains("the numbers of tokens can only be"),
+        "{error}"
+    );
 }

@@ -213,7 +213,18 @@ def write(build: Callable[[Graph], str], scores: Scores | None) -> None:
         record(name, pixels(SHEET).transpose(0, 3, 1, 2).reshape(-1, *dims), scores)
 
 
+def write_picked_by_tokens() -> None:
+    graph = Graph()
+    rows = graph("Reshape", graph("Gather", graph.weights(20, 4), "input_ids"), [24, 4])
+    last = graph.dense(graph("Gather", rows, "input_ids"), 96, 3)
+    ids = helper.make_tensor_value_info("input_ids", onnx.TensorProto.INT64, [1, 24])
+    made = helper.make_graph(graph.nodes, "picked", [ids], [onnx.ValueInfoProto(name=last)], graph.stored)
+    model = helper.make_model(made, opset_imports=OPSETS, ir_version=10)
+    onnx.save(model, EXPORTS / "nodes-picked-by-tokens.onnx")
+
+
 if __name__ == "__main__":
+    write_picked_by_tokens()
     for build in [functions, row_input, columns, joined_planes, gathered, tied]:
         write(build, "logits")
     for build in [wide_pool, mean_of_channels, coarse]:

@@ -11,6 +11,7 @@ mod misfit;
 mod pending;
 mod texts;
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -94,8 +95,8 @@ pub fn reads_tables(inputs: &[Input]) -> bool {
 }
 
 /// The samples of the file at `path`. A table names its images relative to its own folder. For a
-/// model of texts, a file is one text unless it is named like a table, or is no `.txt` and the
-/// options name a column.
+/// model of texts, a file is one text unless it is named like a table, is a `.txt` with a header
+/// that tabs part, or is no `.txt` and the options name a column.
 ///
 /// The images, rows and texts among `inputs` must be valid.
 pub fn open(path: &Path, inputs: &[Input], options: &Options) -> Samples {
@@ -124,10 +125,20 @@ pub fn typed(
 }
 
 /// For a model of texts. A pipe has no extension, so there it is the options that tell.
-fn is_table_of_texts(name: &Path, options: &Options) -> bool {
+fn is_table_of_texts(name: &Path, bytes: Option<&[u8]>, options: &Options) -> bool {
+    if text::is_text(name) {
+        let heading = options.file_column.as_deref().unwrap_or(TEXT_COLUMN);
+        return match bytes {
+            Some(bytes) => text::file::starts_as_table(bytes, heading),
+            None => {
+                name.is_file()
+                    && File::open(name).is_ok_and(|file| text::file::starts_as_table(file, heading))
+            }
+        };
+    }
     let names_a_column =
         options.file_column.is_some() || options.id.is_some() || !options.target.is_empty();
-    table::is_table(name) || (names_a_column && !text::is_text(name))
+    table::is_table(name) || names_a_column
 }
 
 impl Samples {
@@ -139,7 +150,7 @@ impl Samples {
                 image: image.clone(),
                 options: options.scans,
             }),
-            [Input::Text(text)] if !is_table_of_texts(name, options) => {
+            [Input::Text(text)] if !is_table_of_texts(name, bytes, options) => {
                 Self::of(Work::text(name.into(), bytes, text, options))
             }
             _ => match Reading::start(name, bytes, inputs, options) {

@@ -25,12 +25,13 @@ impl Header {
         Self::new(lines.get(place).ok_or(Error::Empty)?)
     }
 
-    /// The first of `lines`, if it is nothing but the `heading`.
+    /// The first of `lines` that is nothing but the `heading`, with at most a title above it.
     pub fn alone(lines: &[Line], heading: &str) -> Option<Self> {
-        let line = lines.first().filter(|line| line.len() == 1)?;
-        let header = Self::new(line).ok()?;
         // Other punctuation would take `te,xt` for it too.
-        (line.text(0).to_lowercase() == heading.trim().to_lowercase()).then_some(header)
+        let is_heading = |line: &&Line| {
+            line.len() == 1 && line.text(0).to_lowercase() == heading.trim().to_lowercase()
+        };
+        Self::new(lines.iter().take(2).find(is_heading)?).ok()
     }
 
     fn new(line: &Line) -> Result<Self, Error> {

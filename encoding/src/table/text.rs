@@ -134,9 +134,8 @@ impl Parser {
     /// the quote that ends it lies within a cell, or each line has as many `cells` as the whole.
     fn hides_rows(&self, cells: usize) -> bool {
         let lines = || (self.raw.split(|&byte| byte == b'\n')).filter(|line| !line.is_empty());
-        let ends_within_cell = |line| {
-            after_closing_quote(line).is_some_and(|next| next != self.delimiter && next != b' ')
-        };
+        let ends_within_cell =
+            |line| after_closing_quote(line).is_some_and(|next| next != self.delimiter);
         let mut counts =
             lines().map(|line| line.iter().filter(|&&byte| byte == self.delimiter).count());
         lines().skip(1).any(ends_within_cell)
@@ -170,12 +169,12 @@ fn unquoted(cell: &str) -> &str {
     inner().unwrap_or(cell)
 }
 
-/// In a line that starts within quotes, where two quotes stand for one.
+/// The next byte but spaces, in a line that starts within quotes, where two quotes stand for one.
 fn after_closing_quote(mut line: &[u8]) -> Option<u8> {
     loop {
         line = match *line {
             [b'"', b'"', ..] => &line[2..],
-            [b'"', next, ..] => return Some(next),
+            [b'"', ref rest @ ..] => return rest.iter().copied().find(|&next| next != b' '),
             [_, ..] => &line[1..],
             [] => return None,
         };

@@ -1,13 +1,16 @@
 //! A file that is one text.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use crate::unicode;
 
 /// The most bytes in a text's file, or in a text that is typed.
 pub const MAX_TEXT_BYTES: usize = 1 << 20;
+
+/// How RTF, PDF, Word's `.docx` and its `.doc` start.
+const DOCUMENTS: [&[u8]; 4] = [br"{\rtf", b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"];
 
 /// Why a file gives no text. The caller names it.
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +27,17 @@ pub enum Unreadable {
         "not text in UTF-8, nor in UTF-16 with a byte-order mark, or it has lost characters (\u{fffd}); save it as UTF-8"
     )]
     NotText,
+    #[error("a document of Word, in RTF or in PDF is not read; save it as plain text in UTF-8")]
+    Document,
+}
+
+/// Whether tabs part the first line of a `file`, and one part is the `heading`. Excel saves such a table as `.txt`.
+pub(crate) fn starts_as_table(file: impl Read, heading: &str) -> bool {
+    let text = BufReader::new(unicode::decoded(file.take(MAX_TEXT_BYTES as u64)));
+    let first = text.lines().next().and_then(Result::ok).unwrap_or_default();
+    let is_heading =
+        |cell: &str| cell.trim().trim_matches('"').to_lowercase() == heading.trim().to_lowercase();
+    first.contains('\t') && first.split(['\t', '\r']).any(is_heading)
 }
 
 /// Whether a file is named like a text.
@@ -42,6 +56,9 @@ pub(crate) fn open(path: &Path) -> Result<String, Unreadable> {
 }
 
 pub(crate) fn read(bytes: &[u8]) -> Result<String, Unreadable> {
+    if DOCUMENTS.iter().any(|start| bytes.starts_with(start)) {
+        return Err(Unreadable::Document);
+    }
     if bytes.len() > MAX_TEXT_BYTES {
         return Err(Unreadable::TooLarge);
     }

@@ -172,7 +172,7 @@ impl Loaded {
         if let Some(dropout) = json.pointer_mut("/model/dropout") {
             *dropout = Value::Null;
         }
-        limits::check_template(&json)?;
+        limits::check_short_forms(&json)?;
         tokenizers::canonicalize_value(&mut json).map_err(InvalidTokenizer::unreadable)?;
         limits::check(&json)?;
         growth::check(&json)?;

@@ -20,11 +20,12 @@ const MAX_TOKEN_BYTES: usize = 256;
 const MAX_VOCABULARY_BYTES: usize = 8 << 20;
 const MAX_TEMPLATE_BYTES: usize = 4096;
 const MAX_ADDED_TOKENS: usize = 8192;
+const MAX_MERGES: usize = 1 << 20;
 /// Each of these marks costs far more than its byte once parsed. An added token is an object, and a
 /// merge is an array.
 const MAX_MARKS: [(u8, usize, &str); 3] = [
     (b'{', 1 << 15, "objects"),
-    (b'[', 1 << 21, "arrays"),
+    (b'[', MAX_MERGES + (1 << 10), "arrays"),
     (b',', 1 << 22, "values"),
 ];
 
@@ -54,8 +55,10 @@ pub(super) fn check_marks(file: &[u8]) -> Checked {
         .try_for_each(|&(mark, limit, what)| at_most(counts[usize::from(mark)], limit, what))
 }
 
-/// This comes before the file is made canonical, which writes a template out in full.
-pub(super) fn check_template(json: &Value) -> Checked {
+/// This comes before the file is made canonical, which writes merges and a template out in full.
+pub(super) fn check_short_forms(json: &Value) -> Checked {
+    let merges = json["model"]["merges"].as_array().map_or(0, Vec::len);
+    at_most(merges, MAX_MERGES, "merges")?;
     let template = json["post_processor"].to_string();
     at_most(
         template.len(),

@@ -3,8 +3,8 @@
 //! It could be slow only on texts with a certain word. The server would see that in when the next
 //! query comes, or in how much of the processor is left for the last.
 
+use std::sync::Mutex;
 use std::sync::mpsc::{self, TryRecvError};
-use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -29,30 +29,31 @@ impl Pacer {
         let mut late = self.late.lock().expect("no holder panics");
         let (slot, open_slot) = mpsc::channel::<()>();
         let (sender, result) = mpsc::channel();
-        let earlier = late.take();
-        let is_free = earlier.as_ref().is_none_or(JoinHandle::is_finished);
-        let priority = Arc::new(OnceLock::new());
-        let own_priority = priority.clone();
-        let work = move || {
-            own_priority.get_or_init(Priority::of_this_thread);
-            _ = sender.send(work());
+        let (announce, announced) = mpsc::channel();
+        let is_free = late.as_ref().is_none_or(JoinHandle::is_finished);
+        // A slot keeps one core busy even when no work may start.
+        let worker = thread::Builder::new().spawn(move || {
+            _ = announce.send(Priority::of_this_thread());
+            if is_free {
+                _ = sender.send(work());
+            }
             while open_slot.try_recv() == Err(TryRecvError::Empty) {
                 std::hint::spin_loop();
             }
-        };
-        let worker = is_free.then(|| thread::Builder::new().spawn(work).ok());
+        });
+        let priority = announced.recv();
         (0..TICKS).for_each(|_| thread::sleep(SLOT / TICKS));
-        drop(slot);
         let result = result.try_recv().ok();
-        *late = worker.unwrap_or(earlier).filter(|_| result.is_none());
-        if let (Some(_), Some(priority)) = (&*late, priority.get()) {
-            priority.lower();
+        if is_free && result.is_none() {
+            priority.iter().for_each(Priority::lower);
+            *late = worker.ok();
         }
+        drop(slot);
         result
     }
 }
 
-/// A late thread must not take a core from the query. Only Linux gives each thread a priority.
+/// A late thread yields to the query. Only Linux gives each thread a priority.
 struct Priority {
     #[cfg(target_os = "linux")]
     thread: rustix::thread::Pid,
@@ -67,7 +68,7 @@ impl Priority {
     }
 
     fn lower(&self) {
-        // This fails only if the thread has just ended.
+        // This fails only if the thread has panicked.
         #[cfg(target_os = "linux")]
         let _ = rustix::process::setpriority_process(Some(self.thread), LEAST_PRIORITY);
     }

@@ -27,6 +27,9 @@ pub(super) struct CompileOptions {
     /// The tokens that each text is padded to [default: the length that the graph or the tokenizer fixes]
     #[arg(long, value_name = "N")]
     tokens: Option<usize>,
+    /// The first token's number in position_ids, which is 2 for RoBERTa [default: 0, unless the padding is token 1]
+    #[arg(long, value_name = "N")]
+    first_position: Option<u16>,
     /// The probability above which a finding is present: one for all, or one each [default: the
     /// graph's, or 0.5]
     #[arg(long, value_name = "P,Q,…", value_delimiter = ',')]
@@ -117,6 +120,7 @@ impl CompileOptions {
             labels: self.labels.clone().map(Labels::File),
             tokenizer: self.tokenizer.clone(),
             tokens: self.tokens,
+            first_position: self.first_position,
             mean: self.mean.clone(),
             std: self.std.clone(),
             resize: self.resize,

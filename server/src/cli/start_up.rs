@@ -214,6 +214,7 @@ fn settings(options: &Options) -> String {
         ranges,
         tokenizer: _,
         tokens,
+        first_position,
     } = options;
     let mut text = format!(
         "0.1.0 Options {{ labels: None, mean: {mean:?}, std: {std:?}, resize: {resize:?}, crop: {crop:?}, \
@@ -233,6 +234,9 @@ fn settings(options: &Options) -> String {
     }
     if let Some(tokens) = tokens {
         text += &format!(" tokens: {tokens}");
+    }
+    if let Some(first_position) = first_position {
+        text += &format!(" first_position: {first_position}");
     }
     text
 }

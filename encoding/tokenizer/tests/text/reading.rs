@@ -24,6 +24,15 @@ fn a_text_has_the_same_tokens_however_it_is_saved() {
         ("a.txt", utf_16(marked, u16::to_le_bytes)),
         ("report", utf_16(marked, u16::to_be_bytes)),
         ("a.csv", "text\r\n\"no\r\n lungs\"\r\n".into()),
+        ("a.csv", "Ward notes\ntext\n\"no\n lungs\"\n".into()),
+        ("a.txt", "id\tText\r\n1\t\"no\n lungs\"\r\n".into()),
+        (
+            "a.txt",
+            utf_16(
+                "\u{feff}text\tid\r\n\"no\n lungs\"\t1\r\n",
+                u16::to_le_bytes,
+            ),
+        ),
         ("a.tsv", "id\tText\n1\t\"no\n lungs\"\n".into()),
     ] {
         assert_eq!(reader.ids(name, bytes), [Ok(vec![3, 9, 4, 5])], "{name}");
@@ -37,6 +46,13 @@ fn a_file_that_is_no_text_is_not_guessed_at() {
         ("a.txt", utf_16("no", u16::to_le_bytes), "save it as UTF-8"),
         ("a.txt", vec![b' '; MAX_TEXT_BYTES + 1], "at most 1 MiB"),
         ("a.csv", "id,note\n1,no\n".into(), "with --column"),
+        ("a.rtf", br"{\rtf1 no}".into(), "save it as plain text"),
+        ("a.pdf", b"%PDF-1.4\n".into(), "save it as plain text"),
+        (
+            "a.tsv",
+            "id\ttext\n1\t\"no\n2\tno\n3\t5\" no\n".into(),
+            "hides the rows",
+        ),
     ] {
         let error = Reader::honest().samples(name, bytes).remove(0).content;
         let error = error.unwrap_err().to_string();

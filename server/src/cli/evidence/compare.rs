@@ -89,7 +89,7 @@ impl Comparison {
         let (settings, counted) = if self.has_scans {
             ("--mean, --std, --resize, --bgr, --window", "frames")
         } else if self.has_texts {
-            ("--tokenizer, --tokens", "rows")
+            ("--tokenizer, --tokens, --first-position", "rows")
         } else {
             ("the columns' order, their units", "rows")
         };
