@@ -68,10 +68,17 @@ impl Max {
     /// For each output, the index that `tap` reads. A tap outside the input repeats one inside.
     pub fn sources(&self, input: Shape, tap: usize) -> Vec<usize> {
         let (extent, step) = self.extent_and_step(input);
+        let first_inside = |output: usize| {
+            let lacking = self
+                .axis
+                .padding
+                .saturating_sub_unsigned(output * self.axis.stride);
+            (lacking.max(0) as usize).div_ceil(self.axis.dilation)
+        };
         let positions: Vec<usize> = (0..self.length)
             .filter_map(|output| {
-                (tap..self.axis.size)
-                    .chain(0..tap)
+                [tap, first_inside(output)]
+                    .into_iter()
                     .find_map(|tap| self.axis.source(output, tap, extent))
             })
             .collect();

@@ -1,0 +1,106 @@
+//! The prover's messages, and the challenges that follow from them (Fiat and Shamir).
+
+use std::borrow::Cow;
+
+use merlin::Transcript;
+
+use super::Field;
+use crate::{Error, Result};
+
+/// A point or an element.
+pub type Item = [u8; 32];
+
+/// All that a prover says.
+#[derive(Clone, Default)]
+pub struct Messages {
+    /// The integers that it claims, which are part of the statement.
+    pub claims: Vec<i64>,
+    pub items: Vec<Item>,
+}
+
+/// Each message enters the transcript as it is written or read, so no challenge can miss one.
+pub struct Channel<'a> {
+    transcript: Transcript,
+    /// The prover owns them.
+    messages: Cow<'a, Messages>,
+    claims_read: usize,
+    items_read: usize,
+}
+
+impl<'a> Channel<'a> {
+    /// The verifier's, if there are `messages` to read. The `statement` is all that is known beforehand.
+    pub fn new(statement: &[&[u8]], messages: Option<&'a Messages>) -> Self {
+        let mut transcript = Transcript::new(b"onn proof v1");
+        for part in statement {
+            transcript.append_message(b"statement", part);
+        }
+        Self {
+            transcript,
+            messages: messages.map(Cow::Borrowed).unwrap_or_default(),
+            claims_read: 0,
+            items_read: 0,
+        }
+    }
+
+    pub fn is_prover(&self) -> bool {
+        matches!(self.messages, Cow::Owned(_))
+    }
+
+    /// So many integers, which are the prover's `own`.
+    pub fn claims(&mut self, count: usize, own: &[i64]) -> Result<Vec<i64>> {
+        if let Cow::Owned(messages) = &mut self.messages {
+            assert_eq!(own.len(), count);
+            messages.claims.extend(own);
+        }
+        let claims = next(&self.messages.claims, &mut self.claims_read, count)?;
+        for claim in claims {
+            self.transcript.append_u64(b"claim", claim.cast_unsigned());
+        }
+        Ok(claims.to_vec())
+    }
+
+    /// So many items, which only the prover makes.
+    pub fn items(&mut self, count: usize, make: impl FnOnce() -> Vec<Item>) -> Result<&[Item]> {
+        if let Cow::Owned(messages) = &mut self.messages {
+            let own = make();
+            assert_eq!(own.len(), count);
+            messages.items.extend(own);
+        }
+        let items = next(&self.messages.items, &mut self.items_read, count)?;
+        self.transcript
+            .append_message(b"items", items.as_flattened());
+        Ok(items)
+    }
+
+    /// So many elements in the clear, which are the prover's `own`.
+    pub fn elements(&mut self, count: usize, own: &[Field]) -> Result<Vec<Field>> {
+        let items = self.items(count, || own.iter().map(|one| one.to_bytes()).collect())?;
+        (items
+            .iter()
+            .map(|&item| Field::from_bytes(item).ok_or(Error::False)))
+        .collect()
+    }
+
+    pub fn element(&mut self, own: Field) -> Result<Field> {
+        Ok(self.elements(1, &[own])?[0])
+    }
+
+    pub fn challenge(&mut self) -> Field {
+        let mut bytes = [0; 64];
+        self.transcript.challenge_bytes(b"challenge", &mut bytes);
+        Field::from_uniform_bytes(&bytes)
+    }
+
+    /// The messages, if none is left unread.
+    pub fn finish(self) -> Result<Cow<'a, Messages>> {
+        let Messages { claims, items } = &*self.messages;
+        let is_whole = claims.len() == self.claims_read && items.len() == self.items_read;
+        is_whole.then_some(self.messages).ok_or(Error::False)
+    }
+}
+
+fn next<'a, T>(all: &'a [T], read: &mut usize, count: usize) -> Result<&'a [T]> {
+    let next = all[*read..].get(..count).ok_or(Error::False)?;
+    *read += count;
+    Ok(next)
+}

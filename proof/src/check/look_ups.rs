@@ -1,0 +1,304 @@
+//! That every digit's cells are a row of its table, by LogUp (Haböck, 2022).
+//!
+//! Random weights turn a row and its table's number into one element, its *tag*. The inverses of the
+//! digits' tags must add up to those of the rows', each times a committed count.
+
+use std::cmp::Reverse;
+
+use rayon::prelude::*;
+
+use super::Columns;
+use crate::Result;
+use crate::argument::vector::{GRAIN, generate, scaled};
+use crate::argument::{
+    Constraint, Field, Grid, Matrix, Secret, Session, Weighting, Wide, bits_for, fractions,
+    pedersen, sumcheck,
+};
+use crate::parameters::Parameters;
+use crate::program::{Program, Row, Table};
+
+/// The inverses are summed in segments of about so many, which bounds their memory.
+pub const SEGMENT: usize = 1 << 21;
+
+/// One digit of a gadget, for all its values and samples.
+struct LookUps<'a> {
+    table: usize,
+    grid: Grid,
+    cells: Row<Option<Matrix<'a, u16>>>,
+}
+
+/// The weights that make a tag.
+struct Tagging {
+    /// All of a padding's tag. No row has it, since tables are numbered from 1 here.
+    shift: Field,
+    table: Field,
+    cells: Row<Field>,
+}
+
+pub fn check(
+    session: &mut Session,
+    program: &Program,
+    parameters: &Parameters,
+    columns: &Columns,
+    row_width: usize,
+) -> Result<()> {
+    let tables = &program.tables.all;
+    let all = look_ups(program, columns);
+    let counts = if session.channel.is_prover() {
+        count(tables, &all)
+    } else {
+        Vec::new()
+    };
+    let most: usize = all.iter().map(|one| one.grid.length).sum();
+    let grid = Grid::filled(tables.iter().map(|table| table.rows()).sum(), row_width);
+    let counts = session.commit(grid, [(&counts[..], most.ilog2() + 1)])?[0];
+
+    let tagging = Tagging {
+        shift: session.challenge(),
+        table: session.challenge(),
+        cells: Row::<()>::default().map(|()| session.challenge()),
+    };
+    let mut total = Secret::default();
+    for (segment, length) in segments(&all) {
+        total = total + sum_of_inverses(session, &tagging, &segment, length)?;
+    }
+
+    // The prover sums a secret table's rows, and both sides know the inverses of the others.
+    let mut weights_of_counts = Vec::new();
+    let mut public_tables = Vec::new();
+    for (number, &table) in tables.iter().enumerate() {
+        let start = weights_of_counts.len();
+        if let Table::Secret { stage, .. } = table {
+            let own_counts = counts
+                .values
+                .get(start..start + table.rows())
+                .unwrap_or_default();
+            let (sum, weights) = sum_secret_table(
+                session,
+                &tagging,
+                (number, table),
+                parameters.entries(stage),
+                own_counts,
+            )?;
+            total = total - sum;
+            weights_of_counts.extend(weights);
+        } else {
+            weights_of_counts.extend(tagging.of_rows(number, table, &[]));
+            public_tables.push(start..weights_of_counts.len());
+        }
+    }
+    let weight = session.equate(Constraint::Rows, total);
+    let tags = public_tables
+        .iter()
+        .flat_map(|rows| &weights_of_counts[rows.clone()]);
+    let tags: Vec<_> = tags.copied().collect();
+    let inverses = tags
+        .par_chunks(8 * GRAIN)
+        .flat_map_iter(|tags| scaled(&Field::inverses(tags), weight));
+    for (row, inverse) in public_tables
+        .into_iter()
+        .flatten()
+        .zip(inverses.collect::<Vec<_>>())
+    {
+        weights_of_counts[row] = inverse;
+    }
+    session.add_each(counts, &weights_of_counts)
+}
+
+/// Those with the widest rows come first, so that few leaves are padding.
+fn look_ups<'a>(program: &Program, columns: &Columns<'a>) -> Vec<LookUps<'a>> {
+    let mut all = Vec::new();
+    for (node, gadget) in program.gadgets() {
+        all.extend(gadget.digits.iter().map(|digit| LookUps {
+            table: digit.table,
+            grid: columns[node][0].grid,
+            cells: digit.columns.map(|column| Some(columns[node][column?])),
+        }));
+    }
+    all.sort_by_key(|one| Reverse(one.alignment()));
+    all
+}
+
+/// How often each row of each table is looked up.
+fn count(tables: &[Table], all: &[LookUps]) -> Vec<u32> {
+    let of_table = |(number, table): (usize, &Table)| {
+        let mut counts = vec![0; table.rows()];
+        for one in all.iter().filter(|one| one.table == number) {
+            let Row {
+                digit,
+                state_before,
+                ..
+            } = one
+                .cells
+                .map(|cell| cell.map_or(&[][..], |cell| cell.values));
+            for (index, &digit) in digit.iter().enumerate() {
+                let state = state_before.get(index).copied().unwrap_or(0);
+                if let Some(count) =
+                    counts.get_mut(usize::from(state) * table.digits() + usize::from(digit))
+                {
+                    *count += 1;
+                }
+            }
+        }
+        counts
+    };
+    tables
+        .par_iter()
+        .enumerate()
+        .flat_map_iter(of_table)
+        .collect()
+}
+
+/// Look-ups that are summed together, each with the place of its first leaf.
+type Segment<'a> = Vec<(usize, &'a LookUps<'a>)>;
+
+/// Each with its number of leaves, which is even.
+fn segments<'a>(all: &'a [LookUps]) -> Vec<(Segment<'a>, usize)> {
+    let mut segments: Vec<(Segment, usize)> = Vec::new();
+    for one in all {
+        if segments
+            .last()
+            .is_none_or(|(_, length)| length + one.grid.length > SEGMENT)
+        {
+            segments.push(Default::default());
+        }
+        let (segment, length) = segments.last_mut().expect("one was pushed");
+        let start = length.next_multiple_of(one.alignment());
+        segment.push((start, one));
+        *length = (start + one.grid.length).next_multiple_of(2);
+    }
+    segments
+}
+
+/// The sum of the inverses of the tags in a `segment` of so many leaves.
+fn sum_of_inverses(
+    session: &mut Session,
+    tagging: &Tagging,
+    segment: &Segment,
+    length: usize,
+) -> Result<Secret> {
+    let mut leaves = Vec::new();
+    if session.channel.is_prover() {
+        leaves.reserve_exact(length);
+        for &(start, one) in segment {
+            leaves.resize(start, tagging.shift);
+            one.add_tags(tagging, &mut leaves);
+        }
+        leaves.resize(length, tagging.shift);
+    }
+    let fractions::Reduced {
+        sum,
+        weighting,
+        leaves,
+    } = fractions::sum_of_inverses(session, leaves, length)?;
+
+    let weight = session.equate(Constraint::Step, leaves);
+    session.add(weight * tagging.shift * weighting.total(length));
+    let mut padding = length;
+    for &(start, one) in segment {
+        let all_of_them = weighting.total(start + one.grid.length) - weighting.total(start);
+        session.add(weight * all_of_them * tagging.of_table(one.table));
+        let matrices: Vec<_> = one
+            .weighted_cells(tagging)
+            .map(|(own, matrix)| (own * weight, matrix))
+            .collect();
+        session.add_weighted(&matrices, &weighting, start)?;
+        padding -= one.grid.length;
+    }
+    Ok(sum - tagging.shift.inverse().times(padding as i64))
+}
+
+/// The sum of `count / tag` over the rows of a secret table, and the weights that this leaves on its counts.
+///
+/// The prover commits to those quotients. Each times its tag must be its count.
+fn sum_secret_table(
+    session: &mut Session,
+    tagging: &Tagging,
+    (number, table): (usize, Table),
+    entries: Matrix<i32>,
+    counts: &[u32],
+) -> Result<(Secret, Vec<Field>)> {
+    let rows = table.rows();
+    let inverses = Field::inverses(&tagging.of_rows(number, table, entries.values)[..counts.len()]);
+    let quotients = generate(counts.len(), |row| inverses[row].times(counts[row].into()));
+    let row = session.commit_row(&quotients, || pedersen::generators(rows))?;
+    let sum = session.hide(quotients.iter().copied().sum())?;
+    let weight_of_sum = session.equate(Constraint::Step, sum.clone());
+
+    let powers = Weighting::powers(session.challenge(), rows).first(rows);
+    let weight = session.weight(Constraint::Step);
+    let pair = [
+        generate(quotients.len(), |row| quotients[row] * powers[row]),
+        generate(quotients.len(), |row| {
+            Field::from(i64::from(entries.values[row]))
+        }),
+    ];
+    let (point, [of_quotients, of_entries]) =
+        sumcheck::add_product(session, pair, bits_for(rows), weight * tagging.cells.output)?;
+    let at_point = Weighting::at_point(&point).first(rows);
+    let weight_of_end = session.equate(Constraint::Step, of_quotients);
+    let weight_of_entries = session.equate(Constraint::Entries, of_entries);
+    session.add_each(entries, &scaled(&at_point, weight_of_entries))?;
+
+    let without_entries = tagging.of_rows(number, table, &[]);
+    let weights = generate(rows, |row| {
+        weight_of_sum
+            + powers[row] * (weight * without_entries[row] + weight_of_end * at_point[row])
+    });
+    session.add_row(row, &quotients, &weights, Field::ONE)?;
+    Ok((sum, scaled(&powers, -weight)))
+}
+
+impl<'a> LookUps<'a> {
+    /// From a multiple of this on, the leaves' weights are a product of a row's and a column's.
+    fn alignment(&self) -> usize {
+        self.grid.width.next_power_of_two()
+    }
+
+    fn weighted_cells(&self, tagging: &Tagging) -> impl Iterator<Item = (Field, Matrix<'a, u16>)> {
+        (tagging.cells.cells().into_iter().zip(self.cells.cells()))
+            .filter_map(|(weight, cell)| Some((weight, cell?)))
+    }
+
+    fn add_tags(&self, tagging: &Tagging, leaves: &mut Vec<Field>) {
+        let constant = tagging.shift + tagging.of_table(self.table);
+        let cells: Vec<_> = self.weighted_cells(tagging).collect();
+        let indices = (0..self.grid.length).into_par_iter().with_min_len(GRAIN);
+        leaves.par_extend(indices.map(|index| {
+            tag(
+                constant,
+                cells
+                    .iter()
+                    .map(|(weight, matrix)| (*weight, matrix.values[index])),
+            )
+        }));
+    }
+}
+
+impl Tagging {
+    fn of_table(&self, number: usize) -> Field {
+        self.table.times(number as i64 + 1)
+    }
+
+    fn of_rows(&self, number: usize, table: Table, entries: &[i32]) -> Vec<Field> {
+        let constant = self.shift + self.of_table(number);
+        generate(table.rows(), |row| {
+            let cells = table
+                .row(
+                    (row % table.digits()) as u16,
+                    (row / table.digits()) as u16,
+                    entries,
+                )
+                .cells();
+            tag(constant, self.cells.cells().into_iter().zip(cells))
+        })
+    }
+}
+
+#[inline]
+fn tag(constant: Field, cells: impl Iterator<Item = (Field, u16)>) -> Field {
+    let mut sum = Wide::default();
+    sum.add(constant, 1);
+    cells.for_each(|(weight, cell)| sum.add(weight, cell.into()));
+    sum.reduce()
+}

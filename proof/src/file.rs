@@ -1,0 +1,163 @@
+//! The files of a proof and of a commitment: a magic number, a format version, and CBOR.
+//!
+//! Each value has one encoding, and no other is read.
+
+use std::sync::Arc;
+
+use minicbor::bytes::{ByteArray, ByteSlice};
+use minicbor::{Decode, Encode};
+
+use crate::argument::Messages;
+use crate::proof::Statement;
+use crate::{Commitment, Error, Proof, Question, Result, limits};
+
+const PROOF_MAGIC: &[u8; 8] = b"\x89ONP\r\n\x1a\n";
+const COMMITMENT_MAGIC: &[u8; 8] = b"\x89ONC\r\n\x1a\n";
+const VERSION: u32 = 1;
+/// More than all the short fields and lengths of a proof take.
+const FRAME_BYTES: usize = 256;
+
+#[derive(Encode, Decode)]
+struct CommitmentBody<'a> {
+    #[b(0)]
+    plan: &'a ByteSlice,
+    #[b(1)]
+    rows: &'a ByteSlice,
+}
+
+#[derive(Encode, Decode)]
+struct ProofBody<'a> {
+    #[b(0)]
+    commitment: CommitmentBody<'a>,
+    #[n(1)]
+    question: Question,
+    #[n(2)]
+    sample_count: usize,
+    #[n(3)]
+    samples_digest: ByteArray<32>,
+    /// Eight bytes each, little-endian.
+    #[b(4)]
+    claims: &'a ByteSlice,
+    #[b(5)]
+    items: &'a ByteSlice,
+    #[b(6)]
+    tokenizer: Option<&'a ByteSlice>,
+}
+
+impl Commitment {
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        write(COMMITMENT_MAGIC, self.body())
+    }
+
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::from_body(read(COMMITMENT_MAGIC, bytes)?)
+    }
+
+    fn body(&self) -> CommitmentBody<'_> {
+        CommitmentBody {
+            plan: self.encoded_plan[..].into(),
+            rows: self.rows.as_flattened().into(),
+        }
+    }
+
+    fn from_body(body: CommitmentBody) -> Result<Self> {
+        Self::from_parts(body.plan, whole_chunks(body.rows)?)
+    }
+}
+
+impl Proof {
+    /// The contents of its file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let claims = Vec::from_iter(self.messages.claims.iter().map(|claim| claim.to_le_bytes()));
+        let body = ProofBody {
+            commitment: self.commitment().body(),
+            question: self.question(),
+            sample_count: self.statement.sample_count,
+            samples_digest: self.statement.samples_digest.into(),
+            claims: claims.as_flattened().into(),
+            items: self.messages.items.as_flattened().into(),
+            tokenizer: self.tokenizer().map(Into::into),
+        };
+        write(PROOF_MAGIC, body)
+    }
+
+    /// Decodes the contents of its file. That proves nothing: [`Proof::verify`] does.
+    ///
+    /// # Errors
+    ///
+    /// If they are not those of a proof about a valid plan.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let body: ProofBody = read(PROOF_MAGIC, bytes)?;
+        let commitment = Commitment::from_body(body.commitment)?;
+        body.question.check(commitment.plan())?;
+        let named = commitment.plan().text().map(|text| text.tokenizer_digest);
+        if body
+            .tokenizer
+            .is_some_and(|file| Some(blake3::hash(file).into()) != named)
+        {
+            return Err(Error::Damaged);
+        }
+        let claims = whole_chunks(body.claims)?
+            .iter()
+            .copied()
+            .map(i64::from_le_bytes);
+        Ok(Self {
+            statement: Statement {
+                commitment: Arc::new(commitment),
+                question: body.question,
+                sample_count: body.sample_count,
+                samples_digest: body.samples_digest.into(),
+            },
+            tokenizer: body.tokenizer.map(|file| file.to_vec()),
+            messages: Messages {
+                claims: claims.collect(),
+                items: whole_chunks(body.items)?.to_vec(),
+            },
+        })
+    }
+
+    /// No proof is made that could not be read.
+    pub(crate) fn check_size(&self) -> Result<()> {
+        let CommitmentBody { plan, rows } = self.commitment().body();
+        let messages =
+            size_of_val(&self.messages.claims[..]) + size_of_val(&self.messages.items[..]);
+        let size = FRAME_BYTES
+            + plan.len()
+            + rows.len()
+            + messages
+            + self.tokenizer().map_or(0, <[u8]>::len);
+        (size <= limits::FILE_BYTES)
+            .then_some(())
+            .ok_or(Error::LargeProof)
+    }
+}
+
+fn write(magic: &[u8; 8], body: impl Encode<()>) -> Vec<u8> {
+    let mut bytes = [magic.as_slice(), &VERSION.to_le_bytes()].concat();
+    minicbor::encode(body, &mut bytes).expect("a vector takes any body");
+    bytes
+}
+
+fn read<'a, T: Decode<'a, ()> + Encode<()>>(magic: &[u8; 8], bytes: &'a [u8]) -> Result<T> {
+    let rest = bytes.strip_prefix(magic).ok_or(Error::NotAProof)?;
+    let (version, body) = rest.split_first_chunk().ok_or(Error::Damaged)?;
+    match u32::from_le_bytes(*version) {
+        VERSION if bytes.len() > limits::FILE_BYTES => Err(Error::LargeProof),
+        VERSION => decode(body),
+        other => Err(Error::Version(other)),
+    }
+}
+
+/// A decoder passes over fields that it does not know. One of a plan might change the answers.
+pub fn decode<'a, T: Decode<'a, ()> + Encode<()>>(bytes: &'a [u8]) -> Result<T> {
+    let value = minicbor::decode(bytes).ok();
+    let is_canonical = |value: &T| minicbor::to_vec(value).is_ok_and(|again| again == bytes);
+    value.filter(is_canonical).ok_or(Error::Damaged)
+}
+
+fn whole_chunks<const N: usize>(bytes: &[u8]) -> Result<&[[u8; N]]> {
+    match bytes.as_chunks() {
+        (chunks, []) => Ok(chunks),
+        _ => Err(Error::Damaged),
+    }
+}

@@ -1,0 +1,66 @@
+//! The limits of a proof, beyond [those of its model](onn_model::limits).
+
+use onn_model::{Op, Plan, Tensor};
+
+use crate::check::{BATCH_VALUES, SEGMENT};
+use crate::{Error, Result};
+
+/// Samples in one proof.
+pub const SAMPLES: usize = 1 << 20;
+/// Values in one tensor, in all taps of a maximum, in a factor of a product, or in the weights of one output of each group.
+pub const VECTOR: usize = 1 << 24;
+/// Values in all the tensors that later stages still read. The verifier holds 32 bytes for each.
+pub const LIVE_VALUES: usize = 1 << 25;
+/// Bytes in the plan of a commitment.
+pub const PLAN_BYTES: usize = 32 << 20;
+/// Bytes in a proof.
+pub const FILE_BYTES: usize = 1 << 30;
+
+/// The most samples that a server proves for a client at a time. That bounds its work to a few minutes.
+pub fn disclosed_samples(plan: &Plan) -> usize {
+    const MOST_SAMPLES: usize = 10_000;
+    const MOST_VALUES: usize = 1 << 26;
+    (MOST_VALUES / values(plan)).clamp(1, MOST_SAMPLES)
+}
+
+/// About the bytes that a prover needs for so many samples, as measured.
+pub fn memory_to_prove(plan: &Plan, samples: usize) -> u64 {
+    const FOR_A_LOOK_UP_IN_A_SEGMENT: usize = 160;
+    const FOR_A_VALUE: usize = 48;
+    let all = values(plan) * samples;
+    let batch = all.min(BATCH_VALUES).max(values(plan));
+    let held_samples = samples * plan.sample_size() * (size_of::<u16>() + size_of::<u32>());
+    (FOR_A_LOOK_UP_IN_A_SEGMENT * (3 * batch).min(SEGMENT) + FOR_A_VALUE * batch + held_samples)
+        as u64
+}
+
+/// This comes before anything is allocated for a `plan`.
+pub(crate) fn check_vectors(plan: &Plan, tensors: &[Tensor]) -> Result<()> {
+    let mut lengths: Vec<_> = tensors.iter().map(|tensor| tensor.shape.size()).collect();
+    for op in &plan.ops {
+        if let Op::Max(max) = op {
+            lengths.push(max.axis.size * op.tensor(tensors).shape.size());
+        }
+    }
+    for (_, sum) in plan.sums() {
+        for term in &sum.terms {
+            let source = term.source_shape(tensors[term.input].shape);
+            lengths.extend([
+                term.groups * term.fan_in(),
+                source.area(),
+                source.height * term.window.columns.size,
+            ]);
+        }
+        for product in &sum.products {
+            lengths.extend(product.sizes.factors());
+            lengths.push(product.sizes.results());
+        }
+    }
+    let all_fit = lengths.into_iter().all(|length| length <= VECTOR);
+    all_fit.then_some(()).ok_or(Error::LargeModel)
+}
+
+fn values(plan: &Plan) -> usize {
+    let tensors = plan.tensors().into_iter().map(|tensor| tensor.shape.size());
+    tensors.sum::<usize>() + plan.output.sum.shape.size()
+}
