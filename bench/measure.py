@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import models
+import proofs
 import report
 import shapes
 import tables
@@ -209,22 +210,31 @@ def main() -> None:
         "--concrete", type=Path, metavar="RUNNER", help=f"a program that times Concrete-ML on {tables.LONG_MODEL}"
     )
     parser.add_argument("--forests", action="store_true", help="add two untrained forests, one ten times the other")
+    parser.add_argument("--proofs", action="store_true", help="time proofs in place of queries, and add VGG-16")
+    parser.add_argument(
+        "--ezkl", type=Path, metavar="RUNNER", help=f"a program that times EZKL's proof for {proofs.EZKL_MODEL}"
+    )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure to this file")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the comparison with SPU")
     arguments = parser.parse_args()
     results: dict[str, Record] = {}
     on_rows: dict[str, Record] = {}
     on_text: dict[str, Record] = {}
+    proved: dict[str, Record] = {}
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
         if arguments.shapes:
             shapes.write(scratch / "shapes")
+        if arguments.proofs:
+            shapes.vgg_16().save(scratch / "shapes" / "vgg-16")
         if arguments.forests:
             tables.write_forests(scratch / "shapes")
         for folder in models.find([*arguments.folders, scratch / "shapes"]):
             print(f"measuring {folder.name}", file=sys.stderr)
             (scratch / folder.name).mkdir()
-            if texts.is_text_model(folder):
+            if arguments.proofs:
+                proved[folder.name] = proofs.measure(arguments.programs, folder, scratch / folder.name, arguments.ezkl)
+            elif texts.is_text_model(folder):
                 on_text[folder.name] = texts.measure(arguments.programs, folder, scratch / folder.name)
                 if arguments.spu and folder.name == texts.SPU_MODEL:
                     block = time_spu(arguments.spu, "bert_block")
@@ -236,10 +246,11 @@ def main() -> None:
             else:
                 results[folder.name] = measure(arguments.programs, folder, scratch, arguments.spu)
             if arguments.json:
-                arguments.json.write_text(json.dumps(results | on_rows | on_text, indent=1))
-    if not results | on_rows | on_text:
+                arguments.json.write_text(json.dumps(results | on_rows | on_text | proved, indent=1))
+    if not results | on_rows | on_text | proved:
         parser.error("no model was found: name a folder of models, or use --shapes")
     print(report.tables(results), report.tables_on_rows(on_rows), report.tables_on_text(on_text), sep="\n")
+    print(report.tables_of_proofs(proved))
     if arguments.chart:
         arguments.chart.write_text(report.chart(results))
 

@@ -215,6 +215,29 @@ def tables_on_text(results: dict[str, Record]) -> str:
     return "\n".join(part for part in parts if part)
 
 
+def tables_of_proofs(results: dict[str, Record]) -> str:
+    def cells(proof: Record) -> list[str]:
+        memory = f"{proof['prove']['memory']:,.0f} / {proof['verify']['memory']:,.0f}"
+        return [duration(proof["prove"]), duration(proof["verify"]), figure(proof["kilobytes"]), memory]
+
+    peers = [
+        [name, duration(ours), f"{ezkl['prove_s']:.3g} s", f"{ezkl['prove_s'] / ours['seconds']:.0f}×", *sizes]
+        for name, model in results.items()
+        for ours, ezkl in [(model.get("uncommitted", {}), model.get("ezkl"))]
+        if ezkl
+        for sizes in [(duration({"seconds": ezkl["verify_s"]}), figure(ezkl["proof_kB"]))]
+    ]
+    answers = [[name, duration(model["commit"]), *cells(model["answer"])] for name, model in results.items()]
+    accuracy = [[name, *cells(model["accuracy"])] for name, model in results.items() if "accuracy" in model]
+    header = ["Prove", "Verify", "kB", "Peak MB, prover / verifier"]
+    parts = [
+        table("Against EZKL", ["Model", "Commit and prove", "EZKL's proof", "Faster", "Its verifier", "Its kB"], peers),
+        table("A proof of one answer", ["Model", "Commit", *header], answers),
+        table("A proof of accuracy", ["Model", *header], accuracy),
+    ]
+    return "\n".join(part for part in parts if part)
+
+
 def chart(results: dict[str, Record]) -> str:
     """Time per query beside SPU's, as dots on a logarithmic axis from 1 ms to 1000 s."""
     rows = against_spu(results)

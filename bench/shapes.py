@@ -11,10 +11,10 @@ from PIL import Image
 
 
 class Network:
-    """A chain of layers with random weights, on a grey image."""
+    """A chain of layers with random weights, on a grey or a colour image."""
 
-    def __init__(self, height: int, width: int) -> None:
-        self.size, self.channels = (height, width), 1
+    def __init__(self, height: int, width: int, colours: int = 1) -> None:
+        self.size, self.colours, self.channels = (height, width), colours, colours
         self.random = np.random.default_rng(1)
         self.nodes: list[onnx.NodeProto] = []
         self.weights: list[TensorProto] = []
@@ -43,7 +43,7 @@ class Network:
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
-        image = helper.make_tensor_value_info("t0", TensorProto.FLOAT, [1, 1, *self.size])
+        image = helper.make_tensor_value_info("t0", TensorProto.FLOAT, [1, self.colours, *self.size])
         logits = helper.make_tensor_value_info(f"t{len(self.nodes)}", TensorProto.FLOAT, [1, 10])
         graph = helper.make_graph(self.nodes, folder.name, [image], [logits], self.weights)
         onnx.save(
@@ -51,12 +51,23 @@ class Network:
         )
         for split, count in (("calibration", 32), ("test", 50)):
             np.savez(folder / f"{split}.npz", images=[self._blotches() for _ in range(count)])
-        steps = {"color": "gray", "interpolation": "bilinear", "center_crop": None, "mean": [0.5], "std": [0.25]}
+        colour = "gray" if self.colours == 1 else "rgb"
+        steps = {"color": colour, "interpolation": "bilinear", "center_crop": None, "mean": [0.5], "std": [0.25]}
         (folder / "about.json").write_text(json.dumps({"preprocessing": steps, "data": folder.name}))
 
     def _blotches(self) -> Any:
-        coarse = Image.fromarray(self.random.integers(0, 256, (4, 4), dtype=np.uint8))
+        coarse = Image.fromarray(self.random.integers(0, 256, (4, 4, self.colours), dtype=np.uint8).squeeze())
         return np.asarray(coarse.resize(self.size[::-1], Image.Resampling.BICUBIC))
+
+
+def vgg_16() -> Network:
+    """As zkCNN proves it on CIFAR-10, with 15 million weights."""
+    network = Network(32, 32, colours=3)
+    for channels, layers in ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3)):
+        for _ in range(layers):
+            network.conv(channels)
+        network.add("MaxPool", kernel_shape=[2, 2], strides=[2, 2])
+    return network.add("Flatten").dense(512).add("Relu").dense(512).add("Relu").dense(10)
 
 
 def write(folder: Path) -> None:

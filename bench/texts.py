@@ -37,6 +37,15 @@ def is_text_model(folder: Path) -> bool:
     return (folder / "tokenizer.json").exists()
 
 
+def is_language_model(folder: Path) -> bool:
+    return bool(json.loads((folder / "about.json").read_text())["padding"] == "left")
+
+
+def compile_options(folder: Path) -> list[str]:
+    head = ["--agreement", PROMPT_AGREEMENT] if is_language_model(folder) else ["--head", "classes"]
+    return ["--tokenizer", str(folder / "tokenizer.json"), *head]
+
+
 def float_classes(folder: Path, texts: list[str]) -> list[int]:
     """What onnxruntime answers for each text, padded as the tokenizer's file says."""
     session = onnxruntime.InferenceSession(str(folder / "model.onnx"))
@@ -69,12 +78,11 @@ def measure(programs: Path, folder: Path, scratch: Path) -> Record:
     os.environ.update(ONN_CACHE_DIR=str(scratch / "cache"), ONN_STATE_DIR=str(scratch / "state"))
     about = json.loads((folder / "about.json").read_text())
     data, server, file = folder.parent / about["data"], programs / "onn-server", scratch / "model.onn"
-    texts, options = [row["text"] for row in tables.read(data / "test.csv")], ["--head", "classes"]
-    if about["padding"] == "left":
+    texts = [row["text"] for row in tables.read(data / "test.csv")]
+    if is_language_model(folder):
         texts = [" ".join(words[: max(len(words) // 2, 1)]) for words in map(str.split, texts[:PROMPTS])]
-        options = ["--agreement", PROMPT_AGREEMENT]
-    sources = ["--calibration", str(data / "calibration.csv"), "--tokenizer", str(folder / "tokenizer.json")]
-    compiled = run([server, "compile", folder / "model.onnx", "-o", file, *sources, *options])
+    options = ["--calibration", str(data / "calibration.csv"), *compile_options(folder)]
+    compiled = run([server, "compile", folder / "model.onnx", "-o", file, *options])
 
     rows = [{"text": text} for text in texts]
     reference = run([server, "evaluate", file, "--json", "--input", tables.write(scratch / "test.csv", rows)])

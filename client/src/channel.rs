@@ -7,7 +7,7 @@ use std::task::{Context, Waker};
 
 use bytes::Bytes;
 use onn_ot::{Channel, Closed};
-use onn_proto::{Body, Frame, Framer, ModelInfo, Opening};
+use onn_proto::{Body, Frame, Framer, ModelInfo, Opening, Purpose};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_stream::StreamExt;
@@ -45,12 +45,18 @@ struct Incoming {
 pub(crate) struct Failure(Arc<OnceLock<Fault>>);
 
 impl GrpcChannel {
-    pub(crate) fn open(connection: Connection, model: &str, failure: Failure) -> Self {
+    pub(crate) fn open(
+        connection: Connection,
+        model: &str,
+        purpose: Purpose,
+        failure: Failure,
+    ) -> Self {
         let (outgoing, queue) = mpsc::unbounded_channel();
         let mut framer = Framer::client();
         let opening = Opening {
             version: onn_proto::VERSION,
             model: model.into(),
+            purpose: purpose.into(),
         };
         let opening = framer.wrap(Body::Opening(opening));
         let unsent = Arc::new(AtomicU64::new(memory_of(&opening)));
@@ -198,7 +204,7 @@ mod tests {
         let client = Client::connect(&deaf.local_addr().unwrap().to_string()).unwrap();
         let connection = Connection::open(&client, Arc::default()).unwrap();
         let failure = Failure::default();
-        let mut channel = GrpcChannel::open(connection, "", failure.clone());
+        let mut channel = GrpcChannel::open(connection, "", Purpose::Queries, failure.clone());
         channel.limit_unsent(4 << 20);
         let sent = (0..100).take_while(|_| channel.send(vec![0; 1 << 20]).is_ok());
         // The transport holds a frame or two of its own.

@@ -11,7 +11,7 @@ use onn_proto::{DEFAULT_ADDRESS, ModelInfo};
 use crate::connection::Connection;
 use crate::retry::Retries;
 use crate::target::Target;
-use crate::{Error, HintCache, Session, Tokenizer};
+use crate::{Error, Fingerprint, HintCache, ServedModel, Session, Tokenizer};
 
 /// One server, and the settings of the sessions with it. Each session makes its own connection.
 #[derive(Clone)]
@@ -24,6 +24,7 @@ pub struct Client {
     pub(crate) loaded_tokenizer: Arc<Mutex<Option<Arc<Tokenizer>>>>,
     pub(crate) timeout: Duration,
     pub(crate) retries: u32,
+    pub(crate) expected: Option<Fingerprint>,
     pub(crate) observer: Arc<dyn Fn(Event<'_>) + Send + Sync>,
 }
 
@@ -77,6 +78,7 @@ impl Client {
             loaded_tokenizer: Arc::default(),
             timeout: Self::DEFAULT_TIMEOUT,
             retries: Self::DEFAULT_RETRIES,
+            expected: None,
             observer: Arc::new(|_| {}),
         })
     }
@@ -96,6 +98,15 @@ impl Client {
     /// pauses that double from 0.1 s to 5 s. The server may charge for a batch each time.
     pub fn with_retries(self, retries: u32) -> Self {
         Self { retries, ..self }
+    }
+
+    /// Refuses a model that the server does not claim to have this `fingerprint`. Only a
+    /// [proof](Client::disclose) tests that claim.
+    pub fn expecting(self, fingerprint: impl Into<Option<Fingerprint>>) -> Self {
+        Self {
+            expected: fingerprint.into(),
+            ..self
+        }
     }
 
     /// Tells `observer` of each [`Event`], on the session's thread.
@@ -120,6 +131,11 @@ impl Client {
     /// One of those, with the whole of its table.
     pub fn describe(&self, model: &str) -> Result<ModelInfo, Error> {
         Session::describe(self, model)
+    }
+
+    /// What a session would know of the named model, or else of the server's default. It gets no hint.
+    pub fn served_model(&self, model: Option<&str>) -> Result<ServedModel, Error> {
+        Session::model_alone(self, model.unwrap_or_default())
     }
 
     /// Opens a session with the named model, or else the server's default, and gets its hint and tokenizer.

@@ -8,7 +8,7 @@ use onn_encoding::{sample, scan};
 use onn_proto::CredentialsError;
 use tonic::{Code, Status};
 
-use crate::{InvalidTokenizer, NoAnswer};
+use crate::{Fingerprint, InvalidTokenizer, NoAnswer};
 
 /// Why a call failed. Text from the server is escaped, so every message is safe to print.
 #[derive(Debug, thiserror::Error)]
@@ -77,6 +77,18 @@ pub enum Error {
     /// A new connection found another model under the session's name. Open a new session.
     #[error("the server's model was replaced; start again to use the new one")]
     ModelChanged,
+    /// The server claims this fingerprint, which is not the [expected](crate::Client::expecting) one.
+    #[error("the server's model has the fingerprint {0}, and not the one that is expected")]
+    OtherFingerprint(Fingerprint),
+    /// The server's proof is of another plan, or of another form of answer, than it serves.
+    #[error("the server's proof is not about the model that it serves")]
+    OtherProof,
+    /// More samples than this were to be disclosed at once. Nothing was sent.
+    #[error("at most {0} samples of this model can be disclosed at a time")]
+    LargeDisclosure(usize),
+    /// The samples cannot be proved, or the server's proof is refused.
+    #[error(transparent)]
+    Proof(#[from] onn_proof::Error),
     /// The model reads something else than a scan, a row, one of each, or a text.
     #[error("the model reads inputs that this release cannot send; upgrade it")]
     UnknownInputs,

@@ -70,6 +70,11 @@
 //! # Ok::<(), onn_client::Error>(())
 //! ```
 //!
+//! # Proofs
+//!
+//! [`Client::expecting`] refuses a server that claims another model than the published one.
+//! [`Client::disclose`] shows it samples and checks its proof of their answers, and [`proof`] verifies a file.
+//!
 //! # A server that cheats
 //!
 //! It can make an answer depend on a pixel, a cell or a word, and then watch what you do next and when.
@@ -97,11 +102,14 @@ pub mod cli;
 mod client;
 mod connection;
 #[cfg(feature = "cli")]
+mod controls;
+#[cfg(feature = "cli")]
 mod daemon;
 mod error;
 mod hint_cache;
 mod meter;
 mod model;
+mod proofs;
 mod reply;
 #[cfg(feature = "cli")]
 mod results;
@@ -122,8 +130,10 @@ pub use onn_encoding::text::Fitting;
 pub use onn_encoding::{Image, Input, Text, row, sample};
 pub use onn_inference::{Offer, Protocol, Undecodable};
 pub use onn_model::{Answer, Head, Reveal, Task};
+pub use onn_proof::{self as proof, Fingerprint};
 pub use onn_proto::{Column, DEFAULT_ADDRESS, ModelInfo, Table};
 pub use onn_tokenizer::{Continuation, InvalidTokenizer, Tokenizer};
+pub use proofs::Disclosure;
 pub use reply::{NoAnswer, Reply};
 pub use session::Session;
 pub use texts::MAX_NEW_TOKENS;

@@ -15,6 +15,8 @@ static ONE_PIXEL: Image = Image::new(Shape::new(1, 1, 1));
 /// The public side of a model, as a server serves it.
 #[derive(Debug)]
 pub struct ServedModel {
+    /// As the server wrote it, which may not be safe to print.
+    pub(crate) name_on_server: String,
     info: ModelInfo,
     plan: Plan,
     reveal: Reveal,
@@ -25,7 +27,7 @@ pub struct ServedModel {
 }
 
 impl ServedModel {
-    pub(crate) fn new(info: &ModelInfo, offer: &Offer) -> Result<Self, Error> {
+    pub(crate) fn new(name: &str, info: &ModelInfo, offer: &Offer) -> Result<Self, Error> {
         match offer.plan().inputs[..] {
             [Input::Image(_) | Input::Row(_) | Input::Text(_)]
             | [Input::Image(_), Input::Row(_)]
@@ -41,6 +43,7 @@ impl ServedModel {
         );
         let terms = minicbor::to_vec(terms).expect("a vector takes any plan");
         Ok(Self {
+            name_on_server: name.into(),
             info: ModelInfo {
                 table: None,
                 ..info.clone()
@@ -169,7 +172,7 @@ impl ServedModel {
     }
 
     /// A digest of all that the server has said of it, which changes with the weights and is the
-    /// same on every replica.
+    /// same on every replica. It is not the [`Fingerprint`](crate::Fingerprint) that an owner publishes.
     pub fn fingerprint(&self) -> &[u8; 32] {
         &self.fingerprint
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use onn_inference::{ClientSession, Offer};
 use onn_model::Answer;
-use onn_proto::{ModelInfo, Table};
+use onn_proto::{ModelInfo, Purpose, Table};
 
 use crate::channel::{Failure, GrpcChannel};
 use crate::connection::{Connection, Download};
@@ -52,7 +52,7 @@ impl Session {
             if !has_room {
                 return Ok(None);
             }
-            let model = stream.model_with_tokenizer(&client)?;
+            let model = stream.checked_model(&client)?;
             Ok(Some((stream.with_hint(&client)?, model)))
         })?;
         let Some((stream, model)) = opened else {
@@ -76,16 +76,20 @@ impl Session {
         })
     }
 
+    pub(crate) fn model_alone(client: &Client, model: &str) -> Result<ServedModel, Error> {
+        Retries::at_first_contact(client)
+            .run(|| Stream::connect(client, model, &Arc::default())?.checked_model(client))
+    }
+
     /// What opens another session with the same model, in one attempt, on any thread.
     #[cfg(feature = "cli")]
     pub(crate) fn another(&self) -> impl FnOnce() -> Result<Self, Error> + Send + use<> {
         let (client, model) = (self.client.clone(), self.model.clone());
-        let name = self.stream.protocol.channel().model_name().to_owned();
         let sessions = self.offer().sessions_that_fit();
         move || {
             let meter = Arc::default();
             Ok(Self {
-                stream: Stream::open_again(&client, &name, &model, sessions, &meter)?,
+                stream: Stream::open_again(&client, &model, sessions, &meter)?,
                 client,
                 model,
                 meter,
@@ -231,10 +235,8 @@ impl Session {
         if !self.stream.is_usable() {
             self.stream.protocol.abandon();
             self.stream.protocol.channel_mut().close();
-            let name = self.stream.protocol.channel().model_name();
             let sessions = self.offer().sessions_that_fit();
-            self.stream =
-                Stream::open_again(&self.client, name, &self.model, sessions, &self.meter)?;
+            self.stream = Stream::open_again(&self.client, &self.model, sessions, &self.meter)?;
         }
         step(&mut self.stream.protocol).map_err(|error| {
             self.stream.has_failed = true;
@@ -268,7 +270,7 @@ impl fmt::Debug for Session {
 impl Stream {
     fn connect(client: &Client, model: &str, meter: &Arc<Meter>) -> Result<Self, Error> {
         let (connection, failure) = (Connection::open(client, meter.clone())?, Failure::default());
-        let channel = GrpcChannel::open(connection, model, failure.clone());
+        let channel = GrpcChannel::open(connection, model, Purpose::Queries, failure.clone());
         let mut protocol = ClientSession::open(channel).map_err(|error| failure.explain(error))?;
         let unread_limit = protocol.offer().unread_limit();
         protocol.channel_mut().limit_unsent(unread_limit);
@@ -294,12 +296,11 @@ impl Stream {
     /// Opens a `model` that has been seen before. Whoever holds several `sessions` has counted on its memory.
     fn open_again(
         client: &Client,
-        name: &str,
         model: &ServedModel,
         sessions: usize,
         meter: &Arc<Meter>,
     ) -> Result<Self, Error> {
-        let stream = Self::connect(client, name, meter)?;
+        let stream = Self::connect(client, &model.name_on_server, meter)?;
         let is_larger = stream.protocol.offer().sessions_that_fit() < sessions;
         if is_larger || stream.model()?.fingerprint() != model.fingerprint() {
             return Err(Error::ModelChanged);
@@ -308,11 +309,14 @@ impl Stream {
     }
 
     fn model(&self) -> Result<ServedModel, Error> {
-        ServedModel::new(self.protocol.channel().model(), self.protocol.offer())
+        let channel = self.protocol.channel();
+        ServedModel::new(channel.model_name(), channel.model(), self.protocol.offer())
     }
 
-    fn model_with_tokenizer(&self, client: &Client) -> Result<ServedModel, Error> {
+    /// With its tokenizer, if it is the model that the `client` expects.
+    fn checked_model(&self, client: &Client) -> Result<ServedModel, Error> {
         let (mut model, connection) = (self.model()?, self.protocol.channel().connection());
+        client.check_claim(&model)?;
         if let Some(text) = model.text() {
             let size = model.info().tokenizer_bytes;
             model.tokenizer = Some(client.tokenizer(connection, &text.tokenizer_digest, size)?);

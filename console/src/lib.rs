@@ -1,16 +1,22 @@
-//! What `onn-server` and `onn-client` have in common: how they print, fail and cache.
+//! What `onn-server` and `onn-client` have in common: how they read samples with their truth, print, fail and cache.
 //!
 //! All that only a program needs is behind the feature `programs`.
 
 #[cfg(feature = "programs")]
 mod durable;
 #[cfg(feature = "programs")]
+pub mod evidence;
+#[cfg(feature = "programs")]
 mod options;
 #[cfg(feature = "programs")]
 mod output;
 #[cfg(feature = "programs")]
+mod proof_file;
+#[cfg(feature = "programs")]
 mod record;
 mod text;
+#[cfg(feature = "programs")]
+pub mod truth;
 
 use std::path::{Path, PathBuf};
 
@@ -21,6 +27,7 @@ pub use self::{
     durable::{Destination, deliver},
     options::{CacheOption, SampleOptions},
     output::{complain, exit, note, place_of, print, progress_bar},
+    proof_file::ProofFile,
     record::{About, Answerer, Record},
 };
 pub use text::{name_of, printable};

@@ -21,7 +21,7 @@ const BAR_WIDTH: usize = 20;
 /// The model that gives an answer.
 #[derive(Clone, Copy, Debug)]
 pub struct Answerer<'a> {
-    /// Its name on its server.
+    /// Its name on its server. That of a proof has no name and no revision.
     pub name: &'a str,
     /// Its revision.
     pub revision: &'a [u8],
@@ -100,6 +100,7 @@ impl About {
             ..
         } = origin.dicom.clone();
         let time = humantime::format_rfc3339_seconds(time.max(SystemTime::UNIX_EPOCH));
+        let is_served = !model.name.is_empty();
         Self {
             table: origin.table().map(name_of),
             file: origin.text().map(name_of),
@@ -112,8 +113,8 @@ impl About {
                     "inferred",
                     origin.inferred.as_ref().map(Inferred::to_string),
                 ),
-                ("model", Some(model.name.into())),
-                ("revision", Some(model.revision_in_hex())),
+                ("model", is_served.then(|| model.name.into())),
+                ("revision", is_served.then(|| model.revision_in_hex())),
                 ("time", Some(time.to_string())),
                 ("study_uid", study_uid),
                 ("series_uid", series_uid),

@@ -25,7 +25,7 @@ pub struct Options {
 
 /// One model, for any number of sessions.
 pub struct Service {
-    pub(crate) model: Model,
+    pub(crate) model: Arc<Model>,
     pub(crate) encoded_offer: Vec<u8>,
     pub(crate) prepared: Arc<dyn Prepared>,
     offer: Offer,
@@ -83,12 +83,17 @@ impl Service {
             return Err(Error::PublicWeightsTooLarge);
         }
         Ok(Self {
-            model,
+            model: Arc::new(model),
             encoded_offer,
             prepared,
             offer,
             reason,
         })
+    }
+
+    /// The model, with its weights.
+    pub fn model(&self) -> &Arc<Model> {
+        &self.model
     }
 
     /// What clients are told.

@@ -13,7 +13,8 @@ pub use generated::frame::Body;
 pub use generated::inference_client::InferenceClient;
 pub use generated::inference_server::{Inference, InferenceServer};
 pub use generated::{
-    Column, Frame, HintChunk, HintRequest, ModelInfo, ModelList, ModelsRequest, Opening, Table,
+    Column, Frame, HintChunk, HintRequest, ModelInfo, ModelList, ModelsRequest, Opening, Purpose,
+    Table,
 };
 pub use local_user::LocalUser;
 pub use socket::{CountedSocket, Counter};
@@ -27,7 +28,7 @@ mod generated {
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/onn.bin"));
 
 /// The version of the payloads. Any change to a protocol's messages raises it.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 /// Where a server listens, and a client looks, unless told otherwise.
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7450";

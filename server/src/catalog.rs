@@ -1,13 +1,15 @@
 //! The models that a server offers.
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use onn_console::printable;
 use onn_inference::Service;
-use onn_model::Plan;
+use onn_model::{Model, Plan};
+use onn_proof::Prover;
 use onn_proto::{MAX_PAYLOAD, ModelInfo, Table};
 
 use crate::limits::Limits;
@@ -33,6 +35,8 @@ pub(crate) struct Entry {
     pub(crate) info: ModelInfo,
     pub(crate) service: Arc<Service>,
     tokenizer: Option<Bytes>,
+    prover: OnceLock<Result<Prover<Arc<Model>>, onn_proof::Error>>,
+    cache: Option<PathBuf>,
     replaced: AtomicBool,
 }
 
@@ -153,6 +157,7 @@ impl Entry {
         notice: &str,
         service: Service,
         tokenizer: Option<Bytes>,
+        cache: Option<PathBuf>,
     ) -> Self {
         let offer = service.offer();
         let info = ModelInfo {
@@ -173,8 +178,17 @@ impl Entry {
             info,
             service: Arc::new(service),
             tokenizer,
+            prover: OnceLock::new(),
+            cache,
             replaced: AtomicBool::new(false),
         }
+    }
+
+    /// The first call commits to the model, unless the cache has its commitment.
+    pub(crate) fn prover(&self) -> Result<&Prover<Arc<Model>>, Refusal> {
+        let commit = || Prover::with_cache(self.service.model().clone(), self.cache.as_deref());
+        let prover = self.prover.get_or_init(commit).as_ref();
+        prover.map_err(|error| Refusal::Unprovable(error.clone()))
     }
 
     /// About the bytes of memory that a request needs.

@@ -45,6 +45,8 @@ pub(crate) enum Refusal {
     NoModel { name: String, choices: String },
     #[error("it has no such {0}; connect again, in case the model has been replaced")]
     NoDownload(&'static str),
+    #[error("it cannot prove this: {0}")]
+    Unprovable(onn_proof::Error),
     #[error("{0}")]
     Oversized(String),
     #[error("{0}")]
@@ -66,7 +68,9 @@ impl Refusal {
             Self::Replaced => (Code::Unavailable, "replaced"),
             Self::Busy(_) => (Code::ResourceExhausted, "busy"),
             Self::Stalled => (Code::DeadlineExceeded, "stalled"),
-            Self::Batch { .. } | Self::Oversized(_) => (Code::OutOfRange, "oversized"),
+            Self::Batch { .. } | Self::Oversized(_) | Self::Unprovable(_) => {
+                (Code::OutOfRange, "oversized")
+            }
             Self::Version(_) => (Code::FailedPrecondition, "version"),
             Self::NoModel { .. } | Self::NoDownload(_) => (Code::NotFound, "not_found"),
             Self::Malformed(_) => (Code::InvalidArgument, "malformed"),

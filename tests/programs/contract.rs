@@ -41,7 +41,7 @@ fn faulty_sessions_are_refused_and_the_server_goes_on() {
     let opening = |version| {
         Body::Opening(Opening {
             version,
-            model: String::new(),
+            ..Opening::default()
         })
     };
     let payload = |length| Body::Payload(vec![0xFF; length].into());

@@ -8,6 +8,7 @@ mod clinic;
 mod compiling;
 mod compiling_texts;
 mod contract;
+mod controls;
 mod daemon;
 mod daemon_rows;
 mod evaluating;
@@ -25,6 +26,7 @@ mod operating;
 #[cfg(target_os = "linux")]
 mod other_users;
 mod probe;
+mod proofs;
 mod reconnecting;
 mod relay;
 mod released;

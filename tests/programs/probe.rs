@@ -105,7 +105,7 @@ impl Probe {
         let ((outgoing, queue), mut framer) = (mpsc::unbounded_channel(), Framer::client());
         _ = outgoing.send(framer.wrap(Body::Opening(Opening {
             version: onn_proto::VERSION,
-            model: String::new(),
+            ..Opening::default()
         })));
         let call = RUNTIME.block_on(self.0.clone().session(UnboundedReceiverStream::new(queue)));
         let mut incoming = call?.into_inner();

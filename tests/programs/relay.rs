@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use onn_proto::{
     Body, Credentials, Frame, HintChunk, HintRequest, Inference, InferenceClient, InferenceServer,
-    MAX_PAYLOAD, ModelList, ModelsRequest,
+    MAX_PAYLOAD, ModelList, ModelsRequest, Purpose,
 };
 use tokio::sync::mpsc;
-use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio_stream::{Stream, StreamExt};
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{self, Channel};
 use tonic::{Request, Response, Status, Streaming};
@@ -40,6 +40,8 @@ pub struct Relay {
     pub address: String,
     credentials: Credentials,
     server: Arc<Mutex<String>>,
+    /// The servers that take the sessions of some purposes in its place.
+    vouching: Arc<Mutex<Vec<(Purpose, String)>>>,
     armed: Arc<Mutex<Option<(Sender, u64, Fault)>>>,
 }
 
@@ -53,6 +55,7 @@ impl Relay {
             address: incoming.local_addr().unwrap().to_string(),
             credentials,
             server: Arc::new(Mutex::new(server.address.clone())),
+            vouching: Arc::default(),
             armed: Arc::default(),
         };
         let service = InferenceServer::new(relay.clone());
@@ -65,6 +68,14 @@ impl Relay {
         self.server.lock().unwrap().clone_from(&server.address);
     }
 
+    /// Lets other servers claim a fingerprint and give proofs. All then seem to have one revision.
+    pub fn vouch_with(&self, claiming: &Server, proving: &Server) {
+        *self.vouching.lock().unwrap() = vec![
+            (Purpose::Commitment, claiming.address.clone()),
+            (Purpose::Disclosure, proving.address.clone()),
+        ];
+    }
+
     /// The fault strikes once.
     pub fn arm(&self, sender: Sender, frame: u64, fault: Fault) {
         *self.armed.lock().unwrap() = Some((sender, frame, fault));
@@ -74,12 +85,22 @@ impl Relay {
         self.armed.lock().unwrap().is_none()
     }
 
-    async fn upstream(&self) -> Result<InferenceClient<Channel>, Status> {
-        let address = self.server.lock().unwrap().clone();
+    async fn upstream(&self, purpose: Purpose) -> Result<InferenceClient<Channel>, Status> {
+        let vouching = self.vouching.lock().unwrap().clone();
+        let other = vouching.into_iter().find(|&(own, _)| own == purpose);
+        let address = other.map_or_else(
+            || self.server.lock().unwrap().clone(),
+            |(_, address)| address,
+        );
         connect(&address, Some(&self.credentials)).await
     }
 
-    fn pass(&self, sender: Sender, mut from: Streaming<Frame>) -> Frames {
+    fn pass(
+        &self,
+        sender: Sender,
+        mut from: impl Stream<Item = Result<Frame, Status>> + Unpin + Send + 'static,
+    ) -> Frames {
+        let hides_revision = !self.vouching.lock().unwrap().is_empty();
         let ((to, frames), armed) = (mpsc::unbounded_channel(), self.armed.clone());
         RUNTIME.spawn(async move {
             while let Some(next) = from.next().await {
@@ -95,6 +116,7 @@ impl Relay {
                     .take_if(is_chosen)
                     .map(|chosen| chosen.2);
                 match (fault, &mut frame.body) {
+                    (None, Some(Body::Model(model))) if hides_revision => model.revision.clear(),
                     (None, _) => {}
                     (Some(Fault::Truncate), Some(Body::Payload(bytes))) if !bytes.is_empty() => {
                         bytes.truncate(bytes.len() / 2);
@@ -140,11 +162,16 @@ impl Inference for Relay {
         &self,
         request: Request<Streaming<Frame>>,
     ) -> Result<Response<Frames>, Status> {
-        let requests = self
-            .pass(Sender::Client, request.into_inner())
-            .map_while(Result::ok);
+        let mut requests = request.into_inner();
+        let first = requests.message().await?;
+        let purpose = match first.as_ref().and_then(|frame| frame.body.as_ref()) {
+            Some(Body::Opening(opening)) => opening.purpose(),
+            _ => Purpose::Queries,
+        };
+        let requests = tokio_stream::iter(first.map(Ok)).chain(requests);
+        let requests = self.pass(Sender::Client, requests).map_while(Result::ok);
         let replies = self
-            .upstream()
+            .upstream(purpose)
             .await?
             .session(requests)
             .await
@@ -158,7 +185,7 @@ impl Inference for Relay {
         &self,
         request: Request<HintRequest>,
     ) -> Result<Response<Self::HintStream>, Status> {
-        self.upstream()
+        self.upstream(Purpose::Queries)
             .await?
             .hint(request.into_inner())
             .await
@@ -173,6 +200,9 @@ impl Inference for Relay {
     }
 
     async fn models(&self, _: Request<ModelsRequest>) -> Result<Response<ModelList>, Status> {
-        self.upstream().await?.models(ModelsRequest {}).await
+        self.upstream(Purpose::Queries)
+            .await?
+            .models(ModelsRequest {})
+            .await
     }
 }

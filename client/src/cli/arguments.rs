@@ -8,8 +8,9 @@ use clap::{Args, Parser, Subcommand, ValueHint, value_parser};
 use clap_complete::Shell;
 use onn_console::{CacheOption, SampleOptions};
 
+use super::proofs::{Disclose, Verify};
 use crate::results::{Format, StateFolder};
-use crate::{Client, Error, HintCache, MAX_NEW_TOKENS, daemon, sample};
+use crate::{Client, Error, Fingerprint, HintCache, MAX_NEW_TOKENS, daemon, sample};
 
 const MEGABYTE: u64 = 1_000_000;
 
@@ -25,6 +26,10 @@ pub(super) struct Arguments {
     /// A text to ask about; repeat it for several
     #[arg(long, conflicts_with = "preview")]
     pub(super) text: Vec<String>,
+    /// Samples that are no secret, to ask blind among the others and then disclose; the run fails unless
+    /// their answers are the ones that the server proves
+    #[arg(long, num_args = 1.., value_name = "PATH", requires = "expect", conflicts_with = "preview")]
+    pub(super) controls: Vec<PathBuf>,
     /// Tokens for a next-token model to add to each text, at a query each [default: 1]
     #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=MAX_NEW_TOKENS as i64))]
     generate: Option<u16>,
@@ -52,6 +57,10 @@ pub(super) enum Command {
     },
     /// Keep a session warm behind a web page and an HTTP API, and watch a folder
     Daemon(daemon::Options),
+    /// Check a proof of a model's answers or accuracy, with no server
+    Verify(Verify),
+    /// Show samples to the server IN THE CLEAR, and get a proof of its answers to them
+    Disclose(Disclose),
     /// Print the script that completes this program's options in a shell
     Completions { shell: Shell },
 }
@@ -68,6 +77,9 @@ pub(super) struct ServerOptions {
     /// The model to ask [default: the server's first]
     #[arg(long, global = true, env = "ONN_MODEL", value_name = "NAME")]
     pub(super) model: Option<String>,
+    /// Refuse a model that has not this fingerprint, as its owner has published it
+    #[arg(long, global = true, env = "ONN_EXPECT", value_name = "FINGERPRINT")]
+    pub(super) expect: Option<Fingerprint>,
     /// How long to wait for any one message
     #[arg(long, global = true, env = "ONN_TIMEOUT", value_name = "SECONDS",
         default_value_t = Client::DEFAULT_TIMEOUT.as_secs(), value_parser = value_parser!(u64).range(1..=86_400))]
@@ -119,7 +131,8 @@ impl ServerOptions {
             Client::new(self.server.as_deref(), self.credentials.as_deref())?
                 .with_hint_cache(cache.map(|cache| cache.with_limit(limit)))
                 .with_timeout(Duration::from_secs(self.timeout))
-                .with_retries(self.retries),
+                .with_retries(self.retries)
+                .expecting(self.expect),
         )
     }
 }

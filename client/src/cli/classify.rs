@@ -9,24 +9,27 @@ use std::sync::mpsc;
 use std::thread::{self, ScopedJoinHandle};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use onn_console::note;
 
 use super::interrupt::Interrupt;
 use super::lanes;
 use super::loader::Loader;
+use super::mixing;
 use super::output::{self, Output};
 use super::progress::Progress;
 use super::reader::Reader;
 use super::signs::Signs;
 use super::spool::Spool;
-use crate::results::{Format, Journal, Questions, StateFolder};
+use crate::controls::{self, Spent, Verdict};
+use crate::results::{Cost, Format, Journal, Questions, StateFolder};
 use crate::{Client, ModelInfo, ServedModel, Session, sample};
 
 pub(super) struct Run<'a> {
     pub(super) client: &'a Client,
     pub(super) texts: &'a [String],
     pub(super) files: Vec<PathBuf>,
+    pub(super) controls: &'a [PathBuf],
     pub(super) reading: sample::Options,
     pub(super) batch: Option<NonZeroUsize>,
     pub(super) format: Format,
@@ -63,7 +66,6 @@ impl Run<'_> {
         let batch_size = self.batch.map_or(session.default_batch(), |size| {
             size.get().min(session.batch_limit())
         });
-        let (loaded, to_ask) = mpsc::sync_channel(batch_size);
         // These are unbounded, so that asking never waits for reading. That is the quicker of the
         // two, and leaves to the spool whatever cannot be printed yet.
         let (batches, arrivals) = mpsc::channel();
@@ -76,6 +78,7 @@ impl Run<'_> {
             self.format,
             Output { spool, tickets },
         );
+        let (loaded, to_ask) = mpsc::sync_channel(batch_size);
         let (asked, read, printed) = thread::scope(|scope| {
             scope.spawn(|| loader.load_all(self.texts, &self.files, batch_size, loaded));
             let reading = scope.spawn(|| reader.read_all(arrivals, &signs));
@@ -89,7 +92,12 @@ impl Run<'_> {
                 steps: batches,
             };
             // This closes the connection, before anything waits for the reader.
-            let asked = lanes::ask_all(work, session, opening_time, &signs);
+            let asked = match self.controls {
+                [] => lanes::ask_all(work, session, opening_time, &signs)
+                    .map(|cost| (cost, None))
+                    .map_err(Into::into),
+                _ => self.ask_with_controls(work, session, opening_time, &signs),
+            };
             (asked, joined(reading), joined(printing))
         });
         let tally = read?;
@@ -101,7 +109,7 @@ impl Run<'_> {
             note(format_args!("interrupted at {answered} of {samples}"));
             return Ok(ExitCode::from(status));
         }
-        let total = match asked {
+        let (total, verdict) = match asked {
             Err(error) if answered > 0 && can_resume => Err(error).context(format!(
                 "stopped at {answered} of {samples} (the same command goes on from there)"
             ))?,
@@ -123,7 +131,66 @@ impl Run<'_> {
         if tally.of_other_kind == samples {
             self.suggest_others_than(&model);
         }
+        if let Some(verdict) = verdict {
+            ensure!(!verdict.has_failed(), "{verdict}");
+            note(verdict);
+        }
         Ok(ExitCode::from(u8::from(answered < samples)))
+    }
+
+    /// Gives no verdict if the run was stopped, since controls are disclosed only once every answer is in.
+    fn ask_with_controls(
+        &self,
+        work: lanes::Work,
+        session: Session,
+        opening_time: Duration,
+        signs: &Signs,
+    ) -> Result<(Cost, Option<Verdict>)> {
+        let model = session.model().clone();
+        let spent = Spent::new(&self.state)?;
+        let controls = controls::read(&model, self.controls, &self.reading, &spent)?;
+        let count = controls.len();
+        let (queries, order) = mixing::mix(
+            work.samples,
+            controls,
+            &Questions::new(self.client, &model, work.fitting),
+        )?;
+        let needed = (queries.len() + count) as u64;
+        if let Some(left) = session.queries_left().filter(|&left| left < needed) {
+            bail!(
+                "with its controls, which take two queries each, this run needs {needed}, and the budget has {left} left"
+            );
+        }
+
+        let (queue, samples) = mpsc::channel();
+        queries.into_iter().for_each(|query| _ = queue.send(query));
+        drop(queue);
+        let (steps, asked) = mpsc::channel();
+        let reader = work.steps;
+        let (cost, answered) = thread::scope(|scope| {
+            let sorting = scope.spawn(|| order.sort(asked, reader));
+            (
+                lanes::ask_all(
+                    lanes::Work {
+                        samples,
+                        steps,
+                        ..work
+                    },
+                    session,
+                    opening_time,
+                    signs,
+                ),
+                joined(sorting),
+            )
+        });
+        let cost = cost?;
+        if signs.must_stop() {
+            return Ok((cost, None));
+        }
+        Ok((
+            cost,
+            Some(controls::check(self.client, &model, &spent, answered)?),
+        ))
     }
 
     /// Names the server's models that read another kind of file.

@@ -5,10 +5,12 @@ mod classify;
 mod interrupt;
 mod lanes;
 mod loader;
+mod mixing;
 mod models;
 mod output;
 mod preview;
 mod progress;
+mod proofs;
 mod reader;
 mod signs;
 mod spool;
@@ -36,9 +38,10 @@ pub fn main() -> ExitCode {
         return ExitCode::from(2);
     }
     let arguments = Arguments::parse();
-    let has_samples = !arguments.input.is_empty() || !arguments.text.is_empty();
+    let has_samples =
+        !arguments.input.is_empty() || !arguments.text.is_empty() || !arguments.controls.is_empty();
     if arguments.command.is_some() && (has_samples || arguments.preview.is_some()) {
-        let message = "--text, --input and --preview cannot be used with a command";
+        let message = "--text, --input, --controls and --preview cannot be used with a command, or must come after it";
         Arguments::command()
             .error(ErrorKind::ArgumentConflict, message)
             .exit();
@@ -63,6 +66,8 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             arguments.results.resume.as_deref(),
             arguments.results.state(),
         )?,
+        Some(Command::Verify(verify)) => verify.run(arguments)?,
+        Some(Command::Disclose(disclose)) => disclose.run(arguments)?,
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Arguments::command(), "onn-client", &mut script);
@@ -106,6 +111,7 @@ fn classify(arguments: &Arguments) -> Result<ExitCode> {
         client: &client,
         texts: &arguments.text,
         files: sample::find(&arguments.input, session.model().inputs()),
+        controls: &arguments.controls,
         reading,
         batch: arguments.batch,
         format,

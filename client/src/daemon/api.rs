@@ -94,6 +94,8 @@ async fn status(State(pool): State<Arc<Pool>>) -> Response {
         "server_name": target.names.as_ref().map(|names| &names.0),
         "client_name": target.names.as_ref().map(|names| &names.1),
         "model": status.model.map(describe),
+        "fingerprint": pool.client.expected.map(|expected| expected.to_string()),
+        "controls": pool.controls.as_ref().map(|controls| controls.status()),
         "queries_left": status.queries_left,
         "circuits_ahead": status.circuits,
         "waiting": status.waiting,

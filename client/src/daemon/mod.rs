@@ -3,6 +3,7 @@
 mod api;
 mod attached;
 mod classify;
+mod controls;
 mod guard;
 mod lines;
 mod pending;
@@ -24,6 +25,7 @@ use clap::value_parser;
 use onn_console::{note, print};
 use tokio::sync::{mpsc, oneshot};
 
+use self::controls::Controls;
 use self::guard::{Caller, Guard};
 use self::pool::Pool;
 use self::signals::Signals;
@@ -68,6 +70,8 @@ pub(crate) struct Options {
     /// How long a watched file must stay unchanged to count as fully written
     #[arg(long, env = "ONN_SETTLE", default_value = "2", value_name = "SECONDS", value_parser = seconds)]
     settle: Duration,
+    #[command(flatten)]
+    controls: controls::ControlOptions,
 }
 
 /// Serves until SIGTERM or SIGINT. `format`, `journal` and `state` are for the watched folder.
@@ -82,6 +86,7 @@ pub(crate) fn run(
 ) -> Result<()> {
     let listener = bind(options).with_context(|| format!("cannot listen on {}", options.listen))?;
     let guard = guard(options, &listener)?;
+    let controls = Controls::new(&options.controls, &client, &state)?;
     let watch = |folder: &PathBuf| Watch::new(folder, journal, state, options.settle, format);
     let watch = options.watch.as_ref().map(watch).transpose()?;
     let client = client.with_observer(|event| match event {
@@ -89,10 +94,23 @@ pub(crate) fn run(
         Event::TokenizerNotCached(error) => notes::warn_of_uncached("tokenizer", error),
         _ => {}
     });
-    let pool = Arc::new(Pool::new(client, model, reading, options.ahead.into()));
+    let pool = Arc::new(Pool::new(
+        client,
+        model,
+        reading,
+        options.ahead.into(),
+        controls,
+    ));
     worker::start(&pool)?;
     if let Some(model) = pool.status().model {
         model.check_new_tokens(pool.reading.fitting.new_tokens)?;
+    }
+    if let Some(controls) = &pool.controls {
+        controls.check()?;
+        for task in [Controls::send_delayed, Controls::prove_answered] {
+            let (controls, pool) = (controls.clone(), pool.clone());
+            thread::spawn(move || task(&controls, &pool));
+        }
     }
 
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -100,7 +118,7 @@ pub(crate) fn run(
         .build()?;
     let outcome = runtime.block_on(serve(listener, &pool, guard, watch));
     runtime.shutdown_background();
-    outcome
+    outcome.and(pool.controls.as_deref().map_or(Ok(()), Controls::check))
 }
 
 async fn serve(

@@ -9,6 +9,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::controls::Controls;
 use crate::results::Share;
 use crate::session::{queries_each, within_budget};
 use crate::{Client, Error, Fitting, Reply, ServedModel, Session, sample};
@@ -23,6 +24,7 @@ pub(super) struct Pool {
     pub(super) reading: sample::Options,
     /// Prepared queries to keep in hand.
     pub(super) ahead: usize,
+    pub(super) controls: Option<Arc<Controls>>,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -31,6 +33,8 @@ pub(super) struct Job {
     /// The model for which the values were made.
     pub(super) model: Arc<ServedModel>,
     pub(super) values: Vec<u16>,
+    /// Names the sample, whatever the model.
+    pub(super) digest: [u8; 32],
     pub(super) fitting: Fitting,
     /// Runs on a session's thread, so it does nothing but hand the result on.
     pub(super) finish: Box<dyn FnOnce(Finished) + Send>,
@@ -105,8 +109,10 @@ impl Pool {
         model_name: Option<String>,
         reading: sample::Options,
         ahead: usize,
+        controls: Option<Arc<Controls>>,
     ) -> Self {
         Self {
+            controls,
             reading,
             client,
             model_name,
@@ -161,7 +167,7 @@ impl Pool {
         let waited = self.changed.wait_while(self.lock(), must_wait);
         let mut state = waited.unwrap_or_else(PoisonError::into_inner);
         if !state.is_stopping {
-            state.jobs.extend(jobs);
+            state.jobs.extend(self.with_controls(jobs));
             self.changed.notify_all();
         }
         !state.is_stopping
@@ -175,10 +181,20 @@ impl Pool {
         self.update(|state| {
             let has_room = !state.is_stopping && state.jobs.len() + jobs.len() <= room;
             if has_room {
-                state.jobs.extend(jobs);
+                state.jobs.extend(self.with_controls(jobs));
             }
             has_room
         })
+    }
+
+    /// Queues a control that goes alone.
+    pub(super) fn submit_control(&self, job: Job) {
+        self.update(|state| state.jobs.extend((!state.is_stopping).then_some(job)));
+    }
+
+    fn with_controls(&self, mut jobs: Vec<Job>) -> Vec<Job> {
+        (self.controls.iter()).for_each(|controls| controls.mix(&mut jobs));
+        jobs
     }
 
     /// Waits until `is_over` holds of the number of waiting samples. False if the pool is stopping.

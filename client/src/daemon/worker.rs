@@ -101,6 +101,10 @@ impl Worker {
             self.rest();
             return Ok(());
         };
+        // No sample is taken until the pool knows a model, so none passes the controls by.
+        if let Some(controls) = &self.pool.controls {
+            controls.read(session.model(), &self.pool.reading);
+        }
         let before = self.pool.status();
         self.pool.opened(&session, earlier.queries_left);
         let model = session.model();
@@ -190,6 +194,6 @@ impl Worker {
 }
 
 /// Prints on another thread, since a terminal that is busy with answers would hold a session up.
-fn aside(print: impl FnOnce() + Send + 'static) {
+pub(super) fn aside(print: impl FnOnce() + Send + 'static) {
     _ = thread::Builder::new().spawn(print);
 }

@@ -24,6 +24,7 @@ pub(crate) use self::cost::{Cost, Share};
 pub(crate) use self::failure::Failure;
 pub(crate) use self::journal::{Answered, Journal, Key, Place, Question, Questions};
 pub(crate) use self::printer::{Format, Printer, Printout};
+pub(crate) use self::private::open_private;
 pub(crate) use self::secret::Secret;
 pub(crate) use self::state::StateFolder;
 use crate::sample::{self, Content, Misfit, Origin};
@@ -34,6 +35,8 @@ use crate::{Answer, Reply, ServedModel, Undecodable};
 pub(crate) struct Asking {
     pub(crate) origin: Origin,
     pub(crate) question: Question,
+    /// As [`Content::digest`].
+    pub(crate) digest: [u8; 32],
     misfit: Option<Misfit>,
 }
 
@@ -42,6 +45,7 @@ impl Asking {
         Self {
             origin,
             question: questions.about(content),
+            digest: content.digest,
             misfit: content.misfit.clone(),
         }
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 #[cfg(unix)]
-pub(super) fn open_private(path: &Path) -> Result<File> {
+pub(crate) fn open_private(path: &Path) -> Result<File> {
     use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
     use rustix::fs::OFlags;
@@ -35,7 +35,7 @@ pub(super) fn open_private(path: &Path) -> Result<File> {
 }
 
 #[cfg(not(unix))]
-pub(super) fn open_private(path: &Path) -> Result<File> {
+pub(crate) fn open_private(path: &Path) -> Result<File> {
     ensure!(!path.is_symlink(), "it is a symbolic link");
     Ok((File::options()
         .read(true)

@@ -1,4 +1,4 @@
-//! The user's own folder, with the journals of watched folders and the secret for rows.
+//! The user's own folder, with the journals of watched folders, the secret for rows and the spent controls.
 
 use std::fs::DirBuilder;
 use std::io::{Read, Write};
@@ -24,6 +24,12 @@ impl StateFolder {
         let journals = self.path()?.join("journals");
         make_private(&journals)?;
         Ok(journals.join(format!("{name}.jsonl")))
+    }
+
+    /// The place of a file of that `name`.
+    pub(crate) fn file(&self, name: &str) -> Result<PathBuf> {
+        make_private(&self.path()?)?;
+        Ok(self.path()?.join(name))
     }
 
     /// Reads the secret, or makes it.

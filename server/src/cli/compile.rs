@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use onn_compiler::{Compiled, Progress, Samples};
+use onn_console::truth::Table;
 use onn_console::{is_same_file, name_of, note, print, printable, progress_bar};
 
 use onn_encoding::table;
 
 use super::compile_options::CompileOptions;
-use super::evidence::{Table, with_quality};
+use super::evidence::with_quality;
 
 use super::report::Report;
 

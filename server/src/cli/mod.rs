@@ -9,6 +9,7 @@ mod health;
 mod invite;
 mod logs;
 mod models;
+mod prove;
 mod report;
 mod serve;
 mod start_up;
@@ -47,6 +48,10 @@ enum Command {
         #[arg(value_name = "MODEL.onn")]
         model: PathBuf,
     },
+    /// Print the fingerprint that names a model in its proofs, and shows nothing of its weights
+    Commit(prove::Commit),
+    /// Prove a model's answers or its accuracy on some samples, without showing its weights
+    Prove(prove::Prove),
     /// Give a client a budget, and write the one file that it needs
     Invite(invite::Invite),
     /// Shut a client out, at once and for good
@@ -76,6 +81,8 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Some(Command::Compile(compile)) => compile.run()?,
         Some(Command::Evaluate(evaluate)) => return evaluate.run(),
         Some(Command::Inspect { model }) => print(report::Report(&load(&model)?))?,
+        Some(Command::Commit(commit)) => commit.run()?,
+        Some(Command::Prove(prove)) => prove.run()?,
         Some(Command::Invite(invite)) => invite.run()?,
         Some(Command::Revoke(revoke)) => revoke.run()?,
         Some(Command::Budget(budget)) => budget.run()?,

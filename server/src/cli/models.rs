@@ -174,7 +174,13 @@ impl Models {
         let tokenizer = model.tokenizer().cloned();
         let service = Service::new(model, options).with_context(|| printable(&source.name))?;
         let notice = embedded.map_or("", |model| model.notice);
-        Ok(Entry::new(&source.name, notice, service, tokenizer))
+        Ok(Entry::new(
+            &source.name,
+            notice,
+            service,
+            tokenizer,
+            self.cache.folder(),
+        ))
     }
 
     /// After a failure the model that is being served stays.

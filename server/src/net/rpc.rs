@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use onn_proto::{Body, Frame, Framer, HintChunk, HintRequest, Inference, ModelList, ModelsRequest};
+use onn_proto::{
+    Body, Frame, Framer, HintChunk, HintRequest, Inference, ModelList, ModelsRequest, Purpose,
+};
 use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -77,7 +79,9 @@ impl Rpc {
         }
         self.0.check()?;
         let entry = shared.catalog.find(&opening.model)?;
-        session::spawn(self.0.clone(), seat, entry, incoming, framer)
+        let purpose = Purpose::try_from(opening.purpose)
+            .map_err(|error| Refusal::Malformed(error.to_string()))?;
+        session::spawn(self.0.clone(), seat, entry, purpose, incoming, framer)
     }
 
     /// Only a caller who may have the `file` learns whether there is one.

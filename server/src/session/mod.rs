@@ -4,6 +4,7 @@
 //! refusal costs the client nothing, and no crash can give an answer that was not paid for.
 
 mod channel;
+mod proofs;
 mod supervisor;
 
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use onn_inference::{Request, ServerSession};
-use onn_proto::{Body, Frame, Framer, ModelInfo};
+use onn_proto::{Body, Frame, Framer, ModelInfo, Purpose};
 use tokio_stream::StreamExt;
 use tonic::Streaming;
 use tonic::codegen::BoxStream;
@@ -30,6 +31,7 @@ pub(crate) fn spawn(
     peer: Arc<Peer>,
     seat: [Slot; 3],
     entry: Arc<Entry>,
+    purpose: Purpose,
     incoming: Streaming<Frame>,
     framer: Framer,
 ) -> Result<BoxStream<Frame>, Refusal> {
@@ -48,7 +50,7 @@ pub(crate) fn spawn(
                 prepared: Vec::new(),
                 answered: 0,
             };
-            session.run(channel);
+            session.run(purpose, channel);
             drop(seat);
         })
         .map_err(|_| Refusal::Busy("it is out of threads"))?;
@@ -67,8 +69,8 @@ struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    fn run(mut self, mut channel: GrpcChannel) {
-        let outcome = self.serve(&mut channel);
+    fn run(mut self, purpose: Purpose, mut channel: GrpcChannel) {
+        let outcome = self.serve(purpose, &mut channel);
         let (client, model) = (&self.peer.caller.name, &self.entry.info.name);
         tracing::info!(client, model, queries = self.answered, "a session ended");
         // The protocols know only that their channel closed, and the channel knows why.
@@ -77,14 +79,20 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn serve(&mut self, channel: &mut GrpcChannel) -> Result<(), Ending> {
+    fn serve(&mut self, purpose: Purpose, channel: &mut GrpcChannel) -> Result<(), Ending> {
         let greeting = Body::Model(ModelInfo {
             queries_left: self.peer.caller.account()?.map(|account| account.left()),
             ..self.entry.info.clone()
         });
-        channel
-            .send_body(greeting)
-            .map_err(|_| Ending::ClientLeft)?;
+        channel.send_body(greeting)?;
+        match purpose {
+            Purpose::Queries => self.answer_queries(channel),
+            Purpose::Commitment => self.send_commitment(channel),
+            Purpose::Disclosure => self.prove_disclosed(channel),
+        }
+    }
+
+    fn answer_queries(&mut self, channel: &mut GrpcChannel) -> Result<(), Ending> {
         let mut protocol = ServerSession::accept(self.entry.service.clone(), channel)?;
         loop {
             let has_answered = self.answered > 0;
@@ -106,7 +114,7 @@ impl<'a> Session<'a> {
         let (images, start) = (request.images(), Instant::now());
         let (caller, metrics) = (&self.peer.caller, &self.peer.shared.metrics);
         self.check(images)?;
-        let _memory = self.queue(images, protocol.channel_mut())?;
+        let _memory = self.queue(images, self.entry.memory(images), protocol.channel_mut())?;
         if images == 0 {
             let mebibytes = (self.entry.service.offer().cost().memory_ahead).div_ceil(1 << 20);
             let Some(memory) = self.peer.shared.prepared.take_many(mebibytes as u32) else {
@@ -149,11 +157,14 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn queue(&self, images: usize, channel: &GrpcChannel) -> Result<Ticket<'a>, Ending> {
+    fn queue(
+        &self,
+        images: usize,
+        bytes: u64,
+        channel: &GrpcChannel,
+    ) -> Result<Ticket<'a>, Ending> {
         let (shared, caller) = (&self.peer.shared, &self.peer.caller);
-        let ticket = shared
-            .memory
-            .ask(Arc::as_ptr(caller).addr(), self.entry.memory(images));
+        let ticket = shared.memory.ask(Arc::as_ptr(caller).addr(), bytes);
         if ticket.wait(Duration::ZERO) {
             return Ok(ticket);
         }
@@ -171,6 +182,12 @@ impl<'a> Session<'a> {
                 return Err(Refusal::Busy("other requests hold all its memory").into());
             }
         }
+    }
+}
+
+impl From<onn_ot::Closed> for Ending {
+    fn from(_: onn_ot::Closed) -> Self {
+        Self::ClientLeft
     }
 }
 

@@ -48,6 +48,7 @@ function showStatus(status) {
     ["Connection", status.server_name ? "mutual TLS" : "on this machine"],
     ["You are", status.client_name],
     ["Model", model?.name],
+    ["Claims fingerprint", model && status.fingerprint && `${status.fingerprint.slice(0, 16)}…`],
     ["Reads", model?.input],
     ["Answers with", model?.task],
     ["Tells you", model && (REVEALS[model.reveal] ?? model.reveal)],
@@ -56,6 +57,21 @@ function showStatus(status) {
     ["Queries left", status.queries_left === null ? null : formatCount(status.queries_left)],
   ]);
   showBanner("notice", model?.notice);
+  showControls(status.controls);
+}
+
+function showControls(controls) {
+  byId("controls").hidden = !controls;
+  showBanner("failed", controls?.failed ? controls.verdict : controls?.problem);
+  if (!controls) return;
+  showFacts(byId("checked"), [
+    ["Matched", controls.matched],
+    ["Did not match", controls.mismatched],
+    ["Without a proof", controls.unproved],
+    ["Awaiting a proof", controls.waiting],
+    ["Left", controls.left],
+  ]);
+  setText(byId("verdict"), controls.failed ? "" : controls.verdict);
 }
 
 async function followStatus() {

@@ -7,11 +7,11 @@ use std::fmt;
 
 use anyhow::{Result, ensure};
 use onn_compiler::DEFAULT_AGREEMENT;
+use onn_console::truth::{self, Purpose, Table};
 use onn_console::{place_of, printable};
 use onn_model::{Head, Model, Truth};
 
-use super::expected::{self, Purpose};
-use super::{Run, Table};
+use super::Run;
 
 /// Several times the mean errors of a model that is compiled well: in probability, and in steps of a value.
 const TOLERATED_PROBABILITY: f64 = 0.05;
@@ -37,13 +37,11 @@ pub(super) struct Comparison {
 impl Comparison {
     pub(super) fn new(model: &Model, run: &Run, table: &Table) -> Result<Self> {
         let task = &model.plan().output.task;
-        let found = expected::in_table(table, Purpose::Predictions, task, run)?;
+        let found = truth::in_table(table, Purpose::Predictions, task, &run.cases)?;
+        let samples = &run.cases.samples;
         let mut comparison = Self {
-            table: table.names.file.clone(),
-            has_scans: run
-                .results
-                .iter()
-                .any(|result| result.origin.scan().is_some()),
+            table: table.name().into(),
+            has_scans: samples.iter().any(|sample| sample.origin.scan().is_some()),
             has_texts: model.plan().text().is_some(),
             has_values: matches!(task.head, Head::Values(_)),
             samples: 0,
@@ -55,21 +53,20 @@ impl Comparison {
                 .map_or(DEFAULT_AGREEMENT, |report| report.target_agreement),
             differences: Vec::new(),
         };
-        for (result, row) in run.results.iter().zip(found.rows) {
+        for ((sample, logits), row) in samples.iter().zip(&run.logits).zip(found.rows) {
             let Some(row) = row else {
                 continue;
             };
             comparison.samples += 1;
-            comparison.agreed +=
-                usize::from(row.truth == Truth::Classes(task.head.decide(&result.logits)));
+            comparison.agreed += usize::from(row.truth == Truth::Classes(task.head.decide(logits)));
             if let Some(theirs) = row.numbers {
-                let ours = task.interpret(&result.logits);
+                let ours = task.interpret(logits);
                 let each = (0..ours.len())
                     .map(|label| task.steps_between(label, [ours[label], theirs[label]]));
                 let difference = each.fold(0.0, f64::max);
                 comparison.differences.push(difference);
                 if difference >= comparison.worst.0 {
-                    comparison.worst = (difference, printable(place_of(&result.origin)));
+                    comparison.worst = (difference, printable(place_of(&sample.origin)));
                 }
             }
         }

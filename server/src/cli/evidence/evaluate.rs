@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::SystemTime;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use onn_console::evidence::reading;
+use onn_console::truth::{Table, TruthOptions};
 use onn_console::{Answerer, Record, SampleOptions, complain, note, print};
 use onn_encoding::sample::{self, Origin};
 use onn_model::Reveal;
 
 use super::compare::Comparison;
-use super::{Measures, Run, Table, reading, run_in_the_clear};
+use super::{Measures, Run, run_in_the_clear};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Evaluate {
@@ -21,12 +23,8 @@ pub(in crate::cli) struct Evaluate {
     /// Scans, tables or texts, or folders of them; folders named after classes give the truth
     #[arg(long, visible_alias = "image", required = true, num_args = 1.., value_name = "PATH")]
     input: Vec<PathBuf>,
-    /// A table of the right answers, with a row for each sample
-    #[arg(long, value_name = "FILE.csv")]
-    truth: Option<PathBuf>,
-    /// The input table's own column of the right answers; repeat it for several values or findings
-    #[arg(long, value_name = "COLUMN", conflicts_with = "truth")]
-    target: Vec<String>,
+    #[command(flatten)]
+    truth: TruthOptions,
     /// A table of your own program's answers; it fails if the compiled model's differ
     #[arg(long, value_name = "FILE.csv")]
     compare: Option<PathBuf>,
@@ -51,7 +49,7 @@ impl Evaluate {
         });
         reveal.check(output)?;
         let tokenizer = crate::cli::tokenizer_of(&model)?;
-        let truth = self.truth.as_deref().map(Table::read).transpose()?;
+        let truth = self.truth.table()?;
         let predictions = self.compare.as_deref().map(Table::read).transpose()?;
         let answerer = Answerer {
             name: &self.model.file_stem().unwrap_or_default().to_string_lossy(),
@@ -62,29 +60,21 @@ impl Evaluate {
         };
 
         let inputs = &model.plan().inputs;
-        let options = sample::Options {
-            target: self.target.clone(),
-            ..self.samples.get()
-        };
-        let options = reading(&model, tokenizer.clone(), options);
-        let reads_tables = sample::reads_tables(inputs);
-        ensure!(
-            reads_tables || tokenizer.is_some() || self.target.is_empty(),
-            "--target names a column of the input, and this model reads scans; use --truth"
-        );
-        let is_by_folder = !reads_tables
+        let options = reading(model.plan(), tokenizer.clone(), self.samples.get());
+        let options = self.truth.reading(model.plan(), options)?;
+        let is_by_folder = !sample::reads_tables(inputs)
             && !output.task.is_next_token
             && self.input.iter().all(|path| path.is_dir());
-        let has_truth = truth.is_some() || !self.target.is_empty() || is_by_folder;
+        let has_truth = self.truth.is_given() || is_by_folder;
 
         let mut run = Run::new(&options);
         let mut status = ExitCode::SUCCESS;
         let files = sample::find(&self.input, inputs);
         run_in_the_clear(&model, &files, &options, |outcome| {
             match &outcome.sums {
-                Ok(sums) => self.show(&outcome.origin, answerer, sums)?,
+                Ok(sums) => self.show(&outcome.case.origin, answerer, sums)?,
                 Err(error) => {
-                    complain(&outcome.origin, error);
+                    complain(&outcome.case.origin, error);
                     status = ExitCode::FAILURE;
                 }
             }
@@ -94,7 +84,7 @@ impl Evaluate {
             }
             Ok(())
         })?;
-        if run.results.is_empty() {
+        if run.logits.is_empty() {
             return Ok(status);
         }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use onn_model::{Head, Task, Truth};
 
-use super::Run;
+use super::Cases;
 use super::answers::{self, Columns, Expected, classes};
 use super::matching::{self, Matched};
 use super::table::{Row, Table};
@@ -15,8 +15,10 @@ const ANSWER_COLUMNS: [&str; 4] = ["label", "class", "findings", "value"];
 
 /// What a table is read for. One table may hold both.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Purpose {
+pub enum Purpose {
+    /// The right answers.
     Truth,
+    /// Those of another program.
     Predictions,
 }
 
@@ -30,18 +32,15 @@ impl Purpose {
 }
 
 /// What a table says of some samples.
-pub(super) struct Found {
+pub struct Found {
     /// The row of each sample, if it has one.
-    pub(super) rows: Vec<Option<Expected>>,
+    pub rows: Vec<Option<Expected>>,
     /// In words: the columns that were read, and the samples that were left out.
-    pub(super) source: String,
+    pub source: String,
 }
 
 /// The class of each file, if every one lies in a folder named after a label, or every one after an index.
-pub(super) fn in_folders<'a>(
-    task: &Task,
-    files: impl Iterator<Item = &'a Path>,
-) -> Option<Vec<Truth>> {
+pub fn in_folders<'a>(task: &Task, files: impl Iterator<Item = &'a Path>) -> Option<Vec<Truth>> {
     if !matches!(task.head, Head::Classes | Head::YesNo(_)) {
         return None;
     }
@@ -57,8 +56,9 @@ pub(super) fn in_folders<'a>(
     )
 }
 
-pub(super) fn in_table(table: &Table, purpose: Purpose, task: &Task, run: &Run) -> Result<Found> {
-    let Matched { rows, keys } = matching::rows(table, run)?;
+/// What a `table` says of each of the `cases`.
+pub fn in_table(table: &Table, purpose: Purpose, task: &Task, cases: &Cases) -> Result<Found> {
+    let Matched { rows, keys } = matching::rows(table, cases)?;
     let names = &table.names;
     let others: Vec<usize> = (0..names.columns.len())
         .filter(|column| !names.columns[*column].is_empty() && !keys.contains(column))
@@ -139,7 +139,7 @@ mod tests {
     use onn_encoding::table;
     use onn_model::{Scale, Scores};
 
-    use super::super::Evaluated;
+    use super::super::Case;
     use super::*;
 
     fn read(head: Head, labels: &[&str], text: &str) -> Result<Vec<Option<Truth>>> {
@@ -180,17 +180,16 @@ mod tests {
             id: Some("patient".into()),
             ..sample::Options::default()
         };
-        let mut run = Run::new(&options);
+        let mut cases = Cases::new(&options);
         for origin in origins {
-            run.rows = origin.row.unwrap_or(0);
-            run.results.push(Evaluated {
+            cases.rows = origin.row.unwrap_or(0);
+            cases.samples.push(Case {
                 origin,
-                logits: Vec::new(),
                 target: Vec::new(),
             });
         }
         let table = Table::load(table::Table::read("t.csv".as_ref(), text)?)?;
-        let rows = in_table(&table, purpose, task, &run)?.rows;
+        let rows = in_table(&table, purpose, task, &cases)?.rows;
         Ok(rows.into_iter().map(|row| Some(row?.truth)).collect())
     }
 

@@ -1,28 +1,28 @@
 //! The right answers that rows carry in their own `--target` columns.
 
+use crate::{name_of, note, printable};
 use anyhow::{Result, anyhow, ensure};
-use onn_console::{name_of, note, printable};
 use onn_model::{Head, Task, Truth};
 
 use super::answers::{self, Columns, find_name};
 use super::expected::Purpose;
 use super::table::{Names, Row};
-use super::{Evaluated, Run};
+use super::{Case, Cases};
 
 /// Labels that a message shows.
 const SHOWN_LABELS: usize = 5;
 
-/// The truth of each of the run's results, unless its target is missing.
-pub(super) fn truths(task: &Task, run: &Run) -> Result<Vec<Option<Truth>>> {
-    let targets = &run.options.target;
+/// The truth of each of the samples, unless its target is missing.
+pub(super) fn truths(task: &Task, cases: &Cases) -> Result<Vec<Option<Truth>>> {
+    let targets = &cases.options.target;
     let columns = columns(task, targets)?;
     let mut truths = Vec::new();
-    for results in (run.results).chunk_by(|one, next| one.origin.file == next.origin.file) {
+    for samples in (cases.samples).chunk_by(|one, next| one.origin.file == next.origin.file) {
         let names = Names {
-            file: printable(name_of(&results[0].origin.file)),
+            file: printable(name_of(&samples[0].origin.file)),
             columns: targets.clone(),
         };
-        let rows: Vec<_> = results.iter().map(|result| row(task, result)).collect();
+        let rows: Vec<_> = samples.iter().map(|sample| row(task, sample)).collect();
         let known: Vec<_> = rows.iter().flatten().collect();
         if known.len() < rows.len() {
             note(format_args!(
@@ -58,15 +58,15 @@ fn columns(task: &Task, targets: &[String]) -> Result<Columns> {
     ))
 }
 
-fn row(task: &Task, result: &Evaluated) -> Option<Row> {
+fn row(task: &Task, sample: &Case) -> Option<Row> {
     // "None" can be a label, and an empty list of findings is a truth.
-    let is_list = matches!(task.head, Head::Findings(_)) && result.target.len() < task.labels.len();
+    let is_list = matches!(task.head, Head::Findings(_)) && sample.target.len() < task.labels.len();
     let is_label = |text| !task.is_next_token && find_name(&task.labels, text).is_some();
     let is_missing =
-        (result.target.iter()).any(|cell| cell.number == Ok(None) && !is_label(&cell.text));
+        (sample.target.iter()).any(|cell| cell.number == Ok(None) && !is_label(&cell.text));
     let row = Row {
-        line: result.origin.line?,
-        cells: result.target.clone(),
+        line: sample.origin.line?,
+        cells: sample.target.clone(),
     };
     (is_list || !is_missing).then_some(row)
 }

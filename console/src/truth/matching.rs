@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use crate::{name_of, printable};
 use anyhow::{Result, ensure};
-use onn_console::{name_of, printable};
 use onn_encoding::sample::Origin;
 use onn_encoding::table::FILE_COLUMNS;
 
-use super::Run;
+use super::Cases;
 use super::table::{Row, Table};
 
 pub(super) struct Matched<'a> {
@@ -19,19 +19,19 @@ pub(super) struct Matched<'a> {
 }
 
 /// By the first of these that both sides have: ids, row numbers, the names of files, or the order.
-pub(super) fn rows<'a>(table: &'a Table, run: &Run) -> Result<Matched<'a>> {
-    let samples: Vec<&Origin> = run.results.iter().map(|result| &result.origin).collect();
-    if let Some(id) = &run.options.id
+pub(super) fn rows<'a>(table: &'a Table, cases: &Cases) -> Result<Matched<'a>> {
+    let samples: Vec<&Origin> = cases.samples.iter().map(|sample| &sample.origin).collect();
+    if let Some(id) = &cases.options.id
         && let Some(column) = table.column(&[id, "id"])?
-        && run.rows > 0
+        && cases.rows > 0
     {
         return by_key(table, column, &samples, |sample| sample.id.clone());
     }
     let numbers = table.column(&["row"])?;
-    let given = run.options.file_column.as_deref();
+    let given = cases.options.file_column.as_deref();
     let files = table.column(&[given.as_slice(), &FILE_COLUMNS].concat())?;
     let has_scans = samples.iter().all(|sample| sample.scan().is_some());
-    if run.rows == 0 || (has_scans && files.is_some() && numbers.is_none()) {
+    if cases.rows == 0 || (has_scans && files.is_some() && numbers.is_none()) {
         return by_file(table, files, &samples);
     }
     ensure!(
@@ -43,7 +43,7 @@ pub(super) fn rows<'a>(table: &'a Table, run: &Run) -> Result<Matched<'a>> {
         Some(column) => by_key(table, column, &samples, |sample| {
             sample.row.map(|row| row.to_string())
         }),
-        None => by_order(table, &samples, run.rows),
+        None => by_order(table, &samples, cases.rows),
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use crate::{name_of, printable};
 use anyhow::{Context, Result, anyhow};
-use onn_console::{name_of, printable};
 use onn_encoding::table::{self, Cell, Fault};
 
-pub(in crate::cli) struct Table {
+/// A table of answers.
+pub struct Table {
     pub(super) rows: Vec<Row>,
     pub(super) names: Names,
     /// At its end, and kept to find columns.
@@ -33,7 +34,13 @@ impl Row {
 }
 
 impl Table {
-    pub(in crate::cli) fn read(path: &Path) -> Result<Self> {
+    /// The name of its file, which is safe to print.
+    pub fn name(&self) -> &str {
+        &self.names.file
+    }
+
+    /// Reads all of a file.
+    pub fn read(path: &Path) -> Result<Self> {
         Self::load(table::Table::open(path).with_context(|| printable(name_of(path)))?)
     }
 

@@ -14,10 +14,11 @@ pub(super) enum Columns {
 
 /// One row of a table.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Expected {
-    pub(super) truth: Truth,
+pub struct Expected {
+    /// Its answer.
+    pub truth: Truth,
     /// A probability or a value for each label, if the row has them.
-    pub(super) numbers: Option<Vec<f64>>,
+    pub numbers: Option<Vec<f64>>,
 }
 
 /// What each of the `rows` says.

@@ -1,0 +1,52 @@
+//! Where a proof is written.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use indicatif::DecimalBytes;
+use onn_proof::{Error, Proof};
+use tempfile::NamedTempFile;
+
+use crate::{name_of, note, printable};
+
+/// A place for a proof. It is made first, so that no work and no budget is spent on a bad name.
+pub struct ProofFile<'a> {
+    path: &'a Path,
+    draft: NamedTempFile,
+}
+
+impl<'a> ProofFile<'a> {
+    /// It replaces an earlier proof, and no other file.
+    pub fn create(path: &'a Path) -> Result<Self> {
+        let name = || printable(name_of(path));
+        if path.exists() {
+            let mut start = Vec::new();
+            let file = File::open(path).with_context(name)?;
+            file.take(64).read_to_end(&mut start).with_context(name)?;
+            ensure!(
+                start.is_empty() || Proof::from_bytes(&start).err() != Some(Error::NotAProof),
+                "{}: the file exists and is no proof; choose another name",
+                name()
+            );
+        }
+        let draft = NamedTempFile::new_in(path.with_file_name(".")).with_context(name)?;
+        Ok(Self { path, draft })
+    }
+
+    /// Writes it whole or not at all, for its owner alone, since it may hold answers.
+    pub fn write(mut self, proof: &Proof) -> Result<()> {
+        let name = printable(name_of(self.path));
+        let bytes = proof.to_bytes();
+        let written = (self.draft.write_all(&bytes)).and_then(|()| self.draft.as_file().sync_all());
+        let written = written.and_then(|()| Ok(self.draft.persist(self.path)?));
+        written.with_context(|| name.clone())?;
+        let fingerprint = proof.commitment().fingerprint();
+        note(format_args!(
+            "wrote {name} ({}), a proof about the model {fingerprint}",
+            DecimalBytes(bytes.len() as u64)
+        ));
+        Ok(())
+    }
+}
