@@ -77,9 +77,16 @@ pub enum Error {
     /// A new connection found another model under the session's name. Open a new session.
     #[error("the server's model was replaced; start again to use the new one")]
     ModelChanged,
-    /// The server claims this fingerprint, which is not the [expected](crate::Client::expecting) one.
-    #[error("the server's model has the fingerprint {0}, and not the one that is expected")]
-    OtherFingerprint(Fingerprint),
+    /// The server does not claim the [expected](crate::Client::expecting) fingerprint.
+    #[error(
+        "the server's model {model} has the fingerprint {claimed}, and not the one that is expected; check --model"
+    )]
+    OtherFingerprint {
+        /// The model's name.
+        model: String,
+        /// What the server claims.
+        claimed: Fingerprint,
+    },
     /// The server's proof is of another plan, or of another form of answer, than it serves.
     #[error("the server's proof is not about the model that it serves")]
     OtherProof,

@@ -1,6 +1,7 @@
 //! Asking a server which model it claims, and for proofs of that model's answers.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use onn_model::Answer;
@@ -13,6 +14,9 @@ use crate::connection::Connection;
 use crate::retry::Retries;
 use crate::{Client, Error, ServedModel};
 
+/// A whole exchange may take so many of the timeouts for one message, so that no proof can drip for ever.
+const TIMEOUTS: u32 = 10;
+
 /// A proof that has been checked, and what it shows.
 pub struct Disclosure {
     /// Anyone who has the samples can check it again.
@@ -21,11 +25,18 @@ pub struct Disclosure {
     pub answers: Vec<Answer>,
 }
 
+/// What a server says that a model's weights are.
+pub(crate) struct Claim {
+    weights_digest: [u8; 32],
+    revision: Bytes,
+}
+
 /// A session that is not for queries, on a connection of its own.
-struct Exchange<'a> {
-    model: &'a ServedModel,
+struct Exchange {
     channel: GrpcChannel,
     failure: Failure,
+    started: Instant,
+    longest: Duration,
 }
 
 impl Client {
@@ -48,14 +59,14 @@ impl Client {
             .flat_map(|&value| (value as u16).to_le_bytes())
             .collect();
         let file = Retries::in_session(self).run(|| {
-            let mut exchange = Exchange::open(self, model, Purpose::Disclosure)?;
+            let mut exchange = Exchange::open(self, &model.name_on_server, Purpose::Disclosure)?;
             exchange.send(&(samples.len() as u32).to_le_bytes())?;
             exchange.send(&bytes)?;
             exchange.receive_file()
         })?;
 
         let proof = Proof::from_bytes(&file)?;
-        self.check_fingerprint(proof.commitment().fingerprint())?;
+        self.check_fingerprint(model, proof.commitment().fingerprint())?;
         if proof.commitment().plan() != model.plan() || proof.question() != question {
             return Err(Error::OtherProof);
         }
@@ -65,19 +76,36 @@ impl Client {
         }
     }
 
-    /// Refuses a `model` whose plan and claimed commitment do not give the expected fingerprint. So its
-    /// preprocessing and its labels are those that were committed.
-    pub(crate) fn check_claim(&self, model: &ServedModel) -> Result<(), Error> {
+    /// What the server claims of the named model, if a fingerprint is expected. It is asked before a
+    /// session opens, since a client may be allowed only one.
+    pub(crate) fn claim(&self, model: &str) -> Result<Option<Claim>, Error> {
         if self.expected.is_none() {
-            return Ok(());
+            return Ok(None);
         }
-        let digest = Exchange::open(self, model, Purpose::Commitment)?.receive_array()?;
-        self.check_fingerprint(Fingerprint::of(model.plan(), &digest))
+        let mut exchange = Exchange::open(self, model, Purpose::Commitment)?;
+        let weights_digest = exchange.receive_array()?;
+        let revision = exchange.channel.model().revision.clone();
+        Ok(Some(Claim {
+            weights_digest,
+            revision,
+        }))
     }
 
-    fn check_fingerprint(&self, claimed: Fingerprint) -> Result<(), Error> {
+    /// Refuses a `model` whose plan and `claim` do not give the expected fingerprint. So its
+    /// preprocessing and its labels are those that were committed.
+    pub(crate) fn check_claim(&self, claim: &Claim, model: &ServedModel) -> Result<(), Error> {
+        if claim.revision != model.info().revision {
+            return Err(Error::ModelChanged);
+        }
+        self.check_fingerprint(model, Fingerprint::of(model.plan(), &claim.weights_digest))
+    }
+
+    fn check_fingerprint(&self, model: &ServedModel, claimed: Fingerprint) -> Result<(), Error> {
         match self.expected {
-            Some(expected) if expected != claimed => Err(Error::OtherFingerprint(claimed)),
+            Some(expected) if expected != claimed => Err(Error::OtherFingerprint {
+                model: model.info().name.clone(),
+                claimed,
+            }),
             _ => Ok(()),
         }
     }
@@ -90,16 +118,15 @@ impl ServedModel {
     }
 }
 
-impl<'a> Exchange<'a> {
-    fn open(client: &Client, model: &'a ServedModel, purpose: Purpose) -> Result<Self, Error> {
+impl Exchange {
+    fn open(client: &Client, model: &str, purpose: Purpose) -> Result<Self, Error> {
         let connection = Connection::open(client, Arc::default())?;
         let failure = Failure::default();
-        let channel =
-            GrpcChannel::open(connection, &model.name_on_server, purpose, failure.clone());
         Ok(Self {
-            model,
-            channel,
+            channel: GrpcChannel::open(connection, model, purpose, failure.clone()),
             failure,
+            started: Instant::now(),
+            longest: client.timeout.saturating_mul(TIMEOUTS),
         })
     }
 
@@ -114,8 +141,8 @@ impl<'a> Exchange<'a> {
             .channel
             .receive()
             .map_err(|closed| self.explain(closed))?;
-        if self.channel.model().revision != self.model.info().revision {
-            return Err(Error::ModelChanged);
+        if self.started.elapsed() > self.longest {
+            return Err(Error::Stalled(self.longest));
         }
         match payload.len() == length {
             true => Ok(payload),

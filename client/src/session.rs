@@ -13,6 +13,7 @@ use onn_proto::{ModelInfo, Purpose, Table};
 use crate::channel::{Failure, GrpcChannel};
 use crate::connection::{Connection, Download};
 use crate::meter::Meter;
+use crate::proofs::Claim;
 use crate::retry::Retries;
 use crate::sample::Content;
 use crate::scan::{self, Pixels};
@@ -47,12 +48,13 @@ impl Session {
     ) -> Result<Option<Self>, Error> {
         let meter = Arc::default();
         let opened = Retries::at_first_contact(&client).run(|| {
+            let claim = client.claim(model)?;
             let stream = Stream::connect(&client, model, &meter)?;
             let has_room = stream.protocol.offer().sessions_that_fit() > others;
             if !has_room {
                 return Ok(None);
             }
-            let model = stream.checked_model(&client)?;
+            let model = stream.checked_model(&client, claim)?;
             Ok(Some((stream.with_hint(&client)?, model)))
         })?;
         let Some((stream, model)) = opened else {
@@ -77,8 +79,10 @@ impl Session {
     }
 
     pub(crate) fn model_alone(client: &Client, model: &str) -> Result<ServedModel, Error> {
-        Retries::at_first_contact(client)
-            .run(|| Stream::connect(client, model, &Arc::default())?.checked_model(client))
+        Retries::at_first_contact(client).run(|| {
+            let claim = client.claim(model)?;
+            Stream::connect(client, model, &Arc::default())?.checked_model(client, claim)
+        })
     }
 
     /// What opens another session with the same model, in one attempt, on any thread.
@@ -314,9 +318,9 @@ impl Stream {
     }
 
     /// With its tokenizer, if it is the model that the `client` expects.
-    fn checked_model(&self, client: &Client) -> Result<ServedModel, Error> {
+    fn checked_model(&self, client: &Client, claim: Option<Claim>) -> Result<ServedModel, Error> {
         let (mut model, connection) = (self.model()?, self.protocol.channel().connection());
-        client.check_claim(&model)?;
+        claim.map_or(Ok(()), |claim| client.check_claim(&claim, &model))?;
         if let Some(text) = model.text() {
             let size = model.info().tokenizer_bytes;
             model.tokenizer = Some(client.tokenizer(connection, &text.tokenizer_digest, size)?);

@@ -19,9 +19,9 @@ pub const HELD_VALUES: usize = 1 << 29;
 const ROWS_AT_ONCE: usize = 256;
 const SCANS_AT_ONCE: usize = 4;
 
-/// Samples that a model can take, in their order.
+/// Samples that a model can take.
 pub struct Evidence {
-    /// Where each comes from.
+    /// Where each comes from, unless they are for accuracy.
     pub origins: Vec<Origin>,
     /// Each as a proof takes it.
     pub samples: Vec<onn_proof::Sample>,
@@ -60,26 +60,29 @@ impl Evidence {
 
         let count = samples.len();
         let truths = cases.truths(&plan.output.task, table.as_ref())?;
-        let mut labelled = Self {
-            origins: Vec::new(),
-            samples: Vec::new(),
-        };
-        for ((case, sample), truth) in cases.samples.into_iter().zip(samples).zip(truths) {
-            if let Some(Truth::Classes(truth)) = truth {
-                labelled.origins.push(case.origin);
-                labelled.samples.push(onn_proof::Sample { truth, ..sample });
-            }
-        }
+        let labelled = samples
+            .into_iter()
+            .zip(truths)
+            .filter_map(|(sample, truth)| match truth? {
+                Truth::Classes(truth) => Some(onn_proof::Sample { truth, ..sample }),
+                Truth::Values(_) => None,
+            });
+        let mut samples: Vec<_> = labelled.collect();
+        // Accuracy does not depend on the order, so its proof must not.
+        samples.sort_unstable();
         ensure!(
-            !labelled.samples.is_empty(),
+            !samples.is_empty(),
             "accuracy needs the right answers; give --truth FILE or --target COLUMN, or folders that are named after the classes"
         );
-        if let left_out @ 1.. = count - labelled.samples.len() {
+        if let left_out @ 1.. = count - samples.len() {
             note(format_args!(
                 "samples that have no right answer, and are left out: {left_out}"
             ));
         }
-        Ok(labelled)
+        Ok(Self {
+            origins: Vec::new(),
+            samples,
+        })
     }
 }
 

@@ -31,7 +31,9 @@ impl<'a> ProofFile<'a> {
                 name()
             );
         }
-        let draft = NamedTempFile::new_in(path.with_file_name(".")).with_context(name)?;
+        let folder = path.with_file_name(".");
+        ensure!(folder.is_dir(), "{}: its folder does not exist", name());
+        let draft = NamedTempFile::new_in(folder).with_context(name)?;
         Ok(Self { path, draft })
     }
 

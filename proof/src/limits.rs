@@ -60,7 +60,12 @@ pub(crate) fn check_vectors(plan: &Plan, tensors: &[Tensor]) -> Result<()> {
     all_fit.then_some(()).ok_or(Error::LargeModel)
 }
 
+/// Those that the prover makes for one sample.
 fn values(plan: &Plan) -> usize {
-    let tensors = plan.tensors().into_iter().map(|tensor| tensor.shape.size());
-    tensors.sum::<usize>() + plan.output.sum.shape.size()
+    let tensors = plan.tensors();
+    let of_op = |op: &Op| match op {
+        Op::Max(max) => max.axis.size * op.tensor(&tensors).shape.size(),
+        _ => op.tensor(&tensors).shape.size(),
+    };
+    plan.sample_size() + plan.ops.iter().map(of_op).sum::<usize>() + plan.output.sum.shape.size()
 }

@@ -17,7 +17,7 @@ pub enum Question {
 }
 
 /// A sample that both the prover and the verifier see.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Sample {
     /// As [`Model::evaluate`](onn_model::Model::evaluate) takes them.
     pub values: Vec<u32>,

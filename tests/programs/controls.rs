@@ -56,7 +56,7 @@ fn controls_that_match_are_spent_and_stay_out_of_the_answers() {
     assert_eq!(classes, [0, 1, 2, 3]);
     assert_eq!(site.used("lab"), 4 + 2 * 6);
 
-    site.import("samples/digit.png", "controls/new.png");
+    site.import("samples/digits/1.png", "controls/new.png");
     let again = site
         .invited(
             "lab",
@@ -96,7 +96,7 @@ fn a_run_that_cannot_be_checked_sends_nothing() {
     site.invited(
         "lab",
         &server,
-        &format!("--input digit.png --controls controls {expect}"),
+        &format!("--input private/0.png --controls controls {expect}"),
     )
     .succeeds();
 }
@@ -140,7 +140,6 @@ fn the_daemon_draws_controls_and_shows_the_verdict() {
         Vec::from_iter(answers.iter().map(|answer| &answer["class"])),
         [0, 1]
     );
-    // Its control goes alone, and later.
     daemon.classify(&site, &["private/2.png"]);
     wait_until(|| controls(&daemon)["matched"] == 3);
     assert_eq!(
@@ -174,4 +173,48 @@ fn the_daemon_draws_controls_and_shows_the_verdict() {
     );
     signal(daemon.id(), "TERM");
     daemon.line_with("error: 0 of 2 controls matched");
+}
+
+#[test]
+fn lone_samples_are_followed_by_decoys_and_the_last_are_proved_at_the_end() {
+    let (site, expect) = site(1000);
+    let server = site.serve(CLOSED);
+    let options =
+        format!("--credentials lab.credentials {expect} --controls controls --control-rate 50%");
+    let daemon = Daemon::start(&site, &server.address, &options);
+    let mut asked = 0;
+    wait_until(|| {
+        daemon.classify(&site, &["private/0.png"]);
+        asked += 1;
+        daemon.get("/status").json()["controls"]["left"] == 0
+    });
+    wait_until(|| daemon.get("/status").json()["controls"]["waiting"] == 6);
+    daemon.stop();
+    assert_eq!(site.used("lab"), asked + 2 * 6);
+}
+
+#[test]
+fn a_private_row_is_known_in_a_table_with_other_columns() {
+    let site = Site::new();
+    site.import("samples/patients.csv", "patients.csv");
+    let table = std::fs::read_to_string(site.path("patients.csv")).unwrap();
+    let reversed_without_id =
+        |line: &str| Vec::from_iter(line.rsplit(',').take(30)).join(";") + "\n";
+    let controls = String::from_iter(table.lines().take(2).map(reversed_without_id));
+    site.write("controls.csv", controls.replace(' ', "_").replace('.', ","));
+    let server = site.serve("--model breast-cancer");
+    let expect = fingerprint(&site, "breast-cancer");
+    let options = format!("--expect {expect} --controls controls.csv --json");
+    (site.client(&server, &format!("--input patients.csv {options}")))
+        .fails_with("also among the private samples");
+    site.write(
+        "others.csv",
+        String::from_iter(
+            table
+                .split_inclusive('\n')
+                .filter(|line| !line.starts_with("P1,")),
+        ),
+    );
+    site.client(&server, &format!("--input others.csv {options}"))
+        .succeeds();
 }

@@ -142,8 +142,11 @@ fn accuracy_is_proved_for_each_true_class() {
         [&records[1]["samples"], &records[1]["right"]],
         [&json!(2), &json!(1)]
     );
-    site.write("truth.csv", "file,label\n0.png,0\n1.png,1\n2.png,2\n");
-    site.bare_client("verify proof --input test --truth truth.csv")
+    site.bare_client("verify proof --input test/1 test/0")
+        .succeeds();
+    fs::create_dir(site.path("test/2")).unwrap();
+    fs::rename(site.path("test/1/2.png"), site.path("test/2/2.png")).unwrap();
+    site.bare_client("verify proof --input test")
         .fails_with("other samples or labels");
 }
 

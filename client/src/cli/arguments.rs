@@ -28,7 +28,8 @@ pub(super) struct Arguments {
     pub(super) text: Vec<String>,
     /// Samples that are no secret, to ask blind among the others and then disclose; the run fails unless
     /// their answers are the ones that the server proves
-    #[arg(long, num_args = 1.., value_name = "PATH", requires = "expect", conflicts_with = "preview")]
+    // A journal would pass the unchecked answers of an earlier run off as checked.
+    #[arg(long, num_args = 1.., value_name = "PATH", requires = "expect", conflicts_with_all = ["preview", "resume"])]
     pub(super) controls: Vec<PathBuf>,
     /// Tokens for a next-token model to add to each text, at a query each [default: 1]
     #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=MAX_NEW_TOKENS as i64))]
@@ -119,6 +120,7 @@ impl Arguments {
     pub(super) fn reading(&self) -> sample::Options {
         let mut options = self.reading.get();
         options.fitting.new_tokens = self.generate.unwrap_or(0).into();
+        options.keeps_likeness = self.server.expect.is_some();
         options
     }
 }

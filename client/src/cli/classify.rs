@@ -105,7 +105,8 @@ impl Run<'_> {
 
         let answered = tally.answered;
         let samples = signs.samples.load(Relaxed);
-        if let (Some(status), Ok(_)) = (signs.interrupt.status(), &asked) {
+        if let (Some(status), Ok((_, verdict))) = (signs.interrupt.status(), &asked) {
+            verdict.iter().for_each(note);
             note(format_args!("interrupted at {answered} of {samples}"));
             return Ok(ExitCode::from(status));
         }
@@ -132,7 +133,7 @@ impl Run<'_> {
             self.suggest_others_than(&model);
         }
         if let Some(verdict) = verdict {
-            ensure!(!verdict.has_failed(), "{verdict}");
+            ensure!(verdict.matched > 0 && !verdict.has_failed(), "{verdict}");
             note(verdict);
         }
         Ok(ExitCode::from(u8::from(answered < samples)))
@@ -153,6 +154,7 @@ impl Run<'_> {
         let (queries, order) = mixing::mix(
             work.samples,
             controls,
+            &model,
             &Questions::new(self.client, &model, work.fitting),
         )?;
         let needed = (queries.len() + count) as u64;

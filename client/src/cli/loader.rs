@@ -92,14 +92,6 @@ impl Loader<'_> {
 }
 
 impl Loaded {
-    /// None if it could not be read.
-    pub(super) fn digest(&self) -> Option<[u8; 32]> {
-        match self {
-            Self::New(asking, _) | Self::Settled(Step::InJournal(asking)) => Some(asking.digest),
-            Self::Settled(_) => None,
-        }
-    }
-
     pub(super) fn new_values(&self) -> Option<&[u16]> {
         match self {
             Self::New(_, values) => Some(values),

@@ -18,12 +18,29 @@ use rand::seq::SliceRandom;
 
 pub(crate) use self::spent::Spent;
 pub(crate) use self::verdict::Verdict;
-use crate::sample::{self, Content, Origin};
+use crate::results::shows_detail;
+use crate::sample::{self, Content, Likeness, Origin};
 use crate::{Client, Reply, ServedModel};
 
+#[derive(Clone)]
 pub(crate) struct Control {
     pub(crate) origin: Origin,
     pub(crate) content: Content,
+}
+
+impl Control {
+    /// Whether a private sample of the `model` with that `likeness` and these `values` is this one again.
+    ///
+    /// Values count only for a detailed scan. Were they coarser, the server could test for them.
+    pub(crate) fn is_copy_of(
+        &self,
+        model: &ServedModel,
+        likeness: &Likeness,
+        values: &[u16],
+    ) -> bool {
+        let is_detailed = model.plan().image().is_some_and(shows_detail);
+        self.content.likeness.is_like(likeness) || (is_detailed && self.content.values == values)
+    }
 }
 
 /// The different samples under `paths` that no server has seen.
@@ -44,6 +61,7 @@ pub(crate) fn read(
     // A table of controls needs no ids.
     let options = sample::Options {
         id: None,
+        keeps_likeness: true,
         ..options.clone()
     };
     let all = read_all(model.plan(), paths, &options).context("cannot use the controls")?;
@@ -71,7 +89,7 @@ pub(crate) fn read(
 
 /// Discloses controls that one `model` has answered, and compares those answers with the proved ones.
 ///
-/// No reply is opened until the last proof is in, so that none can affect what the server sees.
+/// Nothing is compared until the last proof is in, so that no answer can affect what the server sees.
 pub(crate) fn check(
     client: &Client,
     model: &ServedModel,

@@ -1,9 +1,10 @@
 //! Controls that the daemon draws at random as samples come, and has proved from time to time.
 //!
-//! Those for a group of samples go at random places in it. One for a lone sample goes alone, after a
-//! pause like those between recent samples, since a pair would give it away.
+//! A group of samples that is large enough for its share of controls gets them at random places. A
+//! smaller one would show by its size whether it had any. So it is now and then followed by a *decoy*:
+//! as many controls alone, after a pause like those between recent groups.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -14,14 +15,17 @@ use rand::seq::{IteratorRandom, SliceRandom};
 use serde_json::json;
 
 use super::pool::{Job, Pool};
+use super::worker::aside;
 use crate::controls::{self, Control, Spent, Verdict};
 use crate::results::StateFolder;
-use crate::{Client, Reply, ServedModel, sample};
+use crate::sample::{self, Likeness};
+use crate::{Client, Fitting, Reply, ServedModel};
 
-/// The pauses between samples that are remembered, and the longest that counts.
+/// The pauses between groups that are remembered.
 const PAUSES: usize = 32;
-const LONGEST_PAUSE: Duration = Duration::from_secs(600);
-/// How often it looks whether something is due. A control is then sent at its own instant.
+/// Proofs are put off for so many rounds while the server is absent. Then they count as missing.
+const ROUNDS_OF_ABSENCE: u32 = 12;
+/// How often it looks whether something is due. A decoy is then sent at its own instant.
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
@@ -30,7 +34,7 @@ pub(super) struct ControlOptions {
     /// Samples that are no secret, to ask blind among the others and then disclose; it needs --expect
     #[arg(long, value_name = "PATH", num_args = 1..)]
     controls: Vec<PathBuf>,
-    /// The chance that a sample is joined by a control
+    /// Controls for each hundred samples, on average
     #[arg(long, value_name = "PERCENT", default_value = "5%", value_parser = rate, requires = "controls")]
     control_rate: f64,
     /// How often the controls that have been answered are disclosed and proved
@@ -44,17 +48,22 @@ pub(super) struct Controls {
     prove_every: Duration,
     spent: Spent,
     state: Mutex<State>,
+    /// Held for a round of proofs.
+    round: Mutex<()>,
 }
 
 #[derive(Default)]
 struct State {
     /// None until a model is known, to read them for.
     unused: Option<Vec<Control>>,
-    /// The digests of those that have been read, unless one has since come as a private sample.
-    disclosable: HashSet<[u8; 32]>,
+    /// By their digests, those that are yet to be disclosed, unless one has come as a private sample.
+    disclosable: HashMap<[u8; 32], Control>,
     answered: Vec<(Control, Reply)>,
-    /// Those that go alone, each with its time.
-    delayed: Vec<(Instant, Job)>,
+    /// How many are being proved.
+    proving: usize,
+    /// Each with its time.
+    decoys: Vec<(Instant, Vec<Job>)>,
+    /// When the last group came, or else when the controls were read.
     last_group: Option<Instant>,
     pauses: VecDeque<Duration>,
     verdict: Verdict,
@@ -81,6 +90,7 @@ impl Controls {
             prove_every: options.prove_every,
             spent: Spent::new(state)?,
             state: Mutex::default(),
+            round: Mutex::default(),
         })))
     }
 
@@ -92,11 +102,12 @@ impl Controls {
         }
         let read = controls::read(model, &self.paths, &model.reading(reading), &self.spent);
         state.problem = read.as_ref().err().map(|error| format!("{error:#}"));
+        state.last_group = Some(Instant::now());
         let unused = state.unused.insert(read.unwrap_or_default());
         unused.shuffle(&mut rand::rng());
         state.disclosable = unused
             .iter()
-            .map(|control| control.content.digest)
+            .map(|control| (control.content.digest, control.clone()))
             .collect();
     }
 
@@ -110,99 +121,121 @@ impl Controls {
             .map_or(Ok(()), |problem| Err(anyhow::Error::msg(problem)))
     }
 
-    /// Adds controls to a group of private `jobs`, which keep their order.
-    pub(super) fn mix(self: &Arc<Self>, jobs: &mut Vec<Job>) {
-        let Some(first) = jobs.first() else { return };
+    /// Keeps any copy of a private sample from ever being disclosed.
+    pub(super) fn withdraw(&self, model: &ServedModel, likeness: &Likeness, values: &[u16]) {
+        (self.lock().disclosable).retain(|_, control| !control.is_copy_of(model, likeness, values));
+    }
+
+    /// Adds controls to a group of private `jobs`, which keep their order, or plans a decoy for it.
+    /// `budget` is what the samples that wait already will leave.
+    pub(super) fn mix(self: &Arc<Self>, jobs: &mut Vec<Job>, budget: Option<u64>) {
+        (jobs.iter()).for_each(|job| self.withdraw(&job.model, &job.likeness, &job.values));
+        // Only a first token is proved, and a server can tell the later ones.
+        let Some(first) = jobs.first().filter(|job| job.fitting.new_tokens <= 1) else {
+            return;
+        };
         let (model, fitting) = (first.model.clone(), first.fitting);
         let state = &mut *self.lock();
-        for job in jobs.iter() {
-            state.disclosable.remove(&job.digest);
-        }
         let pause = state.note_group();
-        // Only a first token is proved, and a server can tell the later ones.
-        if fitting.new_tokens > 1 {
-            return;
-        }
-        let private = jobs.len();
-        let drawn = (0..private)
-            .filter(|_| rand::random_bool(self.rate))
-            .count();
-        for control in std::iter::from_fn(|| state.unused.as_mut()?.pop()).take(drawn) {
-            let controls = self.clone();
-            let job = Job {
-                model: model.clone(),
-                values: control.content.values.clone(),
-                digest: control.content.digest,
-                fitting,
-                finish: Box::new(move |finished| match finished {
-                    Ok((reply, _)) => controls.lock().answered.push((control, reply)),
-                    Err(_) => controls
-                        .lock()
-                        .unused
-                        .get_or_insert_default()
-                        .insert(0, control),
-                }),
-            };
-            match private {
-                1 => state.delayed.push((Instant::now() + pause, job)),
-                _ => jobs.insert(rand::random_range(0..=jobs.len()), job),
+        let unused = state.unused.get_or_insert_default();
+        // Each takes a query, and another for its proof.
+        let owed = jobs.len() + 2 * state.disclosable.len().saturating_sub(unused.len());
+        let affordable = budget.map_or(usize::MAX, |left| (left as usize).saturating_sub(owed) / 2);
+        let left = unused.len().min(affordable);
+        let controls =
+            std::iter::from_fn(|| Some(self.job(unused.pop()?, &model, fitting))).take(left);
+
+        let share = self.rate * jobs.len() as f64;
+        if share >= 1.0 {
+            for control in controls.take((share + rand::random::<f64>()) as usize) {
+                jobs.insert(rand::random_range(0..=jobs.len()), control);
             }
+        } else if left >= jobs.len() && rand::random_bool(self.rate) {
+            let decoy = controls.take(jobs.len()).collect();
+            state.decoys.push((Instant::now() + pause, decoy));
         }
     }
 
-    /// Sends each lone control when it is due, until the pool stops.
-    pub(super) fn send_delayed(&self, pool: &Pool) {
+    fn job(self: &Arc<Self>, control: Control, model: &Arc<ServedModel>, fitting: Fitting) -> Job {
+        let controls = self.clone();
+        Job {
+            model: model.clone(),
+            values: control.content.values.clone(),
+            likeness: Arc::default(),
+            fitting,
+            finish: Box::new(move |finished| {
+                let state = &mut *controls.lock();
+                match finished {
+                    Ok((reply, _)) => state.answered.push((control, reply)),
+                    Err(_) => state.unused.get_or_insert_default().insert(0, control),
+                }
+            }),
+        }
+    }
+
+    /// Sends each decoy when it is due, until the pool stops.
+    pub(super) fn send_decoys(&self, pool: &Pool) {
         while pool.wait_until(LOOK_AGAIN, |_| false) {
             let soon = Instant::now() + LOOK_AGAIN;
-            let mut due: Vec<_> = self
-                .lock()
-                .delayed
-                .extract_if(.., |(time, _)| *time < soon)
-                .collect();
+            let mut due: Vec<_> =
+                (self.lock().decoys.extract_if(.., |(time, _)| *time < soon)).collect();
             due.sort_by_key(|(time, _)| *time);
-            for (time, job) in due {
+            for (time, decoy) in due {
                 std::thread::sleep(time.saturating_duration_since(Instant::now()));
-                pool.submit_control(job);
+                pool.submit_decoy(decoy);
             }
         }
     }
 
     /// Has the answered controls proved by the clock, until the pool stops. No verdict changes what is sent.
-    pub(super) fn prove_answered(&self, pool: &Pool) {
+    pub(super) fn prove_in_rounds(&self, pool: &Pool) {
+        let mut put_off = 0;
         while pool.wait_until(self.prove_every.max(LOOK_AGAIN), |_| false) {
-            if pool.status().sessions == 0 {
-                continue;
+            if pool.status().sessions == 0 && put_off < ROUNDS_OF_ABSENCE {
+                put_off += 1;
+            } else {
+                put_off = 0;
+                self.prove_answered(pool);
             }
-            while let Some(answered) = self.take_answered() {
-                let (model, count) = (answered[0].1.model().clone(), answered.len());
-                let checked = controls::check(&pool.client, &model, &self.spent, answered);
-                let verdict = &mut self.lock().verdict;
-                match checked {
-                    Ok(checked) => verdict.add(checked),
-                    Err(error) => verdict.add_unproved(count, &error),
-                }
-                let line = format!(
-                    "{}{verdict}",
-                    if verdict.has_failed() { "error: " } else { "" }
-                );
-                super::worker::aside(move || note(line));
+        }
+    }
+
+    /// One round, after any that is under way.
+    pub(super) fn prove_answered(&self, pool: &Pool) {
+        let _round = self.round.lock();
+        while let Some(answered) = self.take_answered() {
+            let (model, count) = (answered[0].1.model().clone(), answered.len());
+            let checked = controls::check(&pool.client, &model, &self.spent, answered);
+            pool.count_queries(count);
+            let state = &mut *self.lock();
+            state.proving = 0;
+            match checked {
+                Ok(checked) => state.verdict.add(checked),
+                Err(error) => state.verdict.add_unproved(count, &error),
             }
+            let level = if state.verdict.has_failed() {
+                "error: "
+            } else {
+                ""
+            };
+            let line = format!("{level}{}", state.verdict);
+            aside(move || note(line));
         }
     }
 
     /// Those that were answered under one revision and in one form.
     fn take_answered(&self) -> Option<Vec<(Control, Reply)>> {
         let state = &mut *self.lock();
-        state
-            .answered
-            .retain(|(control, _)| state.disclosable.contains(&control.content.digest));
+        (state.answered)
+            .retain(|(control, _)| state.disclosable.contains_key(&control.content.digest));
         let terms = *state.answered.first()?.1.model().fingerprint();
-        Some(
-            state
-                .answered
-                .extract_if(.., |(_, reply)| *reply.model().fingerprint() == terms)
-                .collect(),
-        )
+        let has_terms = |(_, reply): &mut (Control, Reply)| *reply.model().fingerprint() == terms;
+        let answered: Vec<_> = state.answered.extract_if(.., has_terms).collect();
+        for (control, _) in &answered {
+            state.disclosable.remove(&control.content.digest);
+        }
+        state.proving = answered.len();
+        Some(answered)
     }
 
     /// For `GET /status`.
@@ -217,7 +250,7 @@ impl Controls {
             "matched": state.verdict.matched,
             "mismatched": state.verdict.mismatched,
             "unproved": state.verdict.unproved,
-            "waiting": state.answered.len() + state.delayed.len(),
+            "waiting": state.answered.len() + state.proving,
             "left": left,
             "failed": state.verdict.has_failed(),
             "verdict": state.verdict.to_string(),
@@ -234,16 +267,13 @@ impl State {
     /// Notes that a group has come, and draws a pause like those between the last few.
     fn note_group(&mut self) -> Duration {
         let now = Instant::now();
-        self.pauses.extend(
-            self.last_group
-                .replace(now)
-                .map(|last| (now - last).min(LONGEST_PAUSE)),
-        );
+        self.pauses
+            .extend(self.last_group.replace(now).map(|last| now - last));
         if self.pauses.len() > PAUSES {
             self.pauses.pop_front();
         }
         let pause = self.pauses.iter().choose(&mut rand::rng());
-        pause.unwrap_or(&LONGEST_PAUSE).mul_f64(rand::random())
+        pause.copied().unwrap_or_default()
     }
 }
 

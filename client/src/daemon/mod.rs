@@ -107,7 +107,7 @@ pub(crate) fn run(
     }
     if let Some(controls) = &pool.controls {
         controls.check()?;
-        for task in [Controls::send_delayed, Controls::prove_answered] {
+        for task in [Controls::send_decoys, Controls::prove_in_rounds] {
             let (controls, pool) = (controls.clone(), pool.clone());
             thread::spawn(move || task(&controls, &pool));
         }
@@ -160,7 +160,12 @@ async fn serve(
     };
     let finished = async {
         await_paid_batches(pool).await;
-        tokio::time::timeout(GRACE, delivered).await.ok().flatten()
+        let ending = tokio::time::timeout(GRACE, delivered).await.ok().flatten();
+        if let Some(controls) = pool.controls.clone() {
+            let pool = pool.clone();
+            _ = tokio::task::spawn_blocking(move || controls.prove_answered(&pool)).await;
+        }
+        ending
     };
     let ending = tokio::select! {
         ending = finished => ending,

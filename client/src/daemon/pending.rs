@@ -34,7 +34,7 @@ impl Pending {
         let job = Job {
             model: model.clone(),
             values,
-            digest: asking.digest,
+            likeness: asking.likeness.clone(),
             fitting,
             finish: Box::new(|result| {
                 then(result.as_ref().err());

@@ -33,8 +33,7 @@ pub(super) struct Job {
     /// The model for which the values were made.
     pub(super) model: Arc<ServedModel>,
     pub(super) values: Vec<u16>,
-    /// Names the sample, whatever the model.
-    pub(super) digest: [u8; 32],
+    pub(super) likeness: Arc<sample::Likeness>,
     pub(super) fitting: Fitting,
     /// Runs on a session's thread, so it does nothing but hand the result on.
     pub(super) finish: Box<dyn FnOnce(Finished) + Send>,
@@ -167,7 +166,7 @@ impl Pool {
         let waited = self.changed.wait_while(self.lock(), must_wait);
         let mut state = waited.unwrap_or_else(PoisonError::into_inner);
         if !state.is_stopping {
-            state.jobs.extend(self.with_controls(jobs));
+            self.queue(&mut state, jobs);
             self.changed.notify_all();
         }
         !state.is_stopping
@@ -181,20 +180,32 @@ impl Pool {
         self.update(|state| {
             let has_room = !state.is_stopping && state.jobs.len() + jobs.len() <= room;
             if has_room {
-                state.jobs.extend(self.with_controls(jobs));
+                self.queue(state, jobs);
             }
             has_room
         })
     }
 
-    /// Queues a control that goes alone.
-    pub(super) fn submit_control(&self, job: Job) {
-        self.update(|state| state.jobs.extend((!state.is_stopping).then_some(job)));
+    /// Queues controls that go by themselves.
+    pub(super) fn submit_decoy(&self, jobs: Vec<Job>) {
+        self.update(|state| {
+            if !state.is_stopping {
+                state.jobs.extend(jobs);
+            }
+        });
     }
 
-    fn with_controls(&self, mut jobs: Vec<Job>) -> Vec<Job> {
-        (self.controls.iter()).for_each(|controls| controls.mix(&mut jobs));
-        jobs
+    fn queue(&self, state: &mut State, mut jobs: Vec<Job>) {
+        if let Some(controls) = &self.controls {
+            let promised = state.jobs.len() + state.asked.iter().sum::<usize>();
+            controls.mix(
+                &mut jobs,
+                state
+                    .queries_left
+                    .map(|left| left.saturating_sub(promised as u64)),
+            );
+        }
+        state.jobs.extend(jobs);
     }
 
     /// Waits until `is_over` holds of the number of waiting samples. False if the pool is stopping.
@@ -267,12 +278,17 @@ impl Pool {
 
     /// Notes that the server did as it was asked, for so many queries.
     pub(super) fn served(&self, queries: usize) {
+        self.count_queries(queries);
         self.update(|state| {
-            let spend = |left: u64| left.saturating_sub(queries as u64);
-            state.queries_left = state.queries_left.map(spend);
             state.announced = None;
             state.problem = None;
         });
+    }
+
+    /// Takes so many from what is known of the budget.
+    pub(super) fn count_queries(&self, queries: usize) {
+        let spend = |left: u64| left.saturating_sub(queries as u64);
+        self.update(|state| state.queries_left = state.queries_left.map(spend));
     }
 
     /// Notes a failure, and says whether it is news. If it was a failure to connect and no session is

@@ -22,12 +22,12 @@ use serde::Serialize;
 
 pub(crate) use self::cost::{Cost, Share};
 pub(crate) use self::failure::Failure;
-pub(crate) use self::journal::{Answered, Journal, Key, Place, Question, Questions};
+pub(crate) use self::journal::{Answered, Journal, Key, Place, Question, Questions, shows_detail};
 pub(crate) use self::printer::{Format, Printer, Printout};
 pub(crate) use self::private::open_private;
 pub(crate) use self::secret::Secret;
 pub(crate) use self::state::StateFolder;
-use crate::sample::{self, Content, Misfit, Origin};
+use crate::sample::{self, Content, Likeness, Misfit, Origin};
 use crate::{Answer, Reply, ServedModel, Undecodable};
 
 /// A sample that could be read, without its values.
@@ -37,6 +37,7 @@ pub(crate) struct Asking {
     pub(crate) question: Question,
     /// As [`Content::digest`].
     pub(crate) digest: [u8; 32],
+    pub(crate) likeness: Arc<Likeness>,
     misfit: Option<Misfit>,
 }
 
@@ -46,6 +47,7 @@ impl Asking {
             origin,
             question: questions.about(content),
             digest: content.digest,
+            likeness: Arc::new(content.likeness.clone()),
             misfit: content.misfit.clone(),
         }
     }

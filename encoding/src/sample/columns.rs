@@ -6,7 +6,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::misfit::{Cause, Cells};
 use super::texts::Texts;
-use super::{Content, Error, Misfit, Options, Origin};
+use super::{Content, Error, Likeness, Misfit, Options, Origin};
 use crate::Row;
 use crate::row::{Entry, Kind, Unfit, Value};
 use crate::table::{self, Record, Table};
@@ -18,6 +18,8 @@ pub(super) struct Columns {
     places: Vec<usize>,
     pub id: Option<usize>,
     pub target: Vec<usize>,
+    /// Those that make a row's likeness, if it is kept.
+    compared: Option<Vec<(u64, usize)>>,
 }
 
 /// What a model takes from a row.
@@ -71,6 +73,9 @@ impl Columns {
             places,
             id,
             target,
+            compared: options
+                .keeps_likeness
+                .then(|| Likeness::columns(headings, id)),
         })
     }
 
@@ -115,6 +120,9 @@ impl Columns {
         Content {
             values: row.encode(&entries),
             digest: record.digest(),
+            likeness: (self.compared.as_ref()).map_or_else(Likeness::default, |columns| {
+                Likeness::of_row(record, columns)
+            }),
             misfit: None,
         }
     }

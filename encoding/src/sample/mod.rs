@@ -7,6 +7,7 @@
 mod columns;
 mod error;
 mod images;
+mod likeness;
 mod misfit;
 mod pending;
 mod texts;
@@ -22,6 +23,7 @@ use crate::{Input, scan};
 
 pub use self::error::Error;
 pub use self::images::Images;
+pub use self::likeness::Likeness;
 pub use self::misfit::{Cells, Misfit};
 pub use self::pending::Pending;
 pub use self::texts::TEXT_COLUMN;
@@ -45,6 +47,8 @@ pub struct Options {
     pub tokenizer: Option<Arc<dyn Tokenize>>,
     /// For texts.
     pub fitting: Fitting,
+    /// Whether a row gets its [`Content::likeness`], which takes 16 bytes for each cell.
+    pub keeps_likeness: bool,
 }
 
 /// One frame or one row, or the whole of a file that cannot be read.
@@ -65,6 +69,8 @@ pub struct Content {
     pub values: Vec<u16>,
     /// Names the whole frame and the whole row, whatever the model.
     pub digest: [u8; 32],
+    /// By which it is known in another file.
+    pub likeness: Likeness,
     /// Why it must get no answer from this model. It is sent all the same.
     pub misfit: Option<Misfit>,
 }
@@ -217,6 +223,7 @@ impl From<scan::Scan> for Content {
         Self {
             values: scan.pixels.into_iter().map(u16::from).collect(),
             digest: scan.digest,
+            likeness: Likeness::Whole(scan.digest),
             misfit: scan.misfit.map(Misfit::Scan),
         }
     }

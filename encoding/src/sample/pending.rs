@@ -182,6 +182,7 @@ impl NamedImage {
         Content {
             values: parts.concat(),
             digest: blake3::derive_key("onn scan with row 1", &digests),
+            likeness: scan.likeness,
             misfit: row.misfit.clone().or(scan.misfit),
         }
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::misfit::Cells;
-use super::{Content, Error, Misfit, Options, Origin, Sample};
+use super::{Content, Error, Likeness, Misfit, Options, Origin, Sample};
 use crate::table::{Fault, Record};
 use crate::text::{Fitting, Text, Tokenize, file};
 
@@ -71,11 +71,13 @@ impl Texts {
         let text = file::tidied(text);
         let tokens = self.tokenizer.fit(&text, &self.input, self.fitting);
         origin.is_truncated = tokens.as_ref().is_ok_and(|tokens| tokens.is_truncated);
+        let digest = blake3::derive_key("onn text 1", text.as_bytes());
         let stand_in = [self.input.pad_id];
         let ids = tokens.as_ref().map_or(&stand_in[..], |tokens| &tokens.ids);
         Content {
             values: self.input.encode(ids).into_iter().map(u16::from).collect(),
-            digest: blake3::derive_key("onn text 1", text.as_bytes()),
+            digest,
+            likeness: Likeness::Whole(digest),
             misfit: tokens.err().map(Misfit::Text),
         }
     }

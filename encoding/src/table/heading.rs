@@ -13,7 +13,7 @@ pub(super) const LIKENESSES: [fn(&Heading, &Heading) -> bool; 3] = [
 ];
 
 #[derive(Debug)]
-pub(super) struct Heading {
+pub(crate) struct Heading {
     exact: String,
     /// With each accent joined to its letter.
     lower_case: String,
@@ -44,6 +44,11 @@ impl Heading {
             words,
             signs,
         }
+    }
+
+    /// What all its spellings share.
+    pub fn loosest(&self) -> &str {
+        &self.words
     }
 
     /// An exporter turns signs into underscores too, so a name without any agrees with all.

@@ -28,6 +28,7 @@ use self::source::Source;
 use self::survey::Survey;
 
 pub use self::error::{Error, Fault, Ragged};
+pub(crate) use self::heading::Heading;
 pub use self::record::{Cell, Record};
 
 /// Bytes in one row.

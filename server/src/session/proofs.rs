@@ -30,6 +30,7 @@ impl Session<'_> {
                 Refusal::Oversized(format!("a disclosure holds 1 to {limit} samples")).into(),
             );
         }
+        caller.afford(count)?;
         let memory =
             limits::memory_to_prove(offer.plan(), count).min(shared.catalog.memory_limit() / 2);
         let _memory = self.queue(count, memory, channel)?;

@@ -48,7 +48,7 @@ function showStatus(status) {
     ["Connection", status.server_name ? "mutual TLS" : "on this machine"],
     ["You are", status.client_name],
     ["Model", model?.name],
-    ["Claims fingerprint", model && status.fingerprint && `${status.fingerprint.slice(0, 16)}…`],
+    ["Claims fingerprint", model && status.fingerprint && `${status.fingerprint.slice(0, 12)}…`],
     ["Reads", model?.input],
     ["Answers with", model?.task],
     ["Tells you", model && (REVEALS[model.reveal] ?? model.reveal)],

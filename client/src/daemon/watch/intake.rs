@@ -174,6 +174,9 @@ impl Intake {
         let key = asking.question.key;
         if self.answered.contains(&asking.question, file) {
             self.answered.insert(key);
+            if let Some(controls) = &self.pool.controls {
+                controls.withdraw(&group.model, &content.likeness, &content.values);
+            }
             let step = Step::InJournal(asking);
             group.samples.push((place, Pending::Settled(step)));
             return Sequel::Nothing;

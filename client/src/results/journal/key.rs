@@ -162,7 +162,7 @@ fn encode(terms: &impl Serialize) -> Vec<u8> {
 }
 
 /// Whether the model sees the bulk of a scan, in enough pixels to tell it from any other.
-fn shows_detail(input: &Image) -> bool {
+pub(crate) fn shows_detail(input: &Image) -> bool {
     let side = input.shape.height.min(input.shape.width);
     let is_fair = |scaled| (DETAILED_SIDE..=2 * side).contains(&scaled);
     side >= DETAILED_SIDE && input.short_side.is_none_or(is_fair)

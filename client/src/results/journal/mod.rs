@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail, ensure};
 use onn_console::{name_of, printable};
 
-pub(crate) use self::key::{Answered, Key, Place, Question, Questions};
+pub(crate) use self::key::{Answered, Key, Place, Question, Questions, shows_detail};
 use self::line::{Line, Owed};
 use super::{Failure, Outcome, Printout, Secret, StateFolder, private};
 use crate::Answer;
