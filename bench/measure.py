@@ -17,6 +17,7 @@ import models
 import proofs
 import report
 import shapes
+import solve
 import tables
 import texts
 from programs import Listener, Words, ask_daemon, listening, megabytes, run, summary
@@ -214,6 +215,7 @@ def main() -> None:
     parser.add_argument(
         "--ezkl", type=Path, metavar="RUNNER", help=f"a program that times EZKL's proof for {proofs.EZKL_MODEL}"
     )
+    parser.add_argument("--solve", action="store_true", help="only count the queries that give a linear model away")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure to this file")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the comparison with SPU")
     arguments = parser.parse_args()
@@ -223,6 +225,10 @@ def main() -> None:
     proved: dict[str, Record] = {}
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
+        if arguments.solve:
+            rows = [[deviation, f"{count:,.0f}"] for deviation, count in solve.measure(arguments.programs, scratch).items()]
+            print(report.table("Solving a linear model", ["`--noise`", "Queries"], rows))
+            return
         if arguments.shapes:
             shapes.write(scratch / "shapes")
         if arguments.proofs:

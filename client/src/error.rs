@@ -87,9 +87,14 @@ pub enum Error {
         /// What the server claims.
         claimed: Fingerprint,
     },
-    /// The server's proof is of another plan, or of another form of answer, than it serves.
-    #[error("the server's proof is not about the model that it serves")]
+    /// The server's proof is of another plan, form of answer or noise than it serves, or of another coin.
+    #[error("the server's proof is not about the model and the noise that it serves")]
     OtherProof,
+    /// The server saw the coin for its noise, and then gave no proof. Asking again gives it a second draw.
+    #[error(
+        "the server drew its noise and then gave no proof ({0}); if you ask again, it has had a choice of two draws"
+    )]
+    WithheldDraw(Box<Error>),
     /// More samples than this were to be disclosed at once. Nothing was sent.
     #[error("at most {0} samples of this model can be disclosed at a time")]
     LargeDisclosure(usize),

@@ -129,7 +129,7 @@ pub use model::ServedModel;
 pub use onn_encoding::text::Fitting;
 pub use onn_encoding::{Image, Input, Text, row, sample};
 pub use onn_inference::{Offer, Protocol, Undecodable};
-pub use onn_model::{Answer, Head, Reveal, Task};
+pub use onn_model::{Answer, Head, Noise, Reveal, Task};
 pub use onn_proof::{self as proof, Fingerprint};
 pub use onn_proto::{Column, DEFAULT_ADDRESS, ModelInfo, Table};
 pub use onn_tokenizer::{Continuation, InvalidTokenizer, Tokenizer};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use onn_console::printable;
 use onn_encoding::{Image, Input, Row, Shape, Text, sample};
 use onn_inference::{Offer, Protocol};
-use onn_model::{Plan, Reveal};
+use onn_model::{Noise, Plan, Reveal};
 use onn_proto::ModelInfo;
 
 use crate::{Error, MAX_NEW_TOKENS, Tokenizer};
@@ -19,7 +19,10 @@ pub struct ServedModel {
     pub(crate) name_on_server: String,
     info: ModelInfo,
     plan: Plan,
+    /// Without room for the noise.
+    pub(crate) committed_plan: Plan,
     reveal: Reveal,
+    noise: Option<Noise>,
     protocol: Protocol,
     hint_digest: Option<[u8; 32]>,
     fingerprint: [u8; 32],
@@ -40,6 +43,7 @@ impl ServedModel {
             offer.plan(),
             offer.reveal(),
             offer.hint_digest(),
+            offer.noise(),
         );
         let terms = minicbor::to_vec(terms).expect("a vector takes any plan");
         Ok(Self {
@@ -50,7 +54,9 @@ impl ServedModel {
             },
             tokenizer: None,
             plan: offer.plan().clone(),
+            committed_plan: offer.plan_without_noise(),
             reveal: offer.reveal(),
+            noise: offer.noise(),
             protocol: offer.protocol(),
             hint_digest: offer.hint_digest(),
             fingerprint: blake3::derive_key("onn client model fingerprint v2", &terms),
@@ -159,6 +165,11 @@ impl ServedModel {
     /// The form of its answers.
     pub fn reveal(&self) -> Reveal {
         self.reveal
+    }
+
+    /// What the server says that it adds to the scores. Only a [disclosure](crate::Client::disclose) shows that it does.
+    pub fn noise(&self) -> Option<Noise> {
+        self.noise
     }
 
     /// The protocol that runs it.

@@ -58,16 +58,21 @@ impl Client {
         let bytes: Vec<u8> = values
             .flat_map(|&value| (value as u16).to_le_bytes())
             .collect();
-        let file = Retries::in_session(self).run(|| {
+        let (mut exchange, first_file) = Retries::in_session(self).run(|| {
             let mut exchange = Exchange::open(self, &model.name_on_server, Purpose::Disclosure)?;
             exchange.send(&(samples.len() as u32).to_le_bytes())?;
             exchange.send(&bytes)?;
-            exchange.receive_file()
+            let file = exchange.receive_file()?;
+            Ok((exchange, file))
         })?;
-
-        let proof = Proof::from_bytes(&file)?;
+        let proof = match model.noise() {
+            None => Proof::from_bytes(&first_file)?,
+            Some(_) => exchange.flip(&first_file)?,
+        };
         self.check_fingerprint(model, proof.commitment().fingerprint())?;
-        if proof.commitment().plan() != model.plan() || proof.question() != question {
+        if (proof.commitment().plan(), proof.question(), proof.noise())
+            != (&model.committed_plan, question, model.noise())
+        {
             return Err(Error::OtherProof);
         }
         match proof.verify(samples)? {
@@ -97,7 +102,10 @@ impl Client {
         if claim.revision != model.info().revision {
             return Err(Error::ModelChanged);
         }
-        self.check_fingerprint(model, Fingerprint::of(model.plan(), &claim.weights_digest))
+        self.check_fingerprint(
+            model,
+            Fingerprint::of(&model.committed_plan, &claim.weights_digest),
+        )
     }
 
     fn check_fingerprint(&self, model: &ServedModel, claimed: Fingerprint) -> Result<(), Error> {
@@ -114,7 +122,7 @@ impl Client {
 impl ServedModel {
     /// The most samples in one [disclosure](Client::disclose).
     pub fn disclosure_limit(&self) -> usize {
-        limits::disclosed_samples(self.plan())
+        limits::disclosed_samples(self.plan(), self.noise().is_some())
     }
 }
 
@@ -168,6 +176,18 @@ impl Exchange {
             file.extend_from_slice(&self.receive(MAX_PAYLOAD.min(length - file.len()))?);
         }
         Ok(file)
+    }
+
+    /// Answers the server's `pledge` with a coin. This is never tried again, or a server that dislikes
+    /// its noise could hang up for a second draw.
+    fn flip(&mut self, pledge: &[u8]) -> Result<Proof, Error> {
+        let coin: [u8; 32] = rand::random();
+        let file = self.send(&coin).and_then(|()| self.receive_file());
+        let proof = Proof::from_bytes(&file.map_err(|error| Error::WithheldDraw(error.into()))?)?;
+        proof
+            .follows(pledge, &coin)
+            .then_some(proof)
+            .ok_or(Error::OtherProof)
     }
 
     fn explain(&self, closed: Closed) -> Error {

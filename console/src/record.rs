@@ -29,6 +29,8 @@ pub struct Answerer<'a> {
     pub output: &'a Output,
     /// The form of its answers.
     pub reveal: Reveal,
+    /// The standard deviation of any noise on its scores.
+    pub noise: Option<f64>,
     /// Its tokenizer, if it reads text.
     pub tokenizer: Option<&'a Tokenizer>,
 }
@@ -63,8 +65,12 @@ impl<'a> Answerer<'a> {
             (_, Head::Values(_)) => "exact values".into(),
             (reveal, _) => reveal.to_string(),
         };
+        let noise = self
+            .noise
+            .map(|deviation| format!(" with noise of {deviation}"))
+            .unwrap_or_default();
         format!(
-            "reveals {form} ({:.1} bits an answer)",
+            "reveals {form}{noise} ({:.1} bits an answer)",
             self.reveal.bits(self.output)
         )
     }
@@ -179,6 +185,8 @@ pub struct Record<'a> {
     probabilities: Option<Vec<f64>>,
     #[serde(flatten)]
     values: Option<Values<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    noise: Option<f64>,
     #[serde(flatten)]
     about: About,
     #[serde(skip)]
@@ -246,6 +254,7 @@ impl<'a> Record<'a> {
                 names: &task.labels,
                 units: task.units().collect(),
             }),
+            noise: model.noise,
             about: About::new(origin, model, time),
             origin,
             model,
@@ -455,6 +464,7 @@ mod tests {
             revision: &[10, 255],
             output,
             reveal,
+            noise: None,
             tokenizer: None,
         };
         let answer = output.answer(sums, reveal);

@@ -20,6 +20,7 @@ pub fn service(model: Model, protocol: Protocol) -> Result<Arc<Service>, Error> 
         protocol: Some(protocol),
         reveal: Reveal::Scores,
         public_weights: false,
+        noise: None,
     };
     Service::new(model, options).map(Arc::new)
 }

@@ -23,6 +23,9 @@ pub enum Error {
     /// The model cannot answer in that form.
     #[error(transparent)]
     Reveal(#[from] onn_model::UnfitReveal),
+    /// The model cannot have that noise on its answers.
+    #[error(transparent)]
+    Noise(#[from] onn_model::UnfitNoise),
     /// The offer would be too long.
     #[error("the model has too many weights to make them public")]
     PublicWeightsTooLarge,

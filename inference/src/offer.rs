@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use minicbor::{Decode, Decoder, Encode};
-use onn_model::{Plan, Reveal};
+use onn_model::{Noise, Plan, Reveal};
 
 use crate::protocol::{Scheme, Terms};
 use crate::{Cost, Error, Protocol, circuit, layered};
@@ -49,18 +49,24 @@ pub(crate) enum Setup {
 /// An offer on the wire. It is tagged CBOR, by the same rules as a model's file.
 #[derive(Encode, Decode)]
 struct Message {
+    /// As it is without noise.
     #[n(0)]
     plan: Plan,
     #[n(1)]
     reveal: Reveal,
     #[n(2)]
     setup: Setup,
+    #[n(3)]
+    noise: Option<Noise>,
 }
 
 /// The public terms on which a model is served.
 pub struct Offer {
     pub(crate) terms: Terms,
     pub(crate) scheme: Arc<dyn Scheme>,
+    noise: Option<Noise>,
+    /// The width of the last sums without that.
+    own_bits: u32,
     /// Of its encoding.
     pub(crate) digest: blake3::Hash,
 }
@@ -69,11 +75,17 @@ impl Offer {
     /// The most bytes in an encoded offer. Only public weights come near it.
     pub(crate) const LIMIT: usize = 1 << 25;
 
-    pub(crate) fn encode(plan: Plan, reveal: Reveal, setup: Setup) -> Vec<u8> {
+    pub(crate) fn encode(
+        plan: Plan,
+        reveal: Reveal,
+        noise: Option<Noise>,
+        setup: Setup,
+    ) -> Vec<u8> {
         minicbor::to_vec(Message {
             plan,
             reveal,
             setup,
+            noise,
         })
         .expect("a vector takes any offer")
     }
@@ -94,9 +106,10 @@ impl Offer {
     ) -> Result<Self, Error> {
         let mut decoder = Decoder::new(bytes);
         let Message {
-            plan,
+            mut plan,
             reveal,
             setup,
+            noise,
         } = match decoder.decode() {
             Ok(message) if decoder.position() == bytes.len() => message,
             Err(error) if error.is_unknown_variant() => return Err(Error::Newer),
@@ -104,6 +117,10 @@ impl Offer {
         };
         plan.validate()?;
         reveal.check(&plan.output)?;
+        let own_bits = plan.output.sum.bits;
+        if let Some(noise) = noise {
+            plan = noise.widen(&plan)?;
+        }
         let (cost, scheme): (Cost, Arc<dyn Scheme>) = match setup {
             Setup::Circuit(setup) => (setup.check(&plan, reveal)?, Arc::new(setup)),
             Setup::Layered(setup) => {
@@ -119,6 +136,8 @@ impl Offer {
         let offer = Self {
             terms,
             scheme,
+            noise,
+            own_bits,
             digest: blake3::hash(bytes),
         };
         if offer.sessions_that_fit() == 0 {
@@ -130,7 +149,19 @@ impl Offer {
         Ok(offer)
     }
 
-    /// The public half of the model.
+    /// That on every answer, if there is any.
+    pub fn noise(&self) -> Option<Noise> {
+        self.noise
+    }
+
+    /// The plan without room for that, as a commitment has it.
+    pub fn plan_without_noise(&self) -> Plan {
+        let mut plan = self.plan().clone();
+        plan.output.sum.bits = self.own_bits;
+        plan
+    }
+
+    /// The public half of the model, as it is run.
     pub fn plan(&self) -> &Plan {
         &self.terms.plan
     }

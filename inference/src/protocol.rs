@@ -6,8 +6,9 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use onn_model::{Model, Plan, Reveal};
+use onn_model::{Addends, Model, Plan, Reveal};
 use onn_ot::{Channel, Extension, Receiver, Sender};
+use zeroize::Zeroizing;
 
 use crate::garbled::answer::Outputs;
 use crate::{Cost, Error};
@@ -52,6 +53,19 @@ pub(crate) struct Terms {
     pub plan: Plan,
     pub reveal: Reveal,
     pub cost: Cost,
+}
+
+/// What a server lets out of each answer.
+pub(crate) struct Release {
+    pub reveal: Reveal,
+    pub noise: Option<Addends>,
+}
+
+impl Release {
+    /// Fresh noise for the last sums of one answer, if there is any.
+    pub fn draw(&self) -> Option<Zeroizing<Vec<i32>>> {
+        Some(self.noise.as_ref()?.draw(&mut rand::rng()).into())
+    }
 }
 
 /// A protocol's public parameters, checked against their plan.
@@ -140,7 +154,7 @@ pub(crate) trait ServerSide: Send {
     fn send_ahead(
         &mut self,
         model: &Model,
-        reveal: Reveal,
+        release: &Release,
         channel: &mut dyn Channel,
         ot: &mut Sender,
     ) -> Result<(), Error>;
@@ -149,7 +163,7 @@ pub(crate) trait ServerSide: Send {
     fn serve(
         &mut self,
         model: &Model,
-        reveal: Reveal,
+        release: &Release,
         channel: &mut dyn Channel,
         ot: &mut Sender,
         shares: Vec<u32>,

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use onn_model::{Model, Reveal};
+use onn_model::{Addends, Model, Noise, Reveal};
 
 use crate::offer::Setup;
-use crate::protocol::Prepared;
+use crate::protocol::{Prepared, Release};
 use crate::{Error, Offer, Protocol, circuit, layered};
 
 /// Left to choose, a server takes `circuit` up to so many bytes a query.
@@ -21,6 +21,8 @@ pub struct Options {
     pub reveal: Reveal,
     /// Give the weights to clients, which makes them free in `circuit`. In `layered` they stay private.
     pub public_weights: bool,
+    /// The standard deviation of Gaussian [noise](Noise::deviation) on the scores.
+    pub noise: Option<f64>,
 }
 
 /// One model, for any number of sessions.
@@ -28,6 +30,7 @@ pub struct Service {
     pub(crate) model: Arc<Model>,
     pub(crate) encoded_offer: Vec<u8>,
     pub(crate) prepared: Arc<dyn Prepared>,
+    pub(crate) release: Release,
     offer: Offer,
     reason: String,
 }
@@ -38,12 +41,23 @@ impl Service {
     /// # Errors
     ///
     /// If the options do not suit the model, or a client would refuse the offer.
-    pub fn new(model: Model, options: Options) -> Result<Self, Error> {
+    pub fn new(mut model: Model, options: Options) -> Result<Self, Error> {
         let Options {
             protocol,
             reveal,
             public_weights,
+            noise,
         } = options;
+        let own_plan = model.plan().clone();
+        let addends = noise
+            .map(|deviation| Addends::new(&own_plan.output, deviation))
+            .transpose()?;
+        let noise = noise
+            .map(|deviation| Noise::new(&model, deviation))
+            .transpose()?;
+        if let Some(noise) = noise {
+            model = model.with_output_bits(noise.sum_bits)?;
+        }
         let plan = model.plan();
         reveal.check(&plan.output)?;
         let (bases, cost) = circuit::choose(plan, reveal, public_weights);
@@ -77,7 +91,7 @@ impl Service {
             }
         };
         // The server goes by the offer as a client will read it.
-        let encoded_offer = Offer::encode(plan.clone(), reveal, setup);
+        let encoded_offer = Offer::encode(own_plan, reveal, noise, setup);
         let offer = Offer::read(&encoded_offer, schedule)?;
         if encoded_offer.len() > Offer::LIMIT {
             return Err(Error::PublicWeightsTooLarge);
@@ -86,14 +100,23 @@ impl Service {
             model: Arc::new(model),
             encoded_offer,
             prepared,
+            release: Release {
+                reveal,
+                noise: addends,
+            },
             offer,
             reason,
         })
     }
 
-    /// The model, with its weights.
-    pub fn model(&self) -> &Arc<Model> {
-        &self.model
+    /// The model as it was given. That is a copy if its sums were widened for noise.
+    pub fn model(&self) -> Arc<Model> {
+        let bits = self.offer.plan_without_noise().output.sum.bits;
+        if bits == self.model.plan().output.sum.bits {
+            return self.model.clone();
+        }
+        let narrowed = Model::clone(&self.model).with_output_bits(bits);
+        Arc::new(narrowed.expect("it was valid so"))
     }
 
     /// What clients are told.
@@ -101,9 +124,13 @@ impl Service {
         &self.offer
     }
 
-    /// That of its model, which hashes the weights on each call.
+    /// That of its model and its noise, so that no answer is taken for one with other noise. This
+    /// hashes the weights on each call.
     pub fn revision(&self) -> [u8; 32] {
-        self.model.revision()
+        let revision = self.model.revision();
+        let with =
+            |noise: Noise| blake3::keyed_hash(&revision, &noise.deviation.to_le_bytes()).into();
+        self.offer.noise().map_or(revision, with)
     }
 
     /// Why it has its protocol.

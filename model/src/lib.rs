@@ -9,6 +9,7 @@
 
 mod answer;
 pub mod confidence;
+pub mod distribution;
 mod file;
 mod geometry;
 mod identity;
@@ -16,6 +17,7 @@ pub mod limits;
 mod look_up;
 pub mod matrix;
 mod model;
+mod noise;
 mod op;
 mod plan;
 mod product;
@@ -33,10 +35,12 @@ mod view;
 mod weights;
 
 pub use answer::{Answer, Output};
+pub use distribution::Distribution;
 pub use file::FileError;
 pub use geometry::{Axis, Pool, Window};
 pub use identity::Identity;
 pub use model::Model;
+pub use noise::{Addend, Addends, Noise, UnfitNoise};
 pub use onn_encoding::{Filter, Image, Input, Row, Shape, Tensor, Text};
 pub use op::{Clamp, Dimension, Gather, Max, Op, Table};
 pub use plan::Plan;

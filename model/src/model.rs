@@ -45,6 +45,26 @@ impl Model {
         })
     }
 
+    /// The same model, with last sums of so many `bits`.
+    ///
+    /// # Errors
+    ///
+    /// If they are past the limits, or do not hold what the weights can give.
+    pub fn with_output_bits(self, bits: u32) -> Result<Self, Invalid> {
+        let Self {
+            mut plan,
+            weights,
+            report,
+            tokenizer,
+        } = self;
+        plan.output.sum.bits = bits;
+        Ok(Self {
+            report,
+            tokenizer,
+            ..Self::new(plan, weights)?
+        })
+    }
+
     /// Attaches the file of the tokenizer, which a server passes on to its clients.
     ///
     /// # Errors

@@ -19,6 +19,10 @@ impl Cheat {
         bits
     }
 
+    pub fn word(&self, word: u64) -> u64 {
+        word
+    }
+
     pub fn alter_input(&self, _node: usize, _: &mut [i64]) {}
 
     pub fn alter_columns(&self, _node: usize, _: &mut [Vec<u16>]) {}

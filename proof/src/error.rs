@@ -1,6 +1,6 @@
 //! Why a proof cannot be made, or is refused.
 
-use onn_model::{Invalid, UnfitReveal};
+use onn_model::{Invalid, UnfitNoise, UnfitReveal};
 
 use crate::limits;
 
@@ -27,6 +27,13 @@ pub enum Error {
     LargeProof,
     #[error(transparent)]
     Reveal(#[from] UnfitReveal),
+    #[error(transparent)]
+    Noise(#[from] UnfitNoise),
+    #[error(
+        "a proof has noise on at most {} logits; prove fewer samples at a time",
+        limits::DRAWS
+    )]
+    ManyDraws,
     #[error("values are neither right nor wrong, so this model has no accuracy; prove its answers")]
     NoAccuracy,
     #[error("a proof is of 1 to {} samples", limits::SAMPLES)]

@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use minicbor::bytes::{ByteArray, ByteSlice};
 use minicbor::{Decode, Encode};
+use onn_model::Noise;
 
 use crate::argument::Messages;
 use crate::proof::Statement;
+use crate::sampling::noise::Flip;
 use crate::{Commitment, Error, Proof, Question, Result, limits};
 
 const PROOF_MAGIC: &[u8; 8] = b"\x89ONP\r\n\x1a\n";
@@ -42,6 +44,18 @@ struct ProofBody<'a> {
     items: &'a ByteSlice,
     #[b(6)]
     tokenizer: Option<&'a ByteSlice>,
+    #[b(7)]
+    flip: Option<FlipBody<'a>>,
+}
+
+#[derive(Encode, Decode)]
+struct FlipBody<'a> {
+    #[n(0)]
+    noise: Noise,
+    #[b(1)]
+    pledge: &'a ByteSlice,
+    #[n(2)]
+    coin: ByteArray<32>,
 }
 
 impl Commitment {
@@ -77,6 +91,11 @@ impl Proof {
             claims: claims.as_flattened().into(),
             items: self.messages.items.as_flattened().into(),
             tokenizer: self.tokenizer().map(Into::into),
+            flip: self.statement.flip.as_ref().map(|flip| FlipBody {
+                noise: flip.noise,
+                pledge: flip.pledge.as_flattened().into(),
+                coin: flip.coin.into(),
+            }),
         };
         write(PROOF_MAGIC, body)
     }
@@ -97,22 +116,29 @@ impl Proof {
         {
             return Err(Error::Damaged);
         }
-        let claims = whole_chunks(body.claims)?
-            .iter()
-            .copied()
-            .map(i64::from_le_bytes);
+        let flip = match body.flip {
+            Some(_) if body.question == Question::Accuracy => return Err(Error::Damaged),
+            Some(FlipBody {
+                noise,
+                pledge,
+                coin,
+            }) => Some(Flip {
+                noise,
+                pledge: whole_chunks(pledge)?.to_vec(),
+                coin: coin.into(),
+            }),
+            None => None,
+        };
         Ok(Self {
             statement: Statement {
                 commitment: Arc::new(commitment),
                 question: body.question,
                 sample_count: body.sample_count,
                 samples_digest: body.samples_digest.into(),
+                flip,
             },
             tokenizer: body.tokenizer.map(|file| file.to_vec()),
-            messages: Messages {
-                claims: claims.collect(),
-                items: whole_chunks(body.items)?.to_vec(),
-            },
+            messages: Messages::from_bytes(body.claims, body.items)?,
         })
     }
 
@@ -121,7 +147,13 @@ impl Proof {
         let CommitmentBody { plan, rows } = self.commitment().body();
         let messages =
             size_of_val(&self.messages.claims[..]) + size_of_val(&self.messages.items[..]);
-        let size = FRAME_BYTES
+        let pledge = self
+            .statement
+            .flip
+            .as_ref()
+            .map_or(0, |flip| size_of_val(&flip.pledge[..]));
+        let size = pledge
+            + FRAME_BYTES
             + plan.len()
             + rows.len()
             + messages
@@ -155,7 +187,7 @@ pub fn decode<'a, T: Decode<'a, ()> + Encode<()>>(bytes: &'a [u8]) -> Result<T> 
     value.filter(is_canonical).ok_or(Error::Damaged)
 }
 
-fn whole_chunks<const N: usize>(bytes: &[u8]) -> Result<&[[u8; N]]> {
+pub fn whole_chunks<const N: usize>(bytes: &[u8]) -> Result<&[[u8; N]]> {
     match bytes.as_chunks() {
         (chunks, []) => Ok(chunks),
         _ => Err(Error::Damaged),

@@ -34,6 +34,7 @@ pub mod limits;
 mod parameters;
 mod program;
 mod proof;
+pub mod sampling;
 mod statement;
 #[cfg(test)]
 mod tests;
@@ -41,5 +42,5 @@ mod tests;
 pub use commitment::{Commitment, Fingerprint, InvalidFingerprint};
 pub use error::Error;
 use error::Result;
-pub use proof::{Proof, Prover};
+pub use proof::{Pledged, Proof, Prover};
 pub use statement::{Proven, Question, Sample, Tally};

@@ -2,11 +2,14 @@
 
 use onn_model::{Op, Plan, Tensor};
 
-use crate::check::{BATCH_VALUES, SEGMENT};
+use crate::argument::tags::SEGMENT;
+use crate::check::BATCH_VALUES;
 use crate::{Error, Result};
 
 /// Samples in one proof.
 pub const SAMPLES: usize = 1 << 20;
+/// Samples in one round of sampling, and logits with noise in one proof.
+pub const DRAWS: usize = 1 << 21;
 /// Values in one tensor, in all taps of a maximum, in a factor of a product, or in the weights of one output of each group.
 pub const VECTOR: usize = 1 << 24;
 /// Values in all the tensors that later stages still read. The verifier holds 32 bytes for each.
@@ -17,18 +20,18 @@ pub const PLAN_BYTES: usize = 32 << 20;
 pub const FILE_BYTES: usize = 1 << 30;
 
 /// The most samples that a server proves for a client at a time. That bounds its work to a few minutes.
-pub fn disclosed_samples(plan: &Plan) -> usize {
+pub fn disclosed_samples(plan: &Plan, has_noise: bool) -> usize {
     const MOST_SAMPLES: usize = 10_000;
     const MOST_VALUES: usize = 1 << 26;
-    (MOST_VALUES / values(plan)).clamp(1, MOST_SAMPLES)
+    (MOST_VALUES / values(plan, has_noise)).clamp(1, MOST_SAMPLES)
 }
 
 /// About the bytes that a prover needs for so many samples, as measured.
-pub fn memory_to_prove(plan: &Plan, samples: usize) -> u64 {
+pub fn memory_to_prove(plan: &Plan, has_noise: bool, samples: usize) -> u64 {
     const FOR_A_LOOK_UP_IN_A_SEGMENT: usize = 160;
     const FOR_A_VALUE: usize = 48;
-    let all = values(plan) * samples;
-    let batch = all.min(BATCH_VALUES).max(values(plan));
+    let each = values(plan, has_noise);
+    let batch = (each * samples).min(BATCH_VALUES).max(each);
     let held_samples = samples * plan.sample_size() * (size_of::<u16>() + size_of::<u32>());
     (FOR_A_LOOK_UP_IN_A_SEGMENT * (3 * batch).min(SEGMENT) + FOR_A_VALUE * batch + held_samples)
         as u64
@@ -61,11 +64,14 @@ pub(crate) fn check_vectors(plan: &Plan, tensors: &[Tensor]) -> Result<()> {
 }
 
 /// Those that the prover makes for one sample.
-fn values(plan: &Plan) -> usize {
+fn values(plan: &Plan, has_noise: bool) -> usize {
+    /// The draws for one logit take about the look-ups of so many values.
+    const FOR_NOISE: usize = 40;
+    let logits = plan.output.sum.shape.size() * if has_noise { FOR_NOISE } else { 1 };
     let tensors = plan.tensors();
     let of_op = |op: &Op| match op {
         Op::Max(max) => max.axis.size * op.tensor(&tensors).shape.size(),
         _ => op.tensor(&tensors).shape.size(),
     };
-    plan.sample_size() + plan.ops.iter().map(of_op).sum::<usize>() + plan.output.sum.shape.size()
+    plan.sample_size() + plan.ops.iter().map(of_op).sum::<usize>() + logits
 }

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::fs;
 
 use onn_model::{
-    Coefficients, Head, Input, Model, Output, Parameters, Plan, Reveal, Shape, Sum, Task, Tensor,
-    Term, Weights, random,
+    Coefficients, Head, Input, Model, Noise, Output, Parameters, Plan, Reveal, Shape, Sum, Task,
+    Tensor, Term, Weights, random,
 };
 use onn_proof::{Error, Proof, Proven, Prover, Question, Sample, Tally};
 use rand::rngs::StdRng;
@@ -337,4 +337,42 @@ fn a_version_1_model_keeps_its_fingerprint_and_its_proofs() {
         stored.verify(&samples),
         Ok(proven(&prover, stored.question(), &samples))
     );
+}
+
+#[test]
+fn noise_is_proved_with_the_clients_coin() {
+    let mut rng = StdRng::seed_from_u64(4);
+    let model = dense(&mut rng, 30, 5, 0);
+    let samples = samples(&mut rng, model.plan(), 203);
+    let prover = Prover::new(&model).unwrap();
+    for deviation in [3.0, 1e6] {
+        let noise = Noise::new(&model, deviation).unwrap();
+        let pledged = prover.pledge(Reveal::Scores, noise, &samples).unwrap();
+        let pledge = pledged.message().to_vec();
+        let file = pledged.prove([1; 32]).unwrap().to_bytes();
+        let proof = Proof::from_bytes(&file).unwrap();
+        assert!(proof.noise() == Some(noise) && proof.follows(&pledge, &[1; 32]));
+        let Ok(Proven::Answers(answers)) = proof.verify(&samples) else {
+            panic!("it does not hold")
+        };
+        let errors = answers.iter().zip(&samples).flat_map(|(answer, sample)| {
+            let exact = model.evaluate(&sample.values).into_iter().map(f64::from);
+            answer
+                .scores
+                .iter()
+                .flatten()
+                .zip(exact)
+                .map(|(noisy, exact)| noisy - exact)
+        });
+        // The prover's words are fresh, so this allows nine standard errors.
+        let measured = (errors.map(|error| error * error).sum::<f64>() / 1015.0).sqrt();
+        assert!((0.8..1.2).contains(&(measured / deviation)), "{measured}");
+
+        let mut other_coin = file;
+        *other_coin.last_mut().unwrap() = 2;
+        assert_eq!(
+            Proof::from_bytes(&other_coin).unwrap().verify(&samples),
+            Err(Error::False)
+        );
+    }
 }

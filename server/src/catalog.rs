@@ -165,6 +165,7 @@ impl Entry {
             notice: notice.into(),
             protocol: offer.protocol().to_string(),
             reveal: offer.reveal().to_string(),
+            noise: offer.noise().map(|noise| noise.deviation),
             input: describe_inputs(offer.plan()),
             classes: offer.plan().output.task.labels.len() as u32,
             task: offer.plan().output.task.to_string(),
@@ -186,7 +187,7 @@ impl Entry {
 
     /// The first call commits to the model, unless the cache has its commitment.
     pub(crate) fn prover(&self) -> Result<&Prover<Arc<Model>>, Refusal> {
-        let commit = || Prover::with_cache(self.service.model().clone(), self.cache.as_deref());
+        let commit = || Prover::with_cache(self.service.model(), self.cache.as_deref());
         let prover = self.prover.get_or_init(commit).as_ref();
         prover.map_err(|error| Refusal::Unprovable(error.clone()))
     }

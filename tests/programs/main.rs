@@ -22,6 +22,7 @@ mod invitations;
 mod lab;
 mod lanes;
 mod limits;
+mod noise;
 mod operating;
 #[cfg(target_os = "linux")]
 mod other_users;

@@ -36,6 +36,11 @@ fn print_text(model: &ModelInfo) -> Result<()> {
         model.reveal,
         DecimalBytes(model.bytes_per_query)
     ))?;
+    if let Some(deviation) = model.noise {
+        print(format_args!(
+            "  with Gaussian noise of {deviation} on its scores"
+        ))?;
+    }
     if !model.notice.is_empty() {
         print(format_args!("  {}", model.notice))?;
     }
@@ -66,6 +71,7 @@ fn to_json(model: &ModelInfo) -> serde_json::Value {
         "classes": model.classes,
         "protocol": model.protocol,
         "reveal": model.reveal,
+        "noise": model.noise,
         "bytes_per_query": model.bytes_per_query,
         "queries_left": model.queries_left,
         "tokenizer_bytes": (model.tokenizer_bytes > 0).then_some(model.tokenizer_bytes),

@@ -73,6 +73,7 @@ impl Verify {
                     revision: &[],
                     output: &plan.output,
                     reveal,
+                    noise: proof.noise().map(|noise| noise.deviation),
                     tokenizer: tokenizer.as_deref(),
                 };
                 print_answers(&evidence.origins, &answers, model, fingerprint, is_json)?;
@@ -89,6 +90,12 @@ impl Verify {
             note(
                 "anyone can prove things of some model; compare that fingerprint with the published one, or pass --expect",
             );
+        }
+        if let Some(noise) = proof.noise() {
+            note(format_args!(
+                "its answers have noise of {}; only the client that asked for this proof knows that the server did not choose it",
+                noise.deviation
+            ));
         }
         if plan.approximate {
             note(

@@ -55,6 +55,10 @@ pub(crate) fn read(
         "this model is approximate, so its private answers may differ from proved ones; it takes no --controls"
     );
     ensure!(
+        model.noise().is_none(),
+        "this server adds noise, so no private answer can be held to a proved one; it takes no --controls"
+    );
+    ensure!(
         options.fitting.new_tokens <= 1,
         "controls test only the first token, so they cannot be used with --generate"
     );

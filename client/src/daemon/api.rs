@@ -85,6 +85,7 @@ async fn status(State(pool): State<Arc<Pool>>) -> Response {
             "classes": model.labels().len(),
             "protocol": model.protocol().to_string(),
             "reveal": model.reveal().to_string(),
+            "noise": model.noise().map(|noise| noise.deviation),
         })
     };
     let body = json!({

@@ -98,6 +98,10 @@ impl Controls {
     pub(super) fn read(&self, model: &ServedModel, reading: &sample::Options) {
         let state = &mut *self.lock();
         if state.unused.is_some() {
+            if model.noise().is_some() {
+                state.problem =
+                    Some("the server now adds noise, so its answers go unchecked".into());
+            }
             return;
         }
         let read = controls::read(model, &self.paths, &model.reading(reading), &self.spent);
@@ -131,7 +135,10 @@ impl Controls {
     pub(super) fn mix(self: &Arc<Self>, jobs: &mut Vec<Job>, budget: Option<u64>) {
         (jobs.iter()).for_each(|job| self.withdraw(&job.model, &job.likeness, &job.values));
         // Only a first token is proved, and a server can tell the later ones.
-        let Some(first) = jobs.first().filter(|job| job.fitting.new_tokens <= 1) else {
+        let Some(first) = jobs
+            .first()
+            .filter(|job| job.fitting.new_tokens <= 1 && job.model.noise().is_none())
+        else {
             return;
         };
         let (model, fitting) = (first.model.clone(), first.fitting);

@@ -184,6 +184,7 @@ pub(crate) fn answerer(model: &ServedModel) -> Answerer<'_> {
         revision: &model.info().revision,
         output: &model.plan().output,
         reveal: model.reveal(),
+        noise: model.noise().map(|noise| noise.deviation),
         tokenizer: model.tokenizer(),
     }
 }

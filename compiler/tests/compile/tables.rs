@@ -140,6 +140,7 @@ fn both_protocols_give_the_bits_of_a_compiled_forest() {
                 protocol: Some(protocol),
                 reveal,
                 public_weights: false,
+                noise: None,
             };
             let service = Arc::new(Service::new(model.clone(), options).unwrap());
             let (hint, (near, far)) = (service.hint(), pair());

@@ -60,6 +60,7 @@ impl Client {
             reveal: terms.reveal,
             setup: &self.setup,
             secrets: &[],
+            noise: &[],
         };
         let colours = network.run(&mut Evaluating(tables), labels)?;
         Ok(Outputs {

@@ -2,6 +2,7 @@
 
 use garble_core::{Bundle, Number};
 use onn_model::{Parameters, Plan, Reveal, Sum, Tensor};
+use zeroize::Zeroizing;
 
 use super::linear::{Kernel, Totals};
 use super::side::Side;
@@ -17,6 +18,8 @@ pub struct Network<'a> {
     pub setup: &'a Setup,
     /// The garbler's weights. The evaluator has none.
     pub secrets: &'a [Parameters],
+    /// What the garbler adds to the last sums, if anything.
+    pub noise: &'a [i32],
 }
 
 /// One stage of a circuit, and the labels of the tensors before it.
@@ -98,6 +101,12 @@ impl Stage<'_> {
             let results = product::results(side, self, basis, product, zeros)?;
             totals.add_view(&product.result, &results);
         }
-        totals.finish(side, coefficients.map(|own| own.bias.as_slice()), finish)
+        let mut bias = coefficients.map(|own| Zeroizing::new(own.bias.clone()));
+        if let Some(bias) = &mut bias
+            && self.index == self.network.plan.ops.len()
+        {
+            (bias.iter_mut().zip(self.network.noise)).for_each(|(bias, noise)| *bias += noise);
+        }
+        totals.finish(side, bias.as_deref().map(Vec::as_slice), finish)
     }
 }

@@ -7,14 +7,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use garble_core::{Number, Offsets};
-use onn_model::{Model, Plan, Reveal, Tensor};
+use onn_model::{Model, Plan, Tensor};
 use onn_ot::{Channel, Sender};
 
 use super::network::Network;
 use super::side::Garbling;
 use super::{Setup, sample_transfers, transfers};
 use crate::garbled::inputs;
-use crate::protocol::ServerSide;
+use crate::protocol::{Release, ServerSide};
 use crate::{Error, wire};
 
 pub struct Server {
@@ -54,13 +54,15 @@ impl Server {
     fn garble(
         &self,
         model: &Model,
-        reveal: Reveal,
+        release: &Release,
         channel: &mut dyn Channel,
         circuit: &Garbled,
     ) -> Result<Vec<u8>, Error> {
+        let noise = release.draw().unwrap_or_default();
         let network = Network {
             plan: model.plan(),
-            reveal,
+            reveal: release.reveal,
+            noise: &noise,
             setup: &self.setup,
             secrets: &model.weights().stages,
         };
@@ -78,12 +80,12 @@ impl ServerSide for Server {
     fn send_ahead(
         &mut self,
         model: &Model,
-        reveal: Reveal,
+        release: &Release,
         channel: &mut dyn Channel,
         _: &mut Sender,
     ) -> Result<(), Error> {
         let mut circuit = Garbled::fresh(model.plan());
-        circuit.decoding = Some(self.garble(model, reveal, channel, &circuit)?);
+        circuit.decoding = Some(self.garble(model, release, channel, &circuit)?);
         self.ahead.push_back(circuit);
         wire::send(channel, Vec::new())
     }
@@ -91,7 +93,7 @@ impl ServerSide for Server {
     fn serve(
         &mut self,
         model: &Model,
-        reveal: Reveal,
+        release: &Release,
         channel: &mut dyn Channel,
         ot: &mut Sender,
         shares: Vec<u32>,
@@ -118,7 +120,7 @@ impl ServerSide for Server {
             }
             let decoding = match circuit.decoding.take() {
                 Some(decoding) => decoding,
-                None => self.garble(model, reveal, channel, &circuit)?,
+                None => self.garble(model, release, channel, &circuit)?,
             };
             wire::send(channel, decoding)?;
         }

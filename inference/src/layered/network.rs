@@ -6,6 +6,7 @@
 use garble_core::chain::Side;
 use onn_model::{Coefficients, Plan, Product, Sum, Term, Zeros};
 use onn_ot::Channel;
+use zeroize::Zeroizing;
 
 use super::activate::{Ahead, activate};
 use super::conveyor::Conveyor;
@@ -30,6 +31,11 @@ pub trait Role {
 
     /// Those of a sum, which only the server has.
     fn coefficients(&self, _stage: usize) -> Option<&Coefficients> {
+        None
+    }
+
+    /// Fresh noise for one sample's sums, which only the server adds.
+    fn noise(&self, _stage: usize) -> Option<Zeroizing<Vec<i32>>> {
         None
     }
 
@@ -180,6 +186,10 @@ impl Shares for Batch<'_, '_> {
             )?;
         }
         for (sample, totals) in shares.chunks_exact_mut(sum.shape.size()).enumerate() {
+            let noise = self.role.noise(self.stage).unwrap_or_default();
+            for (total, noise) in totals.iter_mut().zip(noise.iter()) {
+                *total = total.wrapping_add(noise.cast_unsigned() << 1);
+            }
             for term in &sum.public_terms {
                 let values = term.map.apply(self.of_sample(term.input, sample));
                 for (total, value) in totals.iter_mut().zip(values) {

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use garble_core::chain::Side;
-use onn_model::{Coefficients, Model, Reveal};
+use onn_model::{Coefficients, Model};
 use onn_ot::{Channel, Sender};
+use zeroize::Zeroizing;
 
 use super::network::{self, Role};
 use super::product::RingParty;
 use super::schedule::Schedule;
 use super::transfers::Transfers;
 use super::{Setup, ending, linear};
-use crate::protocol::{Prepared, ServerSide};
+use crate::protocol::{Prepared, Release, ServerSide};
 use crate::{Error, pipeline, wire};
 
 /// What the server prepares once for a model.
@@ -60,7 +61,7 @@ impl ServerSide for Session {
     fn send_ahead(
         &mut self,
         _: &Model,
-        _: Reveal,
+        _: &Release,
         channel: &mut dyn Channel,
         ot: &mut Sender,
     ) -> Result<(), Error> {
@@ -70,24 +71,32 @@ impl ServerSide for Session {
     fn serve(
         &mut self,
         model: &Model,
-        reveal: Reveal,
+        release: &Release,
         channel: &mut dyn Channel,
         ot: &mut Sender,
         shares: Vec<u32>,
     ) -> Result<(), Error> {
         let (server, plan) = (self.server.as_ref(), model.plan());
         let (schedule, images) = (&server.schedule, shares.len() / plan.sample_size());
-        let (works, owner) = (schedule.works(images), Owner { server, model });
+        let (works, owner) = (
+            schedule.works(images),
+            Owner {
+                server,
+                model,
+                release,
+            },
+        );
         let (mut conveyor, ahead) =
             (self.transfers).start(schedule, &works, images, ot, channel)?;
         let logits = network::run(&owner, &mut conveyor, ahead, plan, schedule, &works, shares)?;
-        ending::answer(&mut conveyor, &logits, &plan.output, reveal)
+        ending::answer(&mut conveyor, &logits, &plan.output, release.reveal)
     }
 }
 
 struct Owner<'a> {
     server: &'a Server,
     model: &'a Model,
+    release: &'a Release,
 }
 
 impl Role for Owner<'_> {
@@ -119,6 +128,10 @@ impl Role for Owner<'_> {
 
     fn coefficients(&self, stage: usize) -> Option<&Coefficients> {
         self.model.weights().stages[stage].coefficients()
+    }
+
+    fn noise(&self, stage: usize) -> Option<Zeroizing<Vec<i32>>> {
+        (stage == self.model.plan().ops.len()).then(|| self.release.draw())?
     }
 
     fn table(&self, stage: usize) -> &[u32] {

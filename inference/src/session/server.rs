@@ -119,14 +119,14 @@ impl<C: Channel> ServerSession<C> {
 
     fn serve_with(&mut self, request: Request, shares: Vec<u32>) -> Result<(), Error> {
         let model = &self.service.model;
-        let reveal = self.service.offer().reveal();
+        let release = &self.service.release;
         guarded(&mut self.failed, || match request.0 {
             Ask::Classify { .. } => {
-                (self.side).serve(model, reveal, &mut self.channel, &mut self.ot, shares)
+                (self.side).serve(model, release, &mut self.channel, &mut self.ot, shares)
             }
             Ask::FetchAhead => {
                 wire::send(&mut self.channel, vec![1])?;
-                (self.side).send_ahead(model, reveal, &mut self.channel, &mut self.ot)
+                (self.side).send_ahead(model, release, &mut self.channel, &mut self.ot)
             }
         })
     }

@@ -353,13 +353,15 @@ pub fn costs_what_is_counted(model: &Model, protocol: Protocol, sample: Vec<u8>)
         traffic(&client) - before
     };
     let counted = service.offer().cost().bytes as f64;
-    // Either of these may start the session's silent transfers.
-    let measured = query().min(query()) as f64;
+    // Silent transfers are made in bursts, whose bytes the count spreads over the queries.
+    let measured = [query(), query(), query()].map(|bytes| bytes as f64);
+    let least = measured.into_iter().fold(f64::MAX, f64::min);
+    let mean = measured.into_iter().sum::<f64>() / 3.0;
     // Each direction makes transfers 128 at a time, and 128 more for its check.
-    let slack = 1300.0;
+    let slack = 0.02 * least + 1300.0;
     assert!(
-        (counted - measured).abs() < 0.02 * measured + slack,
-        "{protocol}: counted {counted}, measured {measured}"
+        (least - slack..mean.min(1.1 * least) + slack).contains(&counted),
+        "{protocol}: counted {counted}, measured {measured:?}"
     );
 }
 

@@ -309,6 +309,7 @@ fn offer_of(plan: Plan, protocol: Protocol, public_weights: bool) -> Result<(), 
         protocol: Some(protocol),
         reveal: Reveal::Label,
         public_weights,
+        noise: None,
     };
     Service::new(Model::new(plan, weights)?, options).map(drop)
 }

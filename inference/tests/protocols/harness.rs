@@ -49,6 +49,7 @@ pub fn service(
             protocol: Some(protocol),
             reveal,
             public_weights,
+            noise: None,
         },
     )
     .unwrap()

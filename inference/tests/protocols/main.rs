@@ -4,6 +4,7 @@ mod agreement;
 mod cheating;
 mod harness;
 mod large;
+mod noise;
 mod products;
 mod rows;
 mod text;

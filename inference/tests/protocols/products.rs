@@ -310,6 +310,7 @@ fn a_circuit_of_too_many_products_is_counted_and_refused_without_making_it() {
         protocol: Some(Protocol::Circuit),
         reveal: Reveal::Label,
         public_weights: false,
+        noise: None,
     };
     let refusal = Service::new(model, options).map(drop);
     assert!(matches!(refusal, Err(Error::CircuitTooLarge { .. })));

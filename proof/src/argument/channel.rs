@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use merlin::Transcript;
 
 use super::Field;
+use crate::file::whole_chunks;
 use crate::{Error, Result};
 
 /// A point or an element.
@@ -18,6 +19,20 @@ pub struct Messages {
     pub items: Vec<Item>,
 }
 
+impl Messages {
+    /// Each claim has eight bytes, little-endian.
+    pub fn from_bytes(claims: &[u8], items: &[u8]) -> Result<Self> {
+        let claims = whole_chunks(claims)?
+            .iter()
+            .copied()
+            .map(i64::from_le_bytes);
+        Ok(Self {
+            claims: claims.collect(),
+            items: whole_chunks(items)?.to_vec(),
+        })
+    }
+}
+
 /// Each message enters the transcript as it is written or read, so no challenge can miss one.
 pub struct Channel<'a> {
     transcript: Transcript,
@@ -29,10 +44,10 @@ pub struct Channel<'a> {
 
 impl<'a> Channel<'a> {
     /// The verifier's, if there are `messages` to read. The `statement` is all that is known beforehand.
-    pub fn new(statement: &[&[u8]], messages: Option<&'a Messages>) -> Self {
+    pub fn new(statement: &[impl AsRef<[u8]>], messages: Option<&'a Messages>) -> Self {
         let mut transcript = Transcript::new(b"onn proof v1");
         for part in statement {
-            transcript.append_message(b"statement", part);
+            transcript.append_message(b"statement", part.as_ref());
         }
         Self {
             transcript,

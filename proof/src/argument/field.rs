@@ -22,7 +22,7 @@ pub struct Field([u64; 4]);
 
 impl DefaultIsZeroes for Field {}
 
-/// A sum of small multiples of elements, reduced once. The multipliers must add up to less than 2^63.
+/// A sum of small multiples of elements, reduced once. The multipliers must add up to at most 2^63.
 #[derive(Clone, Copy, Default)]
 pub struct Wide([u128; 4]);
 
@@ -83,7 +83,7 @@ impl Field {
         bytemuck::cast(plain.0.map(u64::to_le_bytes))
     }
 
-    /// Its multiple by an integer whose magnitude is below 2^63.
+    /// Its multiple by an integer.
     #[inline]
     pub fn times(self, multiplier: i64) -> Self {
         let mut wide = Wide::default();

@@ -5,13 +5,14 @@
 
 mod channel;
 mod field;
-pub mod fractions;
+mod fractions;
 mod matrix;
 mod opening;
 pub mod pedersen;
 mod secret;
 mod session;
 pub mod sumcheck;
+pub mod tags;
 pub mod vector;
 mod weighting;
 

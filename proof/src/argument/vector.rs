@@ -32,6 +32,14 @@ pub fn scaled(vector: &[Field], factor: Field) -> Vec<Field> {
     generate(vector.len(), |index| vector[index] * factor)
 }
 
+/// Of elements that are not zero.
+pub fn inverses(elements: &[Field]) -> Vec<Field> {
+    elements
+        .par_chunks(8 * GRAIN)
+        .flat_map_iter(Field::inverses)
+        .collect()
+}
+
 /// Adds `term(index)` to each total.
 pub fn add_each(totals: &mut [Field], term: impl Fn(usize) -> Field + Send + Sync) {
     let totals = totals.par_iter_mut().enumerate().with_min_len(GRAIN);

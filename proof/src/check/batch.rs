@@ -58,8 +58,9 @@ impl<'a, 's> Batch<'a, 's> {
         }
     }
 
-    /// `claimed` has the last node's values for each sample, if they are shown.
-    pub fn check(mut self, claimed: &[Vec<i64>]) -> Result<()> {
+    /// `claimed` has the last node's values for each sample, if they are shown. Any noise on each
+    /// sample's logits is left with its `weights_of_noise`.
+    pub fn check(mut self, claimed: &[Vec<i64>], weights_of_noise: &mut [Field]) -> Result<()> {
         let program = self.program;
         if !claimed.is_empty() {
             self.check_claims(claimed);
@@ -83,7 +84,7 @@ impl<'a, 's> Batch<'a, 's> {
                 Step::Linear(linear) => self.pass_back(linear, &weights),
                 Step::Gadget(gadget) => {
                     self.add_output(index, gadget, weights)?;
-                    self.check_digits(index, gadget)?;
+                    self.check_digits(index, gadget, weights_of_noise)?;
                 }
             }
         }
@@ -185,7 +186,12 @@ impl<'a, 's> Batch<'a, 's> {
     }
 
     /// Requires that a gadget's digits add up to its input, at the powers of a challenge.
-    fn check_digits(&mut self, node: usize, gadget: &Gadget) -> Result<()> {
+    fn check_digits(
+        &mut self,
+        node: usize,
+        gadget: &Gadget,
+        weights_of_noise: &mut [Field],
+    ) -> Result<()> {
         let size = self.program.nodes[node].size;
         let base = self.session.challenge();
         let powers = Weighting::powers(base, size);
@@ -196,7 +202,14 @@ impl<'a, 's> Batch<'a, 's> {
             .collect();
         self.add_columns(&parts, -factor, &powers)?;
         match gadget.source {
-            Source::Sum(stage) => self.add_sum(stage, factor, base),
+            Source::Sum(stage) => {
+                if stage == self.program.plan.ops.len() {
+                    for (weights, &share) in weights_of_noise.chunks_mut(size).zip(&self.shares) {
+                        powers.add_to(weights, factor * share);
+                    }
+                }
+                self.add_sum(stage, factor, base)
+            }
             Source::Node(input) => {
                 powers.add_to(self.weights_of(input), factor);
                 Ok(())

@@ -3,22 +3,17 @@
 //! Random weights turn a row and its table's number into one element, its *tag*. The inverses of the
 //! digits' tags must add up to those of the rows', each times a committed count.
 
-use std::cmp::Reverse;
-
 use rayon::prelude::*;
 
 use super::Columns;
 use crate::Result;
-use crate::argument::vector::{GRAIN, generate, scaled};
+use crate::argument::tags::{self, Tags, tag};
+use crate::argument::vector::{generate, inverses, scaled};
 use crate::argument::{
-    Constraint, Field, Grid, Matrix, Secret, Session, Weighting, Wide, bits_for, fractions,
-    pedersen, sumcheck,
+    Constraint, Field, Grid, Matrix, Secret, Session, Weighting, bits_for, pedersen, sumcheck,
 };
 use crate::parameters::Parameters;
 use crate::program::{Program, Row, Table};
-
-/// The inverses are summed in segments of about so many, which bounds their memory.
-pub const SEGMENT: usize = 1 << 21;
 
 /// One digit of a gadget, for all its values and samples.
 struct LookUps<'a> {
@@ -58,10 +53,8 @@ pub fn check(
         table: session.challenge(),
         cells: Row::<()>::default().map(|()| session.challenge()),
     };
-    let mut total = Secret::default();
-    for (segment, length) in segments(&all) {
-        total = total + sum_of_inverses(session, &tagging, &segment, length)?;
-    }
+    let looked_up = all.iter().map(|one| one.tags(&tagging)).collect();
+    let mut total = tags::sum_of_inverses(session, looked_up, tagging.shift)?;
 
     // The prover sums a secret table's rows, and both sides know the inverses of the others.
     let mut weights_of_counts = Vec::new();
@@ -92,20 +85,13 @@ pub fn check(
         .iter()
         .flat_map(|rows| &weights_of_counts[rows.clone()]);
     let tags: Vec<_> = tags.copied().collect();
-    let inverses = tags
-        .par_chunks(8 * GRAIN)
-        .flat_map_iter(|tags| scaled(&Field::inverses(tags), weight));
-    for (row, inverse) in public_tables
-        .into_iter()
-        .flatten()
-        .zip(inverses.collect::<Vec<_>>())
-    {
+    let rows = public_tables.into_iter().flatten();
+    for (row, inverse) in rows.zip(scaled(&inverses(&tags), weight)) {
         weights_of_counts[row] = inverse;
     }
     session.add_each(counts, &weights_of_counts)
 }
 
-/// Those with the widest rows come first, so that few leaves are padding.
 fn look_ups<'a>(program: &Program, columns: &Columns<'a>) -> Vec<LookUps<'a>> {
     let mut all = Vec::new();
     for (node, gadget) in program.gadgets() {
@@ -115,7 +101,6 @@ fn look_ups<'a>(program: &Program, columns: &Columns<'a>) -> Vec<LookUps<'a>> {
             cells: digit.columns.map(|column| Some(columns[node][column?])),
         }));
     }
-    all.sort_by_key(|one| Reverse(one.alignment()));
     all
 }
 
@@ -147,65 +132,6 @@ fn count(tables: &[Table], all: &[LookUps]) -> Vec<u32> {
         .enumerate()
         .flat_map_iter(of_table)
         .collect()
-}
-
-/// Look-ups that are summed together, each with the place of its first leaf.
-type Segment<'a> = Vec<(usize, &'a LookUps<'a>)>;
-
-/// Each with its number of leaves, which is even.
-fn segments<'a>(all: &'a [LookUps]) -> Vec<(Segment<'a>, usize)> {
-    let mut segments: Vec<(Segment, usize)> = Vec::new();
-    for one in all {
-        if segments
-            .last()
-            .is_none_or(|(_, length)| length + one.grid.length > SEGMENT)
-        {
-            segments.push(Default::default());
-        }
-        let (segment, length) = segments.last_mut().expect("one was pushed");
-        let start = length.next_multiple_of(one.alignment());
-        segment.push((start, one));
-        *length = (start + one.grid.length).next_multiple_of(2);
-    }
-    segments
-}
-
-/// The sum of the inverses of the tags in a `segment` of so many leaves.
-fn sum_of_inverses(
-    session: &mut Session,
-    tagging: &Tagging,
-    segment: &Segment,
-    length: usize,
-) -> Result<Secret> {
-    let mut leaves = Vec::new();
-    if session.channel.is_prover() {
-        leaves.reserve_exact(length);
-        for &(start, one) in segment {
-            leaves.resize(start, tagging.shift);
-            one.add_tags(tagging, &mut leaves);
-        }
-        leaves.resize(length, tagging.shift);
-    }
-    let fractions::Reduced {
-        sum,
-        weighting,
-        leaves,
-    } = fractions::sum_of_inverses(session, leaves, length)?;
-
-    let weight = session.equate(Constraint::Step, leaves);
-    session.add(weight * tagging.shift * weighting.total(length));
-    let mut padding = length;
-    for &(start, one) in segment {
-        let all_of_them = weighting.total(start + one.grid.length) - weighting.total(start);
-        session.add(weight * all_of_them * tagging.of_table(one.table));
-        let matrices: Vec<_> = one
-            .weighted_cells(tagging)
-            .map(|(own, matrix)| (own * weight, matrix))
-            .collect();
-        session.add_weighted(&matrices, &weighting, start)?;
-        padding -= one.grid.length;
-    }
-    Ok(sum - tagging.shift.inverse().times(padding as i64))
 }
 
 /// The sum of `count / tag` over the rows of a secret table, and the weights that this leaves on its counts.
@@ -250,28 +176,15 @@ fn sum_secret_table(
 }
 
 impl<'a> LookUps<'a> {
-    /// From a multiple of this on, the leaves' weights are a product of a row's and a column's.
-    fn alignment(&self) -> usize {
-        self.grid.width.next_power_of_two()
-    }
-
-    fn weighted_cells(&self, tagging: &Tagging) -> impl Iterator<Item = (Field, Matrix<'a, u16>)> {
-        (tagging.cells.cells().into_iter().zip(self.cells.cells()))
-            .filter_map(|(weight, cell)| Some((weight, cell?)))
-    }
-
-    fn add_tags(&self, tagging: &Tagging, leaves: &mut Vec<Field>) {
-        let constant = tagging.shift + tagging.of_table(self.table);
-        let cells: Vec<_> = self.weighted_cells(tagging).collect();
-        let indices = (0..self.grid.length).into_par_iter().with_min_len(GRAIN);
-        leaves.par_extend(indices.map(|index| {
-            tag(
-                constant,
-                cells
-                    .iter()
-                    .map(|(weight, matrix)| (*weight, matrix.values[index])),
-            )
-        }));
+    fn tags(&self, tagging: &Tagging) -> Tags<'a> {
+        let cells = tagging.cells.cells().into_iter().zip(self.cells.cells());
+        Tags {
+            constant: tagging.shift + tagging.of_table(self.table),
+            cells: cells
+                .filter_map(|(weight, cell)| Some((weight, cell?)))
+                .collect(),
+            public: Vec::new(),
+        }
     }
 }
 
@@ -293,12 +206,4 @@ impl Tagging {
             tag(constant, self.cells.cells().into_iter().zip(cells))
         })
     }
-}
-
-#[inline]
-fn tag(constant: Field, cells: impl Iterator<Item = (Field, u16)>) -> Field {
-    let mut sum = Wide::default();
-    sum.add(constant, 1);
-    cells.for_each(|(weight, cell)| sum.add(weight, cell.into()));
-    sum.reduce()
 }

@@ -11,10 +11,10 @@ use onn_model::{Model, Output, Reveal};
 
 use self::accuracy::Counts;
 use self::batch::Batch;
-pub use self::look_ups::SEGMENT;
 use crate::argument::{Grid, Matrix, Session};
 use crate::parameters::Parameters;
 use crate::program::{Program, Witness, read_answer};
+use crate::sampling::noise::Added;
 use crate::{Proven, Question, Result, Sample, Tally};
 
 /// A batch has as many samples as keep its gadgets within so many values. That bounds its memory.
@@ -55,7 +55,8 @@ pub fn samples(
     program: &Program,
     parameters: &Parameters,
     model: Option<&Model>,
-    mut samples: &[Sample],
+    samples: &[Sample],
+    noise: &mut Added,
 ) -> Result<Claims> {
     let values: usize = program
         .gadgets()
@@ -82,11 +83,16 @@ pub fn samples(
 
     let mut answers = Vec::new();
     let mut counts = Counts::default();
-    while !samples.is_empty() {
-        let own;
-        (own, samples) = samples.split_at(1 << samples.len().min(largest_batch).ilog2());
+    let logits = program.plan.output.sum.shape.size();
+    let mut batch = 0..0;
+    while batch.end < samples.len() {
+        let size = 1 << (samples.len() - batch.end).min(largest_batch).ilog2();
+        batch = batch.end..batch.end + size;
+        let own = &samples[batch.clone()];
+        let noisy = batch.start * logits..batch.end * logits;
+        let own_noise = noise.values.get(noisy.clone()).unwrap_or_default();
         let witness = model
-            .map(|model| Witness::new(program, model, own, &session.cheat))
+            .map(|model| Witness::new(program, model, own, own_noise, &session.cheat))
             .unwrap_or_default();
         let columns = commit(session, program, &witness, own.len(), row_width)?;
         let claimed = match program.question {
@@ -97,7 +103,8 @@ pub fn samples(
             }
         };
         look_ups::check(session, program, parameters, &columns, row_width)?;
-        Batch::new(session, program, parameters, own, &witness, &columns).check(&claimed)?;
+        Batch::new(session, program, parameters, own, &witness, &columns)
+            .check(&claimed, noise.weights.get_mut(noisy).unwrap_or_default())?;
         answers.extend(claimed);
     }
     Ok(match program.question {

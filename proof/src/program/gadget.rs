@@ -10,7 +10,7 @@ use super::{Program, Row, Step, Table};
 const DIGIT_BITS: u32 = 10;
 
 /// What a gadget reads.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Source {
     Node(usize),
     /// The sum of this stage.

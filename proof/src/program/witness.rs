@@ -21,10 +21,21 @@ pub struct Witness {
 }
 
 impl Witness {
-    pub fn new(program: &Program, model: &Model, samples: &[Sample], cheat: &Cheat) -> Self {
+    /// `noise` is empty, or has a value for each logit of each sample.
+    pub fn new(
+        program: &Program,
+        model: &Model,
+        samples: &[Sample],
+        noise: &[i64],
+        cheat: &Cheat,
+    ) -> Self {
         let last_reads = program.last_reads();
-        let of_sample = |sample| Self::of_sample(program, &last_reads, model, sample, cheat);
-        let mut each: Vec<_> = samples.par_iter().map(of_sample).collect();
+        let logits = noise.len() / samples.len();
+        let of_sample = |(index, sample)| {
+            let noise = &noise[index * logits..][..logits];
+            Self::of_sample(program, &last_reads, model, sample, noise, cheat)
+        };
+        let mut each: Vec<_> = samples.par_iter().enumerate().map(of_sample).collect();
         if each.len() == 1 {
             return each.remove(0);
         }
@@ -63,6 +74,7 @@ impl Witness {
         last_reads: &[Vec<usize>],
         model: &Model,
         sample: &Sample,
+        noise: &[i64],
         cheat: &Cheat,
     ) -> Self {
         let mut values: Vec<Vec<i64>> = Vec::new();
@@ -97,6 +109,12 @@ impl Witness {
                             ))
                         }
                     };
+                    if gadget.source == Source::Sum(program.plan.ops.len()) {
+                        input
+                            .iter_mut()
+                            .zip(noise)
+                            .for_each(|(sum, noise)| *sum += noise);
+                    }
                     cheat.alter_input(index, &mut input);
                     columns[index] = gadget.fill(&input, &program.tables.all, model);
                     cheat.alter_columns(index, &mut columns[index]);

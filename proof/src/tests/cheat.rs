@@ -14,6 +14,8 @@ pub struct Cheat {
     pub input: Change<i64>,
     /// Of a node's columns, before later nodes read them.
     pub columns: Change<Vec<u16>>,
+    /// The one by which a sampler picks its values.
+    pub word: Option<u64>,
     pub claims: Option<fn(&mut [i64])>,
     /// Of the combined kernel and source of each term.
     pub term: Option<fn(&mut Pair)>,
@@ -35,6 +37,10 @@ impl Cheat {
         } else {
             bits
         }
+    }
+
+    pub fn word(&self, word: u64) -> u64 {
+        self.word.unwrap_or(word)
     }
 
     pub fn alter_input(&self, node: usize, input: &mut [i64]) {

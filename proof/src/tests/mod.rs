@@ -364,3 +364,30 @@ fn a_better_score() {
         Constraint::Claims,
     );
 }
+
+#[test]
+fn noise_of_the_servers_own_choice() {
+    let prover = Prover::new(model(|_| {})).unwrap();
+    let noise = onn_model::Noise::new(&prover.model, 4.0).unwrap();
+    let samples = [sample()];
+    let verdict = |cheat: &Cheat, waived: &[Constraint]| {
+        let cheat = Cheat {
+            waived: waived.to_vec(),
+            ..cheat.clone()
+        };
+        let pledged = prover.pledge(Reveal::Scores, noise, &samples).unwrap();
+        pledged
+            .prove_with([0; 32], cheat.clone())
+            .unwrap()
+            .verify_with(&samples, cheat)
+    };
+    let picked = Cheat {
+        word: Some(0),
+        ..Cheat::default()
+    };
+    let left_out = with_input(SCORES, LOGITS, |sums| sums.fill(99));
+    for (cheat, constraint) in [(picked, Constraint::Rows), (left_out, Constraint::Digits)] {
+        assert_eq!(verdict(&cheat, &[]), Err(Error::False));
+        assert!(verdict(&cheat, &[constraint]).is_ok());
+    }
+}

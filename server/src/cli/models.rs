@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::DecimalBytes;
 use onn_console::{Answerer, CacheOption, printable};
 use onn_inference::{Protocol, Service};
-use onn_model::{Model, Reveal, UnknownReveal};
+use onn_model::{Model, Reveal};
 
 use super::compile_options::CompileOptions;
 use super::{embedded, start_up};
@@ -28,7 +28,11 @@ pub(super) struct Models {
     /// What a client learns: label, confidence, top:K or scores; with a NAME, of that model alone
     /// [default: label]
     #[arg(long, value_name = "[NAME=]FORM", value_delimiter = ',')]
-    reveal: Vec<RevealChoice>,
+    reveal: Vec<Choice<Reveal>>,
+    /// Add Gaussian noise of this standard deviation to the scores, in their own units, before anything
+    /// is revealed; with a NAME, to that model's alone
+    #[arg(long, value_name = "[NAME=]SIGMA", value_delimiter = ',')]
+    noise: Vec<Choice<f64>>,
     /// Give the weights to every client, for much smaller circuits
     #[arg(long)]
     public_weights: bool,
@@ -50,23 +54,48 @@ enum ProtocolChoice {
     Layered,
 }
 
+/// The value of an option, for one model or for several.
 #[derive(Clone)]
-struct RevealChoice {
+struct Choice<T> {
     /// None for every model that no other choice names.
     model: Option<String>,
-    form: Reveal,
+    value: T,
 }
 
-impl FromStr for RevealChoice {
-    type Err = UnknownReveal;
+impl<T: FromStr> FromStr for Choice<T> {
+    type Err = T::Err;
 
-    fn from_str(text: &str) -> Result<Self, UnknownReveal> {
-        let (model, form) = match text.rsplit_once('=') {
-            Some((model, form)) => (Some(model.trim().into()), form),
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        let (model, value) = match text.rsplit_once('=') {
+            Some((model, value)) => (Some(model.trim().into()), value),
             None => (None, text),
         };
-        let form = form.trim().parse()?;
-        Ok(Self { model, form })
+        let value = value.trim().parse()?;
+        Ok(Self { model, value })
+    }
+}
+
+impl<T: Copy> Choice<T> {
+    fn check(choices: &[Self], option: &str, sources: &[Source]) -> Result<()> {
+        for (index, choice) in choices.iter().enumerate() {
+            if let Some(name) = &choice.model {
+                let is_served = sources.iter().any(|source| source.name == *name);
+                ensure!(
+                    is_served,
+                    "{option} names {name:?}, and no --model has that name"
+                );
+            }
+            let is_new = choices[..index]
+                .iter()
+                .all(|other| other.model != choice.model);
+            ensure!(is_new, "{option} is given twice for the same models");
+        }
+        Ok(())
+    }
+
+    fn of_model(choices: &[Self], name: &str) -> Option<T> {
+        let choice_for = |model| (choices.iter()).find(|choice| choice.model.as_deref() == model);
+        Some(choice_for(Some(name)).or(choice_for(None))?.value)
     }
 }
 
@@ -126,31 +155,9 @@ impl Models {
             uncompiled == 1 || self.calibration.is_none(),
             "--calibration applies to an .onnx model, and no --model is one"
         );
-        for (index, choice) in self.reveal.iter().enumerate() {
-            if let Some(name) = &choice.model {
-                let is_served = sources.iter().any(|source| source.name == *name);
-                ensure!(
-                    is_served,
-                    "--reveal names {name:?}, and no --model has that name"
-                );
-            }
-            ensure!(
-                self.reveal[..index]
-                    .iter()
-                    .all(|other| other.model != choice.model),
-                "--reveal is given twice for the same models"
-            );
-        }
+        Choice::check(&self.reveal, "--reveal", &sources)?;
+        Choice::check(&self.noise, "--noise", &sources)?;
         Ok(sources)
-    }
-
-    fn reveal(&self, name: &str) -> Option<Reveal> {
-        let choice_for = |model| {
-            self.reveal
-                .iter()
-                .find(|choice| choice.model.as_deref() == model)
-        };
-        Some(choice_for(Some(name)).or(choice_for(None))?.form)
     }
 
     pub(super) fn load(&self, source: &mut Source, state: &State) -> Result<Entry> {
@@ -162,11 +169,11 @@ impl Models {
                 ProtocolChoice::Circuit => Some(Protocol::Circuit),
                 ProtocolChoice::Layered => Some(Protocol::Layered),
             },
-            reveal: self
-                .reveal(&source.name)
+            reveal: Choice::of_model(&self.reveal, &source.name)
                 .or(embedded.map(|model| model.reveal))
                 .unwrap_or_default(),
             public_weights: self.public_weights,
+            noise: Choice::of_model(&self.noise, &source.name),
         };
         let model = self.model(&source.path, state)?;
         // Every client would refuse a tokenizer that does not load.
@@ -251,6 +258,7 @@ pub(super) fn describe(entry: &Entry) -> String {
         revision: &info.revision,
         output: &offer.plan().output,
         reveal: offer.reveal(),
+        noise: info.noise,
         tokenizer: None,
     };
     let mut lines = vec![

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use onn_ot::Channel;
+use onn_ot::{Channel, Closed};
 use onn_proof::{Question, Sample, limits};
 use onn_proto::MAX_PAYLOAD;
 
@@ -24,15 +24,15 @@ impl Session<'_> {
         let (caller, shared) = (&self.peer.caller, &self.peer.shared);
         let count =
             <[u8; 4]>::try_from(&channel.receive()?[..]).map_or(0, u32::from_le_bytes) as usize;
-        let limit = limits::disclosed_samples(offer.plan());
+        let limit = limits::disclosed_samples(offer.plan(), offer.noise().is_some());
         if !(1..=limit).contains(&count) {
             return Err(
                 Refusal::Oversized(format!("a disclosure holds 1 to {limit} samples")).into(),
             );
         }
         caller.afford(count)?;
-        let memory =
-            limits::memory_to_prove(offer.plan(), count).min(shared.catalog.memory_limit() / 2);
+        let memory = limits::memory_to_prove(offer.plan(), offer.noise().is_some(), count)
+            .min(shared.catalog.memory_limit() / 2);
         let _memory = self.queue(count, memory, channel)?;
         let samples = receive_samples(channel, count, offer.plan().sample_size())?;
 
@@ -44,24 +44,30 @@ impl Session<'_> {
         self.peer.check()?;
         caller.charge(count)?;
         caller.unpaid_calls.refund(2);
-        let proof = prover
-            .prove(question, &samples)
-            .map_err(Refusal::Unprovable)?
-            .to_bytes();
-
-        channel.enter(Phase::Working {
-            bytes: proof.len() as u64,
-        });
-        channel.send((proof.len() as u32).to_le_bytes().into())?;
-        proof
-            .chunks(MAX_PAYLOAD)
-            .try_for_each(|chunk| channel.send(chunk.into()))?;
+        let proof = match offer.noise() {
+            None => prover.prove(question, &samples),
+            Some(noise) => {
+                let pledged = (prover.pledge(offer.reveal(), noise, &samples))
+                    .map_err(Refusal::Unprovable)?;
+                send_file(channel, pledged.message())?;
+                let coin = channel.receive()?[..].try_into();
+                pledged.prove(coin.map_err(|_| Refusal::Malformed("a coin has 32 bytes".into()))?)
+            }
+        };
+        send_file(channel, &proof.map_err(Refusal::Unprovable)?.to_bytes())?;
         self.answered = count;
         shared
             .metrics
             .count_answers(&self.entry.info.name, count, start.elapsed());
         Ok(())
     }
+}
+
+fn send_file(channel: &mut GrpcChannel, file: &[u8]) -> Result<(), Closed> {
+    let bytes = file.len() as u64;
+    channel.enter(Phase::Working { bytes });
+    channel.send((bytes as u32).to_le_bytes().into())?;
+    (file.chunks(MAX_PAYLOAD)).try_for_each(|chunk| channel.send(chunk.into()))
 }
 
 fn receive_samples(

@@ -52,6 +52,7 @@ function showStatus(status) {
     ["Reads", model?.input],
     ["Answers with", model?.task],
     ["Tells you", model && (REVEALS[model.reveal] ?? model.reveal)],
+    ["Noise on its scores", model?.noise],
     ["Protocol", model?.protocol],
     ["Queries prepared", model ? status.circuits_ahead : null],
     ["Queries left", status.queries_left === null ? null : formatCount(status.queries_left)],

@@ -233,7 +233,7 @@ fn a_hint_of_very_many_channels_is_packed_until_a_client_can_hold_it() {
         public_seed: [0; 32],
         hint_digest: [0; 32],
     });
-    let offer = Offer::from_bytes(&Offer::encode(plan, Reveal::Label, setup)).unwrap();
+    let offer = Offer::from_bytes(&Offer::encode(plan, Reveal::Label, None, setup)).unwrap();
     let cost = offer.cost();
     assert!((500_000_000..=1_000_000_000).contains(&cost.hint_bytes));
     assert!(cost.client_memory < cost.hint_bytes + 200_000_000);

@@ -56,6 +56,7 @@ impl Evaluate {
             revision: &model.revision(),
             output,
             reveal,
+            noise: None,
             tokenizer: tokenizer.as_deref(),
         };
 

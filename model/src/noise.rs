@@ -1,0 +1,179 @@
+//! Gaussian noise on the last sums, before anything of them is revealed.
+
+use std::ops::Range;
+
+use minicbor::{Decode, Encode};
+use rand::Rng;
+
+use crate::{Distribution, Head, Model, Output, Plan};
+
+/// A deviation of more steps than this is split, so that no table is long.
+const WIDEST: f64 = 256.0;
+/// It is split into a fine part of this deviation, and a coarse one in multiples of [`COARSE_STEP`].
+///
+/// The fine part spans two coarse steps, and the coarse part at least three. Their sum is then a discrete
+/// Gaussian to within 2^-70 (Micciancio and Walter, 2017), so it hides a sum's lowest bits too.
+const FINE: f64 = 128.0;
+const COARSE_STEP: i64 = 64;
+/// The most runs of values that differ in their step. Each has tables of its own.
+const RUNS: usize = 64;
+
+/// The public terms of a server's noise.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub struct Noise {
+    /// Its standard deviation: in logits or probabilities, whichever the scores are, or in each value's own unit.
+    #[n(0)]
+    pub deviation: f64,
+    /// The width of the last sums with it, which may be more than the model's own.
+    #[n(1)]
+    pub sum_bits: u32,
+}
+
+/// Why a model cannot have some noise.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says what its variant means")]
+pub enum UnfitNoise {
+    #[error("noise below {0:.2e} is finer than the model's scores, and would hide nothing")]
+    TooFine(f64),
+    #[error("that much noise does not fit the model's last sums; give less")]
+    TooLarge,
+    #[error("noise suits at most {RUNS} values that differ in their step")]
+    ManySteps,
+}
+
+/// The draws that add up to a model's noise.
+#[derive(Debug)]
+pub struct Addends {
+    /// The number of the model's logits.
+    pub logits: usize,
+    /// Each is drawn apart from the others.
+    pub all: Vec<Addend>,
+}
+
+/// A multiple of one sample for each of some logits.
+#[derive(Debug)]
+pub struct Addend {
+    /// Those that it is added to.
+    pub logits: Range<usize>,
+    /// Of the samples.
+    pub distribution: Distribution,
+    /// The multiple.
+    pub factor: i64,
+}
+
+impl Noise {
+    /// That of this `deviation`, in the narrowest sums that hold it and all that the `model` can give.
+    ///
+    /// # Errors
+    ///
+    /// If it is too fine or too large for the model.
+    pub fn new(model: &Model, deviation: f64) -> Result<Self, UnfitNoise> {
+        let (plan, sum) = (model.plan(), &model.plan().output.sum);
+        let reach = i128::from(Addends::new(&plan.output, deviation)?.reach());
+        let coefficients = model.weights().stages[plan.ops.len()].coefficients();
+        let bounds = coefficients
+            .expect("the output is a sum")
+            .bounds(sum, &plan.tensors());
+        let half_range = (reach - bounds.start()).max(bounds.end() + reach + 1);
+        let sum_bits = sum
+            .bits
+            .max(half_range.unsigned_abs().next_power_of_two().ilog2() + 1);
+        let noise = Self {
+            deviation,
+            sum_bits,
+        };
+        noise.widen(plan)?;
+        Ok(noise)
+    }
+
+    /// The `plan` as it is run with this noise.
+    ///
+    /// # Errors
+    ///
+    /// If the noise does not suit it.
+    pub fn widen(self, plan: &Plan) -> Result<Plan, UnfitNoise> {
+        deviations_in_steps(&plan.output, self.deviation)?;
+        let mut wide = plan.clone();
+        wide.output.sum.bits = self.sum_bits;
+        let fits = self.sum_bits >= plan.output.sum.bits && wide.output.sum.is_within_limits();
+        fits.then_some(wide).ok_or(UnfitNoise::TooLarge)
+    }
+}
+
+impl Addends {
+    /// For noise of that `deviation` on an `output`.
+    ///
+    /// # Errors
+    ///
+    /// If it does not suit that.
+    pub fn new(output: &Output, deviation: f64) -> Result<Self, UnfitNoise> {
+        let mut all = Vec::new();
+        for (logits, mut steps) in deviations_in_steps(output, deviation)? {
+            let mut add = |deviation, factor| {
+                let distribution =
+                    Distribution::gaussian(deviation).expect("it is from 1 to the widest");
+                all.push(Addend {
+                    logits: logits.clone(),
+                    distribution,
+                    factor,
+                });
+            };
+            let mut factor = 1;
+            while steps > WIDEST {
+                add(FINE, factor);
+                steps = (steps * steps - FINE * FINE).sqrt() / COARSE_STEP as f64;
+                factor *= COARSE_STEP;
+            }
+            add(steps, factor);
+        }
+        Ok(Self {
+            logits: output.sum.shape.size(),
+            all,
+        })
+    }
+
+    /// The noise for each sum of one answer.
+    pub fn draw(&self, rng: &mut impl Rng) -> Vec<i32> {
+        let mut noise = vec![0; self.logits];
+        for addend in &self.all {
+            for own in &mut noise[addend.logits.clone()] {
+                *own += (addend.factor * addend.distribution.sample(rng.next_u64())) as i32;
+            }
+        }
+        noise
+    }
+
+    /// The most that a sum can change by.
+    fn reach(&self) -> i64 {
+        let of_addend = |addend: &Addend| {
+            let values = addend.distribution.range();
+            addend.factor * (-values.start()).max(*values.end())
+        };
+        let runs = self.all.chunk_by(|one, next| one.logits == next.logits);
+        runs.map(|run| run.iter().map(of_addend).sum())
+            .fold(0, i64::max)
+    }
+}
+
+/// Each run of logits that has one unit, with the `deviation` in units of their sums.
+fn deviations_in_steps(
+    output: &Output,
+    deviation: f64,
+) -> Result<Vec<(Range<usize>, f64)>, UnfitNoise> {
+    let units = match &output.task.head {
+        Head::Values(scales) => scales.iter().map(|scale| scale.step).collect(),
+        _ => vec![1.0; output.sum.shape.size()],
+    };
+    let mut runs: Vec<(Range<usize>, f64)> = Vec::new();
+    for run in units.chunk_by(|one, next| one == next) {
+        let step = run[0] * f64::from(-output.fraction_bits).exp2();
+        let start = runs.last().map_or(0, |(logits, _)| logits.end);
+        match deviation / step {
+            _ if runs.len() == RUNS => return Err(UnfitNoise::ManySteps),
+            steps if steps > f64::from(i32::MAX) => return Err(UnfitNoise::TooLarge),
+            steps @ 1.0.. => runs.push((start..start + run.len(), steps)),
+            _ => return Err(UnfitNoise::TooFine(step)),
+        }
+    }
+    Ok(runs)
+}

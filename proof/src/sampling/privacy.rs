@@ -1,0 +1,47 @@
+//! The differential privacy that discrete Gaussian noise gives (Canonne, Kamath and Steinke, 2020).
+
+use super::{Distribution, InvalidDistribution};
+
+/// An (ε, δ) guarantee.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Guarantee {
+    /// One person changes the odds of any result by at most `e` to this power,
+    pub epsilon: f64,
+    /// but for this chance. It includes the table's distance from the exact distribution.
+    pub delta: f64,
+}
+
+/// For so many `samples` of [`Distribution::gaussian`], added to values that one person moves by at most
+/// `sensitivity` in Euclidean norm. The exact distribution would have the given `delta`, from above 0 to below 1.
+///
+/// # Errors
+///
+/// If there is no such distribution.
+pub fn of_gaussian(
+    deviation: f64,
+    samples: usize,
+    sensitivity: f64,
+    delta: f64,
+) -> Result<Guarantee, InvalidDistribution> {
+    let distance = samples as f64 * Distribution::gaussian(deviation)?.distance();
+    let concentration = (sensitivity / deviation).powi(2) / 2.0;
+    // Every Rényi order above 1 gives a valid ε. The least is where this slope is zero.
+    let slope = |order: f64| concentration + (order.ln() + delta.ln()) / (order - 1.0).powi(2);
+    let mut low = 1.0;
+    let mut high = delta.recip();
+    for _ in 0..200 {
+        let middle = f64::sqrt(low * high);
+        if slope(middle) < 0.0 {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    let epsilon =
+        concentration * high + (1.0 - high.recip()).ln() - (high.ln() + delta.ln()) / (high - 1.0);
+    let epsilon = epsilon.max(0.0);
+    Ok(Guarantee {
+        epsilon,
+        delta: delta + (1.0 + epsilon.exp()) * distance,
+    })
+}

@@ -1,0 +1,80 @@
+//! `--noise`, as a lab sees it.
+
+use serde_json::Value;
+
+use crate::harness::{PROTOCOLS, Site};
+use crate::proofs::fingerprint;
+
+/// How far the scores of two answers are apart, at most.
+fn distance(one: &Value, other: &Value) -> f64 {
+    let scores = |answer: &Value| {
+        Vec::from_iter(
+            answer["scores"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|score| score.as_f64().unwrap()),
+        )
+    };
+    (scores(one).into_iter().zip(scores(other)))
+        .fold(0.0, |most, (one, other)| most.max((one - other).abs()))
+}
+
+#[test]
+fn clients_are_told_of_noise_and_a_disclosure_proves_it() {
+    let site = Site::new();
+    let expect = format!("--expect {}", fingerprint(&site, "digits"));
+    let input = format!("--input digit.png --json {expect}");
+    let exact = site
+        .owner("evaluate digits --input digit.png --json")
+        .answers()
+        .remove(0);
+    for protocol in PROTOCOLS {
+        let server = site.serve(&format!(
+            "--model digits,breast-cancer --protocol {protocol} --noise digits=0.25"
+        ));
+        assert!(server.banner.contains("reveals scores with noise of 0.25"));
+        let listed = site.client(&server, "models --json").records();
+        assert_eq!(
+            [&listed[0]["noise"], &listed[1]["noise"]],
+            [&Value::from(0.25), &Value::Null]
+        );
+
+        let private = site.client(&server, &input).answers().remove(0);
+        let disclosed = site
+            .client(&server, &format!("disclose {input} -o proof"))
+            .answers();
+        for answer in [&private, &disclosed[0]] {
+            assert!((0.001..2.0).contains(&distance(answer, &exact)), "{answer}");
+            assert_eq!(answer["noise"], 0.25);
+        }
+        let verified = site.bare_client(&format!("verify proof {input}"));
+        assert!(verified.stderr.contains("only the client that asked"));
+        assert_eq!(verified.answers(), disclosed);
+        site.client(&server, &format!("{input} --controls chest.dcm"))
+            .fails_with("takes no --controls");
+    }
+}
+
+#[test]
+fn a_journal_keeps_answers_with_other_noise_apart() {
+    let site = Site::new();
+    let mut address = "127.0.0.1:0".to_owned();
+    for (noise, is_resumed) in [
+        ("", false),
+        ("--noise 1", false),
+        ("--noise 1", true),
+        ("--noise 2", false),
+    ] {
+        let server = site.serve_on(
+            &address,
+            &format!("--model digits --protocol layered {noise}"),
+        );
+        address.clone_from(&server.address);
+        let answer = site
+            .client(&server, "--input digit.png --json --resume journal")
+            .answers()
+            .remove(0);
+        assert_eq!(answer["resumed"] == true, is_resumed, "{noise}");
+    }
+}
