@@ -11,7 +11,7 @@ use super::network::Role;
 use super::product::RingParty;
 use super::{Client, Schedule, Server};
 use crate::Error;
-use crate::protocol::{ClientSide, Prepared, Scheme, Terms};
+use crate::protocol::{ClientSide, Prepared, Release, Scheme, Terms};
 
 /// What a client adds to one value of one sum.
 #[derive(Clone, Copy)]
@@ -67,7 +67,17 @@ fn query(model: &Model, pixels: &[u8], reveal: Reveal, shift: Shift) -> (Answer,
             let mut ot = greeting.finish(parameters.extension(), &mut far).unwrap();
             let shares = vec![0; pixels.len()];
             let mut session = Arc::new(server).start_server();
-            (session.serve(model, reveal, &mut far, &mut ot, shares)).unwrap();
+            (session.serve(
+                model,
+                &Release {
+                    reveal,
+                    noise: None,
+                },
+                &mut far,
+                &mut ot,
+                shares,
+            ))
+            .unwrap();
             far.bytes_sent()
         });
         let greeting = Receiver::greet(&mut near).unwrap();
