@@ -92,7 +92,7 @@ pub enum Error {
     OtherProof,
     /// The server saw the coin for its noise, and then gave no proof. Asking again gives it a second draw.
     #[error(
-        "the server drew its noise and then gave no proof ({0}); if you ask again, it has had a choice of two draws"
+        "the server drew its noise and then gave no valid proof ({0}); if you ask again, it has had a choice of two draws"
     )]
     WithheldDraw(Box<Error>),
     /// More samples than this were to be disclosed at once. Nothing was sent.

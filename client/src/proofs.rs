@@ -65,17 +65,28 @@ impl Client {
             let file = exchange.receive_file()?;
             Ok((exchange, file))
         })?;
-        let proof = match model.noise() {
-            None => Proof::from_bytes(&first_file)?,
-            Some(_) => exchange.flip(&first_file)?,
-        };
+        if model.noise().is_none() {
+            return self.check_proof(model, samples, Proof::from_bytes(&first_file)?);
+        }
+        let proof = exchange.flip(&first_file);
+        (proof.and_then(|proof| self.check_proof(model, samples, proof)))
+            .map_err(|error| Error::WithheldDraw(error.into()))
+    }
+
+    fn check_proof(
+        &self,
+        model: &ServedModel,
+        samples: &[Sample],
+        proof: Proof,
+    ) -> Result<Disclosure, Error> {
+        let question = Question::Answers(model.reveal());
         self.check_fingerprint(model, proof.commitment().fingerprint())?;
         if (proof.commitment().plan(), proof.question(), proof.noise())
             != (&model.committed_plan, question, model.noise())
         {
             return Err(Error::OtherProof);
         }
-        match proof.verify(samples)? {
+        match proof.verify_noisy(samples, model.noise().map(|noise| noise.deviation))? {
             Proven::Answers(answers) => Ok(Disclosure { proof, answers }),
             Proven::Accuracy(_) => Err(Error::OtherProof),
         }
@@ -182,8 +193,8 @@ impl Exchange {
     /// its noise could hang up for a second draw.
     fn flip(&mut self, pledge: &[u8]) -> Result<Proof, Error> {
         let coin: [u8; 32] = rand::random();
-        let file = self.send(&coin).and_then(|()| self.receive_file());
-        let proof = Proof::from_bytes(&file.map_err(|error| Error::WithheldDraw(error.into()))?)?;
+        self.send(&coin)?;
+        let proof = Proof::from_bytes(&self.receive_file()?)?;
         proof
             .follows(pledge, &coin)
             .then_some(proof)

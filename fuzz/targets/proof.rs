@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use onn_fuzz::{model, seed_corpus};
-use onn_model::{Model, Plan, Reveal};
+use onn_model::{Model, Noise, Plan, Reveal};
 use onn_proof::{Proof, Proven, Prover, Question, Sample};
 
 static PROVERS: LazyLock<Vec<(Model, Prover<Model>)>> = LazyLock::new(|| {
@@ -24,6 +24,11 @@ fn samples(plan: &Plan) -> [Sample; 1] {
 
 fn proof(seed: u64) -> Vec<u8> {
     let (model, prover) = &PROVERS[seed as usize];
+    if let (0, Ok(noise)) = (seed % 6, Noise::new(model, 1.0)) {
+        let samples = samples(model.plan());
+        let pledged = prover.pledge(Reveal::Label, noise, &samples).unwrap();
+        return pledged.prove([0; 32]).unwrap().to_bytes();
+    }
     let forms = [Reveal::Confidence, Reveal::Top(2), Reveal::Scores].map(Question::Answers);
     let asked = forms
         .get(seed as usize % 4)
@@ -44,14 +49,15 @@ fn check(file: &[u8]) {
     };
     assert_eq!(proof.to_bytes(), file);
     let samples = samples(proof.commitment().plan());
-    let Ok(proven) = proof.verify(&samples) else {
+    let Ok(proven) = proof.verify_noisy(&samples, proof.noise().map(|noise| noise.deviation))
+    else {
         return;
     };
     let fingerprint = proof.commitment().fingerprint();
     let (model, _) = (PROVERS.iter())
         .find(|(_, prover)| prover.commitment().fingerprint() == fingerprint)
         .expect("a changed model has no proof");
-    if let Question::Answers(reveal) = proof.question() {
+    if let (Question::Answers(reveal), None) = (proof.question(), proof.noise()) {
         let answer = model
             .plan()
             .output

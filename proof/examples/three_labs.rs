@@ -18,7 +18,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     let noise = Distribution::gaussian(DEVIATION)?;
     let mut total = 0;
     for (lab, count) in COUNTS.into_iter().enumerate() {
-        let round = Round::new("cases in March", &LABS, lab, noise.clone(), 1)?;
+        let round = Round::new(
+            &format!("cases of {} in March", LABS[lab]),
+            &LABS,
+            lab,
+            noise.clone(),
+            1,
+        )?;
         let published = publish(&round.publishing(0..=MOST_CASES)?, lab, count)?;
         println!(
             "{} publishes {published}, and both others accept its proof",

@@ -46,6 +46,12 @@ pub enum Error {
     OtherCount { proved: usize, given: usize },
     #[error("the proof is of other samples or labels, or of these in another order")]
     OtherSamples,
+    #[error(
+        "the proof's answers have noise of {0}, which its prover may have chosen unless you asked for the proof yourself; to accept that, pass --noise {0}"
+    )]
+    OtherNoise(f64),
+    #[error("the proof's answers have no noise; leave out --noise")]
+    NoNoise,
     #[error("the proof does not hold")]
     False,
 }

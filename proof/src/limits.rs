@@ -30,11 +30,16 @@ pub fn disclosed_samples(plan: &Plan, has_noise: bool) -> usize {
 pub fn memory_to_prove(plan: &Plan, has_noise: bool, samples: usize) -> u64 {
     const FOR_A_LOOK_UP_IN_A_SEGMENT: usize = 160;
     const FOR_A_VALUE: usize = 48;
+    const FOR_NOISE_ON_A_LOGIT: usize = 400;
+    let noise =
+        usize::from(has_noise) * FOR_NOISE_ON_A_LOGIT * plan.output.sum.shape.size() * samples;
     let each = values(plan, has_noise);
     let batch = (each * samples).min(BATCH_VALUES).max(each);
     let held_samples = samples * plan.sample_size() * (size_of::<u16>() + size_of::<u32>());
-    (FOR_A_LOOK_UP_IN_A_SEGMENT * (3 * batch).min(SEGMENT) + FOR_A_VALUE * batch + held_samples)
-        as u64
+    (FOR_A_LOOK_UP_IN_A_SEGMENT * (3 * batch).min(SEGMENT)
+        + FOR_A_VALUE * batch
+        + held_samples
+        + noise) as u64
 }
 
 /// This comes before anything is allocated for a `plan`.

@@ -225,8 +225,22 @@ impl Proof {
     ///
     /// # Errors
     ///
-    /// If the proof is of other samples, or does not hold.
+    /// If the proof is of other samples, has noise, or does not hold.
     pub fn verify(&self, samples: &[Sample]) -> Result<Proven> {
+        self.verify_noisy(samples, None)
+    }
+
+    /// The same for answers with noise of that `deviation`. Unless the proof [follows](Proof::follows) your
+    /// own coin, its prover may have chosen the noise, within about twelve deviations.
+    ///
+    /// # Errors
+    ///
+    /// If the proof is of other samples or other noise, or does not hold.
+    pub fn verify_noisy(&self, samples: &[Sample], deviation: Option<f64>) -> Result<Proven> {
+        let own = self.noise().map(|noise| noise.deviation);
+        if own != deviation {
+            return Err(own.map_or(Error::NoNoise, Error::OtherNoise));
+        }
         self.verify_with(samples, Cheat::default())
     }
 

@@ -352,7 +352,8 @@ fn noise_is_proved_with_the_clients_coin() {
         let file = pledged.prove([1; 32]).unwrap().to_bytes();
         let proof = Proof::from_bytes(&file).unwrap();
         assert!(proof.noise() == Some(noise) && proof.follows(&pledge, &[1; 32]));
-        let Ok(Proven::Answers(answers)) = proof.verify(&samples) else {
+        assert_eq!(proof.verify(&samples), Err(Error::OtherNoise(deviation)));
+        let Ok(Proven::Answers(answers)) = proof.verify_noisy(&samples, Some(deviation)) else {
             panic!("it does not hold")
         };
         let errors = answers.iter().zip(&samples).flat_map(|(answer, sample)| {
@@ -371,7 +372,9 @@ fn noise_is_proved_with_the_clients_coin() {
         let mut other_coin = file;
         *other_coin.last_mut().unwrap() = 2;
         assert_eq!(
-            Proof::from_bytes(&other_coin).unwrap().verify(&samples),
+            Proof::from_bytes(&other_coin)
+                .unwrap()
+                .verify_noisy(&samples, Some(deviation)),
             Err(Error::False)
         );
     }

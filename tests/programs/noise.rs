@@ -48,7 +48,9 @@ fn clients_are_told_of_noise_and_a_disclosure_proves_it() {
             assert!((0.001..2.0).contains(&distance(answer, &exact)), "{answer}");
             assert_eq!(answer["noise"], 0.25);
         }
-        let verified = site.bare_client(&format!("verify proof {input}"));
+        site.bare_client(&format!("verify proof {input}"))
+            .fails_with("pass --noise 0.25");
+        let verified = site.bare_client(&format!("verify proof {input} --noise 0.25"));
         assert!(verified.stderr.contains("only the client that asked"));
         assert_eq!(verified.answers(), disclosed);
         site.client(&server, &format!("{input} --controls chest.dcm"))

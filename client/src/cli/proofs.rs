@@ -28,6 +28,9 @@ pub(super) struct Verify {
     /// The samples that it is about, in the prover's order
     #[arg(long, visible_alias = "image", required = true, num_args = 1.., value_name = "PATH")]
     input: Vec<PathBuf>,
+    /// Accept answers with this noise, which the prover may have chosen unless you asked for the proof
+    #[arg(long, value_name = "SIGMA")]
+    noise: Option<f64>,
     #[command(flatten)]
     truth: TruthOptions,
 }
@@ -64,7 +67,9 @@ impl Verify {
         let evidence = Evidence::read(plan, proof.question(), &self.input, options, &self.truth)?;
 
         match (
-            proof.verify(&evidence.samples).with_context(name)?,
+            proof
+                .verify_noisy(&evidence.samples, self.noise)
+                .with_context(name)?,
             proof.question(),
         ) {
             (Proven::Answers(answers), Question::Answers(reveal)) => {

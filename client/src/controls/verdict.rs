@@ -16,6 +16,8 @@ pub(crate) struct Verdict {
     pub(crate) matched: usize,
     pub(crate) mismatched: usize,
     pub(crate) unproved: usize,
+    /// A decoy is one trial, since a server can cheat on whole batches. These are its other controls.
+    pub(crate) in_decoys: usize,
     /// The first few that did not match.
     names: Vec<String>,
     /// Why the last proof is missing.
@@ -89,7 +91,7 @@ impl fmt::Display for Verdict {
         if self.has_failed() {
             return f.write_str("Do not rely on its other answers, and do not tell its operator which controls failed.");
         }
-        let share = 1.0 - CHANCE.powf((all as f64).recip());
+        let share = 1.0 - CHANCE.powf((all.saturating_sub(self.in_decoys).max(1) as f64).recip());
         write!(
             f,
             "Had the server changed its answers to {}% or more of samples like these, it would have been caught 19 times in 20. \

@@ -67,6 +67,7 @@ struct State {
     last_group: Option<Instant>,
     pauses: VecDeque<Duration>,
     verdict: Verdict,
+    has_met_noise: bool,
     /// Why the controls cannot be read.
     problem: Option<String>,
 }
@@ -98,9 +99,11 @@ impl Controls {
     pub(super) fn read(&self, model: &ServedModel, reading: &sample::Options) {
         let state = &mut *self.lock();
         if state.unused.is_some() {
-            if model.noise().is_some() {
-                state.problem =
-                    Some("the server now adds noise, so its answers go unchecked".into());
+            if model.noise().is_some() && !std::mem::replace(&mut state.has_met_noise, true) {
+                state
+                    .verdict
+                    .add_unproved(1, &"the server now adds noise, which no control can check");
+                state.tell();
             }
             return;
         }
@@ -115,10 +118,15 @@ impl Controls {
             .collect();
     }
 
-    /// Fails if they could not be read, or if any has failed.
+    /// Fails if they could not be read, or if any has failed or lacks its proof.
     pub(super) fn check(&self) -> Result<()> {
         let state = self.lock();
         ensure!(!state.verdict.has_failed(), "{}", state.verdict);
+        let waiting = state.answered.len() + state.proving;
+        ensure!(
+            waiting == 0,
+            "{waiting} controls were answered and have not been proved"
+        );
         state
             .problem
             .clone()
@@ -159,6 +167,7 @@ impl Controls {
             }
         } else if left >= jobs.len() && rand::random_bool(self.rate) {
             let decoy = controls.take(jobs.len()).collect();
+            state.verdict.in_decoys += jobs.len() - 1;
             state.decoys.push((Instant::now() + pause, decoy));
         }
     }
@@ -220,13 +229,7 @@ impl Controls {
                 Ok(checked) => state.verdict.add(checked),
                 Err(error) => state.verdict.add_unproved(count, &error),
             }
-            let level = if state.verdict.has_failed() {
-                "error: "
-            } else {
-                ""
-            };
-            let line = format!("{level}{}", state.verdict);
-            aside(move || note(line));
+            state.tell();
         }
     }
 
@@ -271,6 +274,16 @@ impl Controls {
 }
 
 impl State {
+    fn tell(&self) {
+        let level = if self.verdict.has_failed() {
+            "error: "
+        } else {
+            ""
+        };
+        let line = format!("{level}{}", self.verdict);
+        aside(move || note(line));
+    }
+
     /// Notes that a group has come, and draws a pause like those between the last few.
     fn note_group(&mut self) -> Duration {
         let now = Instant::now();
@@ -280,7 +293,9 @@ impl State {
             self.pauses.pop_front();
         }
         let pause = self.pauses.iter().choose(&mut rand::rng());
-        pause.copied().unwrap_or_default()
+        // The server has seen those pauses, and would know one that came again.
+        let factor = rand::random_range(-1.0..1.0f64).exp2();
+        pause.copied().unwrap_or_default().mul_f64(factor)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The differential privacy that discrete Gaussian noise gives (Canonne, Kamath and Steinke, 2020).
 
-use super::{Distribution, InvalidDistribution};
+use super::round::require;
+use super::{Distribution, Failure};
 
 /// An (ε, δ) guarantee.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,18 +13,28 @@ pub struct Guarantee {
 }
 
 /// For so many `samples` of [`Distribution::gaussian`], added to values that one person moves by at most
-/// `sensitivity` in Euclidean norm. The exact distribution would have the given `delta`, from above 0 to below 1.
+/// `sensitivity` in Euclidean norm. The exact distribution would have the given `delta`.
 ///
 /// # Errors
 ///
-/// If there is no such distribution.
+/// If there is no such distribution, or `delta` or the `sensitivity` is out of range.
 pub fn of_gaussian(
     deviation: f64,
     samples: usize,
     sensitivity: f64,
     delta: f64,
-) -> Result<Guarantee, InvalidDistribution> {
-    let distance = samples as f64 * Distribution::gaussian(deviation)?.distance();
+) -> Result<Guarantee, Failure> {
+    require(
+        (1e-100..1.0).contains(&delta),
+        "delta must be from 1e-100 to below 1",
+    )?;
+    require(
+        (0.0..1e100).contains(&sensitivity),
+        "a sensitivity must be a number that is not negative",
+    )?;
+    let table = Distribution::gaussian(deviation)
+        .map_err(|_| Failure::Invalid("the deviation is out of range"))?;
+    let distance = samples as f64 * table.distance();
     let concentration = (sensitivity / deviation).powi(2) / 2.0;
     // Every Rényi order above 1 gives a valid ε. The least is where this slope is zero.
     let slope = |order: f64| concentration + (order.ln() + delta.ln()) / (order - 1.0).powi(2);

@@ -208,3 +208,16 @@ fn a_proof_that_is_replayed_cut_or_withheld_fails() {
     );
     assert_eq!(blamed(west.verify(&openings, None)), south(Fault::Withheld));
 }
+
+#[test]
+fn no_guarantee_is_given_for_terms_that_have_none() {
+    for (sensitivity, delta) in [
+        (1.0, 0.0),
+        (1.0, 1.0),
+        (1.0, f64::NAN),
+        (f64::INFINITY, 1e-9),
+        (-1.0, 1e-9),
+    ] {
+        assert!(privacy::of_gaussian(5.0, 1, sensitivity, delta).is_err());
+    }
+}
