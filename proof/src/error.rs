@@ -47,9 +47,11 @@ pub enum Error {
     #[error("the proof is of other samples or labels, or of these in another order")]
     OtherSamples,
     #[error(
-        "the proof's answers have noise of {0}, which its prover may have chosen unless you asked for the proof yourself; to accept that, pass --noise {0}"
+        "the proof's answers have noise of {0}, by which its prover may have moved each score twelve times as far; if the owner has published a deviation, pass that as --noise"
     )]
-    OtherNoise(f64),
+    Noisy(f64),
+    #[error("the proof's answers have noise of {own}, and not {expected}")]
+    OtherNoise { own: f64, expected: f64 },
     #[error("the proof's answers have no noise; leave out --noise")]
     NoNoise,
     #[error("the proof does not hold")]

@@ -237,11 +237,14 @@ impl Proof {
     ///
     /// If the proof is of other samples or other noise, or does not hold.
     pub fn verify_noisy(&self, samples: &[Sample], deviation: Option<f64>) -> Result<Proven> {
-        let own = self.noise().map(|noise| noise.deviation);
-        if own != deviation {
-            return Err(own.map_or(Error::NoNoise, Error::OtherNoise));
+        match (self.noise().map(|noise| noise.deviation), deviation) {
+            (Some(own), None) => Err(Error::Noisy(own)),
+            (None, Some(_)) => Err(Error::NoNoise),
+            (Some(own), Some(expected)) if own != expected => {
+                Err(Error::OtherNoise { own, expected })
+            }
+            _ => self.verify_with(samples, Cheat::default()),
         }
-        self.verify_with(samples, Cheat::default())
     }
 
     pub(crate) fn verify_with(&self, samples: &[Sample], cheat: Cheat) -> Result<Proven> {

@@ -352,7 +352,7 @@ fn noise_is_proved_with_the_clients_coin() {
         let file = pledged.prove([1; 32]).unwrap().to_bytes();
         let proof = Proof::from_bytes(&file).unwrap();
         assert!(proof.noise() == Some(noise) && proof.follows(&pledge, &[1; 32]));
-        assert_eq!(proof.verify(&samples), Err(Error::OtherNoise(deviation)));
+        assert_eq!(proof.verify(&samples), Err(Error::Noisy(deviation)));
         let Ok(Proven::Answers(answers)) = proof.verify_noisy(&samples, Some(deviation)) else {
             panic!("it does not hold")
         };

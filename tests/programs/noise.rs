@@ -49,7 +49,9 @@ fn clients_are_told_of_noise_and_a_disclosure_proves_it() {
             assert_eq!(answer["noise"], 0.25);
         }
         site.bare_client(&format!("verify proof {input}"))
-            .fails_with("pass --noise 0.25");
+            .fails_with("pass that as --noise");
+        site.bare_client(&format!("verify proof {input} --noise 0.1"))
+            .fails_with("noise of 0.25, and not 0.1");
         let verified = site.bare_client(&format!("verify proof {input} --noise 0.25"));
         assert!(verified.stderr.contains("only the client that asked"));
         assert_eq!(verified.answers(), disclosed);

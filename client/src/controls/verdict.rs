@@ -16,8 +16,13 @@ pub(crate) struct Verdict {
     pub(crate) matched: usize,
     pub(crate) mismatched: usize,
     pub(crate) unproved: usize,
-    /// A decoy is one trial, since a server can cheat on whole batches. These are its other controls.
-    pub(crate) in_decoys: usize,
+    /// The largest group that got a decoy or nothing. A server can cheat on whole groups, so this many
+    /// controls count as one trial.
+    pub(crate) largest_bare_group: usize,
+    /// Samples that went without their controls, because of the budget that the server stated.
+    pub(crate) past_budget: usize,
+    /// No control can check an answer with noise.
+    pub(crate) has_met_noise: bool,
     /// The first few that did not match.
     names: Vec<String>,
     /// Why the last proof is missing.
@@ -26,7 +31,17 @@ pub(crate) struct Verdict {
 
 impl Verdict {
     pub(crate) fn has_failed(&self) -> bool {
-        self.mismatched + self.unproved > 0
+        self.mismatched + self.unproved > 0 || self.has_met_noise
+    }
+
+    /// Which samples it says nothing about, if there are any.
+    pub(crate) fn gap(&self) -> Option<String> {
+        (self.past_budget > 0).then(|| {
+            format!(
+                "{} samples had no controls, since the server stated too small a budget; their answers are unchecked",
+                self.past_budget
+            )
+        })
     }
 
     pub(super) fn add_mismatch(&mut self, control: &Origin) {
@@ -58,6 +73,9 @@ impl Verdict {
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let all = self.matched + self.mismatched + self.unproved;
+        if self.has_met_noise {
+            f.write_str("The server has added noise, which no control can check. ")?;
+        }
         if all == 0 {
             return f.write_str(
                 "no control has been checked, so nothing shows yet which model answers",
@@ -91,12 +109,53 @@ impl fmt::Display for Verdict {
         if self.has_failed() {
             return f.write_str("Do not rely on its other answers, and do not tell its operator which controls failed.");
         }
-        let share = 1.0 - CHANCE.powf((all.saturating_sub(self.in_decoys).max(1) as f64).recip());
+        if let Some(gap) = self.gap() {
+            write!(f, "But {gap}. ")?;
+        }
+        let trials = all as f64 / self.largest_bare_group.max(1) as f64;
+        let share = 1.0 - CHANCE.powf(trials.recip());
         write!(
             f,
             "Had the server changed its answers to {}% or more of samples like these, it would have been caught 19 times in 20. \
              This shows nothing about samples that are unlike the controls, nor that the model is right.",
             (1000.0 * share).ceil() / 10.0
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn matched(matched: usize) -> Verdict {
+        Verdict {
+            matched,
+            ..Verdict::default()
+        }
+    }
+
+    #[test]
+    fn groups_without_controls_weaken_the_claim() {
+        assert!(matched(190).to_string().contains(" 1.6% or more"));
+        let verdict = Verdict {
+            largest_bare_group: 19,
+            ..matched(190)
+        };
+        assert!(verdict.to_string().contains(" 25.9% or more"), "{verdict}");
+    }
+
+    #[test]
+    fn what_no_control_covers_is_said() {
+        let short = Verdict {
+            past_budget: 7,
+            ..matched(300)
+        };
+        assert!(short.to_string().contains("But 7 samples had no controls"));
+        let noisy = Verdict {
+            has_met_noise: true,
+            ..matched(7)
+        };
+        assert!(noisy.has_failed());
+        assert!(noisy.to_string().contains("check. 7 of 7 controls matched"));
     }
 }

@@ -67,7 +67,6 @@ struct State {
     last_group: Option<Instant>,
     pauses: VecDeque<Duration>,
     verdict: Verdict,
-    has_met_noise: bool,
     /// Why the controls cannot be read.
     problem: Option<String>,
 }
@@ -98,13 +97,10 @@ impl Controls {
     /// Reads them, unless that has been done. The fingerprint fixes the model's inputs, so once is enough.
     pub(super) fn read(&self, model: &ServedModel, reading: &sample::Options) {
         let state = &mut *self.lock();
+        if model.noise().is_some() && !std::mem::replace(&mut state.verdict.has_met_noise, true) {
+            state.tell();
+        }
         if state.unused.is_some() {
-            if model.noise().is_some() && !std::mem::replace(&mut state.has_met_noise, true) {
-                state
-                    .verdict
-                    .add_unproved(1, &"the server now adds noise, which no control can check");
-                state.tell();
-            }
             return;
         }
         let read = controls::read(model, &self.paths, &model.reading(reading), &self.spent);
@@ -156,18 +152,27 @@ impl Controls {
         // Each takes a query, and another for its proof.
         let owed = jobs.len() + 2 * state.disclosable.len().saturating_sub(unused.len());
         let affordable = budget.map_or(usize::MAX, |left| (left as usize).saturating_sub(owed) / 2);
+        let share = self.rate * jobs.len() as f64;
+        let wanted = if share >= 1.0 {
+            share.ceil() as usize
+        } else {
+            let largest = &mut state.verdict.largest_bare_group;
+            *largest = jobs.len().max(*largest);
+            jobs.len()
+        };
+        if affordable < wanted.min(unused.len()) {
+            state.verdict.past_budget += jobs.len();
+        }
         let left = unused.len().min(affordable);
         let controls =
             std::iter::from_fn(|| Some(self.job(unused.pop()?, &model, fitting))).take(left);
 
-        let share = self.rate * jobs.len() as f64;
         if share >= 1.0 {
             for control in controls.take((share + rand::random::<f64>()) as usize) {
                 jobs.insert(rand::random_range(0..=jobs.len()), control);
             }
         } else if left >= jobs.len() && rand::random_bool(self.rate) {
             let decoy = controls.take(jobs.len()).collect();
-            state.verdict.in_decoys += jobs.len() - 1;
             state.decoys.push((Instant::now() + pause, decoy));
         }
     }
@@ -264,7 +269,7 @@ impl Controls {
             "left": left,
             "failed": state.verdict.has_failed(),
             "verdict": state.verdict.to_string(),
-            "problem": state.problem.clone().or((left == Some(0)).then(used_up)),
+            "problem": state.problem.clone().or(state.verdict.gap()).or((left == Some(0)).then(used_up)),
         })
     }
 
