@@ -353,14 +353,17 @@ pub fn costs_what_is_counted(model: &Model, protocol: Protocol, sample: Vec<u8>)
         traffic(&client) - before
     };
     let counted = service.offer().cost().bytes as f64;
-    // Silent transfers are made in bursts, whose bytes the count spreads over the queries.
     let measured = [query(), query(), query()].map(|bytes| bytes as f64);
     let least = measured.into_iter().fold(f64::MAX, f64::min);
     let mean = measured.into_iter().sum::<f64>() / 3.0;
     // Each direction makes transfers 128 at a time, and 128 more for its check.
     let slack = 0.02 * least + 1300.0;
+    // A session may turn to silent transfers only after some queries.
+    let is_the_first = (counted - measured[0]).abs() < slack;
+    // Those are made in bursts, whose bytes the count spreads over the queries.
+    let is_spread = (least - slack..mean.min(1.1 * least) + slack).contains(&counted);
     assert!(
-        (least - slack..mean.min(1.1 * least) + slack).contains(&counted),
+        is_the_first || is_spread,
         "{protocol}: counted {counted}, measured {measured:?}"
     );
 }
