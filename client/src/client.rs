@@ -11,7 +11,7 @@ use onn_proto::{DEFAULT_ADDRESS, ModelInfo};
 use crate::connection::Connection;
 use crate::retry::Retries;
 use crate::target::Target;
-use crate::{Error, Fingerprint, HintCache, ServedModel, Session, Tokenizer};
+use crate::{CancellationToken, Error, Fingerprint, HintCache, ServedModel, Session, Tokenizer};
 
 /// One server, and the settings of the sessions with it. Each session makes its own connection.
 #[derive(Clone)]
@@ -25,6 +25,7 @@ pub struct Client {
     pub(crate) timeout: Duration,
     pub(crate) retries: u32,
     pub(crate) expected: Option<Fingerprint>,
+    pub(crate) cancellation: CancellationToken,
     pub(crate) observer: Arc<dyn Fn(Event<'_>) + Send + Sync>,
 }
 
@@ -79,6 +80,7 @@ impl Client {
             timeout: Self::DEFAULT_TIMEOUT,
             retries: Self::DEFAULT_RETRIES,
             expected: None,
+            cancellation: CancellationToken::new(),
             observer: Arc::new(|_| {}),
         })
     }
@@ -105,6 +107,15 @@ impl Client {
     pub fn expecting(self, fingerprint: impl Into<Option<Fingerprint>>) -> Self {
         Self {
             expected: fingerprint.into(),
+            ..self
+        }
+    }
+
+    /// Once `cancellation` is cancelled, every call fails at its next wait for the server. A batch that
+    /// is under way has been charged, and is lost.
+    pub fn with_cancellation(self, cancellation: CancellationToken) -> Self {
+        Self {
+            cancellation,
             ..self
         }
     }

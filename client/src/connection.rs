@@ -18,7 +18,7 @@ use crate::alert::Alert;
 use crate::error::root_cause;
 use crate::meter::Meter;
 use crate::model::made_printable;
-use crate::{Client, Error};
+use crate::{CancellationToken, Client, Error};
 
 /// The longest wait for what a live server does at once: accepting, TLS, and answering a ping.
 const PROMPTLY: Duration = Duration::from_secs(20);
@@ -37,6 +37,7 @@ pub(crate) struct Connection {
     meter: Arc<Meter>,
     alert: Alert,
     timeout: Duration,
+    cancellation: CancellationToken,
 }
 
 /// Why a wait failed.
@@ -44,6 +45,7 @@ pub(crate) struct Connection {
 pub(crate) enum Fault {
     Status(Status),
     Stalled(Duration),
+    Cancelled,
 }
 
 impl Connection {
@@ -88,6 +90,7 @@ impl Connection {
             meter,
             alert,
             timeout: client.timeout,
+            cancellation: client.cancellation.clone(),
         })
     }
 
@@ -116,7 +119,8 @@ impl Connection {
         message: impl Future<Output = Result<T, Status>>,
     ) -> Result<T, Fault> {
         let closed = || Fault::Status(Status::internal("it is closed"));
-        self.runtime.as_ref().ok_or_else(closed)?.block_on(async {
+        let runtime = self.runtime.as_ref().ok_or_else(closed)?;
+        let waiting = self.cancellation.run_until_cancelled(async {
             let mut message = pin!(message);
             for _ in 0..=UPLOAD_EXTENSIONS {
                 let sent = self.meter.usage().bytes_sent;
@@ -129,7 +133,8 @@ impl Connection {
                 }
             }
             Err(Fault::Stalled(self.timeout))
-        })
+        });
+        runtime.block_on(waiting).unwrap_or(Err(Fault::Cancelled))
     }
 
     pub(crate) fn models(&self) -> Result<Vec<ModelInfo>, Error> {
@@ -183,6 +188,7 @@ impl From<Fault> for Error {
         match fault {
             Fault::Status(status) => status.into(),
             Fault::Stalled(time) => Error::Stalled(time),
+            Fault::Cancelled => Error::Cancelled,
         }
     }
 }

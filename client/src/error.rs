@@ -87,6 +87,12 @@ pub enum Error {
         /// What the server claims.
         claimed: Fingerprint,
     },
+    /// A proof is about the model with this fingerprint, and another is expected.
+    #[error("the proof is about the model {0}, and not the one that --expect names")]
+    ProofOfOther(Fingerprint),
+    /// The client's [token](crate::Client::with_cancellation) was cancelled.
+    #[error("the call was cancelled")]
+    Cancelled,
     /// The server's proof is of another plan, form of answer or noise than it serves, or of another coin.
     #[error("the server's proof is not about the model and the noise that it serves")]
     OtherProof,

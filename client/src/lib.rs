@@ -137,3 +137,4 @@ pub use proofs::Disclosure;
 pub use reply::{NoAnswer, Reply};
 pub use session::Session;
 pub use texts::MAX_NEW_TOKENS;
+pub use tokio_util::sync::CancellationToken;

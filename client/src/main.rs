@@ -4,5 +4,5 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    onn_client::cli::main()
+    onn_client::cli::main(std::env::args_os().collect())
 }

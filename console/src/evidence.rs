@@ -1,16 +1,15 @@
 //! The samples of a proof, which its prover and its verifier must read alike.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use onn_encoding::sample::{self, Content, Origin, Pending};
+use onn_encoding::sample::{self, Content, Origin, Pending, Source};
 use onn_model::{Plan, Truth};
 use onn_proof::Question;
 use onn_tokenizer::Tokenizer;
 use rayon::prelude::*;
 
-use crate::truth::{Case, Cases, TruthOptions};
+use crate::truth::{Case, Cases, RightAnswers};
 use crate::{note, place_of};
 
 /// The values of all samples that are held in memory together.
@@ -28,7 +27,7 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    /// Those under `paths`. For accuracy, those without a truth are left out.
+    /// Those of the `sources`. For accuracy, those without a truth are left out.
     ///
     /// # Errors
     ///
@@ -36,20 +35,19 @@ impl Evidence {
     pub fn read(
         plan: &Plan,
         question: Question,
-        paths: &[PathBuf],
+        sources: Vec<Source>,
         options: sample::Options,
-        truth: &TruthOptions,
+        truth: &RightAnswers,
     ) -> Result<Self> {
         question.check(plan)?;
         ensure!(
             question == Question::Accuracy || !truth.is_given(),
             "--truth and --target are for a proof of accuracy"
         );
-        let table = truth.table()?;
         let options = truth.reading(plan, options)?;
         let mut cases = Cases::new(&options);
         let mut samples = Vec::new();
-        for (case, content) in read_all(plan, paths, &options)? {
+        for (case, content) in read_all(plan, sources, &options)? {
             cases.add(case);
             samples.push(onn_proof::Sample::new(&content.values));
         }
@@ -59,7 +57,7 @@ impl Evidence {
         }
 
         let count = samples.len();
-        let truths = cases.truths(&plan.output.task, table.as_ref())?;
+        let truths = cases.truths(&plan.output.task, truth.table.as_ref())?;
         let labelled = samples
             .into_iter()
             .zip(truths)
@@ -86,22 +84,21 @@ impl Evidence {
     }
 }
 
-/// Every sample under `paths`.
+/// Every sample of the `sources`.
 ///
 /// # Errors
 ///
 /// With the first that the model cannot take, or past [`HELD_VALUES`].
 pub fn read_all(
     plan: &Plan,
-    paths: &[PathBuf],
+    sources: Vec<Source>,
     options: &sample::Options,
 ) -> Result<Vec<(Case, Content)>> {
-    let files = sample::find(paths, &plan.inputs);
     let most = (HELD_VALUES / plan.sample_size()).min(onn_proof::limits::SAMPLES);
     let mut all = Vec::new();
     for_each_sample(
         plan,
-        &files,
+        sources,
         options,
         |sample| sample,
         |sample| {
@@ -129,18 +126,18 @@ pub fn read_all(
     Ok(all)
 }
 
-/// Reads the samples of `files` and does some `work` on each, on all cores, and visits the results
+/// Reads the samples of the `sources` and does some `work` on each, on all cores, and visits the results
 /// in order. It holds only a few at a time.
 pub fn for_each_sample<T: Send>(
     plan: &Plan,
-    files: &[PathBuf],
+    sources: Vec<Source>,
     options: &sample::Options,
     work: impl Fn(sample::Sample) -> T + Sync,
     mut visit: impl FnMut(T) -> Result<()>,
 ) -> Result<()> {
     let inputs = &plan.inputs;
-    let mut pending = (files.iter())
-        .flat_map(|file| sample::open(file, inputs, options).pending())
+    let mut pending = (Source::find(sources, inputs).into_iter())
+        .flat_map(|source| source.open(inputs, options).pending())
         .peekable();
     let is_only_row = inputs.len() == 1 && sample::reads_tables(inputs);
     let each = if is_only_row {

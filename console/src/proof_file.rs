@@ -37,17 +37,23 @@ impl<'a> ProofFile<'a> {
         Ok(Self { path, draft })
     }
 
-    /// Writes it whole or not at all, for its owner alone, since it may hold answers.
-    pub fn write(mut self, proof: &Proof) -> Result<()> {
-        let name = printable(name_of(self.path));
+    /// Writes it whole or not at all, for its owner alone, since it may hold answers. Gives its size.
+    pub fn save(mut self, proof: &Proof) -> Result<u64> {
         let bytes = proof.to_bytes();
         let written = (self.draft.write_all(&bytes)).and_then(|()| self.draft.as_file().sync_all());
         let written = written.and_then(|()| Ok(self.draft.persist(self.path)?));
-        written.with_context(|| name.clone())?;
+        written.with_context(|| printable(name_of(self.path)))?;
+        Ok(bytes.len() as u64)
+    }
+
+    /// Saves it, and says so on standard error.
+    pub fn write(self, proof: &Proof) -> Result<()> {
+        let name = name_of(self.path);
+        let size = self.save(proof)?;
         let fingerprint = proof.commitment().fingerprint();
         note(format_args!(
             "wrote {name} ({}), a proof about the model {fingerprint}",
-            DecimalBytes(bytes.len() as u64)
+            DecimalBytes(size)
         ));
         Ok(())
     }

@@ -100,7 +100,21 @@ impl<M: Borrow<Model>> Prover<M> {
     ///
     /// If the question or a sample does not suit the model, or is beyond the [`limits`](crate::limits).
     pub fn prove(&self, question: Question, samples: &[Sample]) -> Result<Proof> {
-        self.prove_with(question, samples, Cheat::default())
+        self.prove_with_progress(question, samples, &|_| {})
+    }
+
+    /// The same, and tells `progress` how many samples are proved, after each batch of them.
+    ///
+    /// # Errors
+    ///
+    /// As [`Prover::prove`].
+    pub fn prove_with_progress(
+        &self,
+        question: Question,
+        samples: &[Sample],
+        progress: &(dyn Fn(usize) + Sync),
+    ) -> Result<Proof> {
+        self.prove_with(question, samples, Cheat::default(), progress)
     }
 
     pub(crate) fn prove_with(
@@ -108,6 +122,7 @@ impl<M: Borrow<Model>> Prover<M> {
         question: Question,
         samples: &[Sample],
         cheat: Cheat,
+        progress: &(dyn Fn(usize) + Sync),
     ) -> Result<Proof> {
         self.statement(question, samples)?.prove(
             self.model.borrow(),
@@ -115,6 +130,7 @@ impl<M: Borrow<Model>> Prover<M> {
             &self.blinders,
             None,
             cheat,
+            progress,
         )
     }
 
@@ -189,6 +205,7 @@ impl Pledged<'_> {
             &self.blinders,
             Some(&self.pledges),
             cheat,
+            &|_| {},
         )
     }
 }
@@ -265,7 +282,7 @@ impl Proof {
         };
         let pledges = statement.flip.as_ref().map(pledges).transpose()?;
         let session = statement.session(Some(&self.messages), &[], cheat);
-        let (claims, _) = statement.argue(session, None, samples, pledges.as_ref())?;
+        let (claims, _) = statement.argue(session, None, samples, pledges.as_ref(), &|_| {})?;
         Ok(claims.read(&statement.plan()?.output))
     }
 }
@@ -315,9 +332,10 @@ impl Statement {
         blinders: &[Field],
         pledges: Option<&Pledges>,
         cheat: Cheat,
+        progress: &(dyn Fn(usize) + Sync),
     ) -> Result<Proof> {
         let session = self.session(None, blinders, cheat);
-        let (_, messages) = self.argue(session, Some(model), samples, pledges)?;
+        let (_, messages) = self.argue(session, Some(model), samples, pledges, progress)?;
         let tokenizer = model.tokenizer().map(|file| file.to_vec());
         let proof = Proof {
             messages: messages.into_owned(),
@@ -335,12 +353,21 @@ impl Statement {
         model: Option<&Model>,
         samples: &[Sample],
         pledges: Option<&Pledges>,
+        progress: &(dyn Fn(usize) + Sync),
     ) -> Result<(check::Claims, Cow<'a, Messages>)> {
         let plan = self.plan()?;
         let program = Program::new(&plan, self.question)?;
         let parameters = Parameters::new(&plan, model.map(Model::weights));
         let check = |session: &mut Session, noise: &mut Added| {
-            check::samples(session, &program, &parameters, model, samples, noise)
+            check::samples(
+                session,
+                &program,
+                &parameters,
+                model,
+                samples,
+                noise,
+                progress,
+            )
         };
         // Most steps are short, and a thread of the pool starts one without a system call.
         rayon::scope(|_| {

@@ -66,9 +66,10 @@ pub(super) enum Command {
     Completions { shell: Shell },
 }
 
+/// The options that name a server, and say how to deal with it.
 #[derive(Args)]
-#[command(next_help_heading = "Server")]
-pub(super) struct ServerOptions {
+#[command(next_help_heading = "Server", about = None, long_about = None)]
+pub struct ServerOptions {
     /// The file that the model's owner made with `onn-server invite`
     #[arg(long, global = true, env = "ONN_CREDENTIALS", value_name = "FILE")]
     credentials: Option<PathBuf>,
@@ -77,7 +78,7 @@ pub(super) struct ServerOptions {
     server: Option<String>,
     /// The model to ask [default: the server's first]
     #[arg(long, global = true, env = "ONN_MODEL", value_name = "NAME")]
-    pub(super) model: Option<String>,
+    pub model: Option<String>,
     /// Refuse a model that has not this fingerprint, as its owner has published it
     #[arg(long, global = true, env = "ONN_EXPECT", value_name = "FINGERPRINT")]
     pub(super) expect: Option<Fingerprint>,
@@ -126,7 +127,8 @@ impl Arguments {
 }
 
 impl ServerOptions {
-    pub(super) fn client(&self) -> Result<Client, Error> {
+    /// The client that they describe.
+    pub fn client(&self) -> Result<Client, Error> {
         let limit = self.cache_limit.saturating_mul(MEGABYTE);
         let cache = self.cache.folder().map(HintCache::new);
         Ok(

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use onn_console::note;
 
 use super::interrupt::Interrupt;
-use super::lanes;
+use super::lanes::{self, BilledSession};
 use super::loader::Loader;
 use super::mixing;
 use super::output::{self, Output};
@@ -23,12 +23,12 @@ use super::signs::Signs;
 use super::spool::Spool;
 use crate::controls::{self, Spent, Verdict};
 use crate::results::{Cost, Format, Journal, Questions, StateFolder};
-use crate::{Client, ModelInfo, ServedModel, Session, sample};
+use crate::sample::{self, Source};
+use crate::{Client, ModelInfo, ServedModel, Session};
 
 pub(super) struct Run<'a> {
     pub(super) client: &'a Client,
-    pub(super) texts: &'a [String],
-    pub(super) files: Vec<PathBuf>,
+    pub(super) sources: Vec<Source>,
     pub(super) controls: &'a [PathBuf],
     pub(super) reading: sample::Options,
     pub(super) batch: Option<NonZeroUsize>,
@@ -50,7 +50,7 @@ impl Run<'_> {
         let signs = Signs {
             interrupt: Interrupt::catch()?,
             has_failed: AtomicBool::new(false),
-            samples: AtomicUsize::new(self.texts.len() + self.files.len()),
+            samples: AtomicUsize::new(self.sources.len()),
         };
         let fitting = self.reading.fitting;
         let loader = Loader {
@@ -80,7 +80,8 @@ impl Run<'_> {
         );
         let (loaded, to_ask) = mpsc::sync_channel(batch_size);
         let (asked, read, printed) = thread::scope(|scope| {
-            scope.spawn(|| loader.load_all(self.texts, &self.files, batch_size, loaded));
+            let mut samples = loader.samples(&self.sources, batch_size);
+            scope.spawn(move || samples.try_for_each(|one| loaded.send(one).ok()));
             let reading = scope.spawn(|| reader.read_all(arrivals, &signs));
             let printing =
                 scope.spawn(|| output::print_all(spool, to_print, self.progress, &signs));
@@ -89,15 +90,10 @@ impl Run<'_> {
                 batch_size,
                 fitting,
                 allows_two_lanes: self.batch.is_none(),
-                steps: batches,
+                steps: Box::new(move |steps| _ = batches.send(steps)),
             };
             // This closes the connection, before anything waits for the reader.
-            let asked = match self.controls {
-                [] => lanes::ask_all(work, session, opening_time, &signs)
-                    .map(|cost| (cost, None))
-                    .map_err(Into::into),
-                _ => self.ask_with_controls(work, session, opening_time, &signs),
-            };
+            let asked = self.ask(work, BilledSession::new(session, opening_time), &signs);
             (asked, joined(reading), joined(printing))
         });
         let tally = read?;
@@ -140,13 +136,15 @@ impl Run<'_> {
     }
 
     /// Gives no verdict if the run was stopped, since controls are disclosed only once every answer is in.
-    fn ask_with_controls(
+    fn ask(
         &self,
-        work: lanes::Work,
-        session: Session,
-        opening_time: Duration,
+        work: lanes::Work<'_>,
+        mut session: BilledSession,
         signs: &Signs,
     ) -> Result<(Cost, Option<Verdict>)> {
+        if self.controls.is_empty() {
+            return Ok((lanes::ask_all(work, &mut session, signs)?, None));
+        }
         let model = session.model().clone();
         let spent = Spent::new(&self.state)?;
         let controls = controls::read(&model, self.controls, &self.reading, &spent)?;
@@ -171,19 +169,14 @@ impl Run<'_> {
         let reader = work.steps;
         let (cost, answered) = thread::scope(|scope| {
             let sorting = scope.spawn(|| order.sort(asked, reader));
-            (
-                lanes::ask_all(
-                    lanes::Work {
-                        samples,
-                        steps,
-                        ..work
-                    },
-                    session,
-                    opening_time,
-                    signs,
-                ),
-                joined(sorting),
-            )
+            let mixed = lanes::Work {
+                samples,
+                steps: Box::new(move |batch| _ = steps.send(batch)),
+                ..work
+            };
+            let cost = lanes::ask_all(mixed, &mut session, signs);
+            drop(session);
+            (cost, joined(sorting))
         });
         let cost = cost?;
         if signs.must_stop() {

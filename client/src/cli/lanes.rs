@@ -4,8 +4,8 @@
 //! on a session of its own, keeps the link busy meanwhile.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
@@ -14,27 +14,27 @@ use super::loader::Loaded;
 use super::signs::Signs;
 use crate::results::{Cost, Share, Step};
 use crate::session::{queries_each, within_budget};
-use crate::{Error, Fitting, Protocol, Reply, Session, Usage};
+use crate::{Error, Fitting, Protocol, Reply, ServedModel, Session, Usage};
 
 /// A batch of so many bytes repays the set-up of a second session.
 const SECOND_LANE_BYTES: u64 = 8 << 20;
 
-pub(super) struct Work {
+pub(super) struct Work<'a> {
     pub(super) samples: Receiver<Loaded>,
     pub(super) batch_size: usize,
     pub(super) fitting: Fitting,
     pub(super) allows_two_lanes: bool,
     /// Takes what became of each batch, in order.
-    pub(super) steps: Sender<Vec<Step>>,
+    pub(super) steps: Box<dyn Fn(Vec<Step>) + Send + Sync + 'a>,
 }
 
 /// Asks about every sample that is new.
 pub(super) fn ask_all(
-    work: Work,
-    session: Session,
-    opening_time: Duration,
+    work: Work<'_>,
+    billed: &mut BilledSession,
     signs: &Signs,
 ) -> Result<Cost, Error> {
+    let session = &billed.session;
     let (batch_size, offer) = (work.batch_size, session.offer());
     let mut queue = Queue {
         samples: work.samples,
@@ -50,24 +50,26 @@ pub(super) fn ask_all(
         && queue.fill(batch_size + 1) > batch_size;
     let lanes = Lanes {
         signs,
-        steps: work.steps,
+        steps: &*work.steps,
         batch_size,
         fitting: work.fitting,
         queue: Mutex::new(queue),
     };
-    let open_another = has_second_lane.then(|| session.another());
+    if !has_second_lane {
+        return lanes.run(billed, Lane::First);
+    }
+    let open_another = session.another();
     let (first, second) = thread::scope(|scope| {
         let second = scope.spawn(|| {
             // A server may allow a client one session only. The first then does all the work.
-            let session = open_another.and_then(|open| open().ok());
-            session.map_or(Ok(Cost::default()), |session| {
-                lanes.run(session, Duration::ZERO, Lane::Second)
+            open_another().map_or(Ok(Cost::default()), |session| {
+                lanes.run(
+                    &mut BilledSession::new(session, Duration::ZERO),
+                    Lane::Second,
+                )
             })
         });
-        (
-            lanes.run(session, opening_time, Lane::First),
-            joined(second),
-        )
+        (lanes.run(billed, Lane::First), joined(second))
     });
     let (first, second) = (first?, second?);
     Ok(Cost {
@@ -88,7 +90,7 @@ enum Lane {
 
 struct Lanes<'a> {
     signs: &'a Signs,
-    steps: Sender<Vec<Step>>,
+    steps: &'a (dyn Fn(Vec<Step>) + Sync),
     batch_size: usize,
     fitting: Fitting,
     queue: Mutex<Queue>,
@@ -122,22 +124,16 @@ struct Batch {
 }
 
 impl Lanes<'_> {
-    fn run(&self, mut session: Session, opening_time: Duration, lane: Lane) -> Result<Cost, Error> {
-        let mut ledger = Ledger {
-            total: Cost::default(),
-            unbilled_time: opening_time,
-        };
-        while let Some(batch) = self.next_batch(&session, lane) {
+    fn run(&self, billed: &mut BilledSession, lane: Lane) -> Result<Cost, Error> {
+        while let Some(batch) = self.next_batch(&billed.session, lane) {
             let samples: Vec<_> = batch
                 .samples
                 .iter()
                 .filter_map(Loaded::new_values)
                 .collect();
-            let replies = ledger
-                .query(&mut session, &samples, self.fitting)
-                .inspect_err(|_| {
-                    self.queue.lock().expect("no holder panics").has_failed = true;
-                });
+            let replies = billed.query(&samples, self.fitting).inspect_err(|_| {
+                self.queue.lock().expect("no holder panics").has_failed = true;
+            });
             let mut replies = replies?.into_iter();
             let steps = batch.samples.into_iter().map(|loaded| match loaded {
                 Loaded::Settled(step) => step,
@@ -147,9 +143,9 @@ impl Lanes<'_> {
                 }
             });
             _ = batch.earlier.recv();
-            _ = self.steps.send(steps.collect());
+            (self.steps)(steps.collect());
         }
-        Ok(ledger.total)
+        Ok(billed.total)
     }
 
     fn next_batch(&self, session: &Session, lane: Lane) -> Option<Batch> {
@@ -178,22 +174,43 @@ impl Lanes<'_> {
     }
 }
 
-/// Shares a session's whole cost out among its samples.
-struct Ledger {
+/// A session that shares its whole cost out among its samples.
+pub(super) struct BilledSession {
+    session: Session,
     total: Cost,
     unbilled_time: Duration,
 }
 
-impl Ledger {
+impl BilledSession {
+    pub(super) fn new(session: Session, opening_time: Duration) -> Self {
+        Self {
+            session,
+            total: Cost::default(),
+            unbilled_time: opening_time,
+        }
+    }
+
+    pub(super) fn model(&self) -> &Arc<ServedModel> {
+        self.session.model()
+    }
+
+    pub(super) fn default_batch(&self) -> usize {
+        self.session.default_batch()
+    }
+
+    pub(super) fn queries_left(&self) -> Option<u64> {
+        self.session.queries_left()
+    }
+
     fn query(
         &mut self,
-        session: &mut Session,
         samples: &[&[u16]],
         fitting: Fitting,
     ) -> Result<Vec<(Reply, Share)>, Error> {
         if samples.is_empty() {
             return Ok(Vec::new());
         }
+        let session = &mut self.session;
         let (started, before) = (Instant::now(), session.usage());
         let replies = session.ask_values(samples, fitting)?;
         let after = session.usage();

@@ -1,18 +1,17 @@
-//! The thread that reads samples, a batch ahead of the asking.
+//! Reading samples, on a thread that is a batch ahead of the asking.
 //!
 //! How long a row takes to read depends on its values and on the server's columns. Done here, that
 //! time passes while an earlier batch is asked, where the server cannot see it.
 
-use std::path::PathBuf;
+use std::iter;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::SyncSender;
 
 use rayon::prelude::*;
 
 use super::signs::Signs;
 use crate::Input;
 use crate::results::{Answered, Asking, Questions, Step};
-use crate::sample::{self, Pending, Sample};
+use crate::sample::{self, Pending, Sample, Source};
 
 pub(super) struct Loader<'a> {
     pub(super) inputs: &'a [Input],
@@ -30,40 +29,30 @@ pub(super) enum Loaded {
 }
 
 impl Loader<'_> {
-    /// Goes on until the `texts` and `files` end, the run must stop, or nothing takes what is `loaded`.
-    pub(super) fn load_all(
-        self,
-        texts: &[String],
-        files: &[PathBuf],
+    /// Reads each as it is asked for, until the `sources` end or the run must stop.
+    pub(super) fn samples(
+        &self,
+        sources: &[Source],
         batch_size: usize,
-        loaded: SyncSender<Loaded>,
-    ) {
-        let typed = (1..).zip(texts).flat_map(|(number, text)| {
-            sample::typed(number, text, self.inputs, self.reading).pending()
-        });
-        let in_files = files.iter().flat_map(|file| {
-            let samples = sample::open(file, self.inputs, self.reading);
+    ) -> impl Iterator<Item = Loaded> {
+        let mut pending = sources.iter().flat_map(|source| {
+            let samples = source.open(self.inputs, self.reading);
             self.count_parts(samples.rows().unwrap_or(1) as usize);
             samples.pending()
         });
-        let mut pending = typed.chain(in_files);
         // Scans go a few at a time, since each may hold many frames.
         let at_once = batch_size.min(2 * rayon::current_num_threads());
-        while !self.signs.must_stop()
-            && let Some(first) = pending.next()
-        {
-            let samples = if first.has_image() {
-                let mut group = vec![first];
-                group.extend(pending.by_ref().take(at_once - 1));
-                let samples = group.into_par_iter().flat_map_iter(|one| self.load(one));
-                samples.collect()
-            } else {
-                self.load(first)
-            };
-            if samples.into_iter().any(|one| loaded.send(one).is_err()) {
-                return;
+        let groups = iter::from_fn(move || {
+            let first = pending.next().filter(|_| !self.signs.must_stop())?;
+            if !first.has_image() {
+                return Some(self.load(first));
             }
-        }
+            let mut group = vec![first];
+            group.extend(pending.by_ref().take(at_once - 1));
+            let samples = group.into_par_iter().flat_map_iter(|one| self.load(one));
+            Some(samples.collect())
+        });
+        groups.fuse().flatten()
     }
 
     fn load(&self, pending: Pending) -> Vec<Loaded> {

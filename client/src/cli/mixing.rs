@@ -4,7 +4,7 @@
 //! neither a pause nor the size of a batch depends on where the controls are.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::mpsc::{Receiver, Sender};
+use std::sync::mpsc::Receiver;
 
 use anyhow::{Result, bail, ensure};
 use onn_console::evidence::HELD_VALUES;
@@ -85,11 +85,11 @@ impl Order {
     pub(super) fn sort(
         mut self,
         asked: Receiver<Vec<Step>>,
-        reader: Sender<Vec<Step>>,
+        reader: impl Fn(Vec<Step>),
     ) -> Vec<(Control, Reply)> {
         let mut answered = Vec::new();
         let mut passed = 0;
-        _ = reader.send(self.settled_after(0).collect());
+        reader(self.settled_after(0).collect());
         for batch in asked {
             let mut steps = Vec::new();
             for step in batch {
@@ -104,7 +104,7 @@ impl Order {
                     }
                 }
             }
-            _ = reader.send(steps);
+            reader(steps);
         }
         answered
     }

@@ -3,6 +3,7 @@
 mod arguments;
 mod classify;
 mod interrupt;
+mod kept;
 mod lanes;
 mod loader;
 mod mixing;
@@ -14,8 +15,9 @@ mod proofs;
 mod reader;
 mod signs;
 mod spool;
+mod verified;
 
-use std::env;
+use std::ffi::OsString;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -27,17 +29,23 @@ use onn_console::{name_of, print, printable};
 use self::arguments::{Arguments, Command};
 use self::classify::Run;
 use self::progress::Progress;
+use crate::daemon;
 use crate::results::{Format, Journal, notes};
-use crate::{daemon, sample};
+use crate::sample::Source;
 
-/// Runs the program on the process's arguments.
-pub fn main() -> ExitCode {
+pub use self::arguments::ServerOptions;
+pub use self::kept::{Asked, KeptSession, Line};
+pub use self::models::to_json as model_to_json;
+pub use self::verified::{Expectations, Verified, read_proof, verify};
+
+/// Runs the program on these `words`, of which the first is its name.
+pub fn main(words: Vec<OsString>) -> ExitCode {
     // Options in the environment would keep clap from doing this itself.
-    if env::args_os().len() == 1 {
+    if words.len() == 1 {
         eprint!("{}", Arguments::command().render_help());
         return ExitCode::from(2);
     }
-    let arguments = Arguments::parse();
+    let arguments = Arguments::parse_from(words);
     let has_samples =
         !arguments.input.is_empty() || !arguments.text.is_empty() || !arguments.controls.is_empty();
     if arguments.command.is_some() && (has_samples || arguments.preview.is_some()) {
@@ -107,10 +115,12 @@ fn classify(arguments: &Arguments) -> Result<ExitCode> {
     if format == Format::Text {
         notes::introduce(session.model());
     }
+    let typed = (1..).zip(arguments.text.clone());
+    let typed = typed.map(|(number, text)| Source::Typed { number, text });
+    let sources = typed.chain(Source::files(&arguments.input)).collect();
     let run = Run {
         client: &client,
-        texts: &arguments.text,
-        files: sample::find(&arguments.input, session.model().inputs()),
+        sources: Source::find(sources, session.model().inputs()),
         controls: &arguments.controls,
         reading,
         batch: arguments.batch,

@@ -62,7 +62,8 @@ fn print_columns(model: &str, table: &Table) -> Result<()> {
     Ok(())
 }
 
-fn to_json(model: &ModelInfo) -> serde_json::Value {
+/// A model as `onn-client models --json` lists it.
+pub fn to_json(model: &ModelInfo) -> serde_json::Value {
     json!({
         "name": model.name,
         "notice": model.notice,

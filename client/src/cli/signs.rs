@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::interrupt::Interrupt;
 
+#[derive(Default)]
 pub(super) struct Signs {
     pub(super) interrupt: Interrupt,
     /// Whether answers can no longer be recorded or printed.

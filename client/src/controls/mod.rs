@@ -68,7 +68,8 @@ pub(crate) fn read(
         keeps_likeness: true,
         ..options.clone()
     };
-    let all = read_all(model.plan(), paths, &options).context("cannot use the controls")?;
+    let all = read_all(model.plan(), sample::Source::files(paths), &options)
+        .context("cannot use the controls")?;
     let count = all.len();
     let disclosed = spent.all()?;
     let mut seen = HashSet::new();

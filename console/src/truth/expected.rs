@@ -35,8 +35,9 @@ impl Purpose {
 pub struct Found {
     /// The row of each sample, if it has one.
     pub rows: Vec<Option<Expected>>,
-    /// In words: the columns that were read, and the samples that were left out.
-    pub source: String,
+    /// In words: the columns that were read, and the samples that were left out. None for a table that
+    /// a program [made](Table::made), unless any were.
+    pub source: Option<String>,
 }
 
 /// The class of each file, if every one lies in a folder named after a label, or every one after an index.
@@ -83,6 +84,7 @@ pub fn in_table(table: &Table, purpose: Purpose, task: &Task, cases: &Cases) -> 
             rows.len()
         );
     }
+    let source = (!table.is_made || found.len() < rows.len()).then_some(source);
     let rows = rows
         .iter()
         .map(|row| row.and_then(|_| answers.next()))

@@ -29,6 +29,15 @@ pub struct TruthOptions {
     target: Vec<String>,
 }
 
+/// Where the right answers are. With neither, the names of folders may give them.
+#[derive(Default)]
+pub struct RightAnswers {
+    /// One with a row for each sample.
+    pub table: Option<Table>,
+    /// The input table's own columns.
+    pub target: Vec<String>,
+}
+
 /// The samples of a run that could be read.
 pub struct Cases<'a> {
     options: &'a sample::Options,
@@ -47,14 +56,19 @@ pub struct Case {
 }
 
 impl TruthOptions {
+    /// Reads the table of `--truth`.
+    pub fn read(&self) -> Result<RightAnswers> {
+        Ok(RightAnswers {
+            table: self.truth.as_deref().map(Table::read).transpose()?,
+            target: self.target.clone(),
+        })
+    }
+}
+
+impl RightAnswers {
     /// Whether either is given.
     pub fn is_given(&self) -> bool {
-        self.truth.is_some() || !self.target.is_empty()
-    }
-
-    /// That of `--truth`.
-    pub fn table(&self) -> Result<Option<Table>> {
-        self.truth.as_deref().map(Table::read).transpose()
+        self.table.is_some() || !self.target.is_empty()
     }
 
     /// The `options`, with the columns of `--target`.
@@ -95,7 +109,7 @@ impl<'a> Cases<'a> {
     pub fn truths(&self, task: &Task, table: Option<&Table>) -> Result<Vec<Option<Truth>>> {
         if let Some(table) = table {
             let found = in_table(table, Purpose::Truth, task, self)?;
-            note(&found.source);
+            found.source.iter().for_each(note);
             Ok(found.rows.into_iter().map(|row| Some(row?.truth)).collect())
         } else if self.options.target.is_empty() {
             let files = self.samples.iter().map(|sample| &*sample.origin.file);

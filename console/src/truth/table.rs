@@ -10,6 +10,8 @@ use onn_encoding::table::{self, Cell, Fault};
 pub struct Table {
     pub(super) rows: Vec<Row>,
     pub(super) names: Names,
+    /// Whether a program made it with a row for each sample, so that no one needs to hear how it is read.
+    pub(super) is_made: bool,
     /// At its end, and kept to find columns.
     reader: table::Table,
 }
@@ -44,6 +46,15 @@ impl Table {
         Self::load(table::Table::open(path).with_context(|| printable(name_of(path)))?)
     }
 
+    /// From the `bytes` of a CSV file that a program has made, with a row for each sample.
+    pub fn made(name: &Path, bytes: &[u8]) -> Result<Self> {
+        let reader = table::Table::read(name, bytes).with_context(|| printable(name_of(name)))?;
+        Ok(Self {
+            is_made: true,
+            ..Self::load(reader)?
+        })
+    }
+
     pub(super) fn load(mut reader: table::Table) -> Result<Self> {
         let names = Names {
             file: printable(name_of(reader.name())),
@@ -61,6 +72,7 @@ impl Table {
         Ok(Self {
             rows,
             names,
+            is_made: false,
             reader,
         })
     }

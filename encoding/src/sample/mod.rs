@@ -10,6 +10,7 @@ mod images;
 mod likeness;
 mod misfit;
 mod pending;
+mod source;
 mod texts;
 
 use std::fs::File;
@@ -26,6 +27,7 @@ pub use self::images::Images;
 pub use self::likeness::Likeness;
 pub use self::misfit::{Cells, Misfit};
 pub use self::pending::Pending;
+pub use self::source::Source;
 pub use self::texts::TEXT_COLUMN;
 pub use crate::scan::Origin;
 

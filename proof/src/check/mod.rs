@@ -57,6 +57,7 @@ pub fn samples(
     model: Option<&Model>,
     samples: &[Sample],
     noise: &mut Added,
+    progress: &dyn Fn(usize),
 ) -> Result<Claims> {
     let values: usize = program
         .gadgets()
@@ -106,6 +107,7 @@ pub fn samples(
         Batch::new(session, program, parameters, own, &witness, &columns)
             .check(&claimed, noise.weights.get_mut(noisy).unwrap_or_default())?;
         answers.extend(claimed);
+        progress(batch.end);
     }
     Ok(match program.question {
         Question::Answers(reveal) => Claims::Answers(reveal, answers),

@@ -168,6 +168,7 @@ fn caught_with(used: Model, question: Question, cheat: Cheat, constraints: &[Con
                     waived: waived.clone(),
                     ..cheat.clone()
                 },
+                &|_| {},
             )
             .unwrap();
         proof.verify_with(

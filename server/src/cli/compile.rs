@@ -6,15 +6,13 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use onn_compiler::{Compiled, Progress, Samples};
+use onn_compiler::{Compiled, Options, Progress, Samples};
 use onn_console::truth::Table;
 use onn_console::{is_same_file, name_of, note, print, printable, progress_bar};
-
 use onn_encoding::table;
 
 use super::compile_options::CompileOptions;
 use super::evidence::with_quality;
-
 use super::report::Report;
 
 /// The time between two lines of progress, where there is no terminal for a bar.
@@ -46,18 +44,12 @@ impl Compile {
         let folder = self.output.with_file_name(".");
         ensure!(folder.is_dir(), "{output}: its folder does not exist");
         let truth = self.truth.as_deref().map(Table::read).transpose()?;
-        let (options, samples) = (self.options.get(), samples(&self.calibration));
+        let (onnx, options) = (&self.onnx, self.options.get());
         let Compiled { model, files } = with_progress(|progress| {
-            onn_compiler::compile(&self.onnx, samples, &options, progress)
+            compile(onnx, &self.calibration, truth.as_ref(), &options, progress)
         })?;
         self.spare(&files)?;
         self.spare(self.truth.as_slice())?;
-        let calibration: Vec<_> = files
-            .into_iter()
-            .filter(|file| file.starts_with(&self.calibration))
-            .filter(|file| Some(file) != options.tokenizer.as_ref())
-            .collect();
-        let model = with_quality(model, &calibration, &options.table, truth.as_ref())?;
         model.save(&self.output).with_context(|| output.clone())?;
         print(format_args!("{}\nwrote {output}", Report(&model)))
     }
@@ -75,6 +67,25 @@ impl Compile {
     }
 }
 
+/// Compiles the file `onnx`, and measures its quality on the `calibration` samples if their truth is known.
+pub fn compile(
+    onnx: &Path,
+    calibration: &Path,
+    truth: Option<&Table>,
+    options: &Options,
+    progress: Progress,
+) -> Result<Compiled> {
+    let Compiled { model, files } =
+        onn_compiler::compile(onnx, samples(calibration), options, progress)?;
+    let samples: Vec<_> = (files.iter())
+        .filter(|file| file.starts_with(calibration))
+        .filter(|&file| Some(file) != options.tokenizer.as_ref())
+        .cloned()
+        .collect();
+    let model = with_quality(model, &samples, &options.table, truth)?;
+    Ok(Compiled { model, files })
+}
+
 /// What `--calibration` names. A folder that is missing is reported as one, unless it is named like a table.
 pub(super) fn samples(calibration: &Path) -> Samples<'_> {
     let is_table = !calibration.is_dir() && (calibration.exists() || table::is_table(calibration));
@@ -85,9 +96,9 @@ pub(super) fn samples(calibration: &Path) -> Samples<'_> {
     }
 }
 
-pub(super) fn with_progress(
-    compile: impl FnOnce(Progress) -> Result<Compiled, onn_compiler::Error>,
-) -> Result<Compiled> {
+pub(super) fn with_progress<E>(
+    compile: impl FnOnce(Progress) -> Result<Compiled, E>,
+) -> Result<Compiled, E> {
     let bar = progress_bar("{pos}/{len}");
     let progress = |step: &str, done, total| {
         bar.set_message(step.to_owned());
@@ -103,7 +114,7 @@ pub(super) fn with_progress(
         if bar.is_hidden() {
             scope.spawn(move || repeat_until(&finished, PROGRESS_INTERVAL, describe));
         }
-        Ok(compile(&progress)?)
+        compile(&progress)
     })
 }
 

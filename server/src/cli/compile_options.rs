@@ -6,9 +6,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use onn_compiler::{ChannelOrder, HeadKind, Labels, Options};
 use onn_encoding::{Depth, Display, Filter, Stretch, Window, sample};
 
+/// The compiler's options, as words.
 #[derive(clap::Args)]
+#[command(about = None, long_about = None)]
 #[group(id = "compile-options")]
-pub(super) struct CompileOptions {
+pub struct CompileOptions {
     /// The names of the classes, findings or values, one a line [default: those in the model, or numbers]
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
@@ -115,7 +117,8 @@ pub(super) struct CompileOptions {
 }
 
 impl CompileOptions {
-    pub(super) fn get(&self) -> Options {
+    /// The same, for the compiler.
+    pub fn get(&self) -> Options {
         Options {
             labels: self.labels.clone().map(Labels::File),
             tokenizer: self.tokenizer.clone(),

@@ -14,6 +14,7 @@ mod report;
 mod serve;
 mod start_up;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -24,6 +25,11 @@ use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use onn_console::{print, printable};
 use onn_model::Model;
 use onn_tokenizer::Tokenizer;
+
+pub use self::compile::compile;
+pub use self::compile_options::CompileOptions;
+pub use self::evidence::{Comparison, Evaluation, Measures, Summary};
+pub use self::report::Report;
 
 /// Serves models without showing their weights or seeing the scans.
 #[derive(Parser)]
@@ -66,11 +72,11 @@ enum Command {
     Health(health::Health),
 }
 
-/// Runs the program on the process's arguments.
-pub fn main() -> ExitCode {
+/// Runs the program on these `words`, of which the first is its name.
+pub fn main(words: Vec<OsString>) -> ExitCode {
     let matches = Arguments::command()
         .mut_args(with_environment)
-        .get_matches();
+        .get_matches_from(words);
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     onn_console::exit(run(arguments))
 }
@@ -80,7 +86,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         None => arguments.serve.run()?,
         Some(Command::Compile(compile)) => compile.run()?,
         Some(Command::Evaluate(evaluate)) => return evaluate.run(),
-        Some(Command::Inspect { model }) => print(report::Report(&load(&model)?))?,
+        Some(Command::Inspect { model }) => print(Report(&load(&model)?))?,
         Some(Command::Commit(commit)) => commit.run()?,
         Some(Command::Prove(prove)) => prove.run()?,
         Some(Command::Invite(invite)) => invite.run()?,
@@ -106,7 +112,7 @@ fn with_environment(option: Arg) -> Arg {
 }
 
 /// A compiled model's file, or else the embedded model of that name.
-fn load(path: &Path) -> Result<Model> {
+pub fn load(path: &Path) -> Result<Model> {
     let name = || printable(path.display());
     let model = (embedded::named(path)
         .map_or_else(|| Model::load(path), embedded::Embedded::model))
@@ -119,7 +125,8 @@ fn load(path: &Path) -> Result<Model> {
     Ok(model)
 }
 
-fn tokenizer_of(model: &Model) -> Result<Option<Arc<Tokenizer>>> {
+/// That of a model of texts.
+pub fn tokenizer_of(model: &Model) -> Result<Option<Arc<Tokenizer>>> {
     let tokenizer = model.tokenizer().map(Tokenizer::new).transpose();
     Ok(tokenizer.context("its tokenizer")?.map(Arc::new))
 }

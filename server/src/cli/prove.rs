@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use onn_console::evidence::{Evidence, reading};
 use onn_console::truth::TruthOptions;
-use onn_console::{CacheOption, ProofFile, SampleOptions, print};
+use onn_console::{CacheOption, ProofFile, SampleOptions, print, progress_bar};
+use onn_encoding::sample::Source;
 use onn_model::Reveal;
 use onn_proof::{Prover, Question};
 
@@ -64,8 +65,14 @@ impl Prove {
             super::tokenizer_of(&model)?,
             self.samples.get(),
         );
-        let evidence = Evidence::read(model.plan(), question, &self.input, options, &self.truth)?;
+        let (sources, truth) = (Source::files(&self.input), self.truth.read()?);
+        let evidence = Evidence::read(model.plan(), question, sources, options, &truth)?;
         let prover = Prover::with_cache(model, self.cache.folder().as_deref())?;
-        file.write(&prover.prove(question, &evidence.samples)?)
+        let bar = progress_bar("{pos}/{len}").with_message("proving");
+        bar.set_length(evidence.samples.len() as u64);
+        let progress = |done| bar.set_position(done as u64);
+        let proof = prover.prove_with_progress(question, &evidence.samples, &progress)?;
+        bar.finish_and_clear();
+        file.write(&proof)
     }
 }

@@ -31,10 +31,35 @@ const PROTOCOLS: [Protocol; 2] = [Protocol::Circuit, Protocol::Layered];
 /// A protocol's cost, or why it cannot run the model.
 type Costed = Result<Cost, onn_inference::Error>;
 
-pub(super) struct Report<'a>(pub(super) &'a Model);
+/// Displays all that is known of a compiled model.
+pub struct Report<'a>(pub &'a Model);
 
 impl fmt::Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let costs = self.costs();
+        self.write_interface(f)?;
+        writeln!(f)?;
+        write_table(f, &self.rows(&costs))?;
+        self.write_findings(f, &costs)
+    }
+}
+
+impl Report<'_> {
+    /// The text above the table of stages, that table's cells with its header first, and the text below.
+    pub fn parts(&self) -> (String, Vec<[String; COLUMNS.len()]>, String) {
+        let costs = self.costs();
+        (
+            fmt::from_fn(|f| self.write_interface(f)).to_string(),
+            self.rows(&costs),
+            fmt::from_fn(|f| self.write_findings(f, &costs)).to_string(),
+        )
+    }
+
+    fn costs(&self) -> [Costed; 2] {
+        PROTOCOLS.map(|protocol| onn_inference::cost(self.0.plan(), protocol, Reveal::Label, false))
+    }
+
+    fn write_interface(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let plan = self.0.plan();
         writeln!(f, "input: {}", describe_inputs(plan))?;
         for input in &plan.inputs {
@@ -56,15 +81,14 @@ impl fmt::Display for Report<'_> {
         if plan.approximate {
             writeln!(f, "activations: approximate")?;
         }
+        Ok(())
+    }
 
-        let costs =
-            PROTOCOLS.map(|protocol| onn_inference::cost(plan, protocol, Reveal::Label, false));
-        writeln!(f)?;
-        write_table(f, &self.rows(&costs))?;
+    fn write_findings(&self, f: &mut fmt::Formatter<'_>, costs: &[Costed; 2]) -> fmt::Result {
         if let Some(report) = self.0.report() {
-            write_evidence(f, report, plan)?;
+            write_evidence(f, report, self.0.plan())?;
         }
-        for (protocol, cost) in PROTOCOLS.iter().zip(&costs) {
+        for (protocol, cost) in PROTOCOLS.iter().zip(costs) {
             let cost = match cost {
                 Ok(cost) => cost,
                 Err(error) => {

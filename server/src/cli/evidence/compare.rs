@@ -19,13 +19,14 @@ const TOLERATED_STEPS: f64 = 3.0;
 /// For any one value: about a third of the standard deviation.
 const TOLERATED_WORST_STEPS: f64 = 30.0;
 
-pub(super) struct Comparison {
+/// How far a model's answers are from those in a table.
+pub struct Comparison {
     table: String,
     has_scans: bool,
     has_texts: bool,
     has_values: bool,
     samples: usize,
-    source: String,
+    source: Option<String>,
     agreed: usize,
     target: f64,
     /// For each sample with numbers in its row, the worst difference: in probability, or in steps.
@@ -74,7 +75,7 @@ impl Comparison {
     }
 
     /// Fails if the two differ by more than rounding and chance explain.
-    pub(super) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         let allowed = (1.0 - self.target) * self.samples as f64;
         let changed = (self.samples - self.agreed) as f64;
         let mean = self.mean_difference().unwrap_or(0.0);
@@ -114,7 +115,9 @@ impl fmt::Display for Comparison {
             ..
         } = self;
         let (largest, file) = &self.worst;
-        writeln!(f, "{}", self.source)?;
+        if let Some(source) = &self.source {
+            writeln!(f, "{source}")?;
+        }
         if self.has_values {
             let mean = self.mean_difference().unwrap_or(0.0);
             write!(

@@ -2,6 +2,7 @@
 
 mod compare;
 mod evaluate;
+mod evaluation;
 mod quality;
 
 use std::path::PathBuf;
@@ -10,11 +11,13 @@ use anyhow::Result;
 use onn_console::evidence::{for_each_sample, reading};
 use onn_console::note;
 use onn_console::truth::{self, Case, Cases, Table};
-use onn_encoding::sample::{self, Sample};
+use onn_encoding::sample::{self, Sample, Source};
 use onn_model::{Model, Quality, Report};
 
+pub use self::compare::Comparison;
 pub(super) use self::evaluate::Evaluate;
-pub(super) use self::quality::Measures;
+pub use self::evaluation::{Evaluation, Summary};
+pub use self::quality::Measures;
 
 /// What a summary needs of the samples that were answered.
 struct Run<'a> {
@@ -56,10 +59,10 @@ impl<'a> Run<'a> {
     }
 }
 
-/// Calls `visit` with each sample of `files` in order, and holds only a few at a time.
+/// Calls `visit` with each sample of the `sources` in order, and holds only a few at a time.
 fn run_in_the_clear(
     model: &Model,
-    files: &[PathBuf],
+    sources: Vec<Source>,
     options: &sample::Options,
     visit: impl FnMut(Outcome) -> Result<()>,
 ) -> Result<()> {
@@ -73,7 +76,7 @@ fn run_in_the_clear(
             None => Ok(model.evaluate(&content.values)),
         }),
     };
-    for_each_sample(model.plan(), files, options, evaluate, visit)
+    for_each_sample(model.plan(), sources, options, evaluate, visit)
 }
 
 /// `model`, whose report gains its quality on the calibration `files` if their truth is known: from
@@ -97,7 +100,7 @@ pub(super) fn with_quality(
     let options = &reading(plan, super::tokenizer_of(&model)?, options);
     let mut run = Run::new(options);
     // The compiler has already counted the samples that it could not use.
-    run_in_the_clear(&model, files, options, |outcome| {
+    run_in_the_clear(&model, Source::files(files), options, |outcome| {
         run.add(&model, outcome);
         Ok(())
     })?;

@@ -8,9 +8,12 @@ use onn_model::{Detection, Head, Quality, Task};
 /// With more classes than this, only their means are shown.
 const LISTED_CLASSES: usize = 30;
 
-pub(in crate::cli) struct Measures<'a> {
-    pub(in crate::cli) task: &'a Task,
-    pub(in crate::cli) quality: &'a Quality,
+/// Displays a model's quality.
+pub struct Measures<'a> {
+    /// The model's.
+    pub task: &'a Task,
+    /// What was measured.
+    pub quality: &'a Quality,
 }
 
 /// The last line is the accuracy, or a value's mean error.
