@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use onn_encoding::scan::{Identifiers, Inferred, Origin};
 use onn_model::confidence::SIXTEENTHS;
-use onn_model::{Answer, Head, Output, Reveal};
+use onn_model::{Answer, Head, Output, Reveal, Scores};
 use onn_tokenizer::Tokenizer;
 use serde::Serialize;
 
@@ -58,16 +58,26 @@ impl<'a> Answerer<'a> {
             .collect()
     }
 
+    fn noisy_unit(&self) -> &'static str {
+        match (self.output.task.scores, &self.output.task.head) {
+            (Scores::Logarithms, _) => "each value's logarithm",
+            (_, Head::Values(_)) => "each value",
+            (Scores::Probabilities, _) => "each probability",
+            _ => "each logit",
+        }
+    }
+
     /// Such as "reveals label (3.3 bits an answer)".
     pub fn describe_reveal(&self) -> String {
         let form = match (self.reveal, &self.output.task.head) {
             (Reveal::Label, Head::Values(_)) => "values in steps".into(),
+            (_, Head::Values(_)) if self.noise.is_some() => "values".into(),
             (_, Head::Values(_)) => "exact values".into(),
             (reveal, _) => reveal.to_string(),
         };
         let noise = self
             .noise
-            .map(|deviation| format!(" with noise of {deviation}"))
+            .map(|deviation| format!(" with noise of {deviation} on {}", self.noisy_unit()))
             .unwrap_or_default();
         format!(
             "reveals {form}{noise} ({:.1} bits an answer)",

@@ -49,11 +49,11 @@ impl Service {
             noise,
         } = options;
         let own_plan = model.plan().clone();
-        let addends = noise
-            .map(|deviation| Addends::new(&own_plan.output, deviation))
-            .transpose()?;
         let noise = noise
             .map(|deviation| Noise::new(&model, deviation))
+            .transpose()?;
+        let addends = noise
+            .map(|noise| Addends::new(&own_plan.output, noise.deviation))
             .transpose()?;
         if let Some(noise) = noise {
             model = model.with_output_bits(noise.sum_bits)?;

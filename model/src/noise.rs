@@ -1,6 +1,7 @@
 //! Gaussian noise on the last sums, before anything of them is revealed.
 
-use std::ops::Range;
+use std::iter;
+use std::ops::{Range, RangeInclusive};
 
 use minicbor::{Decode, Encode};
 use rand::Rng;
@@ -17,6 +18,8 @@ const FINE: f64 = 128.0;
 const COARSE_STEP: i64 = 64;
 /// The most runs of values that differ in their step. Each has tables of its own.
 const RUNS: usize = 64;
+/// A bound that is moved inwards by this factor still holds once it is rounded to two digits.
+const ROUNDING: f64 = 1.051;
 
 /// The public terms of a server's noise.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
@@ -33,10 +36,18 @@ pub struct Noise {
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 #[expect(missing_docs, reason = "each message says what its variant means")]
 pub enum UnfitNoise {
-    #[error("noise below {0:.2e} is finer than the model's scores, and would hide nothing")]
+    #[error(
+        "that noise is finer than the model's scores, and would hide nothing; give at least {:.1e}",
+        .0 * ROUNDING
+    )]
     TooFine(f64),
     #[error("that much noise does not fit the model's last sums; give less")]
     TooLarge,
+    #[error(
+        "that much noise does not fit the model's last sums; give at most {:.1e}",
+        .0 / ROUNDING
+    )]
+    Above(f64),
     #[error("noise suits at most {RUNS} values that differ in their step")]
     ManySteps,
 }
@@ -68,16 +79,37 @@ impl Noise {
     ///
     /// If it is too fine or too large for the model.
     pub fn new(model: &Model, deviation: f64) -> Result<Self, UnfitNoise> {
-        let (plan, sum) = (model.plan(), &model.plan().output.sum);
-        let reach = i128::from(Addends::new(&plan.output, deviation)?.reach());
+        let plan = model.plan();
         let coefficients = model.weights().stages[plan.ops.len()].coefficients();
         let bounds = coefficients
             .expect("the output is a sum")
-            .bounds(sum, &plan.tensors());
+            .bounds(&plan.output.sum, &plan.tensors());
+        let attempt = |deviation| Self::around(plan, &bounds, deviation);
+        match attempt(deviation) {
+            Err(UnfitNoise::TooLarge) => {
+                let smaller =
+                    iter::successors(Some(deviation.min(f64::MAX)), |one| Some(one * 0.9));
+                let mut attempts = smaller.map(attempt);
+                let first = attempts.find(|result| *result != Err(UnfitNoise::TooLarge));
+                Err(match first {
+                    Some(Ok(noise)) => UnfitNoise::Above(noise.deviation),
+                    _ => UnfitNoise::TooLarge,
+                })
+            }
+            result => result,
+        }
+    }
+
+    /// For last sums that stay within these `bounds` without it.
+    fn around(
+        plan: &Plan,
+        bounds: &RangeInclusive<i128>,
+        deviation: f64,
+    ) -> Result<Self, UnfitNoise> {
+        let reach = i128::from(Addends::new(&plan.output, deviation)?.reach());
         let half_range = (reach - bounds.start()).max(bounds.end() + reach + 1);
-        let sum_bits = sum
-            .bits
-            .max(half_range.unsigned_abs().next_power_of_two().ilog2() + 1);
+        let needed = half_range.unsigned_abs().next_power_of_two().ilog2() + 1;
+        let sum_bits = plan.output.sum.bits.max(needed);
         let noise = Self {
             deviation,
             sum_bits,

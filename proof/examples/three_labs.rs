@@ -33,14 +33,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         total += published;
     }
     println!(
-        "the sum is {total}, give or take {:.1}",
+        "the sum is {total}, with a standard deviation of {:.1}",
         DEVIATION * (LABS.len() as f64).sqrt()
     );
 
     // A patient is in one lab's count, once.
     let guarantee = privacy::of_gaussian(DEVIATION, 1, 1.0, DELTA)?;
     println!(
-        "deviation {DEVIATION}, epsilon {}, delta {}",
+        "deviation {DEVIATION}, epsilon {:.7}, delta {:.3e}",
         guarantee.epsilon, guarantee.delta
     );
     Ok(())

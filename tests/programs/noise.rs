@@ -61,6 +61,32 @@ fn clients_are_told_of_noise_and_a_disclosure_proves_it() {
 }
 
 #[test]
+fn small_trees_have_room_for_noise_and_csv_states_it() {
+    let site = Site::new();
+    site.import("compiler/tests/tables/forest-classes.onnx", "forest.onnx");
+    site.import("compiler/tests/tables/forest-classes.csv", "rows.csv");
+    site.owner("compile forest.onnx --calibration rows.csv --ignore scores -o forest.onn")
+        .succeeds();
+    let server = site
+        .serve("--model forest.onn,digits --tls optional --protocol layered --noise 1,digits=0");
+    assert!(server.banner.contains("noise of 1 on each probability"));
+    assert_eq!(server.banner.matches("noise").count(), 1);
+    let table = site.client(&server, "--input rows.csv --csv").succeeds();
+    assert!(table.stdout.contains(",noise,"), "{table:?}");
+
+    site.owner("--model forest.onn --noise 1000")
+        .fails_with("give at most");
+    for (options, words) in [
+        ("--noise -1", "expected a standard deviation"),
+        ("--noise NaN", "expected a standard deviation"),
+        ("--noise 1 --public-weights", "cannot be used with"),
+    ] {
+        let run = site.owner(options);
+        assert!(run.stderr.contains(words), "{run:?}");
+    }
+}
+
+#[test]
 fn a_journal_keeps_answers_with_other_noise_apart() {
     let site = Site::new();
     let mut address = "127.0.0.1:0".to_owned();

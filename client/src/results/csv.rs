@@ -61,6 +61,9 @@ pub(super) fn lines(outcome: &Outcome) -> (String, String) {
     for (index, column) in number_columns(model).into_iter().enumerate() {
         cells.push((column, number(numbers.get(index))));
     }
+    if let Some(noise) = model.noise() {
+        cells.push(("noise".into(), noise.deviation.to_string()));
+    }
     let about = outcome.about();
     if has_scan {
         cells.push(("frame".into(), number(about.frame)));

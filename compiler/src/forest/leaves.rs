@@ -18,8 +18,12 @@ const VALUE_DEVIATION: f64 = 1e-3;
 /// The second weight counts the square of this many times, through a pool's two factors. Both are
 /// then small, so that the limit on noise leaves the sum its full width.
 const DIGIT_FACTOR: u8 = 16;
-/// The places of the point that a plan allows.
-const FRACTION_BITS: std::ops::RangeInclusive<i32> = -16..=40;
+/// The fewest places of the point that a plan allows.
+const COARSEST_FRACTION: i32 = -16;
+/// The most that are of use: those of a 32-bit float near 1, and near a value's usual 64 steps. The
+/// rest of the sum is room for a server's noise.
+const FINEST_SCORE_FRACTION: i32 = 24;
+const FINEST_VALUE_FRACTION: i32 = 18;
 
 /// Adds the stage, which reads the comparisons in `turns`, and gives the tensor with a bit for each leaf.
 pub fn add_paths(stages: &mut Stages, turns: usize, forest: &Forest) -> usize {
@@ -88,34 +92,38 @@ pub fn weigh(
 
     let shape = Shape::new(outputs, 1, 1);
     let whole = |fraction_bits| rounded(forest, &values, &bias, fraction_bits);
-    let allowed = if let Head::Values(_) = head {
-        VALUE_DEVIATION
+    let (allowed, most) = if let Head::Values(_) = head {
+        (VALUE_DEVIATION, FINEST_VALUE_FRACTION)
     } else {
-        SCORE_DEVIATION
+        (SCORE_DEVIATION, FINEST_SCORE_FRACTION)
     };
     let deviation = |fraction_bits: i32| {
         (forest.trees.len() as f64 / 12.0).sqrt() * f64::from(-fraction_bits).exp2()
     };
-    finest(Sum::new(shape, vec![plain.clone()]), tensors, whole)
+    finest(Sum::new(shape, vec![plain.clone()]), tensors, most, whole)
         .filter(|weighed| deviation(weighed.fraction_bits) <= allowed)
         .or_else(|| {
-            finest(Sum::new(shape, vec![plain, scaled]), tensors, |bits| {
-                in_two_digits(whole(bits))
-            })
+            finest(
+                Sum::new(shape, vec![plain, scaled]),
+                tensors,
+                most,
+                |bits| in_two_digits(whole(bits)),
+            )
         })
         .ok_or_else(|| Error::TooWide {
             node: "leaves".into(),
         })
 }
 
-/// The `sum` with the most fraction bits at which its `coefficients` are within a plan's limits.
+/// The `sum` with the most fraction bits, up to `most`, at which its `coefficients` are within a plan's limits.
 fn finest(
     mut sum: Sum,
     tensors: &[Tensor],
+    most: i32,
     coefficients: impl Fn(i32) -> Coefficients,
 ) -> Option<Weighed> {
     let mut best = None;
-    let (mut coarse, mut fine) = FRACTION_BITS.into_inner();
+    let (mut coarse, mut fine) = (COARSEST_FRACTION, most);
     while coarse <= fine {
         let fraction_bits = (coarse + fine).div_euclid(2);
         let coefficients = coefficients(fraction_bits);

@@ -108,6 +108,6 @@ fn noise_that_would_hide_nothing_or_overflow_is_refused() {
         assert!(matches!(refusal(deviation), UnfitNoise::TooFine(_)));
     }
     for deviation in [1e7, f64::INFINITY] {
-        assert_eq!(refusal(deviation), UnfitNoise::TooLarge);
+        assert!(matches!(refusal(deviation), UnfitNoise::Above(_)));
     }
 }

@@ -30,9 +30,15 @@ pub(super) struct Models {
     #[arg(long, value_name = "[NAME=]FORM", value_delimiter = ',')]
     reveal: Vec<Choice<Reveal>>,
     /// Add Gaussian noise of this standard deviation to the scores, in their own units, before anything
-    /// is revealed; with a NAME, to that model's alone
-    #[arg(long, value_name = "[NAME=]SIGMA", value_delimiter = ',')]
-    noise: Vec<Choice<f64>>,
+    /// is revealed; with a NAME, to that model's alone; 0 adds none
+    #[arg(
+        long,
+        value_name = "[NAME=]SIGMA",
+        value_delimiter = ',',
+        allow_negative_numbers = true,
+        conflicts_with = "public_weights"
+    )]
+    noise: Vec<Choice<Deviation>>,
     /// Give the weights to every client, for much smaller circuits
     #[arg(long)]
     public_weights: bool,
@@ -62,6 +68,24 @@ struct Choice<T> {
     value: T,
 }
 
+/// Finite, and not negative.
+#[derive(Clone, Copy)]
+struct Deviation(f64);
+
+impl FromStr for Deviation {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let number = text
+            .parse()
+            .ok()
+            .filter(|one| (0.0..f64::MAX).contains(one));
+        number
+            .map(Self)
+            .ok_or("expected a standard deviation such as 0.5")
+    }
+}
+
 impl<T: FromStr> FromStr for Choice<T> {
     type Err = T::Err;
 
@@ -88,7 +112,10 @@ impl<T: Copy> Choice<T> {
             let is_new = choices[..index]
                 .iter()
                 .all(|other| other.model != choice.model);
-            ensure!(is_new, "{option} is given twice for the same models");
+            ensure!(
+                is_new,
+                "{option} is given twice for the same models, since a comma parts its values"
+            );
         }
         Ok(())
     }
@@ -173,7 +200,9 @@ impl Models {
                 .or(embedded.map(|model| model.reveal))
                 .unwrap_or_default(),
             public_weights: self.public_weights,
-            noise: Choice::of_model(&self.noise, &source.name),
+            noise: Choice::of_model(&self.noise, &source.name)
+                .map(|Deviation(deviation)| deviation)
+                .filter(|&deviation| deviation > 0.0),
         };
         let model = self.model(&source.path, state)?;
         // Every client would refuse a tokenizer that does not load.
