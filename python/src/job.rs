@@ -67,10 +67,7 @@ impl Job {
         show: &Bound<'_, PyAny>,
         work: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> Result<T, Interrupted<T>> {
-        if is_forked() {
-            let message = "onn has been used before this process was forked, and its threads are gone; use the start method \"spawn\", or threads";
-            return Err(Interrupted(errors::named("Error", message), None));
-        }
+        refuse_fork().map_err(|error| Interrupted(error, None))?;
         let (sender, mut result) = mpsc::sync_channel(1);
         let job = self.clone();
         THREADS.spawn_blocking(move || _ = sender.send(work(&job)));
@@ -101,9 +98,13 @@ pub fn run<T: Send + 'static>(
     Job::default().run(show, work)?.map_err(errors::of)
 }
 
-/// Whether this process is the fork of one that had started threads.
-pub fn is_forked() -> bool {
-    *OWNER.get_or_init(std::process::id) != std::process::id()
+/// Fails in the fork of a process that had started threads.
+pub fn refuse_fork() -> PyResult<()> {
+    if *OWNER.get_or_init(std::process::id) == std::process::id() {
+        return Ok(());
+    }
+    let message = "onn was used before this process was forked, and its threads are gone; use the start method \"spawn\", or threads";
+    Err(errors::named("Error", message))
 }
 
 fn wait<T: Send>(

@@ -82,6 +82,7 @@ impl Session {
         new_tokens: usize,
         show: &Bound<'_, PyAny>,
     ) -> PyResult<(String, Option<Py<PyBaseException>>)> {
+        job::refuse_fork()?;
         let (sources, options) = (sources(given), reading.options(new_tokens)?);
         let mut open =
             (self.slot().take()).ok_or_else(|| errors::named("Error", "it is closed"))?;
@@ -110,7 +111,7 @@ impl Session {
     fn close(&mut self) {
         // Closing waits for a thread that a forked process does not have.
         if let Some(open) = self.slot().take()
-            && job::is_forked()
+            && job::refuse_fork().is_err()
         {
             std::mem::forget(open);
         }

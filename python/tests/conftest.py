@@ -38,7 +38,7 @@ def cancer(embedded):
 
 @pytest.fixture
 def patients():
-    return pd.read_csv(SAMPLES / "patients.csv", float_precision="round_trip")
+    return pd.read_csv(SAMPLES / "patients.csv")
 
 
 def scores(answers):

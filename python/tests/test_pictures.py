@@ -60,9 +60,10 @@ def test_lists_stacks_and_folders_keep_their_order(digits):
 def test_a_dataset_has_the_answer_and_the_identifiers_of_its_file(embedded):
     client = onn.Client(embedded.address, model="chest-xray")
     dataset = pydicom.dcmread(SAMPLES / "chest.dcm")
+    dataset.StudyInstanceUID = "1.2.3"
     bare = pydicom.Dataset(dataset)
     from_file, *others = client.predict([SAMPLES / "chest.dcm", dataset, bare])
-    assert [(one.scores, one.study_uid) for one in others] == [(from_file.scores, dataset.StudyInstanceUID)] * 2
+    assert [(one.scores, one.study_uid) for one in others] == [(from_file.scores, "1.2.3")] * 2
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,7 @@ def test_a_dataset_has_the_answer_and_the_identifiers_of_its_file(embedded):
     [
         (np.stack([GREY] * 3), "three pictures or one in colour"),
         (np.zeros((5, 784), "u1"), "a picture in each row"),
-        (GREY.ravel(), "not one picture"),
+        (GREY.ravel(), "holds none"),
         (GREY.astype(complex), "no picture"),
         (np.zeros((28, 28), "u1"), "blank"),
         ((GREY / 255 - 0.13) / 0.31, "scan 1: "),

@@ -21,14 +21,14 @@ def test_rows_in_memory_have_the_scores_of_their_file(cancer, patients):
 def test_answers_join_the_frame_that_was_asked_about(cancer, patients):
     patients.index = list("vwxyz")
     patients["patient"] = ['a "b"', "c,d", "e\nf", "0,5", "007"]
-    patients.loc["x", "mean radius"] = 1e9
+    patients["mean radius"] = patients["mean radius"].astype(object).where(patients.index != "x", "large")
     with pytest.warns(UserWarning, match="mean radius"):
         answers = cancer.predict(patients, id="patient")
     joined = patients.join(answers.to_frame())
     assert joined["id"].tolist() == joined["patient"].tolist()
     assert joined["label"].isna().tolist() == [False, False, True, False, False]
     assert len(pd.DataFrame(answers)) == 5
-    with pytest.raises(onn.NoAnswer, match="outside the model's range"):
+    with pytest.raises(onn.NoAnswer, match="not a number"):
         cancer.predict(patients.loc["x"])
 
 

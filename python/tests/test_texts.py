@@ -40,7 +40,8 @@ def test_a_missing_text_keeps_its_place_and_gets_no_answer(classifier):
 
 
 def test_a_text_is_continued():
-    model = onn.compile(EXPORTS / "gpt2-dynamo.onnx", TEXTS, tokenizer=TOKENIZER, tokens=24, agreement="80%")
+    options = {"tokens": 24, "first_position": 0, "agreement": "80%"}
+    model = onn.compile(EXPORTS / "gpt2-dynamo.onnx", TEXTS, tokenizer=TOKENIZER, **options)
     with onn.serve(model, protocol="layered") as server:
         answer = onn.Client(server.address).predict("no acute", generate=3)
     assert answer.tokens[0] == onn.evaluate(model, "no acute").answers[0].class_
