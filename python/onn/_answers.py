@@ -2,11 +2,12 @@
 
 import json
 import warnings
-from collections.abc import Iterable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from . import errors
+from ._samples import Given
 
 if TYPE_CHECKING:
     import pandas
@@ -26,7 +27,15 @@ class Finding:
     confidence: float | None = None
 
 
-@dataclass(kw_only=True, slots=True, repr=False)
+@dataclass(frozen=True)
+class _Names:
+    """What a data frame calls the scores and the index of one call's answers."""
+
+    labels: Sequence[str] = ()
+    index: Sequence[Hashable] | None = None
+
+
+@dataclass(kw_only=True, repr=False)
 class Answer:
     """What became of one sample. A field that it has no value for is None, and `class` is spelled `class_`."""
 
@@ -48,6 +57,8 @@ class Answer:
     error: errors.Error | None = None
     """Why a sample among several has no answer."""
 
+    index: Any = None
+    """The sample's label in the data frame or the series that it came from."""
     image: str | None = None
     table: str | None = None
     file: str | None = None
@@ -71,6 +82,8 @@ class Answer:
     bytes_received: int | None = None
     round_trips: float | None = None
 
+    _names = _Names()
+
     def __repr__(self) -> str:
         shown = [f"{name}={value!r}" for name in _VERDICT if (value := getattr(self, name)) is not None]
         return f"Answer({', '.join(shown)}{', truncated=True' * self.truncated})"
@@ -79,17 +92,22 @@ class Answer:
 class Answers(list[Answer]):
     """In the samples' order."""
 
-    def __init__(self, answers: Iterable[Answer] = (), labels: Iterable[str] = (), index: Any = None) -> None:
-        super().__init__(answers)
-        self._labels, self._index = labels, index
+    @overload
+    def __getitem__(self, place: SupportsIndex) -> Answer: ...
+    @overload
+    def __getitem__(self, place: slice) -> "Answers": ...
+    def __getitem__(self, place: SupportsIndex | slice) -> "Answer | Answers":
+        return Answers(super().__getitem__(place)) if isinstance(place, slice) else super().__getitem__(place)
 
     def to_frame(self) -> "pandas.DataFrame":
         """A row for each answer, under the index of the samples if they had one. Empty columns are left out."""
         import pandas
 
-        records = [self._record(answer) for answer in self]
-        has_index = self._index is not None and len(self._index) == len(self)
-        frame = pandas.DataFrame(records, index=self._index if has_index else None)
+        frame = pandas.DataFrame([_record(answer) for answer in self])
+        if names := next((answer._names.index for answer in self if answer._names.index), None):
+            frame.index = pandas.Index([answer.index for answer in self], tupleize_cols=len(names) > 1).set_names(names)
+        if "truncated" in frame and not frame["truncated"].any():
+            del frame["truncated"]
         return frame.astype({name: "Int64" for name in ("class", "row", "line", "frame") if name in frame})
 
     def _repr_html_(self) -> str | None:
@@ -99,29 +117,49 @@ class Answers(list[Answer]):
             return None
         return html
 
-    def _record(self, answer: Answer) -> dict[str, object]:
-        record: dict[str, object] = {}
-        for name in _FIELDS:
-            value = getattr(answer, name)
-            if value is None or name in ("names", "units") or (name == "truncated" and answer.image):
-                continue
-            if name in _SPREAD:
-                # The one score of a yes-or-no model speaks for its second class.
-                labels = [label or token for token, label in enumerate(self._labels)][-len(value) :]
-                record |= {f"{_SPREAD[name]} {label}": one for label, one in zip(labels, value, strict=True)}
-            elif name in ("findings", "top"):
-                record[name] = [finding.label for finding in value]
-            else:
-                record[name.removesuffix("_")] = str(value) if name == "error" else value
-        return record
+
+_COLUMNS = [field.name for field in fields(Answer) if field.name not in ("names", "units", "index")]
 
 
-_FIELDS = [field.name for field in fields(Answer)]
+def _record(answer: Answer) -> dict[str, object]:
+    record: dict[str, object] = {}
+    for name in _COLUMNS:
+        value = getattr(answer, name)
+        if value is None:
+            continue
+        if name in _SPREAD:
+            # The one score of a yes-or-no model speaks for its second class.
+            labels = [label or token for token, label in enumerate(answer._names.labels)][-len(value) :]
+            record |= {f"{_SPREAD[name]} {label}": one for label, one in zip(labels, value, strict=True)}
+        elif name in ("findings", "top"):
+            record[name] = [finding.label for finding in value]
+        else:
+            record[name.removesuffix("_")] = str(value) if name == "error" else value
+    return record
 
 
-def parse(lines: str, labels: list[str], index: Any = None) -> Answers:
-    """From the Rust library's JSON array."""
-    return Answers(map(_answer, json.loads(lines)), labels, index)
+def parse(lines: str, labels: list[str], given: Given) -> Answers:
+    """From the Rust library's JSON array, for the samples that were `given`."""
+    answers = Answers(map(_answer, json.loads(lines)))
+    names = _Names(labels, None if given.index is None else given.index.names)
+    for answer in answers:
+        answer._names = names
+        if given.rows is not None:
+            answer.table = answer.line = None
+    if given.index is not None:
+        _add_index(answers, given)
+    return answers
+
+
+def _add_index(answers: Answers, given: Given) -> None:
+    index, place = given.index.tolist(), -1
+    for answer in answers:
+        if given.rows is not None:
+            place = (answer.row or 1) - 1
+        # The later frames or rows of one file share its label.
+        elif answer.frame in (None, 1) and answer.row in (None, 1):
+            place += 1
+        answer.index = index[place]
 
 
 def raise_if_unread(answers: Answers, is_one_source: bool) -> None:

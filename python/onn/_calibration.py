@@ -16,6 +16,7 @@ def write(samples: Any, folder: Path, *, has_texts: bool) -> tuple[Path, Given]:
     """Where the `samples` are, once those in memory are in the `folder`."""
     if isinstance(samples, str | os.PathLike):
         return Path(samples), Given([Path(samples)])
+    samples = _tables.familiar(samples)
     index = samples.index if is_frame(samples) or is_series(samples) else None
     if is_frame(samples):
         return _write_table(_tables.from_frame(samples), folder, has_texts, index)
@@ -24,7 +25,7 @@ def write(samples: Any, folder: Path, *, has_texts: bool) -> tuple[Path, Given]:
     samples = samples if is_array(samples) else list(samples)
     if len(samples) == 0:
         raise InputError("there are no calibration samples")
-    if has_texts and isinstance(samples[0], str):
+    if has_texts and not isinstance(samples[0], os.PathLike):
         return _write_table(Rows(["text"], [[text] for text in samples]), folder, has_texts, index)
     if is_row(samples[0]):
         return _write_table(_tables.from_rows(samples, None), folder, has_texts, index)
@@ -51,6 +52,7 @@ def _make_paths_absolute(rows: Rows) -> None:
 
 def _write_file(one: Any, number: int, scans: Path) -> Path:
     """The names keep the samples' order. A path keeps its own folder's name, which may be its class."""
+    one = _tables.familiar(one)
     if isinstance(one, str | os.PathLike):
         own = Path(one).absolute()
         if not own.exists():
@@ -63,5 +65,5 @@ def _write_file(one: Any, number: int, scans: Path) -> Path:
         raise InputError(f"calibration sample {number} is a {type(one).__name__}, and no picture, path or row")
     path = scans / f"{number:07}.tif"  # Its contents decide its format, and this name that it is read.
     scans.mkdir(exist_ok=True)
-    path.write_bytes(one if isinstance(one, bytes) else to_file(one))
+    path.write_bytes(one if isinstance(one, bytes) else to_file(one, f"calibration sample {number}"))
     return path

@@ -1,6 +1,7 @@
 """The lab's side."""
 
 import json
+import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -49,14 +50,14 @@ class Client:
         credentials: PathName | None = None,
         model: str | None = None,
         expect: str | None = None,
-        timeout: int | None = None,
+        timeout: float | None = None,
         retries: int | None = None,
         cache_dir: PathName | None = None,
         cache_limit: int | None = None,
     ) -> None:
         """Each is the option of `onn-client` with that name, and `address` is its `--server`."""
         options = {"server": address, "credentials": credentials, "model": model, "expect": expect}
-        limits = {"timeout": timeout, "retries": retries, "cache_dir": cache_dir, "cache_limit": cache_limit}
+        limits = {"timeout": timeout and math.ceil(timeout), "retries": retries, "cache_dir": cache_dir, "cache_limit": cache_limit}
         self._session = _native.Session(words({**options, **limits}))
         self._address = self._session.address
         self._turn = threading.Lock()
@@ -64,7 +65,7 @@ class Client:
     @overload
     def predict(  # type: ignore[overload-overlap]
         self,
-        samples: PathName | bytes | Mapping[str, object],
+        samples: PathName | bytes | Mapping[str, object] | Sequence[float],
         *,
         generate: int | None = None,
         progress: Progress = None,
@@ -108,7 +109,7 @@ class Client:
                 self._layout = self._session.open(show)
             given = gather(samples, self._layout)
             lines, error = self._session.ask(given.sources, reading(options), generate or 0, show)
-            answers = _answers.parse(lines, self._layout["labels"], given.index)
+            answers = _answers.parse(lines, self._layout["labels"], given)
         if error is not None:
             error.answers = answers  # type: ignore[attr-defined]
             raise error

@@ -49,7 +49,7 @@ def evaluate(
     with Shown(progress) as show:
         named = model._native, model.name
         result = _native.evaluate(named, given.sources, reading(options), right, theirs, reveal, show)
-    answers, summary = _answers.parse(result["answers"], labels, given.index), "\n".join(result["summary"])
+    answers, summary = _answers.parse(result["answers"], labels, given), "\n".join(result["summary"])
     _answers.raise_if_unread(answers, given.is_one or given.rows is not None)
     _answers.warn_of_failures(answers)
     if result["disagreement"]:

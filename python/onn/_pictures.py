@@ -28,27 +28,29 @@ def is_picture(value: Any) -> bool:
     return is_grid or is_a(value, "PIL.Image", "Image") or is_a(value, "pydicom.dataset", "Dataset")
 
 
-def to_file(picture: Any) -> bytes:
-    """A TIFF or DICOM file with the picture's very samples."""
-    if is_array(picture):
-        return _from_array(picture)
-    if is_a(picture, "PIL.Image", "Image"):
-        return _from_pillow(picture)
-    return _from_dataset(picture)
+def to_file(picture: Any, name: str) -> bytes:
+    """A TIFF or DICOM file with the picture's very samples. Errors call it by that `name`."""
+    try:
+        if is_array(picture):
+            return _from_array(picture)
+        if is_a(picture, "PIL.Image", "Image"):
+            return _from_pillow(picture)
+        return _from_dataset(picture)
+    # Pillow asserts that an image's file is open, and pydicom puts a traceback in its messages.
+    except (AssertionError, AttributeError, OSError, TypeError, ValueError) as error:
+        cause = str(error).partition("\n")[0] or "its file has been closed"
+        raise InputError(f"{name}: {cause}") from error
 
 
 def _from_pillow(image: Any) -> bytes:
     import numpy as np
     from PIL import ImageOps
 
-    try:
-        image.load()
-        if image.getexif().get(_ORIENTATION, 1) != 1:
-            image = ImageOps.exif_transpose(image)
-        if image.mode not in _PLAIN_MODES:
-            image = image.convert("RGBA" if image.has_transparency_data else "RGB")
-    except (OSError, ValueError) as error:
-        raise InputError(f"Pillow cannot read the image: {error}") from error
+    image.load()
+    if image.getexif().get(_ORIENTATION, 1) != 1:
+        image = ImageOps.exif_transpose(image)
+    if image.mode not in _PLAIN_MODES:
+        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     return _tiff(np.asarray(image))
 
 
@@ -57,10 +59,7 @@ def _from_dataset(dataset: Any) -> bytes:
 
     file = io.BytesIO()
     has_syntax = "TransferSyntaxUID" in getattr(dataset, "file_meta", ())
-    try:
-        pydicom.dcmwrite(file, dataset, **({} if has_syntax else {"implicit_vr": True, "little_endian": True}))
-    except (AttributeError, OSError, TypeError, ValueError) as error:
-        raise InputError(f"pydicom cannot write the dataset: {error}") from error
+    pydicom.dcmwrite(file, dataset, **({} if has_syntax else {"implicit_vr": True, "little_endian": True}))
     return file.getvalue()
 
 

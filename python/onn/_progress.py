@@ -2,6 +2,7 @@
 
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any, Self, TypeAlias
 
@@ -43,7 +44,9 @@ class Shown:
 
     def _draw(self, step: str, done: int, total: int) -> None:
         if self._bar is None:
-            from tqdm.auto import tqdm
+            # A notebook without widgets gets a plain bar, and needs no warning of that.
+            with warnings.catch_warnings(action="ignore"):
+                from tqdm.auto import tqdm
 
             self._bar = tqdm(desc=step, total=total or None, initial=done, leave=False, miniters=0, unit="")
         elif step != self._step or done < self._bar.n:

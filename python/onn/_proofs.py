@@ -111,7 +111,7 @@ def verify(
         warnings.warn(errors._with_keywords(caveat), stacklevel=2)
     if native.is_of_accuracy:
         return Accuracy(native.fingerprint, [_tally(json.loads(line)) for line in lines])
-    return _answers.parse(f"[{','.join(lines)}]", layout["labels"], given.index)
+    return _answers.parse(f"[{','.join(lines)}]", layout["labels"], given)
 
 
 def _tally(line: dict[str, Any]) -> Tally:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 PathName: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = tuple[str, bytes, dict[str, bytes] | None] | tuple[int, str] | Path
 
-TABLE_NAME = "table.csv"
+TABLE_NAME = "rows in memory.csv"
 
 
 class ReadingOptions(TypedDict, total=False):
@@ -51,16 +51,22 @@ def reading(options: ReadingOptions) -> "Reading":
 
 def gather(samples: Any, layout: "Layout") -> Given:
     """The `samples`, for a model with that `layout`."""
+    samples = _tables.familiar(samples)
     if is_frame(samples):
         if layout["columns"] is None and not layout["reads_text"]:
             raise InputError("the model reads scans, and was given a data frame; pass its column of pictures or paths")
-        return _table(_tables.from_frame(samples), layout, index=samples.index)
+        return _table(_tables.from_frame(samples, layout["columns"]), layout, index=samples.index)
     if layout["columns"] is not None and not _are_paths(samples):
         return _rows(samples, layout)
     if _is_one(samples, layout):
         return Given([_source(samples, 1, layout)], is_one=True)
-    sources = [_source(one, number, layout) for number, one in enumerate(_listed(samples), 1)]
-    return Given(sources, index=samples.index if is_series(samples) else None)
+    listed = samples.to_numpy(object, na_value=None) if is_series(samples) else _listed(samples)
+    sources = [_source(_tables.familiar(one), number, layout) for number, one in enumerate(listed, 1)]
+    if not is_series(samples):
+        return Given(sources)
+    if any(isinstance(source, Path) and source.is_dir() for source in sources):
+        raise InputError("a series has one file for each label of its index; pass folders in a list")
+    return Given(sources, index=samples.index)
 
 
 def _listed(samples: Any) -> Iterable[Any]:
@@ -92,8 +98,8 @@ def _is_one(samples: Any, layout: "Layout") -> bool:
 
 
 def _source(one: Any, number: int, layout: "Layout") -> Source:
-    if isinstance(one, str) and layout["reads_text"]:
-        return number, _checked_text(one)
+    if layout["reads_text"] and (isinstance(one, str) or _tables.is_missing(one)):
+        return number, _checked_text(one if isinstance(one, str) else "")
     if isinstance(one, str | os.PathLike):
         return Path(one)
     if layout["image"] is not None:
@@ -101,7 +107,7 @@ def _source(one: Any, number: int, layout: "Layout") -> Source:
             return f"scan {number}", one, None
         if is_picture(one):
             _refuse_flattened(one, layout["image"])
-            return f"scan {number}", to_file(one), None
+            return f"scan {number}", to_file(one, f"scan {number}"), None
     kind = "texts" if layout["reads_text"] else "scans"
     raise InputError(f"the model reads {kind}, and sample {number} is a {type(one).__name__} that holds none")
 

@@ -1,5 +1,6 @@
-"""`onn-server`, for as long as a `with` block lasts."""
+"""`onn-server`, in a process of its own."""
 
+import atexit
 import contextlib
 import os
 import re
@@ -7,8 +8,8 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from . import errors
 from ._model import Model
@@ -20,35 +21,50 @@ _READY = "listening on "
 _DRAIN_SECONDS = 60
 
 
-@dataclass(frozen=True)
 class Server:
-    """A running server."""
+    """A server that runs until it is closed, its `with` block ends, or Python does."""
 
-    address: str
-    banner: str = field(repr=False)
-    """What it serves, and to whom."""
-    _log: Path = field(repr=False)
+    def __init__(self, banner: str, log: Path, resources: contextlib.ExitStack) -> None:
+        self.banner = banner
+        """What it serves, and to whom."""
+        self.address = banner.rpartition(_READY)[2]
+        self._log, self._resources = log, resources
+        atexit.register(resources.close)
 
     @property
     def log(self) -> str:
         """What it has written to its standard error."""
         return self._log.read_text(errors="replace")
 
+    def close(self) -> None:
+        """Stops it, once it has answered the queries that it has charged for."""
+        atexit.unregister(self._resources.close)
+        self._resources.close()
 
-@contextlib.contextmanager
-def serve(*models: Model | PathName, listen: str | None = None, **options: object) -> Iterator[Server]:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Server({self.address!r})"
+
+
+def serve(*models: Model | PathName, listen: str | None = None, **options: object) -> Server:
     """Runs `onn-server` in a process of its own, on these models or else the embedded ones, with any of its options.
 
     Without `listen` it is a trial: on a free port of this machine, for your own programs alone, and apart from your
     key and your clients' budgets.
     """
-    with tempfile.TemporaryDirectory(prefix="onn-") as temporary:
-        folder = Path(temporary)
+    with contextlib.ExitStack() as resources:
+        folder = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="onn-")))
         trial = {"listen": "127.0.0.1:0", "state_dir": folder / "state"}
         files = [f"--model={_file(model, folder / str(index))}" for index, model in enumerate(models)]
         arguments = files + words({**({"listen": listen} if listen else trial), **options})
-        with _process(arguments, folder / "log") as process:
-            yield _once_ready(process, folder / "log")
+        log = folder / "log"
+        banner = _banner(resources.enter_context(_process(arguments, log)), log)
+        return Server(banner, log, resources.pop_all())
 
 
 def _file(model: Model | PathName, folder: Path) -> str:
@@ -86,12 +102,13 @@ def _process(arguments: list[str], log: Path) -> Iterator["subprocess.Popen[str]
                 process.kill()
 
 
-def _once_ready(process: "subprocess.Popen[str]", log: Path) -> Server:
+def _banner(process: "subprocess.Popen[str]", log: Path) -> str:
+    """Waits until it listens."""
     banner = ""
     for line in process.stdout or ():
         banner += line
         if line.startswith(_READY):
-            return Server(line.removeprefix(_READY).strip(), banner.strip(), log)
+            return banner.strip()
     status, said = process.wait(), log.read_text(errors="replace")
     cause = re.search(r"^error: (.*?)(\n\n|\Z)", said, re.MULTILINE | re.DOTALL)
     message = cause[1].strip() if cause else f"it ended with status {status}: {said}"

@@ -1,5 +1,7 @@
 """Data frames, arrays and lists as the rows of a table."""
 
+import io
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -31,7 +33,7 @@ class Rows:
             for index, row in enumerate(self.cells):
                 if is_picture(row[column]):
                     name = f"scan {len(files) + 1}"
-                    files[name] = to_file(row[column])
+                    files[name] = to_file(row[column], name)
                     self.cells[index] = [*row[:column], name, *row[column + 1 :]]
         return files or None
 
@@ -49,8 +51,27 @@ def is_row(value: Any) -> bool:
     return isinstance(value, Mapping | list | tuple) or is_series(value) or (is_array(value) and value.ndim == 1)
 
 
-def from_frame(frame: Any) -> Rows:
-    return Rows([str(name) for name in frame.columns], frame.to_numpy(object, na_value=None).tolist())
+def familiar(samples: Any) -> Any:
+    """Tables and tensors of other libraries as rows with names, or as arrays."""
+    if is_a(samples, "polars", "DataFrame"):
+        return samples.to_dicts()
+    if is_a(samples, "torch", "Tensor"):
+        return samples.numpy(force=True)
+    if is_array(samples) and samples.dtype.names:
+        return [dict(zip(samples.dtype.names, row, strict=True)) for row in samples.tolist()]
+    if hasattr(type(samples), "_asdict"):
+        return samples._asdict()
+    if isinstance(samples, io.IOBase):
+        raise InputError("samples cannot be an open file; pass its path, its bytes or a data frame")
+    return samples
+
+
+def from_frame(frame: Any, columns: list[str] | None = None) -> Rows:
+    """A frame whose columns only count from 0 is an array."""
+    cells = frame.to_numpy(object, na_value=None).tolist()
+    if is_a(frame.columns, "pandas", "RangeIndex") and frame.columns.start == 0:
+        return from_rows(cells, columns)
+    return Rows([str(name) for name in frame.columns.tolist()], cells)
 
 
 def from_rows(rows: Any, columns: list[str] | None) -> Rows:
@@ -58,7 +79,7 @@ def from_rows(rows: Any, columns: list[str] | None) -> Rows:
     if is_array(rows):
         cells = rows.tolist()
     else:
-        rows = [row.to_dict() if is_series(row) else row for row in rows]
+        rows = [row.to_dict() if is_series(row) else familiar(row) for row in rows]
         if all(isinstance(row, Mapping) for row in rows):
             return _from_mappings(rows)
         if not all(is_row(row) and not isinstance(row, Mapping) for row in rows):
@@ -72,5 +93,12 @@ def from_rows(rows: Any, columns: list[str] | None) -> Rows:
 
 
 def _from_mappings(rows: Sequence[Mapping[object, object]]) -> Rows:
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    return Rows([str(name) for name in names], [[row.get(name) for name in names] for row in rows])
+    names = list(rows[0]) if rows else []
+    for index, row in enumerate(rows):
+        for name in row.keys() ^ rows[0].keys():
+            raise InputError(f"only one of the rows at index 0 and {index} has {name!r}; give None for a missing value")
+    return Rows([str(name) for name in names], [[row[name] for name in names] for row in rows])
+
+
+def is_missing(cell: object) -> bool:
+    return cell is None or (isinstance(cell, float) and math.isnan(cell))

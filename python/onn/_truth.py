@@ -1,6 +1,5 @@
 """The right answers, or another program's, as the table that the Rust libraries match with samples."""
 
-import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any, TypeAlias
 
 from ._pictures import is_array
 from ._samples import Given, Source
-from ._tables import Rows, from_frame, is_frame, is_row, is_series
+from ._tables import Rows, from_frame, is_frame, is_missing, is_row, is_series
 from .errors import InputError
 
 Table: TypeAlias = tuple[str, bytes] | Path
@@ -36,20 +35,24 @@ def table_of(answers: Any, purpose: str, given: Given, labels: list[str]) -> Tab
     if len(names) != len(rows.cells):
         raise InputError(f"the {purpose} has {len(rows.cells)} entries for {len(names)} samples")
     # A sample whose entry is missing gets no row, and so is left out.
-    cells = [[name, *row] for name, row in zip(names, rows.cells, strict=True) if not all(map(_is_missing, row))]
+    cells = [[name, *row] for name, row in zip(names, rows.cells, strict=True) if not all(map(is_missing, row))]
+    if not cells:
+        raise InputError(f"every entry of the {purpose} is missing")
     return purpose, Rows([key, *rows.header], cells).to_csv()
 
 
 def _rows(answers: Any, purpose: str, labels: list[str]) -> Rows:
     if is_frame(answers):
-        return from_frame(answers)
+        return from_frame(answers, labels)
     if is_series(answers):
         answers = answers.to_numpy(object, na_value=None)
     entries = answers.tolist() if is_array(answers) else list(answers)
     if not any(map(is_row, entries)):
         return Rows([purpose], [[entry] for entry in entries])
+    if all(is_row(entry) and all(isinstance(name, str) for name in entry) for entry in entries):
+        return Rows([purpose], [["|".join(findings) or "no finding"] for findings in entries])
     if not all(is_row(entry) and len(entry) == len(labels) for entry in entries):
-        raise InputError(f"the {purpose} needs a label or a value for each sample, or a number for each of {labels}")
+        raise InputError(f"the {purpose} needs one entry for each sample, or a number for each of `labels`: {labels}")
     return Rows(labels, entries)
 
 
@@ -68,7 +71,3 @@ def _name(source: Source) -> str:
     if isinstance(source, Path):
         return str(source)
     return source[0] if isinstance(source[0], str) else f"text {source[0]}"
-
-
-def _is_missing(cell: object) -> bool:
-    return cell is None or (isinstance(cell, float) and math.isnan(cell))

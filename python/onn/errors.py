@@ -56,11 +56,21 @@ class InvalidProof(Error):
 
 _CLASSES: dict[str, type[Error]] = {"Error": Error} | {one.__name__: one for one in Error.__subclasses__()}
 _OPTION = re.compile(r"""(?<![\w"'/-])--([a-z][a-z-]*)""")
+# What the libraries say of the files that stand for samples in memory.
+_REWORDINGS = (
+    (r"rows in memory\.csv, (row \d+) \(line \d+(?:\)|, (id (?s:.*?))\))", r"\1 \2"),
+    (r"(row \d+) :", r"\1:"),
+    (r"rows in memory\.csv: ", ""),
+    (r'its header, on line 1, has "", ', "it has "),
+    (r"--depth BITS", r"--depth, and pass pixels that are not normalised"),
+)
 _KEYWORDS = {"server": "address", "input": "samples"}
 
 
 def _make(name: str, message: str) -> Error:
     """The exception of that class, for a message of the Rust libraries."""
+    for theirs, ours in _REWORDINGS:
+        message = re.sub(theirs, ours, message)
     return _CLASSES[name](_with_keywords(message))
 
 

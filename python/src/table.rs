@@ -5,7 +5,9 @@
 use std::fmt::Write;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyFloat, PyList};
+use pyo3::types::{PyBytes, PyFloat, PyList, PyString};
+
+use crate::errors;
 
 /// A first column with no name counts the rows, so that none is empty or repeats the header.
 #[pyfunction]
@@ -28,12 +30,23 @@ pub fn to_csv<'py>(
                 Ok(number) if number.is_nan() => csv.push_str(missing),
                 Ok(number) => write_number(&mut csv, number),
                 Err(_) if cell.is_none() => csv.push_str(missing),
-                Err(_) => write_text(&mut csv, cell.str()?.to_str()?),
+                Err(_) => write_text(&mut csv, text_of(&cell)?.to_str()?),
             }
         }
     }
     csv.push('\n');
     Ok(PyBytes::new(rows.py(), csv.as_bytes()))
+}
+
+fn text_of<'py>(cell: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyString>> {
+    if !cell.is_instance_of::<PyString>() && cell.get_type().hasattr("__len__")? {
+        let kind = cell.get_type().name()?;
+        let message = format!(
+            "a cell holds a {kind}, and not one number or text; pass columns as a data frame"
+        );
+        return Err(errors::named("InputError", message));
+    }
+    cell.str()
 }
 
 fn write_text(csv: &mut String, text: &str) {

@@ -57,6 +57,14 @@ def test_lists_stacks_and_folders_keep_their_order(digits):
     assert digits.predict([]) == []
 
 
+def test_each_frame_of_a_file_has_its_label_in_a_series(digits, tmp_path):
+    Image.fromarray(GREY).save(tmp_path / "two.tif", append_images=[Image.fromarray(GREY)])
+    index = pd.MultiIndex.from_tuples([("b", 1), ("a", 0)], names=["ward", "bed"])
+    frame = digits.predict(pd.Series([tmp_path / "two.tif", DIGIT], index)).to_frame()
+    assert frame.index.tolist() == [("b", 1), ("b", 1), ("a", 0)]
+    assert frame.index.names == ["ward", "bed"]
+
+
 def test_a_dataset_has_the_answer_and_the_identifiers_of_its_file(embedded):
     client = onn.Client(embedded.address, model="chest-xray")
     dataset = pydicom.dcmread(SAMPLES / "chest.dcm")
@@ -78,6 +86,8 @@ def test_a_dataset_has_the_answer_and_the_identifiers_of_its_file(embedded):
         ("absent.png", "absent.png"),
         (pd.DataFrame({"a": [1]}), "reads scans"),
         (7, "cannot be a int"),
+        (io.BytesIO(b"a\nb"), "an open file"),
+        ([GREY, Image.open(io.BytesIO(DIGIT.read_bytes()[:99]))], "scan 2: "),
     ],
 )
 def test_what_is_not_clearly_a_picture_is_refused(digits, samples, words):

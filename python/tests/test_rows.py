@@ -13,7 +13,10 @@ def test_rows_in_memory_have_the_scores_of_their_file(cancer, patients):
     for rows in (patients, patients[patients.columns[::-1]], array, list(array), array.tolist()):
         assert scores(cancer.predict(rows)) == expected
     assert scores(cancer.predict(numbers.convert_dtypes())) == expected
-    assert scores(cancer.predict(patients.to_dict("records"))) == expected
+    assert scores(cancer.predict(pd.DataFrame(array))) == expected
+    named = numbers[numbers.columns[::-1]].rename(columns=lambda name: name.replace(" ", "_"))
+    for rows in (named.to_dict("records"), named.itertuples(), named.to_records()):
+        assert scores(cancer.predict(rows)) == expected
     for row in (patients.iloc[2], patients.iloc[2].to_dict(), array[2], array[2].tolist()):
         assert cancer.predict(row).scores == expected[2]
 
@@ -28,6 +31,9 @@ def test_answers_join_the_frame_that_was_asked_about(cancer, patients):
     assert joined["id"].tolist() == joined["patient"].tolist()
     assert joined["label"].isna().tolist() == [False, False, True, False, False]
     assert len(pd.DataFrame(answers)) == 5
+    answers.reverse()
+    assert answers[1:].to_frame()["id"].to_dict() == patients["patient"][:-1].to_dict()
+    assert str(answers[2].error).startswith('row 3 id e\nf: column "mean radius"')
     with pytest.raises(onn.NoAnswer, match="not a number"):
         cancer.predict(patients.loc["x"])
 
@@ -37,6 +43,10 @@ def test_rows_that_do_not_fit_are_refused(cancer, patients):
         cancer.predict(patients.drop(columns="mean radius"))
     with pytest.raises(onn.InputError, match="3 values, and there are 30 columns"):
         cancer.predict(np.ones((2, 3)))
+    with pytest.raises(onn.InputError, match="only one of the rows"):
+        cancer.predict([{"a": 1}, {"A": 1}])
+    with pytest.raises(onn.InputError, match="a cell holds a list"):
+        cancer.predict(patients.to_dict("list"))
     with pytest.raises(onn.InputError, match="given a picture"):
         cancer.predict(Image.new("L", (9, 9)))
 

@@ -34,9 +34,11 @@ def test_texts_come_alone_in_lists_in_frames_or_in_files(classifier, tmp_path):
 
 
 def test_a_missing_text_keeps_its_place_and_gets_no_answer(classifier):
-    with pytest.warns(UserWarning, match="1 of 3"):
-        answers = onn.evaluate(classifier, pd.DataFrame({"text": [TEXTS[0], None, TEXTS[1]]})).answers
-    assert [answer.label is None for answer in answers] == [False, True, False]
+    texts = [TEXTS[0], None, TEXTS[1]]
+    for samples in (texts, pd.Series(texts), pd.DataFrame({"text": texts})):
+        with pytest.warns(UserWarning, match="1 of 3"):
+            answers = onn.evaluate(classifier, samples).answers
+        assert [answer.label is None for answer in answers] == [False, True, False]
 
 
 def test_a_text_is_continued():
