@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use fearless_simd::{Simd, prelude::*, u16x32};
+use fearless_simd::{Simd, i16x32, prelude::*, u16x32};
 
 use crate::{Block, Prime};
 
@@ -20,6 +20,14 @@ pub(crate) const PAD_LIMBS: usize = 12;
 
 const BLOCK_LIMBS: usize = 8;
 
+/// For pads `T_j`, one per colour: `Σ T_j` and `Σ j·T_j` of one digit, not reduced. A pad's digit
+/// is at most `p ≤ 29`, so they are at most 841 and 11,774.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct PadSum {
+    pub plain: Tile,
+    pub weighted: Tile,
+}
+
 /// A run of digits that is handled as one number below 2^15.
 struct Chunk {
     digits: usize,
@@ -29,31 +37,61 @@ struct Chunk {
     limbs: usize,
 }
 
-static CHUNKS: LazyLock<Vec<Vec<Chunk>>> = LazyLock::new(|| {
-    let chunks = |prime: Prime| {
-        let most = (1u16 << 15).ilog(prime.get()) as usize;
+/// Divides values below 2^15 by a constant that is below 2^15 too.
+#[derive(Clone, Copy)]
+struct Divisor {
+    reciprocal: u16,
+    shift: u32,
+}
+
+/// How one prime's labels are cut up.
+struct Radix {
+    chunks: Vec<Chunk>,
+    /// The prime, its square, and so on up to a chunk's base.
+    powers: Vec<Divisor>,
+}
+
+static RADICES: LazyLock<Vec<Radix>> = LazyLock::new(|| Prime::all().map(Radix::new).collect());
+
+impl Radix {
+    fn new(prime: Prime) -> Self {
+        let most = i16::MAX.ilog(prime.get().cast_signed()) as usize;
         let chunk = |first| {
             let left = prime.digits() - first;
-            let limbs = (left as f64 * f64::from(prime.get()).log2() / 16.0).ceil() as usize;
             Chunk {
                 digits: most.min(left),
                 base: prime.get().pow(most.min(left) as u32),
-                limbs,
+                limbs: (left as f64 * f64::from(prime.get()).log2() / 16.0).ceil() as usize,
             }
         };
-        (0..prime.digits()).step_by(most).map(chunk).collect()
-    };
-    Prime::all().map(chunks).collect()
-});
+        let power = |exponent| Divisor::new(prime.get().pow(exponent));
+        Self {
+            chunks: (0..prime.digits()).step_by(most).map(chunk).collect(),
+            powers: (1..=most as u32).map(power).collect(),
+        }
+    }
+}
+
+impl Divisor {
+    fn new(divisor: u16) -> Self {
+        // The reciprocal errs by less than `divisor ≤ 2^(shift+1)` parts in 2^(16+shift), so
+        // quotients of values below 2^15 are exact.
+        let shift = (divisor - 1).ilog2();
+        let reciprocal = (1u32 << (16 + shift)).div_ceil(divisor.into());
+        Self {
+            reciprocal: reciprocal.try_into().expect("the divisor is above 2^shift"),
+            shift,
+        }
+    }
+}
 
 /// Arithmetic modulo one prime on a tile.
 #[derive(Clone, Copy)]
 pub(crate) struct Field<S: Simd> {
     simd: S,
     prime: u16x32<S>,
-    reciprocal: u16x32<S>,
-    shift: u32,
-    chunks: &'static [Chunk],
+    by_prime: Divisor,
+    radix: &'static Radix,
 }
 
 /// Runs `$body` with `$field` bound to the [`Field`] of `$prime`, on the best instruction set.
@@ -70,17 +108,12 @@ pub(crate) use with_field;
 impl<S: Simd> Field<S> {
     #[inline(always)]
     pub fn new(simd: S, prime: Prime) -> Self {
-        // The reciprocal errs by less than `prime ≤ 2^(shift+1)` parts in 2^(16+shift), so
-        // quotients of values below 2^15 are exact.
-        let shift = prime.bits() as u32 - 1;
-        let reciprocal = (1u32 << (16 + shift)).div_ceil(prime.get().into()) as u16;
-        let (prime, chunks) = (u16x32::splat(simd, prime.get()), &CHUNKS[prime.index()]);
+        let radix = &RADICES[prime.index()];
         Self {
             simd,
-            prime,
-            reciprocal: u16x32::splat(simd, reciprocal),
-            shift,
-            chunks,
+            prime: u16x32::splat(simd, prime.get()),
+            by_prime: radix.powers[0],
+            radix,
         }
     }
 
@@ -104,7 +137,7 @@ impl<S: Simd> Field<S> {
     /// Reduces values below 2^15.
     #[inline(always)]
     pub fn reduce(self, values: u16x32<S>) -> u16x32<S> {
-        values - self.quotient(values) * self.prime
+        values - self.quotient(values, self.by_prime) * self.prime
     }
 
     /// Adds reduced values.
@@ -127,14 +160,26 @@ impl<S: Simd> Field<S> {
     #[inline(always)]
     pub fn draw(self, fraction: &mut [Tile; PAD_LIMBS], mut visit: impl FnMut(usize, u16x32<S>)) {
         let mut first = 0;
-        for chunk in self.chunks {
-            let whole = self.multiply_add(
-                &mut fraction[BLOCK_LIMBS - chunk.limbs..],
-                chunk.base,
-                self.splat(0),
-            );
-            self.split(whole, first..first + chunk.digits, &mut visit);
+        for chunk in &self.radix.chunks {
+            let whole = self.take_chunk(&mut fraction[BLOCK_LIMBS - chunk.limbs..], chunk.base);
+            let reduced = whole.min(whole - self.splat(chunk.base));
+            self.split(reduced, first..first + chunk.digits, &mut visit);
             first += chunk.digits;
+        }
+    }
+
+    /// Sums the pads that [`Field::draw`] would make of the fractions of each colour. `wholes` is
+    /// room to work in, with a tile for each.
+    #[inline(always)]
+    pub fn sum_pads(self, fractions: &mut [[Tile; PAD_LIMBS]], wholes: &mut [Tile], mut sums: &mut [PadSum]) {
+        assert_eq!(fractions.len(), wholes.len());
+        for chunk in &self.radix.chunks {
+            for (fraction, whole) in fractions.iter_mut().zip(wholes.iter_mut()) {
+                let limbs = &mut fraction[BLOCK_LIMBS - chunk.limbs..];
+                self.store(self.take_chunk(limbs, chunk.base), whole);
+            }
+            let own = sums.split_off_mut(..chunk.digits);
+            self.sum_digits(wholes, own.expect("there is a sum for each digit"));
         }
     }
 
@@ -142,8 +187,8 @@ impl<S: Simd> Field<S> {
     #[inline(always)]
     pub fn pack(self, mut digit: impl FnMut(usize) -> u16x32<S>, blocks: &mut [Block]) {
         let mut limbs = [[0; TILE]; BLOCK_LIMBS];
-        let mut end: usize = self.chunks.iter().map(|chunk| chunk.digits).sum();
-        for chunk in self.chunks.iter().rev() {
+        let mut end: usize = self.radix.chunks.iter().map(|chunk| chunk.digits).sum();
+        for chunk in self.radix.chunks.iter().rev() {
             let mut value = self.splat(0);
             for index in (end - chunk.digits..end).rev() {
                 value = value * self.prime + digit(index);
@@ -161,7 +206,7 @@ impl<S: Simd> Field<S> {
     /// Undoes [`Field::pack`], and visits each digit in turn. Any block gives reduced digits.
     #[inline(always)]
     pub fn unpack(self, blocks: &[Block], mut visit: impl FnMut(usize, u16x32<S>)) {
-        let mut limbs = [[0u32; TILE]; BLOCK_LIMBS];
+        let mut limbs = [[0; TILE]; BLOCK_LIMBS];
         for (lane, &block) in blocks.iter().take(TILE).enumerate() {
             for (limb, value) in limbs
                 .iter_mut()
@@ -171,7 +216,7 @@ impl<S: Simd> Field<S> {
             }
         }
         let mut first = 0;
-        for chunk in self.chunks {
+        for chunk in &self.radix.chunks {
             let remainders = divide(&mut limbs[..chunk.limbs], chunk.base.into());
             self.split(
                 self.load(&remainders),
@@ -182,9 +227,63 @@ impl<S: Simd> Field<S> {
         }
     }
 
+    /// Multiplies a fraction by `base < 2^15`, and takes off its whole part. That is returned as a
+    /// number from 0 to `base`, which is uniform modulo `base`.
+    ///
+    /// The limbs are signed, so the fraction is within about a half of 0. A signed carry takes one
+    /// comparison, which every instruction set has.
     #[inline(always)]
-    fn quotient(self, values: u16x32<S>) -> u16x32<S> {
-        self.high_product(values, self.reciprocal) >> self.shift
+    fn take_chunk(self, fraction: &mut [Tile], base: u16) -> u16x32<S> {
+        let factor = self.splat(base).cast_signed();
+        let mut carry = self.splat(0).cast_signed();
+        for limb in fraction {
+            let value = self.load(limb).cast_signed();
+            let sum = value * factor + carry;
+            let minus_overflow = sum.simd_lt(carry).to_vector();
+            carry = self.signed_high_product(value, factor) - minus_overflow;
+            self.store(sum.cast_unsigned(), limb);
+        }
+        carry.cast_unsigned() + self.splat(base.div_ceil(2))
+    }
+
+    /// Sums each digit of one chunk of the pads, which are in the order of their colours.
+    ///
+    /// Digit `k` of `v` is `⌊v/p^k⌋ − p·⌊v/p^(k+1)⌋`, so it is enough to sum the quotients. Their sums
+    /// wrap, and the differences fit.
+    #[inline(always)]
+    fn sum_digits(self, chunks: &[Tile], sums: &mut [PadSum]) {
+        let (top, lower) = sums.split_last_mut().expect("a chunk has a digit");
+        let [mut plain, mut weighted] = self.sum_by_colour(chunks, #[inline(always)] |chunk| chunk);
+        for (sum, &power) in lower.iter_mut().zip(&self.radix.powers) {
+            let [next_plain, next_weighted] =
+                self.sum_by_colour(chunks, #[inline(always)] |chunk| self.quotient(chunk, power));
+            self.store(plain - next_plain * self.prime, &mut sum.plain);
+            self.store(weighted - next_weighted * self.prime, &mut sum.weighted);
+            [plain, weighted] = [next_plain, next_weighted];
+        }
+        self.store(plain, &mut top.plain);
+        self.store(weighted, &mut top.weighted);
+    }
+
+    /// `Σ f(x_j)` and `Σ j·f(x_j)`.
+    #[inline(always)]
+    fn sum_by_colour(
+        self,
+        tiles: &[Tile],
+        function: impl Fn(u16x32<S>) -> u16x32<S>,
+    ) -> [u16x32<S>; 2] {
+        let [mut plain, mut weighted] = [self.splat(0); 2];
+        // From the last colour down, adding the running sum counts tile `j` exactly `j` times.
+        for tile in tiles.iter().rev() {
+            weighted += plain;
+            plain += function(self.load(tile));
+        }
+        [plain, weighted]
+    }
+
+    #[inline(always)]
+    fn quotient(self, values: u16x32<S>, divisor: Divisor) -> u16x32<S> {
+        self.high_product(values, self.splat(divisor.reciprocal)) >> divisor.shift
     }
 
     #[inline(always)]
@@ -195,6 +294,18 @@ impl<S: Simd> Field<S> {
         }
         u16x32::from_fn(self.simd, |lane| {
             ((u32::from(left[lane]) * u32::from(right[lane])) >> 16) as u16
+        })
+    }
+
+    #[inline(always)]
+    fn signed_high_product(self, left: i16x32<S>, right: i16x32<S>) -> i16x32<S> {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = self.simd.level().as_avx2() {
+            let product = signed_high_product_avx2(avx2, left.into(), right.into());
+            return i16x32::from_slice(self.simd, &product);
+        }
+        i16x32::from_fn(self.simd, |lane| {
+            ((i32::from(left[lane]) * i32::from(right[lane])) >> 16) as i16
         })
     }
 
@@ -220,7 +331,7 @@ impl<S: Simd> Field<S> {
         visit: &mut impl FnMut(usize, u16x32<S>),
     ) {
         for index in digits.start..digits.end - 1 {
-            let rest = self.quotient(chunk);
+            let rest = self.quotient(chunk, self.by_prime);
             visit(index, chunk - rest * self.prime);
             chunk = rest;
         }
@@ -228,46 +339,62 @@ impl<S: Simd> Field<S> {
     }
 }
 
-#[cfg(target_arch = "x86_64")]
-fearless_simd::kernel!(
-    #[inline(always)]
-    #[expect(
-        unsafe_code,
-        reason = "the optimiser widens the intrinsic to 32-bit lanes, which is three times slower"
-    )]
-    fn high_product_avx2(avx2: Avx2, left: Tile, right: Tile) -> Tile {
-        let [mut left, right]: [[std::arch::x86_64::__m256i; 2]; 2] = bytemuck::cast([left, right]);
-        for (left, right) in left.iter_mut().zip(right) {
-            // SAFETY: the token proves AVX2, and the instruction touches only its operands.
-            unsafe {
-                std::arch::asm!(
-                    "vpmulhuw {product}, {left}, {right}",
-                    product = lateout(ymm_reg) *left,
-                    left = in(ymm_reg) *left,
-                    right = in(ymm_reg) right,
-                    options(pure, nomem, nostack, preserves_flags),
-                );
+/// Defines `$name` as one `$instruction` on each half of two tiles of `$lane`.
+macro_rules! avx2_product {
+    ($name:ident, $lane:ty, $instruction:literal) => {
+        #[cfg(target_arch = "x86_64")]
+        fearless_simd::kernel!(
+            #[inline(always)]
+            #[expect(
+                unsafe_code,
+                reason = "the optimiser widens the intrinsic to 32-bit lanes, which is three times slower"
+            )]
+            fn $name(avx2: Avx2, left: [$lane; TILE], right: [$lane; TILE]) -> [$lane; TILE] {
+                let [mut left, right]: [[std::arch::x86_64::__m256i; 2]; 2] =
+                    bytemuck::cast([left, right]);
+                for (left, right) in left.iter_mut().zip(right) {
+                    // SAFETY: the token proves AVX2, and the instruction touches only its operands.
+                    unsafe {
+                        std::arch::asm!(
+                            concat!($instruction, " {product}, {left}, {right}"),
+                            product = lateout(ymm_reg) *left,
+                            left = in(ymm_reg) *left,
+                            right = in(ymm_reg) right,
+                            options(pure, nomem, nostack, preserves_flags),
+                        );
+                    }
+                }
+                bytemuck::cast(left)
             }
-        }
-        bytemuck::cast(left)
-    }
-);
+        );
+    };
+}
+avx2_product!(high_product_avx2, u16, "vpmulhuw");
+avx2_product!(signed_high_product_avx2, i16, "vpmulhw");
 
-/// Divides in place by `divisor ≤ 2^15`, and returns the remainders.
+/// Divides in place by `divisor < 2^15`, and returns the remainders.
 #[inline(always)]
-fn divide(limbs: &mut [[u32; TILE]], divisor: u32) -> Tile {
-    // As in `Field::new`, for values below 2^31.
-    let shift = 31 + divisor.next_power_of_two().ilog2();
-    let reciprocal = (1u64 << shift).div_ceil(divisor.into()) as u32;
-    let mut remainders = [0u32; TILE];
+fn divide(limbs: &mut [[i32; TILE]], divisor: i32) -> Tile {
+    /// Adding this rounds a float to a whole number, which is then its low bits.
+    const ROUNDER: f32 = (1 << 23) as f32;
+    let reciprocal = 1.0 / divisor as f32;
+    let mut remainders = [0; TILE];
     for limb in limbs.iter_mut().rev() {
         for (limb, remainder) in limb.iter_mut().zip(&mut remainders) {
             let value = *remainder << 16 | *limb;
-            *limb = ((u64::from(value) * u64::from(reciprocal)) >> shift) as u32;
-            *remainder = value - *limb * divisor;
+            // The quotient is below 2^16, so the float is within 2^-6 of it, and `nearest` is its floor or one more.
+            let nearest = (value as f32 * reciprocal + ROUNDER).to_bits() - ROUNDER.to_bits();
+            let excess = value - nearest.cast_signed() * divisor;
+            let borrow = excess >> 31;
+            *limb = nearest.cast_signed() + borrow;
+            *remainder = excess + (divisor & borrow);
         }
     }
-    remainders.map(|remainder| remainder as u16)
+    let mut narrow = [0; TILE];
+    for (narrow, remainder) in narrow.iter_mut().zip(remainders) {
+        *narrow = remainder as u16;
+    }
+    narrow
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use super::hasher::Hasher;
 use super::{Party, clear_colours, equal};
 use crate::bit::update;
-use crate::digits::{TILE, with_field};
+use crate::digits::{PadSum, TILE, with_field};
 use crate::gadget::{OneHot, one_hot};
 use crate::{Bit, Block, Prime, Residue};
 
@@ -214,7 +214,7 @@ impl Party for Evaluator<'_> {
         let (prime, seeds, colour) = (wire.prime(), wire.labels(lane), wire.colour(lane));
         let (mut products, mut sums) = (
             self.zero(prime, weights.len()),
-            vec![[[0; TILE]; 2]; prime.digits()],
+            vec![PadSum::default(); prime.digits()],
         );
         for (rows, first) in self
             .rows(weights.len())
@@ -224,7 +224,7 @@ impl Party for Evaluator<'_> {
             self.hasher.sum_pads(&seeds, prime, &mut sums);
             // The label is c·row + Σ (j − c)·T_j, in which the one wrong pad counts zero times.
             with_field!(prime, field => field.unpack(rows, #[inline(always)] |digit, row| {
-                let [plain, weighted] = &sums[digit];
+                let PadSum { plain, weighted } = &sums[digit];
                 let difference = row + field.complement(field.reduce(field.load(plain)));
                 let label = field.reduce(field.splat(colour) * difference + field.load(weighted));
                 field.store(label, products.at_mut(digit, first));

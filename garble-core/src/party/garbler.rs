@@ -7,7 +7,7 @@ use rand::RngExt;
 use super::hasher::Hasher;
 use super::{Offsets, Party, clear_colours, equal};
 use crate::bit::update;
-use crate::digits::{TILE, with_field};
+use crate::digits::{PadSum, TILE, with_field};
 use crate::gadget::{OneHot, one_hot};
 use crate::residue::tiles;
 use crate::{Bit, Block, Prime, Residue};
@@ -278,7 +278,7 @@ impl Party for Garbler<'_> {
     fn times_secrets(&mut self, wire: &OneHot, lane: usize, weights: &[u16]) -> Residue {
         let (prime, seeds, mask) = (wire.prime(), wire.labels(lane), wire.colour(lane));
         let (mut products, offset) = (self.zero(prime, weights.len()), self.offsets.of(prime));
-        let (mut sums, mut rows) = (vec![[[0; TILE]; 2]; prime.digits()], [Block::ZERO; TILE]);
+        let (mut sums, mut rows) = (vec![PadSum::default(); prime.digits()], [Block::ZERO; TILE]);
         for (first, tile) in tiles(weights) {
             self.hasher.sum_pads(&seeds, prime, &mut sums);
             with_field!(prime, field => {
@@ -286,7 +286,7 @@ impl Party for Garbler<'_> {
                 let masked = field.reduce(weights * field.splat(mask));
                 // The row is Σ T_j + w·Δ, and the label of 0 is Σ j·T_j + r·w·Δ.
                 field.pack(#[inline(always)] |digit| {
-                    let ([plain, weighted], offset) = (&sums[digit], field.splat(offset[digit]));
+                    let (PadSum { plain, weighted }, offset) = (&sums[digit], field.splat(offset[digit]));
                     field.store(field.reduce(field.load(weighted) + masked * offset), products.at_mut(digit, first));
                     field.reduce(field.load(plain) + weights * offset)
                 }, &mut rows);
@@ -314,12 +314,12 @@ impl Party for Garbler<'_> {
     fn hot_colour_times(&mut self, wire: &OneHot, lane: usize, others: &Residue) -> Residue {
         let (prime, seeds) = (wire.prime(), wire.labels(lane));
         let mut products = self.zero(prime, others.lanes());
-        let (mut sums, mut rows) = (vec![[[0; TILE]; 2]; prime.digits()], [Block::ZERO; TILE]);
+        let (mut sums, mut rows) = (vec![PadSum::default(); prime.digits()], [Block::ZERO; TILE]);
         for first in (0..others.lanes()).step_by(TILE) {
             self.hasher.sum_pads(&seeds, prime, &mut sums);
             // The row is Σ T_j − K, and the label of 0 is Σ j·T_j.
             with_field!(prime, field => field.pack(#[inline(always)] |digit| {
-                let [plain, weighted] = &sums[digit];
+                let PadSum { plain, weighted } = &sums[digit];
                 field.store(field.reduce(field.load(weighted)), products.at_mut(digit, first));
                 field.reduce(field.load(plain) + field.complement(field.load(others.at(digit, first))))
             }, &mut rows));

@@ -2,7 +2,7 @@
 //!
 //! Every garbler draws its own key, and each gate takes the next number, so no tweak meets two wires.
 
-use crate::digits::{PAD_LIMBS, TILE, Tile, with_field};
+use crate::digits::{PAD_LIMBS, PadSum, TILE, Tile, with_field};
 use crate::{Bit, Block, Hash, Prime, Residue};
 
 /// What sets one gate's hashes apart.
@@ -16,12 +16,10 @@ pub(super) struct Gate {
 pub(super) struct Hasher {
     hash: Hash,
     gates: u64,
+    /// Room for [`Hasher::sum_pads`] to work in.
     fractions: Vec<[Tile; PAD_LIMBS]>,
+    wholes: Vec<Tile>,
 }
-
-/// For pads `T_j`, one per colour: `Σ T_j` and `Σ j·T_j`, digit by digit and not reduced.
-/// With `p ≤ 29` they stay below 813 and 11,369.
-pub(super) type PadSums = [[Tile; 2]];
 
 impl Hasher {
     pub fn new(key: Block) -> Self {
@@ -29,6 +27,7 @@ impl Hasher {
             hash: Hash::new(key),
             gates: 0,
             fractions: Vec::new(),
+            wholes: Vec::new(),
         }
     }
 
@@ -90,25 +89,16 @@ impl Hasher {
     }
 
     /// Draws a fresh tile of pads from each of `seeds`, one seed per colour, and sums them.
-    pub fn sum_pads(&mut self, seeds: &[Block], prime: Prime, sums: &mut PadSums) {
+    pub fn sum_pads(&mut self, seeds: &[Block], prime: Prime, sums: &mut [PadSum]) {
         let gate = self.gate(seeds.len());
         if self.fractions.len() < seeds.len() {
             self.fractions.resize(seeds.len(), [[0; TILE]; PAD_LIMBS]);
+            self.wholes.resize(seeds.len(), [0; TILE]);
         }
         let fractions = &mut self.fractions[..seeds.len()];
         self.hash
             .expand(gate.number, seeds, bytemuck::cast_slice_mut(fractions));
-        sums.fill([[0; TILE]; 2]);
-        with_field!(prime, field => {
-            // From the last colour down, adding the running sum counts pad `j` exactly `j` times.
-            for fraction in fractions.iter_mut().rev() {
-                field.draw(fraction, #[inline(always)] |digit, pad| {
-                    let [plain, weighted] = &mut sums[digit];
-                    let before = field.load(plain);
-                    field.store(field.load(weighted) + before, weighted);
-                    field.store(before + pad, plain);
-                });
-            }
-        });
+        let wholes = &mut self.wholes[..seeds.len()];
+        with_field!(prime, field => field.sum_pads(fractions, wholes, sums));
     }
 }
