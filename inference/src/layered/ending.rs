@@ -123,15 +123,15 @@ pub fn bytes(output: &Output, reveal: Reveal) -> usize {
         share_bits(output, reveal) as usize
     ]);
     let decoding = circuit(&mut counter, &client, &zeros, output, reveal).len();
-    inputs::sealed_length(transfers(output, reveal))
+    inputs::derived_length(transfers(output, reveal))
         + size_of::<Block>()
         + counter.bytes()
         + decoding
 }
 
-/// The labels and the adder, which every form of answer takes.
+/// The labels and the adder, which every form of answer takes: a row and two for each bit.
 pub fn least_bytes(output: &Output, reveal: Reveal) -> usize {
-    2 * inputs::sealed_length(transfers(output, reveal))
+    3 * inputs::derived_length(transfers(output, reveal))
 }
 
 /// The input labels, the tables and the decoding of a fresh circuit for one image.
@@ -144,17 +144,10 @@ fn garble(
     reveal: Reveal,
 ) -> Vec<u8> {
     let offsets = Offsets::random();
-    let (wires, mut garbler) = (
-        inputs::wires(&offsets, share_bits(output, reveal), shares.len()),
-        Garbler::new(&offsets),
-    );
+    let (wires, labels) = inputs::derive(&offsets, shares.len(), keys, delta, chosen);
+    let mut garbler = Garbler::new(&offsets);
     let decoding = circuit(&mut garbler, &wires, shares, output, reveal);
-    [
-        inputs::seal(&offsets, &wires, keys, delta, chosen),
-        garbler.finish(),
-        decoding,
-    ]
-    .concat()
+    [labels, garbler.finish(), decoding].concat()
 }
 
 /// Evaluates a `message` whose length is [`bytes`].
@@ -165,11 +158,11 @@ fn evaluate(
     output: &Output,
     reveal: Reveal,
 ) -> Result<Outputs, Error> {
-    let sealed = message.split_to(inputs::sealed_length(keys.len()));
+    let labels = message.split_to(inputs::derived_length(keys.len()));
     let mut evaluator = Evaluator::new(&message);
     let colours = circuit(
         &mut evaluator,
-        &inputs::open(shares, keys, &sealed),
+        &inputs::open_derived(shares, keys, &labels),
         shares,
         output,
         reveal,
