@@ -171,7 +171,12 @@ impl<S: Simd> Field<S> {
     /// Sums the pads that [`Field::draw`] would make of the fractions of each colour. `wholes` is
     /// room to work in, with a tile for each.
     #[inline(always)]
-    pub fn sum_pads(self, fractions: &mut [[Tile; PAD_LIMBS]], wholes: &mut [Tile], mut sums: &mut [PadSum]) {
+    pub fn sum_pads(
+        self,
+        fractions: &mut [[Tile; PAD_LIMBS]],
+        wholes: &mut [Tile],
+        mut sums: &mut [PadSum],
+    ) {
         assert_eq!(fractions.len(), wholes.len());
         for chunk in &self.radix.chunks {
             for (fraction, whole) in fractions.iter_mut().zip(wholes.iter_mut()) {
@@ -253,10 +258,17 @@ impl<S: Simd> Field<S> {
     #[inline(always)]
     fn sum_digits(self, chunks: &[Tile], sums: &mut [PadSum]) {
         let (top, lower) = sums.split_last_mut().expect("a chunk has a digit");
-        let [mut plain, mut weighted] = self.sum_by_colour(chunks, #[inline(always)] |chunk| chunk);
+        let [mut plain, mut weighted] = self.sum_by_colour(
+            chunks,
+            #[inline(always)]
+            |chunk| chunk,
+        );
         for (sum, &power) in lower.iter_mut().zip(&self.radix.powers) {
-            let [next_plain, next_weighted] =
-                self.sum_by_colour(chunks, #[inline(always)] |chunk| self.quotient(chunk, power));
+            let [next_plain, next_weighted] = self.sum_by_colour(
+                chunks,
+                #[inline(always)]
+                |chunk| self.quotient(chunk, power),
+            );
             self.store(plain - next_plain * self.prime, &mut sum.plain);
             self.store(weighted - next_weighted * self.prime, &mut sum.weighted);
             [plain, weighted] = [next_plain, next_weighted];
@@ -441,24 +453,78 @@ mod tests {
             let digits = draw(prime, fraction);
             assert_eq!(digits, simd::portable(|| draw(prime, fraction)));
             for lane in 0..TILE {
-                let mut limbs = fraction.map(|limb| u32::from(limb[lane]));
+                let mut limbs = fraction.map(|limb| i64::from(limb[lane].cast_signed()));
                 let mut expected = Vec::new();
-                for chunk in &CHUNKS[prime.index()] {
+                for chunk in &RADICES[prime.index()].chunks {
+                    let base = i64::from(chunk.base);
                     let whole = limbs.iter_mut().fold(0, |carry, limb| {
-                        let product = *limb * u32::from(chunk.base) + carry;
-                        *limb = product & 0xffff;
-                        product >> 16
+                        let product = *limb * base + carry;
+                        *limb = (product as i16).into();
+                        (product - *limb) >> 16
                     });
-                    expected.extend(
-                        (0..chunk.digits as u32)
-                            .map(|place| whole as u16 / prime.get().pow(place) % prime.get()),
-                    );
+                    let whole = (whole + (base + 1) / 2).rem_euclid(base) as u16;
+                    let digit = |place| whole / prime.get().pow(place) % prime.get();
+                    expected.extend((0..chunk.digits as u32).map(digit));
                 }
                 assert_eq!(
                     digits.iter().map(|digit| digit[lane]).collect::<Vec<_>>(),
                     expected
                 );
             }
+        }
+    }
+
+    #[test]
+    fn sums_are_those_of_the_drawn_pads_even_for_extreme_fractions() {
+        let mut rng = StdRng::seed_from_u64(3);
+        for prime in Prime::all() {
+            let mut fractions: Vec<[Tile; PAD_LIMBS]> =
+                (0..prime.get()).map(|_| rng.random()).collect();
+            for limb in fractions.as_flattened_mut() {
+                limb[..4].copy_from_slice(&[0, 0x7fff, 0x8000, 0xffff]);
+            }
+            let pads = Vec::from_iter(fractions.iter().map(|&fraction| draw(prime, fraction)));
+            assert!(
+                pads.concat()
+                    .concat()
+                    .iter()
+                    .all(|&digit| digit < prime.get())
+            );
+            let sum = || {
+                let mut sums = vec![PadSum::default(); prime.digits()];
+                let wholes = &mut vec![[0; TILE]; fractions.len()];
+                with_field!(prime, field => field.sum_pads(&mut fractions.clone(), wholes, &mut sums));
+                sums
+            };
+            for sums in [sum(), simd::portable(sum)] {
+                for (digit, sum) in sums.iter().enumerate() {
+                    for lane in 0..TILE {
+                        let terms = || (0..).zip(pads.iter().map(|pad| pad[digit][lane]));
+                        let plain: u16 = terms().map(|(_, value)| value).sum();
+                        let weighted: u16 = terms()
+                            .map(|(colour, value): (u16, u16)| colour * value)
+                            .sum();
+                        let found = [sum.plain[lane], sum.weighted[lane]];
+                        assert!(found[0] <= 841 && found[1] <= 11_774);
+                        let reduce = |value| value % prime.get();
+                        assert_eq!(found.map(reduce), [plain, weighted].map(reduce));
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn any_block_unpacks_to_its_own_low_digits() {
+        let mut rng = StdRng::seed_from_u64(4);
+        for prime in Prime::all() {
+            let base = u128::from(prime.get());
+            let mut values: [u128; TILE] = rng.random();
+            values[..3].copy_from_slice(&[0, u128::MAX, base.pow(20)]);
+            let mut digits = vec![[0; TILE]; prime.digits()];
+            with_field!(prime, field => field.unpack(&values.map(Block::from), |index, digit| field.store(digit, &mut digits[index])));
+            assert!(digits.concat().iter().all(|&digit| digit < prime.get()));
+            assert_eq!(digits[0].map(u128::from), values.map(|value| value % base));
         }
     }
 

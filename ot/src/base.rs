@@ -41,16 +41,13 @@ impl Offerer {
         let (nonce, points) = reply.split_at(2);
         let session = Session::new(&self.offer).then(0, nonce);
         let points = points.as_chunks::<2>().0;
-        let mut keys = Secret::zeroed(2 * COUNT);
-        keys.par_iter_mut()
-            .enumerate()
-            .try_for_each(|(slot, key)| {
-                let public =
-                    decode(points[slot])? + hash_to_point(&session, slot, points[slot ^ 1]);
-                *key = derive_key(&session, slot, public * *self.secret);
-                Ok::<_, Error>(())
-            })?;
-        Ok(keys)
+        let share = |slot: usize| {
+            let public = decode(points[slot])? + hash_to_point(&session, slot, points[slot ^ 1]);
+            Ok(public * *self.secret)
+        };
+        let shared = (0..2 * COUNT).into_par_iter().map(share);
+        let shared = Zeroizing::new(shared.collect::<Result<Vec<_>, Error>>()?);
+        Ok(derive_keys(&session, 0.., &shared))
     }
 }
 
@@ -96,12 +93,10 @@ impl Chooser {
     /// The chosen key of each OT.
     pub fn keys(&self) -> Secret {
         let offer = RistrettoBasepointTable::create(&self.offer);
-        let mut keys = Secret::zeroed(COUNT);
-        keys.par_iter_mut().enumerate().for_each(|(index, key)| {
-            let shared = &offer * &*self.secrets[index];
-            *key = derive_key(&self.session, slot(*self.choices, index), shared);
-        });
-        keys
+        let shared = self.secrets.par_iter().map(|secret| &offer * &**secret);
+        let shared = Zeroizing::new(shared.collect::<Vec<_>>());
+        let slots = (0..COUNT).map(|index| slot(*self.choices, index));
+        derive_keys(&self.session, slots, &shared)
     }
 }
 
@@ -115,9 +110,19 @@ fn hash_to_point(session: &Session, slot: usize, other: Encoded) -> RistrettoPoi
     RistrettoPoint::from_uniform_bytes(&bytemuck::cast(wide))
 }
 
-fn derive_key(session: &Session, slot: usize, shared: RistrettoPoint) -> Block {
-    let [key] = session.hash(Purpose::BaseKey, slot as u64, &encode(&shared));
-    key
+/// Hashes the double of each `shared` point, since doubles can be encoded with one inversion in all.
+fn derive_keys(
+    session: &Session,
+    slots: impl Iterator<Item = usize>,
+    shared: &[RistrettoPoint],
+) -> Secret {
+    let doubles = Zeroizing::new(RistrettoPoint::double_and_compress_batch(shared));
+    let mut keys = Secret::zeroed(shared.len());
+    for ((key, slot), double) in keys.iter_mut().zip(slots).zip(doubles.iter()) {
+        let encoded: Encoded = bytemuck::cast(double.to_bytes());
+        [*key] = session.hash(Purpose::BaseKey, slot as u64, &encoded);
+    }
+    keys
 }
 
 fn random_bytes() -> Zeroizing<[u8; 64]> {

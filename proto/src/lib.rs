@@ -28,7 +28,7 @@ mod generated {
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/onn.bin"));
 
 /// The version of the payloads. Any change to a protocol's messages raises it.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
 
 /// Where a server listens, and a client looks, unless told otherwise.
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7450";

@@ -68,8 +68,8 @@ fn small_trees_have_room_for_noise_and_csv_states_it() {
     site.owner("compile forest.onnx --calibration rows.csv --ignore scores -o forest.onn")
         .succeeds();
     let server = site
-        .serve("--model forest.onn,digits --tls optional --protocol layered --noise 1,digits=0");
-    assert!(server.banner.contains("noise of 1 on each probability"));
+        .serve("--model forest.onn,digits --tls optional --protocol layered --noise 0.2,digits=0");
+    assert!(server.banner.contains("noise of 0.2 on each probability"));
     assert_eq!(server.banner.matches("noise").count(), 1);
     let table = site.client(&server, "--input rows.csv --csv").succeeds();
     assert!(table.stdout.contains(",noise,"), "{table:?}");

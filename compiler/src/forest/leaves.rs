@@ -24,6 +24,8 @@ const COARSEST_FRACTION: i32 = -16;
 /// rest of the sum is room for a server's noise.
 const FINEST_SCORE_FRACTION: i32 = 24;
 const FINEST_VALUE_FRACTION: i32 = 18;
+/// The weights leave the sum this much to grow by, for the same reason.
+const SPARE_BITS: u32 = 2;
 
 /// Adds the stage, which reads the comparisons in `turns`, and gives the tensor with a bit for each leaf.
 pub fn add_paths(stages: &mut Stages, turns: usize, forest: &Forest) -> usize {
@@ -128,7 +130,8 @@ fn finest(
         let fraction_bits = (coarse + fine).div_euclid(2);
         let coefficients = coefficients(fraction_bits);
         coefficients.fit(&mut sum, tensors, None);
-        if sum.bits <= limits::SUM_BITS && sum.bits + sum.norm_bits.max(10) <= limits::NOISE_BITS {
+        let with_room = sum.bits + SPARE_BITS;
+        if sum.bits <= limits::SUM_BITS && with_room + sum.norm_bits.max(10) <= limits::NOISE_BITS {
             best = Some(Weighed {
                 sum: sum.clone(),
                 coefficients,

@@ -81,7 +81,10 @@ pub fn derive(
     chosen: &[u8],
 ) -> (Number, Vec<u8>) {
     let (mut message, [zeros, mut rows]) = pads(keys, delta, chosen);
-    let wires = number(zeros.iter().map(|zero| zero.with_colour(0)).collect(), lanes);
+    let wires = number(
+        zeros.iter().map(|zero| zero.with_colour(0)).collect(),
+        lanes,
+    );
     for (rows, wire) in rows.chunks_exact_mut(lanes).zip(wires.bits()) {
         let ones = offsets.encode_bit(wire, std::iter::repeat(1));
         for (row, &label) in rows.iter_mut().zip(ones.labels()) {
