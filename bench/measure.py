@@ -14,13 +14,23 @@ from pathlib import Path
 from typing import Any
 
 import models
+import pacs
 import proofs
 import report
 import shapes
 import solve
 import tables
 import texts
-from programs import Listener, Words, ask_daemon, listening, megabytes, run, summary
+from programs import (
+    Listener,
+    Words,
+    ask_daemon,
+    listening,
+    megabytes,
+    python_queries,
+    run,
+    summary,
+)
 
 Record = dict[str, Any]
 
@@ -114,6 +124,11 @@ class Bench:
             result["batch"] = {"seconds": self.client(target, count)[1]["seconds"] / count}
             library = run([self.programs / "examples" / "classify", *target, *self.model.images[: count + 1]])
             result["library"] = summary(self.checked(library.records())[1:])
+            calls, result["python"] = python_queries(server.address, "each-image", self.model.images[: count + 1])
+            self.checked(calls)
+            if self.model.name == pacs.MODEL and "layered" in options:
+                sent = self.programs, target, self.model.images
+                result["pacs"] = [pacs.measure(*sent, scans, self.scratch) for scans in pacs.COUNTS]
             return result | {"daemon": self.daemon(target, min(count, 10))}
 
     def daemon(self, target: Words, count: int) -> Record:
@@ -216,9 +231,12 @@ def main() -> None:
         "--ezkl", type=Path, metavar="RUNNER", help=f"a program that times EZKL's proof for {proofs.EZKL_MODEL}"
     )
     parser.add_argument("--solve", action="store_true", help="only count the queries that give a linear model away")
+    parser.add_argument("--sampling", action="store_true", help="only time verifiable sampling")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure to this file")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the comparison with SPU")
     arguments = parser.parse_args()
+    if arguments.sampling:
+        os.execvp("cargo", ["cargo", "bench", "--manifest-path", f"{Path(__file__).parents[1]}/proof/Cargo.toml"])
     results: dict[str, Record] = {}
     on_rows: dict[str, Record] = {}
     on_text: dict[str, Record] = {}

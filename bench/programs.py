@@ -5,6 +5,7 @@ import os
 import re
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -40,6 +41,22 @@ def run(command: Words) -> Run:
         if done.returncode:
             raise RuntimeError(f"{Path(command[0]).name}: {done.stderr.strip()}")
         return Run(done.stdout, seconds, int(memory.read()) * 1024 / 1e6)
+
+
+def python(*arguments: str | Path) -> Run:
+    """Runs `from_python.py`."""
+    return run([sys.executable, "-B", Path(__file__).with_name("from_python.py"), *arguments])
+
+
+def python_queries(address: str, form: str, files: Words) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """Each call's record; and for those after the first, the time of a sample and what the package adds to it."""
+    done = python(address, form, *files)
+    later = done.records()[1:]
+    return done.records(), {
+        "seconds": statistics.median(call["seconds"] / call["samples"] for call in later),
+        "overhead": statistics.median(call["seconds"] / call["in_library"] - 1 for call in later),
+        "memory": done.megabytes,
+    }
 
 
 def megabytes(record: dict[str, Any]) -> float:

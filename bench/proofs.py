@@ -11,7 +11,7 @@ import models
 import numpy as np
 import tables
 import texts
-from programs import Run, Words, run
+from programs import Run, Words, python, run
 
 Record = dict[str, Any]
 
@@ -59,6 +59,7 @@ def measure(programs: Path, folder: Path, scratch: Path, ezkl: Path | None) -> R
         return {"prove": proving, "verify": timed(verify), "kilobytes": proof.stat().st_size / 1e3}
 
     result: Record = {"commit": {"seconds": committed.seconds}, "answer": prove_and_verify(one)}
+    result["python"] = python("prove", file, one[-1]).records()[0]
     if folder.name in ACCURACY:
         result["accuracy"] = prove_and_verify(every, "--accuracy")
     if ezkl and folder.name == EZKL_MODEL:

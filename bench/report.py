@@ -19,6 +19,11 @@ def duration(record: Record | None) -> str:
     return f"{figure(seconds)} s" if seconds >= 1 else f"{figure(seconds * 1000)} ms"
 
 
+def with_overhead(record: Record) -> str:
+    """A time from Python, with what the package adds to the Rust library's."""
+    return f"{duration(record)} (+{100 * record['overhead']:.1f}%)"
+
+
 def table(title: str, header: list[str], rows: list[list[str]]) -> str:
     lines = ["| " + " | ".join(cells) + " |" for cells in [header, ["---"] * len(header), *rows]]
     return "\n".join([f"## {title}", "", *lines, ""]) if rows else ""
@@ -58,7 +63,16 @@ def tables(results: dict[str, Record]) -> str:
         for names, run in runs
     ]
     ways = ["new_process", "batch", "library", "daemon", "tls", "lan", "wan"]
-    interfaces = [[*names, *(duration(run[way]) for way in ways)] for names, run in runs if "wan" in run]
+    interfaces = [
+        [*names, *(duration(run[way]) for way in ways), with_overhead(run["python"])]
+        for names, run in runs
+        if "wan" in run
+    ]
+    stored = [
+        [names[0], f"{sent['scans']:,}", duration(sent["stored"]), duration(sent), f"{sent['memory']:.0f}"]
+        for names, run in runs
+        for sent in run.get("pacs", [])
+    ]
     distant = [
         [*names, case, duration(record)] for names, run in runs for case, record in run.get("wan_processes", {}).items()
     ]
@@ -92,9 +106,10 @@ def tables(results: dict[str, Record]) -> str:
         ),
         table(
             "Interfaces and links",
-            [*named, "New process", "In a batch", "Library", "Daemon", "TLS", "LAN", "WAN"],
+            [*named, "New process", "In a batch", "Library", "Daemon", "TLS", "LAN", "WAN", "Python"],
             interfaces,
         ),
+        table("By C-STORE", ["Model", "Scans", "Stored, each", "Answered, each", "Daemon's peak MB"], stored),
         table("On the WAN", [*named, "Images", "Time"], distant),
         table(
             "Large models",
@@ -132,6 +147,7 @@ def tables_on_rows(results: dict[str, Record]) -> str:
             duration(run["new_process"]),
             figure(run["new_process"]["megabytes"]),
             duration(run["daemon"]),
+            with_overhead(run["python_row"]),
         ]
         for name, run in runs.items()
     ]
@@ -142,6 +158,7 @@ def tables_on_rows(results: dict[str, Record]) -> str:
             duration(batch),
             figure(batch["megabytes"]),
             f"{run['server_memory']:.0f} / {batch['memory']:.0f}",
+            with_overhead(run["python_frame"]) if batch is run["batch"] else "",
         ]
         for name, run in runs.items()
         for batch in [run["batch"], *run.get("long", [])]
@@ -163,8 +180,12 @@ def tables_on_rows(results: dict[str, Record]) -> str:
     ]
     parts = [
         table("Against Concrete-ML", ["Model", "`layered`", "Concrete-ML", "Faster", "MB", "Its MB"], peers),
-        table("One row", ["Model", "Time", "MB", "Round trips", "Hint, MB", "New process", "Its MB", "Daemon"], alone),
-        table("A table", ["Model", "Rows", "Time a row", "MB a row", "Peak MB, server / client"], batches),
+        table(
+            "One row",
+            ["Model", "Time", "MB", "Round trips", "Hint, MB", "New process", "Its MB", "Daemon", "Python"],
+            alone,
+        ),
+        table("A table", ["Model", "Rows", "Time a row", "MB a row", "Peak MB, server / client", "Python"], batches),
         table("Rows under `circuit`", ["Model", "Time a row", "MB a row"], circuits),
         table(
             "Compiling for rows",
@@ -192,6 +213,8 @@ def tables_on_text(results: dict[str, Record]) -> str:
             figure(model["hint"]),
             duration(model["cold"]),
             f"{model['memory']['server']:,.0f} / {model['memory']['client']:,.0f}",
+            duration(model["daemon"]),
+            with_overhead(model["python"]),
         ]
         for name, model in results.items()
     ]
@@ -206,7 +229,7 @@ def tables_on_text(results: dict[str, Record]) -> str:
         table("Text against SPU", ["Model", "`layered`", "SPU", "Faster", "MB", "SPU's MB"], peers),
         table(
             "A text",
-            ["Model", "Time", "MB", "Round trips", "Hint, MB", "First, cold", "Peak MB, server / client"],
+            ["Model", "Time", "MB", "Round trips", "Hint, MB", "First, cold", "Peak MB, server / client", "Daemon", "Python"],
             queries,
         ),
         table("Compiling for text", ["Model", "Time", "Peak MB", "Same answer as onnxruntime"], compiles),
@@ -227,12 +250,15 @@ def tables_of_proofs(results: dict[str, Record]) -> str:
         if ezkl
         for sizes in [(duration({"seconds": ezkl["verify_s"]}), figure(ezkl["proof_kB"]))]
     ]
-    answers = [[name, duration(model["commit"]), *cells(model["answer"])] for name, model in results.items()]
+    answers = [
+        [name, duration(model["commit"]), *cells(model["answer"]), " / ".join(map(duration, model["python"].values()))]
+        for name, model in results.items()
+    ]
     accuracy = [[name, *cells(model["accuracy"])] for name, model in results.items() if "accuracy" in model]
     header = ["Prove", "Verify", "kB", "Peak MB, prover / verifier"]
     parts = [
         table("Against EZKL", ["Model", "Commit and prove", "EZKL's proof", "Faster", "Its verifier", "Its kB"], peers),
-        table("A proof of one answer", ["Model", "Commit", *header], answers),
+        table("A proof of one answer", ["Model", "Commit", *header, "Python, prove / verify"], answers),
         table("A proof of accuracy", ["Model", *header], accuracy),
     ]
     return "\n".join(part for part in parts if part)

@@ -44,7 +44,7 @@ class Network:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
         image = helper.make_tensor_value_info("t0", TensorProto.FLOAT, [1, self.colours, *self.size])
-        logits = helper.make_tensor_value_info(f"t{len(self.nodes)}", TensorProto.FLOAT, [1, 10])
+        logits = helper.make_tensor_value_info(f"t{len(self.nodes)}", TensorProto.FLOAT, [1, self.channels])
         graph = helper.make_graph(self.nodes, folder.name, [image], [logits], self.weights)
         onnx.save(
             helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9), folder / "model.onnx"
@@ -81,6 +81,7 @@ def write(folder: Path) -> None:
         .head(),
         "smooth": Network(32, 32).conv(16, activation="Gelu").conv(32, stride=2, activation="Tanh").head(),
         "input-512": Network(512, 512).conv(8, 5, 2).conv(16, stride=2).conv(32, stride=2).head(),
+        "classes-30k": Network(16, 16).add("Flatten").dense(64, 256).add("Relu").dense(30_000),
         # The second has ten times the activations of the first.
         "scale-1": Network(40, 40).conv(16).conv(16).head(),
         "scale-10": Network(128, 125).conv(16).conv(16).head(),

@@ -15,7 +15,15 @@ import onnx
 import onnxruntime
 from numpy.typing import NDArray
 from onnx import TensorProto, helper
-from programs import Listener, Words, ask_daemon, listening, run
+from programs import (
+    Listener,
+    Words,
+    ask_daemon,
+    listening,
+    python_queries,
+    run,
+    summary,
+)
 
 Record = dict[str, Any]
 Rows = list[dict[str, str]]
@@ -173,10 +181,6 @@ def scores(record: Record) -> list[float]:
     return list(record.get("probabilities") or record["values"])
 
 
-def megabytes(records: list[Record]) -> float:
-    return float(statistics.mean(record["bytes_sent"] + record["bytes_received"] for record in records)) / 1e6
-
-
 class Bench:
     """One compiled model under `layered`. Every private answer is checked against the reference."""
 
@@ -237,27 +241,24 @@ class Bench:
         done = run([self.programs / "onn-client", *target])
         records = done.records()
         self.check(records, [self.reference[index % len(self.rows)] for index in range(count)])
-        whole = {"seconds": done.seconds / count, "megabytes": megabytes(records), "memory": done.megabytes}
-        return records, whole | {"rows": count}
+        return records, summary(records) | {"seconds": done.seconds / count, "memory": done.megabytes, "rows": count}
 
     def layered(self) -> Record:
         with self.server("layered") as server:
             shutil.rmtree(self.scratch / "cache", ignore_errors=True)
             (cold, second), _ = self.client(server, 2, "--batch", "1")
             count = min(max(int(SECONDS / second["seconds"]), 8), 200)
-            later = self.client(server, count + 1, "--batch", "1")[0][1:]
-            seconds = statistics.median(record["seconds"] for record in later)
+            later = summary(self.client(server, count + 1, "--batch", "1")[0][1:])
+            in_a_table = max(int(2 * SECONDS / later["seconds"]), 8)
             result: Record = {
-                "cold": {"seconds": cold["seconds"], "megabytes": megabytes([cold])},
+                "cold": summary([cold]),
                 "hint": sum(file.stat().st_size for file in (self.scratch / "cache").rglob("*") if file.is_file())
                 / 1e6,
-                "later": {
-                    "seconds": seconds,
-                    "megabytes": megabytes(later),
-                    "round_trips": statistics.mean(record["round_trips"] for record in later),
-                },
+                "later": later,
                 "new_process": self.client(server, 1)[1],
-                "batch": self.client(server, max(int(2 * SECONDS / seconds), 8))[1],
+                "batch": self.client(server, in_a_table)[1],
+                "python_row": python_queries(server.address, "each-row", [self.table(count + 1)])[1],
+                "python_frame": python_queries(server.address, "frame", [self.table(in_a_table)])[1],
             }
             target = ["--server", server.address, "--listen", "127.0.0.1:0"]
             with listening([self.programs / "onn-client", "daemon", *target]) as daemon:

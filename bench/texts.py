@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import tables
-from programs import listening, run, summary
+from programs import ask_daemon, listening, python_queries, run, summary
 from tokenizers import Tokenizer
 
 Record = dict[str, Any]
@@ -91,6 +91,10 @@ def measure(programs: Path, folder: Path, scratch: Path) -> Record:
         asked = tables.write(scratch / "asked.csv", rows[:QUERIES])
         done = run([programs / "onn-client", "--server", listener.address, "--json", "--batch", "1", "--input", asked])
         server_memory = listener.megabytes()
+        from_python = python_queries(listener.address, "each-text", [asked])[1]
+        target = ["--server", listener.address, "--listen", "127.0.0.1:0"]
+        with listening([programs / "onn-client", "daemon", *target]) as daemon:
+            from_daemon = ask_daemon(daemon, tables.write(scratch / "one.csv", rows[:1]))
     if [record["class"] for record in done.records()] != classes[:QUERIES]:
         raise RuntimeError(f"{folder.name}: a private answer differs from the reference")
     report = run([server, "inspect", file]).output
@@ -101,6 +105,8 @@ def measure(programs: Path, folder: Path, scratch: Path) -> Record:
         "texts": len(texts),
         "cold": summary(done.records()[:1]),
         "later": summary(done.records()[1:]),
+        "python": from_python,
+        "daemon": summary([from_daemon]),
         "hint": float(size) * UNITS[unit],
         "memory": {"server": server_memory, "client": done.megabytes},
         "parts": by_operator(folder, report),
