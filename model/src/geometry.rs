@@ -119,16 +119,28 @@ impl Pool {
         mut visit: impl FnMut(usize, usize, u16),
     ) {
         let Window { rows, columns } = self.window;
+        let sources = |axis: Axis, outputs: usize, extent: usize| {
+            let of_output = |output| {
+                let mut inside = (0..axis.size).filter_map(|tap| axis.source(output, tap, extent));
+                let first = inside.next();
+                let last = inside.next_back().or(first);
+                let span = first
+                    .zip(last)
+                    .map_or(0..0, |(first, last)| first..last + 1);
+                span.step_by(axis.dilation)
+            };
+            Vec::from_iter((0..outputs).map(of_output))
+        };
+        let rows = sources(rows, self.row_factors.len(), input.height);
+        let columns = sources(columns, self.column_factors.len(), input.width);
         let mut to = 0;
         for channel in 0..channels {
-            for (y, &row_factor) in self.row_factors.iter().enumerate() {
-                for (x, &column_factor) in self.column_factors.iter().enumerate() {
+            for (rows, &row_factor) in rows.iter().zip(&self.row_factors) {
+                for (columns, &column_factor) in columns.iter().zip(&self.column_factors) {
                     let factor = u16::from(row_factor) * u16::from(column_factor);
-                    for row in (0..rows.size).filter_map(|tap| rows.source(y, tap, input.height)) {
+                    for row in rows.clone() {
                         let start = (channel * input.height + row) * input.width;
-                        for column in
-                            (0..columns.size).filter_map(|tap| columns.source(x, tap, input.width))
-                        {
+                        for column in columns.clone() {
                             visit(to, start + column, factor);
                         }
                     }

@@ -104,6 +104,12 @@ impl Term {
         totals: &mut [T],
     ) {
         let kernel = matrix::view(kernel, self.fan_in());
+        let keeps_planes = (shape.height, shape.width) == (output.height, output.width);
+        if self.window == Window::dense(1, 1) && keeps_planes {
+            // The source is its own unrolled matrix.
+            let columns = matrix::view(source, output.area());
+            return matrix::multiply_add(kernel, columns, totals, output.area());
+        }
         let mut unrolled = Vec::new();
         for rows in Self::tiles(output) {
             self.unroll(shape, source, output.width, rows.clone(), &mut unrolled);

@@ -66,6 +66,47 @@ impl Affine {
         }
     }
 
+    /// Some `channels` of a tensor of that `shape`.
+    pub fn channels_of(tensor: usize, shape: Shape, channels: Range<usize>) -> Self {
+        let own = Shape::new(channels.len(), shape.height, shape.width);
+        let mut kernel = Kernel::depthwise(Window::dense(1, 1), shape.channels, 1.0);
+        kernel.rows = kernel.rows.drain(channels).collect();
+        Self {
+            parts: vec![Part::new(tensor, shape, kernel)],
+            ..Self::zero(own)
+        }
+    }
+
+    /// The channels of all the `maps` in turn, if there are any and their planes are of one size.
+    pub fn stack<'a>(maps: impl Iterator<Item = &'a Self> + Clone) -> Option<Self> {
+        let Shape { height, width, .. } = maps.clone().next()?.shape;
+        let channels = maps.clone().map(|map| map.shape.channels).sum();
+        let mut stacked = Self {
+            shape: Shape::new(channels, height, width),
+            parts: Vec::new(),
+            bias: Vec::new(),
+        };
+        let mut first = 0;
+        for map in maps {
+            if (map.shape.height, map.shape.width) != (height, width) {
+                return None;
+            }
+            for mut part in map.parts.iter().cloned() {
+                part.kernel.rows.splice(..0, vec![Row::default(); first]);
+                part.kernel.rows.resize(channels, Row::default());
+                stacked.parts.push(part);
+            }
+            stacked.bias.extend(&map.bias);
+            first += map.shape.channels;
+        }
+        Some(stacked)
+    }
+
+    /// Whether it is within a plan's limits, however its kernels are cut into terms.
+    pub fn fits_one_sum(&self) -> bool {
+        self.shape.channels <= limits::SIDE && self.parts.len() * TERMS_PER_KERNEL <= limits::TERMS
+    }
+
     pub fn zero(shape: Shape) -> Self {
         Self {
             shape,

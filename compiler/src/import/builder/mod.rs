@@ -190,12 +190,32 @@ impl Builder {
 
     /// Settles each map under `planes` that does real work.
     pub fn settle_under(&mut self, planes: &[Cell]) -> Outcome<()> {
-        for map in maps_under(planes) {
-            if self.maps[map].mixing_parts() > 0 || self.maps[map].parts.len() > 1 {
-                self.settle(map)?;
-            }
+        let mut maps = self.working_maps_under(planes).into_iter();
+        maps.try_for_each(|map| self.settle(map))
+    }
+
+    /// The same, in one stage if they can be stacked, since each stage takes its own round trips.
+    fn settle_together(&mut self, planes: &[Cell]) -> Outcome<()> {
+        let maps = self.working_maps_under(planes);
+        let stacked = Affine::stack(maps.iter().map(|&map| &self.maps[map]));
+        let Some(stacked) = stacked.filter(|all| maps.len() > 1 && all.fits_one_sum()) else {
+            return self.settle_under(planes);
+        };
+        let shape = stacked.shape;
+        let tensor = self.clamp(stacked, Interval::ALL)?;
+        let mut first = 0;
+        for map in maps {
+            let channels = first..first + self.maps[map].shape.channels;
+            first = channels.end;
+            self.maps[map] = Affine::channels_of(tensor, shape, channels);
         }
         Ok(())
+    }
+
+    fn working_maps_under(&self, planes: &[Cell]) -> Vec<usize> {
+        let mut maps = maps_under(planes);
+        maps.retain(|&map| self.maps[map].mixing_parts() > 0 || self.maps[map].parts.len() > 1);
+        maps
     }
 
     /// `kernel` applied to a map, which is settled first if the two do not fold.
@@ -232,7 +252,7 @@ impl Builder {
         if repeated > MIXING_PARTS
             || maps().map(|&map| self.maps[map].parts.len()).sum::<usize>() > PARTS
         {
-            self.settle_under(planes)?;
+            self.settle_together(planes)?;
         }
         self.computed.extend(maps());
         for (map, kernel) in &selections {
