@@ -1,40 +1,26 @@
 """Tests the daemon's page in Chromium, and saves screenshots.
 
 Usage: python client/tests/page.py FOLDER_OF_PROGRAMS FOLDER_FOR_SCREENSHOTS
-Needs the Python package playwright, and chromium on the PATH.
+Needs the packages in client/tests/requirements.txt, and chromium on the PATH.
 """
 
+import csv
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from playwright.sync_api import FilePayload, Page, expect, sync_playwright
+from programs import LANGUAGE_MODEL, SAMPLES, listening
 
-SAMPLES = Path(__file__).resolve().parents[2] / "samples"
-EXPORTS = SAMPLES.parent / "compiler/tests/exports"
 PAGE = Path(__file__).resolve().parents[1] / "src/daemon/page"
 MARKUP = "<img src=x onerror=alert(1)>"
 TABLES = "breast-cancer"
-
-
-@contextmanager
-def listening(program: Path, *arguments: str) -> Iterator[str]:
-    """Runs a program on a free port, and gives its address."""
-    command = [str(program), *arguments, "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stdout
-            yield next(line for line in process.stdout if line.startswith("listening on ")).split()[-1]
-        finally:
-            process.terminate()
 
 
 def classifies(page: Page, url: str, shots: Path) -> None:
@@ -110,11 +96,76 @@ def lists_rows(page: Page, url: str, shots: Path) -> None:
     assert not complaints, complaints
 
 
+def export(page: Page, model: str) -> list[dict[str, str]]:
+    with page.expect_download() as download:
+        page.get_by_role("button", name=f"Export {model} as CSV").click()
+    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def picks_keeps_and_exports(page: Page, url: str, shots: Path) -> None:
+    complaints: list[str] = []
+    page.on("pageerror", lambda error: complaints.append(error.message))
+    page.goto(url)
+    expect(page.locator("#model option")).to_contain_text(["digits", "<i>chest", TABLES])
+    scans = [
+        FilePayload(name="=1+1.png", mimeType="image/png", buffer=(SAMPLES / "digit.png").read_bytes()),
+        FilePayload(name="Größe, 2.png", mimeType="image/png", buffer=b"no scan"),
+    ]
+    page.set_input_files("#files", scans)
+    expect(page.locator(".verdict")).to_contain_text(["7", "not a PNG"])
+    page.select_option("#model", TABLES)
+    page.set_input_files("#files", SAMPLES / "patients.csv")
+    expect(page.locator(".summary")).to_have_text("5 of 5 answered")
+    shown = page.locator("#results").text_content()
+    exported = [export(page, model) for model in ("digits", TABLES)]
+    assert [(row["image"], row["label"], bool(row["error"])) for row in exported[0]] == [
+        ("'=1+1.png", "7", False),
+        ("Größe, 2.png", "", True),
+    ], exported
+    assert [row["row"] for row in exported[1]] == list("12345"), exported
+
+    page.reload()
+    expect(page.locator("#model")).to_have_value(TABLES)
+    expect(page.locator("#facts")).to_contain_text(TABLES)
+    assert page.locator("#results").text_content() == shown
+    expect(page.locator(".answered .frame img")).to_have_js_property("naturalWidth", 28)
+    assert [export(page, model) for model in ("digits", TABLES)] == exported
+    page.screenshot(path=shots / "models.png")
+
+    page.click("#clear")
+    page.reload()
+    expect(page.locator("#model")).to_have_value(TABLES)
+    expect(page.locator("#results li, #exports button")).to_have_count(0)
+    assert not complaints, complaints
+
+
+def says_what_a_reload_loses(page: Page, url: str) -> None:
+    page.goto(url)
+    page.route("**/classify*", lambda route: None)
+    page.set_input_files("#files", SAMPLES / "digit.png")
+    expect(page.locator(".verdict")).to_have_text("Waiting")
+    page.reload()
+    expect(page.locator(".failed .verdict")).to_contain_text("reloaded before")
+    page.unroute_all(behavior="ignoreErrors")
+
+    fill_storage = """() => {
+        for (let size = 1 << 22; size >= 1; size /= 2) {
+            try { sessionStorage.setItem(size, "x".repeat(size)); } catch {}
+        }
+    }"""
+    page.evaluate(fill_storage)
+    page.set_input_files("#files", SAMPLES / "digit.png")
+    expect(page.locator("#unkept")).to_contain_text("Export them before you reload")
+    assert [row["label"] for row in export(page, "digits")] == ["7"]
+
+
 def asks_about_texts(page: Page, url: str, shots: Path) -> None:
     complaints: list[str] = []
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error.message))
     page.goto(url)
+    page.select_option("#model", "notes")
     page.fill("#text", MARKUP * 4 + " mild fracture")
     page.click("#typing button")
     expect(page.locator("td.error")).to_contain_text("--truncate")
@@ -184,12 +235,10 @@ def main(programs: Path, shots: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         os.environ.update(ONN_CACHE_DIR=scratch, ONN_STATE_DIR=scratch, ONN_CREDENTIALS=f"{scratch}/lab")
         subprocess.run([server, "invite", "radiology", "--budget", "1000", "--output", f"{scratch}/lab"], check=True)
-        language_model = ["--model", f"notes={EXPORTS}/gpt2-dynamo.onnx", "--tokens", "24", "--first-position", "0"]
-        language_model += ["--tokenizer", f"{EXPORTS}/notes-tokenizer.json"]
-        language_model += ["--calibration", f"{EXPORTS}/notes-calibration.csv"]
+        models = ["--model", "digits", "--model", "<i>chest=chest-xray", "--model", TABLES]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         with (
-            listening(server, "--model", "digits", "--model", "<i>chest=chest-xray", "--model", TABLES) as address,
+            listening(server, *models, "--protocol", "layered") as address,
             listening(client, "daemon", "--server", address) as digits,
             listening(client, "daemon", "--server", address, "--model", "<i>chest") as chest,
             listening(client, "daemon", "--server", address, "--model", TABLES) as tables,
@@ -197,9 +246,11 @@ def main(programs: Path, shots: Path) -> None:
             classifies(browser.new_page(viewport={"width": 1060, "height": 700}), digits, shots)
             keeps_text_as_text(browser.new_page(), chest, shots)
             lists_rows(browser.new_page(viewport={"width": 1060, "height": 800}), tables, shots)
+            picks_keeps_and_exports(browser.new_page(viewport={"width": 1060, "height": 900}), digits, shots)
+            says_what_a_reload_loses(browser.new_page(), digits)
             refuses_another_origin(browser.new_page(), digits, chest)
         with (
-            listening(server, *language_model) as address,
+            listening(server, "--model", "digits", *LANGUAGE_MODEL) as address,
             listening(client, "daemon", "--server", address) as texts,
         ):
             asks_about_texts(browser.new_page(viewport={"width": 1060, "height": 950}), texts, shots)

@@ -362,6 +362,11 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// That of the answer's class, if the model reveals it in place of scores.
+    pub fn confidence(&self) -> Option<f64> {
+        self.confidence
+    }
+
     /// The likeliest few labels with their probabilities, if the answer has one for each.
     pub fn likeliest(&self) -> Vec<(String, f64)> {
         let probabilities = (self.probabilities.as_ref().or(self.confidences.as_ref())).cloned();

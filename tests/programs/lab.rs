@@ -72,7 +72,9 @@ impl Daemon {
 
     /// The next answer of a watched folder, with `--json`.
     pub fn record(&self) -> Value {
-        serde_json::from_str(&self.line_with("{\"image\"")).unwrap()
+        let line = self.line_with("{\"image\"");
+        // A line of standard error may have begun before it.
+        serde_json::from_str(&line[line.find("{\"image\"").unwrap()..]).unwrap()
     }
 
     /// `head` is the request's first line and its headers.
@@ -103,16 +105,16 @@ impl Daemon {
     }
 
     pub fn post(&self, site: &Site, files: &[&str], headers: &str) -> Response {
-        self.post_form(site, files, &[], &format!("HTTP/1.1\n{headers}"))
+        self.post_form(site, files, &[], &format!("/classify HTTP/1.1\n{headers}"))
     }
 
     /// Posts files with further `fields`. Under HTTP/1.0, a reply that is streamed is not cut into chunks.
     pub fn upload(&self, site: &Site, files: &[&str], fields: &[(&str, &str)]) -> Response {
-        self.post_form(site, files, fields, "HTTP/1.0\nHost: localhost")
+        self.post_form(site, files, fields, "/classify HTTP/1.0\nHost: localhost")
     }
 
-    /// `head` follows the path.
-    fn post_form(
+    /// `head` starts with the path.
+    pub fn post_form(
         &self,
         site: &Site,
         files: &[&str],
@@ -133,17 +135,18 @@ impl Daemon {
         }
         body.extend(b"--edge--\r\n");
         let head = format!(
-            "POST /classify {head}\nContent-Type: multipart/form-data; boundary=edge\nContent-Length: {}",
+            "POST {head}\nContent-Type: multipart/form-data; boundary=edge\nContent-Length: {}",
             body.len()
         );
         self.request(&head, &body)
     }
 
+    /// A `field` within another is written as `dicom/waiting`.
     #[track_caller]
     pub fn await_status(&self, field: &str, value: impl Into<Value>) {
         let (value, started) = (value.into(), Instant::now());
         while let status = self.get("/status").json()
-            && status[field] != value
+            && status.pointer(&format!("/{field}")) != Some(&value)
         {
             assert!(started.elapsed() < PATIENCE, "{status}");
             thread::sleep(Duration::from_millis(20));

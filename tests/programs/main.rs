@@ -10,6 +10,7 @@ mod compiling_texts;
 mod contract;
 mod controls;
 mod daemon;
+mod daemon_models;
 mod daemon_rows;
 mod evaluating;
 mod failures;
@@ -26,6 +27,10 @@ mod noise;
 mod operating;
 #[cfg(target_os = "linux")]
 mod other_users;
+#[cfg(unix)]
+mod pacs;
+#[cfg(unix)]
+mod pacs_peers;
 mod probe;
 mod proofs;
 mod reconnecting;

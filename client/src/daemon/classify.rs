@@ -4,9 +4,10 @@ use std::sync::{Arc, mpsc};
 use std::{iter, thread};
 
 use axum::body::Body;
-use axum::extract::{Request, State};
+use axum::extract::{Query, Request, State};
 use axum::http::StatusCode;
 use axum::response::Response;
+use serde::Deserialize;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 use tokio::task::{JoinError, spawn_blocking};
@@ -18,31 +19,48 @@ use super::pending::{FirstError, Pending};
 use super::pool::{Job, Pool};
 use super::refusal::{Refusal, respond, respond_in_lines};
 use super::upload::{self, Upload};
+use super::{document, models};
 use crate::results::{Asking, Questions, Step};
 use crate::sample::Sample;
 use crate::{Fitting, ServedModel};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Options {
+    model: Option<String>,
+    #[serde(default)]
+    details: Switch,
+}
+
+/// An option that its bare name turns on.
+#[derive(Default, Deserialize, PartialEq)]
+enum Switch {
+    #[serde(rename = "true", alias = "")]
+    On,
+    #[default]
+    #[serde(rename = "false")]
+    Off,
+}
 
 /// A line for each sample. The status is that of the first failure, if no sample was answered.
 pub(super) async fn classify(
     State(pool): State<Arc<Pool>>,
     request: Request,
 ) -> Result<Response, Refusal> {
-    let wants_details = match request.uri().query().unwrap_or_default() {
-        "" => false,
-        "details" => true,
-        _ => {
-            let message = "the only option is ?details; give a column of ids in the form, as in: curl -F id=COLUMN";
-            return Err(Refusal::new(StatusCode::BAD_REQUEST, message));
-        }
+    let Query(options) = Query::<Options>::try_from_uri(request.uri()).map_err(|_| {
+        let message = "the only options are ?model=NAME and ?details; give a column of ids in the form, as in: curl -F id=COLUMN";
+        Refusal::new(StatusCode::BAD_REQUEST, message)
+    })?;
+    let wants_details = options.details == Switch::On;
+    let wants_document = document::is_preferred(request.headers());
+    let is_default = options.model.is_none();
+    let model = models::for_caller(&pool, options.model).await?;
+    // The daemon's `--generate` need only suit its default model.
+    let reading = match is_default {
+        true => pool.reading.clone(),
+        false => model.reading(&pool.reading),
     };
-    let status = pool.status();
-    let Some(model) = status.model else {
-        let waiting = || Refusal::unavailable("the daemon has not reached the server yet");
-        return Err(status
-            .problem
-            .map_or_else(waiting, |error| (&*error).into()));
-    };
-    let upload = upload::read(request, &model, &pool.reading).await?;
+    let upload = upload::read(request, &model, &reading).await?;
     let call = Call {
         questions: Questions::new(&pool.client, &model, upload.fitting),
         fitting: upload.fitting,
@@ -51,10 +69,15 @@ pub(super) async fn classify(
         model,
         wants_details,
     };
-    match call.model.reads_tables() {
-        false => call.answer_together(upload).await,
-        true => call.stream(upload).await,
-    }
+    let lines = match call.model.reads_tables() {
+        false => call.answer_together(upload).await?,
+        true => call.stream(upload).await?,
+    };
+    Ok(if wants_document {
+        document::of(lines)
+    } else {
+        lines
+    })
 }
 
 struct Call {
@@ -76,7 +99,7 @@ impl Call {
             ));
         }
         let waiting = spawn_blocking(|| Vec::from_iter(awaited.into_iter().map(Awaited::wait)));
-        let arrivals = waiting.await.map_err(internal)?;
+        let arrivals = waiting.await?;
         let count = arrivals.len();
         let early_status = overall_status(arrivals.iter().map(Arrival::refusal));
         // Decoding stays off this thread, which reads other uploads.
@@ -89,7 +112,7 @@ impl Call {
             // The page sends its next scan on these headers, so nothing decrypted may shape or delay them.
             return Ok(respond(early_status, count, deferred(|| write().1)));
         }
-        let (status, body) = spawn_blocking(write).await.map_err(internal)?;
+        let (status, body) = spawn_blocking(write).await?;
         Ok(respond(status, count, body))
     }
 
@@ -196,10 +219,6 @@ fn overall_status(refusals: impl IntoIterator<Item = Option<StatusCode>>) -> Sta
 /// A body that is written on another thread, and that the headers do not wait for.
 fn deferred(write: impl FnOnce() -> String + Send + 'static) -> Body {
     Body::from_stream(tokio_stream::once(write).then(spawn_blocking))
-}
-
-fn internal(error: JoinError) -> Refusal {
-    Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error)
 }
 
 #[cfg(test)]

@@ -1,17 +1,16 @@
 //! The line of JSON that a caller gets for each sample.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use axum::http::StatusCode;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use onn_console::{About, name_of};
+use onn_console::name_of;
 use serde::Serialize;
 use serde_json::json;
 
 use super::pending::{Pending, Unanswered};
 use super::refusal::Refusal;
-use crate::results::{Bill, Outcome, Step, answerer};
+use crate::results::{Bill, Failure, Outcome, Step};
 use crate::sample::Origin;
 use crate::{Input, ServedModel, scan};
 
@@ -67,6 +66,8 @@ struct Details {
     likeliest: Vec<(String, f64)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     seen: Option<String>,
+    /// The header and the row that `--csv` would print, which the page exports.
+    csv: (String, String),
 }
 
 /// The scan among a sample's `values`, if the model reads one.
@@ -89,7 +90,11 @@ pub(super) fn write(
 ) -> (Option<StatusCode>, String) {
     let step = match step {
         Ok(step) => step,
-        Err((origin, refusal)) => return failure(&origin, refusal, model),
+        Err((origin, refusal)) => {
+            let reason = Failure::Unanswered(refusal.message.clone());
+            let outcome = Outcome::unsent(origin, model, reason);
+            return failure(&outcome, refusal, wants_details, model);
+        }
     };
     // The costliest step is taken whether or not the reply decodes.
     let seen = seen.zip(model.image()).map(|(pixels, image)| {
@@ -99,7 +104,14 @@ pub(super) fn write(
     let outcome = Outcome::of(step, model, None);
     let record = match outcome.record() {
         Ok(record) => record,
-        Err(reason) => return failure(&outcome.origin, Refusal::unprocessable(reason), model),
+        Err(reason) => {
+            return failure(
+                &outcome,
+                Refusal::unprocessable(reason),
+                wants_details,
+                model,
+            );
+        }
     };
     let extras = Extras {
         bill: outcome.bill(),
@@ -107,13 +119,23 @@ pub(super) fn write(
             verdict: record.verdict(),
             likeliest: record.likeliest(),
             seen,
+            csv: outcome.csv(),
         }),
     };
     (None, record.to_json(extras) + "\n")
 }
 
-fn failure(origin: &Origin, refusal: Refusal, model: &ServedModel) -> (Option<StatusCode>, String) {
-    let mut line = json!(About::new(origin, answerer(model), SystemTime::now()));
+fn failure(
+    outcome: &Outcome,
+    refusal: Refusal,
+    wants_details: bool,
+    model: &ServedModel,
+) -> (Option<StatusCode>, String) {
+    let origin = &outcome.origin;
+    let mut line = json!(outcome.about());
+    if wants_details {
+        line["csv"] = json!(outcome.csv());
+    }
     let kind = match (origin.is_text, model.reads_tables()) {
         (true, _) => "file",
         (_, true) => "table",

@@ -1,15 +1,21 @@
-//! `onn-client daemon`: warm sessions behind a web page, an HTTP API and a watched folder.
+//! `onn-client daemon`: warm sessions behind a web page, an HTTP API, a watched folder and a DICOM port.
 
 mod api;
 mod attached;
 mod classify;
 mod controls;
+mod dicom;
+mod document;
 mod guard;
+mod intake;
 mod lines;
+mod models;
 mod pending;
 mod pool;
+mod recorder;
 mod refusal;
 mod signals;
+mod snapshot;
 mod upload;
 mod watch;
 mod worker;
@@ -22,14 +28,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::value_parser;
-use onn_console::{note, print};
+use onn_console::{note, print, printable};
 use tokio::sync::{mpsc, oneshot};
 
 use self::controls::Controls;
+use self::dicom::Node;
 use self::guard::{Caller, Guard};
+use self::intake::Intake;
 use self::pool::Pool;
+use self::recorder::Recorder;
 use self::signals::Signals;
-use self::watch::Watch;
+use self::watch::Lister;
 use crate::results::{Format, StateFolder, notes};
 use crate::{Client, Event, sample};
 
@@ -71,10 +80,12 @@ pub(crate) struct Options {
     #[arg(long, env = "ONN_SETTLE", default_value = "2", value_name = "SECONDS", value_parser = seconds)]
     settle: Duration,
     #[command(flatten)]
+    dicom: dicom::DicomOptions,
+    #[command(flatten)]
     controls: controls::ControlOptions,
 }
 
-/// Serves until SIGTERM or SIGINT. `format`, `journal` and `state` are for the watched folder.
+/// Serves until SIGTERM or SIGINT. `format` and `journal` are for the watched folder and DICOM senders.
 pub(crate) fn run(
     client: Client,
     model: Option<String>,
@@ -87,8 +98,15 @@ pub(crate) fn run(
     let listener = bind(options).with_context(|| format!("cannot listen on {}", options.listen))?;
     let guard = guard(options, &listener)?;
     let controls = Controls::new(&options.controls, &client, &state)?;
-    let watch = |folder: &PathBuf| Watch::new(folder, journal, state, options.settle, format);
-    let watch = options.watch.as_ref().map(watch).transpose()?;
+    if let Some(folder) = &options.watch {
+        let unwatchable = || format!("cannot watch {}", printable(folder.display()));
+        folder.read_dir().with_context(unwatchable)?;
+    }
+    let node = Node::new(&options.dicom, &state)?;
+    let recorder = (options.watch.clone())
+        .or_else(|| node.as_ref().map(Node::folder))
+        .map(|folder| Recorder::new(journal, &folder, &state, format))
+        .transpose()?;
     let client = client.with_observer(|event| match event {
         Event::HintNotCached(error) => notes::warn_of_uncached("hint", error),
         Event::TokenizerNotCached(error) => notes::warn_of_uncached("tokenizer", error),
@@ -113,50 +131,73 @@ pub(crate) fn run(
         }
     }
 
+    if let Some(node) = &node {
+        node.check_routes(&pool)?;
+    }
+
+    let router = api::router(pool.clone(), node.as_ref().map(Node::spool), guard);
+    let unattended = recorder.map(|recorder| {
+        let (pool, folder, settle) = (pool.clone(), options.watch.clone(), options.settle);
+        move || {
+            let (reports, arrivals) = std::sync::mpsc::channel();
+            let intake = |to| Intake::new(pool.clone(), state.clone(), recorder.answered(), to);
+            if let Some(folder) = folder {
+                let intake = intake(reports.clone());
+                let lister = Lister::new(pool.clone(), &folder, settle, intake, reports.clone());
+                thread::Builder::new().spawn(move || lister.run())?;
+            }
+            if let Some(node) = node {
+                node.start(&pool, intake, reports.clone())?;
+            }
+            drop(reports);
+            recorder.run(&pool, arrivals)
+        }
+    });
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    let outcome = runtime.block_on(serve(listener, &pool, guard, watch));
+    let outcome = runtime.block_on(serve(listener, &pool, router, unattended));
     runtime.shutdown_background();
     outcome.and(pool.controls.as_deref().map_or(Ok(()), Controls::check))
 }
 
+/// `unattended` answers the samples that no caller waits for, until the pool has stopped.
 async fn serve(
     listener: TcpListener,
     pool: &Arc<Pool>,
-    guard: Guard,
-    watch: Option<Watch>,
+    router: axum::Router,
+    unattended: Option<impl FnOnce() -> Result<()> + Send + 'static>,
 ) -> Result<()> {
     let mut signals = Signals::listen()?;
     let listener = tokio::net::TcpListener::from_std(listener)?;
     let banner = format!("listening on http://{}", listener.local_addr()?);
-    // A watched folder's answers have standard output to themselves.
-    match watch {
+    // Their answers have standard output to themselves.
+    match unattended {
         Some(_) => note(banner),
         None => print(banner)?,
     }
 
     let (stop_serving, serving_stops) = oneshot::channel::<()>();
-    let router = api::router(pool.clone(), guard).into_make_service_with_connect_info::<Caller>();
+    let router = router.into_make_service_with_connect_info::<Caller>();
     let serving = axum::serve(listener, router).with_graceful_shutdown(async {
         _ = serving_stops.await;
     });
     let serving = tokio::spawn(serving.into_future());
-    let (watch_ends, mut watch_ending) = mpsc::unbounded_channel();
-    if let Some(watch) = watch {
-        let (pool, ends) = (pool.clone(), watch_ends.clone());
-        thread::spawn(move || ends.send(watch.run(&pool)));
+    let (recorder_ends, mut recorder_ending) = mpsc::unbounded_channel();
+    if let Some(unattended) = unattended {
+        let ends = recorder_ends.clone();
+        thread::spawn(move || ends.send(unattended()));
     }
 
     let early_ending = tokio::select! {
         () = signals.next() => None,
-        ending = watch_ending.recv() => ending,
+        ending = recorder_ending.recv() => ending,
     };
     pool.stop();
-    drop((stop_serving, watch_ends));
+    drop((stop_serving, recorder_ends));
     let delivered = async {
         _ = serving.await;
-        watch_ending.recv().await
+        recorder_ending.recv().await
     };
     let finished = async {
         await_paid_batches(pool).await;

@@ -3,9 +3,12 @@
 //! A session holds one prepared query at most: a circuit, or the transfers of `layered`. It fetches
 //! only while it holds none, so one in hand is never behind a download.
 //!
+//! The sessions are all for one model at a time, that of the sample which has waited longest. So
+//! they need no more memory for many models than for one.
+//!
 //! Nothing here decodes an answer, or waits for what does.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -20,6 +23,7 @@ const QUEUE_VALUES: usize = 256 << 20;
 
 pub(super) struct Pool {
     pub(super) client: Client,
+    /// That of `--model`.
     pub(super) model_name: Option<String>,
     pub(super) reading: sample::Options,
     /// Prepared queries to keep in hand.
@@ -58,8 +62,17 @@ pub(super) enum Phase {
     Asking,
 }
 
+/// Which model a session is to be for.
+#[derive(Clone, Default, PartialEq)]
+pub(super) enum Choice {
+    /// That of `--model`, or else whichever the server puts first.
+    #[default]
+    Default,
+    Named(String),
+}
+
 pub(super) enum Task {
-    Connect,
+    Connect(Choice),
     Disconnect,
     Fetch,
     Ask(Vec<Job>),
@@ -71,13 +84,15 @@ pub(super) enum Task {
 /// How things stand.
 #[derive(Clone, Default)]
 pub(super) struct Status {
-    /// The model when the server was last reached.
+    /// The default model when the server was last reached.
     pub(super) model: Option<Arc<ServedModel>>,
     /// The latest failure, until something succeeds.
     pub(super) problem: Option<Arc<Error>>,
     /// Why a watched folder cannot be read.
     pub(super) folder_problem: Option<String>,
     pub(super) queries_left: Option<u64>,
+    /// Whether a session is open, or has only been closed to open one with another model.
+    pub(super) is_connected: bool,
     pub(super) sessions: usize,
     pub(super) circuits: usize,
     pub(super) waiting: usize,
@@ -91,7 +106,13 @@ struct State {
     phases: Vec<Phase>,
     /// For each session, the queries that it is making.
     asked: Vec<usize>,
-    model: Option<Arc<ServedModel>>,
+    /// The default model, and the others by name, as each was last seen.
+    default: Option<Arc<ServedModel>>,
+    others: HashMap<String, Arc<ServedModel>>,
+    /// The model that the sessions are for.
+    in_turn: Choice,
+    /// From a change of that until a session opens, or fails to.
+    is_changing_model: bool,
     problem: Option<Arc<Error>>,
     /// The failure that was printed last, until the server serves a request.
     announced: Option<String>,
@@ -114,13 +135,13 @@ impl Pool {
             controls,
             reading,
             client,
-            model_name,
             ahead,
             state: Mutex::new(State {
                 phases: vec![Phase::Disconnected; ahead.max(1)],
                 asked: vec![0; ahead.max(1)],
                 ..State::default()
             }),
+            model_name,
             changed: Condvar::new(),
         }
     }
@@ -128,15 +149,45 @@ impl Pool {
     pub(super) fn status(&self) -> Status {
         let state = self.lock();
         Status {
-            model: state.model.clone(),
+            model: state.default.clone(),
             problem: state.problem.clone(),
             queries_left: state.queries_left,
+            is_connected: state.connected() > 0 || state.is_changing_model,
             sessions: state.connected(),
             circuits: state.count(Phase::Holding),
             waiting: state.jobs.len(),
             asking: state.count(Phase::Asking),
             folder_problem: state.folder_problem.clone(),
         }
+    }
+
+    /// The model that callers know by that `name`, if it has been seen.
+    pub(super) fn known(&self, name: &str) -> Option<Arc<ServedModel>> {
+        let state = self.lock();
+        let mut models = state.default.iter().chain(state.others.values());
+        models.find(|model| model.info().name == name).cloned()
+    }
+
+    /// Notes the `model` that the server gave for a `choice`, and says whether that is news.
+    pub(super) fn learn(&self, choice: &Choice, model: &Arc<ServedModel>) -> bool {
+        let name = &model.name_on_server;
+        let before = self.update(|state| {
+            if *choice != Choice::Default && state.choice_for(model) != Choice::Default {
+                return state.others.insert(name.clone(), model.clone());
+            }
+            // The server may have made another of its models the first.
+            state.others.remove(name);
+            if state.in_turn == Choice::Named(name.clone()) {
+                state.in_turn = Choice::Default;
+            }
+            state.default.replace(model.clone())
+        });
+        before.is_none_or(|known| known.fingerprint() != model.fingerprint())
+    }
+
+    /// Forgets each model but the default that is no longer `offered`.
+    pub(super) fn forget_all_but(&self, offered: impl Fn(&str) -> bool) {
+        self.update(|state| state.others.retain(|_, model| offered(&model.info().name)));
     }
 
     pub(super) fn set_folder_problem(&self, problem: Option<String>) {
@@ -162,7 +213,10 @@ impl Pool {
     /// False if the pool is stopping.
     pub(super) fn submit_in_turn(&self, jobs: Vec<Job>) -> bool {
         let few = (jobs.first()).map_or(usize::MAX, |job| Self::group_for(&job.model));
-        let must_wait = |state: &mut State| !state.is_stopping && state.jobs.len() >= few;
+        let must_wait = |state: &mut State| {
+            let is_busy = state.jobs.len() >= few || values_in(&state.jobs) > QUEUE_VALUES / 4;
+            !state.is_stopping && !jobs.is_empty() && is_busy
+        };
         let waited = self.changed.wait_while(self.lock(), must_wait);
         let mut state = waited.unwrap_or_else(PoisonError::into_inner);
         if !state.is_stopping {
@@ -178,7 +232,10 @@ impl Pool {
             .first()
             .map_or(usize::MAX, |job| Self::room_for(&job.model));
         self.update(|state| {
-            let has_room = !state.is_stopping && state.jobs.len() + jobs.len() <= room;
+            // Those that wait may be for a model of larger samples.
+            let fits =
+                state.jobs.is_empty() || values_in(&state.jobs) + values_in(&jobs) <= QUEUE_VALUES;
+            let has_room = !state.is_stopping && fits && state.jobs.len() + jobs.len() <= room;
             if has_room {
                 self.queue(state, jobs);
             }
@@ -266,7 +323,7 @@ impl Pool {
     /// Notes a new session, which began to open when the budget had `left_before`.
     pub(super) fn opened(&self, session: &Session, left_before: Option<u64>) {
         self.update(|state| {
-            state.model = Some(session.model().clone());
+            state.is_changing_model = false;
             state.sessions_wanted = session.offer().sessions_that_fit();
             // Its greeting may or may not count a batch that another session has asked meanwhile.
             if state.queries_left == left_before && state.count(Phase::Asking) == 0 {
@@ -291,13 +348,32 @@ impl Pool {
         self.update(|state| state.queries_left = state.queries_left.map(spend));
     }
 
-    /// Notes a failure, and says whether it is news. If it was a failure to connect and no session is
-    /// left, the waiting jobs fail with it.
-    pub(super) fn failed(&self, index: usize, error: &Arc<Error>) -> bool {
+    /// Fails the jobs that wait for that model, unless a session is left to take them.
+    pub(super) fn could_not_open(&self, choice: &Choice, error: &Arc<Error>) {
         self.update(|state| {
-            if state.phases[index] == Phase::Connecting && state.connected() == 0 {
-                state.jobs.drain(..).for_each(|job| job.fail(error));
+            state.is_changing_model = false;
+            if state.connected() > 0 {
+                return;
             }
+            for job in std::mem::take(&mut state.jobs) {
+                match state.choice_for(&job.model) == *choice {
+                    true => job.fail(error),
+                    false => state.jobs.push_back(job),
+                }
+            }
+            // The server may have withdrawn the model for good.
+            state.in_turn = Choice::Default;
+            if let Choice::Named(name) = choice
+                && !error.is_transient()
+            {
+                state.others.remove(name);
+            }
+        });
+    }
+
+    /// Notes a failure, and says whether it is news.
+    pub(super) fn failed(&self, error: &Arc<Error>) -> bool {
+        self.update(|state| {
             state.problem = Some(error.clone());
             let message = error.to_string();
             state.announced.replace(message.clone()) != Some(message)
@@ -326,22 +402,24 @@ impl State {
         if self.is_stopping {
             return Some((Phase::Disconnected, Task::Stop));
         }
+        self.pass_turn();
+        let connect = || (Phase::Connecting, Task::Connect(self.in_turn.clone()));
         let is_wanted = index == 0 || index < self.sessions_wanted;
         // What a session will take is known only once it is open, so the further ones open in turn.
         let may_connect = index == 0 || self.count(Phase::Connecting) == 0;
         let Some(session) = session else {
             let is_urgent = index == 0 && !self.jobs.is_empty() && self.connected() == 0;
             let is_due = is_urgent || (is_wanted && is_rested && may_connect);
-            return is_due.then_some((Phase::Connecting, Task::Connect));
+            return is_due.then(connect);
         };
         if !is_wanted {
             return Some((Phase::Disconnected, Task::Disconnect));
         }
         let is_current =
             |model: &Arc<ServedModel>| model.fingerprint() == session.model().fingerprint();
-        if !self.model.as_ref().is_some_and(is_current) {
+        if !self.model(&self.in_turn).is_some_and(is_current) {
             return Some(if may_connect {
-                (Phase::Connecting, Task::Connect)
+                connect()
             } else {
                 (Phase::Disconnected, Task::Disconnect)
             });
@@ -352,20 +430,18 @@ impl State {
         let unspent = self.queries_left.map(|left| left.saturating_sub(asked));
         // A batch goes on for as many tokens as its first sample does.
         let fitting = self.jobs.front().map(|job| job.fitting).unwrap_or_default();
+        let in_turn =
+            (self.jobs.iter()).take_while(|job| self.choice_for(&job.model) == self.in_turn);
         let samples = if asked > 0 && unspent == Some(0) {
             // A batch past the budget could be charged first, in place of the one that fits.
             0
         } else if self.phases[index] == Phase::Holding {
-            self.jobs.len().min(1)
+            in_turn.take(1).count()
         } else {
             let batch = within_budget(session.default_batch(), unspent, fitting);
-            let wanted = self.jobs.len().saturating_sub(provided_for).min(batch);
-            (self
-                .jobs
-                .iter()
-                .take(wanted)
-                .take_while(|job| job.fitting == fitting))
-            .count()
+            let wanted = in_turn.clone().count().saturating_sub(provided_for);
+            let alike = in_turn.take_while(|job| job.fitting == fitting);
+            alike.take(wanted.min(batch)).count()
         };
         if samples > 0 {
             self.asked[index] = samples * queries_each(fitting);
@@ -387,6 +463,32 @@ impl State {
         should_fetch.then_some((Phase::Fetching, Task::Fetch))
     }
 
+    /// Gives the sessions to the model of the oldest job, once none is busy and so all can close.
+    fn pass_turn(&mut self) {
+        let busy = [Phase::Connecting, Phase::Fetching, Phase::Asking];
+        if let Some(wanted) = self.jobs.front().map(|job| self.choice_for(&job.model))
+            && wanted != self.in_turn
+            && !self.phases.iter().any(|phase| busy.contains(phase))
+        {
+            self.is_changing_model = self.connected() > 0;
+            self.in_turn = wanted;
+        }
+    }
+
+    fn choice_for(&self, model: &ServedModel) -> Choice {
+        match &self.default {
+            Some(default) if default.name_on_server == model.name_on_server => Choice::Default,
+            _ => Choice::Named(model.name_on_server.clone()),
+        }
+    }
+
+    fn model(&self, choice: &Choice) -> Option<&Arc<ServedModel>> {
+        match choice {
+            Choice::Default => self.default.as_ref(),
+            Choice::Named(name) => self.others.get(name),
+        }
+    }
+
     fn count(&self, phase: Phase) -> usize {
         self.phases.iter().filter(|&&other| other == phase).count()
     }
@@ -394,4 +496,8 @@ impl State {
     fn connected(&self) -> usize {
         self.phases.len() - self.count(Phase::Disconnected) - self.count(Phase::Connecting)
     }
+}
+
+fn values_in<'a>(jobs: impl IntoIterator<Item = &'a Job>) -> usize {
+    jobs.into_iter().map(|job| job.values.len()).sum()
 }

@@ -4,11 +4,12 @@ use axum::body::Body;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
+use tokio::task::JoinError;
 
 use crate::Error;
 
-const JSON: &str = "application/json";
-const JSON_LINES: &str = "application/x-ndjson";
+pub(super) const JSON: &str = "application/json";
+pub(super) const JSON_LINES: &str = "application/x-ndjson";
 
 /// Why a request, or one sample of it, has no answer.
 pub(super) struct Refusal {
@@ -49,6 +50,18 @@ impl From<&Error> for Refusal {
             _ if error.is_transient() => Self::unavailable(error),
             _ => Self::new(StatusCode::BAD_GATEWAY, error),
         }
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::from(&error)
+    }
+}
+
+impl From<JoinError> for Refusal {
+    fn from(error: JoinError) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, error)
     }
 }
 

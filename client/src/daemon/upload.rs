@@ -30,7 +30,7 @@ const DEADLINE: Duration = Duration::from_secs(60);
 /// Requests whose samples are held outside the pool at once, which bounds memory. Others wait their turn.
 static TURNS: Semaphore = Semaphore::const_new(4);
 
-const USAGE: &str = "send each file as a form field named input, as in: curl -F input=@scan.png, or for a table: curl -F input=@patients.csv -F id=COLUMN, or type a text: curl --form-string 'text=No findings.'";
+const USAGE: &str = "send each file as a form field named input, as in: curl -F input=@scan.png, or for a table: curl -F input=@patients.csv -F id=COLUMN, or type a text: curl --form-string 'text=No findings.'; name a model in the address: /classify?model=NAME";
 
 pub(super) struct Upload {
     pub(super) samples: Vec<Sample>,
@@ -87,8 +87,7 @@ pub(super) async fn read(
             turn,
         })
     });
-    let failed = |error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error);
-    decoding.await.map_err(failed)?
+    decoding.await?
 }
 
 async fn inputs(mut form: Multipart, reading: &mut sample::Options) -> Result<Inputs, Refusal> {

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use onn_console::note;
 
-use super::pool::{Job, Pool, Task};
-use crate::results::{Cost, notes};
+use super::models;
+use super::pool::{Choice, Job, Pool, Task};
+use crate::results::Cost;
 use crate::retry::back_off;
 use crate::session::queries_each;
 use crate::{Error, Protocol, Session};
@@ -36,7 +37,7 @@ pub(super) fn start(pool: &Arc<Pool>) -> Result<()> {
             declined_until: Instant::now(),
         })
         .collect();
-    match workers[0].connect() {
+    match workers[0].connect(&Choice::Default) {
         Ok(()) => {}
         Err(error) if error.is_transient() => workers[0].fail(&Arc::new(error)),
         Err(error) => return Err(error.into()),
@@ -76,7 +77,10 @@ impl Worker {
             });
             let task = (self.pool).next_task(self.index, session, rest_until, LOOK_AROUND);
             let outcome = match task {
-                Task::Connect => self.connect().map_err(Arc::new),
+                Task::Connect(choice) => self
+                    .connect(&choice)
+                    .map_err(Arc::new)
+                    .inspect_err(|error| self.pool.could_not_open(&choice, error)),
                 Task::Disconnect => {
                     self.session = None;
                     Ok(())
@@ -92,10 +96,13 @@ impl Worker {
         }
     }
 
-    fn connect(&mut self) -> Result<(), Error> {
+    fn connect(&mut self, choice: &Choice) -> Result<(), Error> {
         self.session = None;
+        let name = match choice {
+            Choice::Default => self.pool.model_name.as_deref().unwrap_or_default(),
+            Choice::Named(name) => name,
+        };
         let (client, earlier) = (self.pool.client.clone(), self.pool.status());
-        let name = self.pool.model_name.as_deref().unwrap_or_default();
         let Some(session) = Session::open_beside(client, name, earlier.sessions)? else {
             self.pool.make_room();
             self.rest();
@@ -105,16 +112,8 @@ impl Worker {
         if let Some(controls) = &self.pool.controls {
             controls.read(session.model(), &self.pool.reading);
         }
-        let before = self.pool.status();
         self.pool.opened(&session, earlier.queries_left);
-        let model = session.model();
-        if before
-            .model
-            .is_none_or(|known| known.fingerprint() != model.fingerprint())
-        {
-            let model = model.clone();
-            aside(move || notes::introduce(&model));
-        }
+        models::meet(&self.pool, choice, session.model());
         self.session = Some(session);
         // If it is fetching that fails, the session should still serve queries for a while.
         if self.failures > 1 {
@@ -181,7 +180,7 @@ impl Worker {
     fn fail(&mut self, error: &Arc<Error>) {
         self.session = None;
         self.rest();
-        if self.pool.failed(self.index, error) {
+        if self.pool.failed(error) {
             let error = error.clone();
             aside(move || note(format_args!("warning: {error}")));
         }

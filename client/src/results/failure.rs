@@ -16,6 +16,9 @@ pub(crate) enum Failure {
         "its last line has no line break, and so may be half-written; that row is answered once it has one"
     )]
     Unfinished,
+    /// Its query failed.
+    #[error("{0}")]
+    Unanswered(String),
     #[error(transparent)]
     NoAnswer(NoAnswer),
     /// The journal does not say whether it was the tokenizer or the reply that failed.

@@ -134,7 +134,7 @@ impl Outcome {
         }
     }
 
-    fn unsent(origin: Origin, model: &Arc<ServedModel>, failure: Failure) -> Self {
+    pub(crate) fn unsent(origin: Origin, model: &Arc<ServedModel>, failure: Failure) -> Self {
         Self {
             origin,
             question: None,
@@ -154,6 +154,20 @@ impl Outcome {
 
     pub(crate) fn failure(&self) -> Option<&Failure> {
         self.answer.as_ref().err()
+    }
+
+    /// The header of its table in CSV, and its row.
+    pub(crate) fn csv(&self) -> (String, String) {
+        csv::lines(self)
+    }
+
+    /// That under which a journal records it, if it could be read.
+    pub(crate) fn key(&self) -> Option<Key> {
+        self.question.as_ref().map(|question| question.key)
+    }
+
+    pub(crate) fn time(&self) -> SystemTime {
+        self.time
     }
 
     pub(crate) fn about(&self) -> About {

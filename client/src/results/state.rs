@@ -32,6 +32,13 @@ impl StateFolder {
         Ok(self.path()?.join(name))
     }
 
+    /// A folder at that relative `path`, which only this user can enter.
+    pub(crate) fn folder(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
+        let folder = self.path()?.join(path);
+        make_private(&folder)?;
+        Ok(folder)
+    }
+
     /// Reads the secret, or makes it.
     pub(super) fn secret(&self) -> Result<Secret> {
         let path = self.secret_path()?;

@@ -38,6 +38,7 @@ use image::ImageFormat;
 use self::frames::{Frames, Wanted};
 use crate::{Image, Shape};
 
+pub use dicom::Header as DicomHeader;
 pub use error::Error;
 pub use find::{find, is_named_like_scan};
 pub use options::{Inferred, Options};
@@ -144,7 +145,8 @@ pub fn preview(pixels: &(impl Pixels + ?Sized), input: &Image) -> Vec<u8> {
     })
 }
 
-fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
+/// The bytes of a file, unless there are more than [`MAX_FILE_BYTES`].
+pub fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
     if path.is_dir() {
         path.read_dir()?;
         return Err(Error::EmptyFolder);

@@ -1,3 +1,6 @@
+import { offerExport, withdrawExports } from "./export.js";
+import { forgetAll, keep, uploads } from "./kept.js";
+import { chosenModel, listModels, modelOption, onChoice } from "./models.js";
 import { TableCard, showInputs } from "./tables.js";
 import { byId, element, formatCount, setText, showFacts } from "./text.js";
 
@@ -5,14 +8,17 @@ const STATUS_INTERVAL_MS = 1000;
 // The characters of a typed text that name its card.
 const NAME_LENGTH = 200;
 const DAEMON_GONE = "onn-client daemon is not answering; is it still running?";
+const RELOADED = "the page was reloaded before all of this was answered";
 const REVEALS = { label: "the answer alone", confidence: "the answer and confidence", scores: "all scores" };
 
 const uploader = new Worker("uploader.js");
 // For each upload, what takes its lines.
 const unanswered = new Map();
-let nextId = 0;
+let nextId = (uploads.at(-1)?.id ?? -1) + 1;
 let maxRequestBytes = Infinity;
 let readsTables = false;
+// Until it settles, the page does not know what the chosen model reads.
+let changeOfModel = null;
 
 // A link can carry the daemon's token after #, which is never sent. Storage, unlike a cookie, is for this port alone.
 function credentials() {
@@ -59,6 +65,16 @@ function showStatus(status) {
   ]);
   showBanner("notice", model?.notice);
   showControls(status.controls);
+  showSpool(status.dicom);
+}
+
+function showSpool(dicom) {
+  byId("pacs").hidden = !dicom;
+  showFacts(byId("spool"), [
+    ["Scans waiting", dicom?.waiting],
+    ["Reports to send", dicom?.undelivered],
+    ["Scans set aside", dicom?.failed],
+  ]);
 }
 
 function showControls(controls) {
@@ -75,18 +91,33 @@ function showControls(controls) {
   setText(byId("verdict"), controls.failed ? "" : controls.verdict);
 }
 
-async function followStatus() {
+async function updateStatus() {
+  const option = modelOption();
   let status = { connected: false, problem: DAEMON_GONE };
   try {
-    status = await (await fetch("status", { headers: credentials() })).json();
+    status = await (await fetch(`status?${option}`, { headers: credentials() })).json();
+    // Another model may have been chosen meanwhile.
+    if (option !== modelOption()) return;
     if (!status.error) showStatus(status);
+    if (status.connected || status.error) await listModels(credentials());
   } catch {
     // The banner says so.
   }
-  showBanner("problem", status.error ?? status.problem);
+  showBanner("problem", status.error ?? status.problem ?? status.dicom?.problem);
   setText(byId("state"), status.connected ? "Connected" : "Not connected");
   byId("state").classList.toggle("good", Boolean(status.connected));
+}
+
+async function followStatus() {
+  await updateStatus();
   setTimeout(followStatus, STATUS_INTERVAL_MS);
+}
+
+function changeModel() {
+  const change = updateStatus().then(() => {
+    if (changeOfModel === change) changeOfModel = null;
+  });
+  changeOfModel = change;
 }
 
 function bar([label, probability]) {
@@ -100,10 +131,11 @@ function showAnswer(card, answer) {
   card.querySelector(".verdict").textContent = answer.error ?? answer.verdict;
   showTally();
   if (answer.error) return;
-  Object.assign(card.querySelector("img"), { src: answer.seen, hidden: false });
+  if (answer.seen) Object.assign(card.querySelector("img"), { src: answer.seen, hidden: false });
   const bars = answer.confidence === undefined ? answer.likeliest : [["confidence", answer.confidence]];
   card.querySelector(".bars").replaceChildren(...bars.flatMap(bar));
   showFacts(card.querySelector(".cost"), [
+    ["Model", answer.model],
     ["Accession", answer.accession_number],
     ["Inferred", answer.inferred],
     ["Time", formatSeconds(answer.seconds)],
@@ -123,9 +155,9 @@ function showTally() {
 
 // Each of these gives a card, and what takes the lines for it.
 
-function scanCard([file]) {
+function scanCard([name]) {
   const card = byId("result").content.firstElementChild.cloneNode(true);
-  card.querySelector(".name").textContent = file.name;
+  card.querySelector(".name").textContent = name;
   const frames = [];
   const take = (answers, isDone) => {
     answers.forEach((answer) => frames.push(answer));
@@ -140,8 +172,8 @@ function scanCard([file]) {
   return { card, take };
 }
 
-function tableCard(files) {
-  const table = new TableCard(files.map((file) => file.name));
+function tableCard(names) {
+  const table = new TableCard(names);
   return { card: table.card, take: (lines, isDone) => table.add(lines, isDone) };
 }
 
@@ -151,34 +183,70 @@ function chosenOptions() {
   return [...typed, ["truncate", String(byId("truncate").checked)]];
 }
 
-function addText(text) {
-  const name = text.length > NAME_LENGTH ? `${text.slice(0, NAME_LENGTH)}…` : text;
-  const { card, take } = tableCard([{ name }]);
-  byId("results").prepend(card);
-  unanswered.set(nextId, take);
-  uploader.postMessage([{ id: nextId++, files: [], fields: [...chosenOptions(), ["text", text]], headers: credentials() }]);
+// Gives the card of an upload, what draws the lines that it has, and what takes new ones.
+function follow(upload) {
+  const { card, take } = (upload.isTable ? tableCard : scanCard)(upload.names);
+  const draw = (lines, isDone) => {
+    take(lines, isDone);
+    offerExport(lines);
+  };
+  const takeAndKeep = (lines, isDone) => {
+    lines.forEach((line) => upload.lines.push(line));
+    upload.isDone = isDone;
+    draw(lines, isDone);
+    if (isDone && !keep(upload)) byId("unkept").hidden = false;
+  };
+  return { card, draw, takeAndKeep };
+}
+
+function showKept() {
+  for (const number of new Set(uploads.map(({ batch }) => batch))) {
+    const batch = uploads.filter((upload) => upload.batch === number);
+    const followed = batch.map(follow);
+    byId("results").prepend(...followed.map(({ card }) => card));
+    batch.forEach((upload, index) => {
+      if (!upload.isDone) upload.lines.push({ error: RELOADED });
+      upload.isDone = true;
+      followed[index].draw(upload.lines, true);
+    });
+  }
   showTally();
 }
 
-function add(chosen) {
-  if (chosen.length === 0) return;
-  // A table goes in one upload with the scans that it names.
-  const groups = readsTables ? [[...chosen]] : [...chosen].map((file) => [file]);
-  const cards = groups.map(readsTables ? tableCard : scanCard);
-  byId("results").prepend(...cards.map(({ card }) => card));
-  const fields = chosenOptions();
-  const uploads = [];
-  groups.forEach((files, index) => {
-    const { take } = cards[index];
+// Each request has the `names` for its card, its `files`, and any further `fields`.
+function send(requests, isTable) {
+  const batch = nextId;
+  const started = requests.map(({ names }) => ({ id: nextId++, batch, names, isTable, lines: [], isDone: false }));
+  const followed = started.map(follow);
+  uploads.push(...started);
+  byId("results").prepend(...followed.map(({ card }) => card));
+  const messages = [];
+  requests.forEach(({ files, fields = [] }, index) => {
+    const { id } = started[index];
+    const { takeAndKeep } = followed[index];
     if (files.reduce((bytes, file) => bytes + file.size, 0) > maxRequestBytes) {
-      take([{ error: `this is over the limit of ${maxRequestBytes / 2 ** 20} MiB; use onn-client --input` }], true);
+      takeAndKeep([{ error: `this is over the limit of ${maxRequestBytes / 2 ** 20} MiB; use onn-client --input` }], true);
     } else {
-      unanswered.set(nextId, take);
-      uploads.push({ id: nextId++, files, fields, headers: credentials() });
+      unanswered.set(id, takeAndKeep);
+      messages.push({ id, files, fields: [...chosenOptions(), ...fields], headers: credentials(), option: modelOption() });
     }
   });
-  uploader.postMessage(uploads);
+  uploader.postMessage(messages);
   showTally();
+}
+
+async function addText(text) {
+  while (changeOfModel) await changeOfModel;
+  const name = text.length > NAME_LENGTH ? `${text.slice(0, NAME_LENGTH)}…` : text;
+  send([{ names: [name], files: [], fields: [["text", text]] }], true);
+}
+
+async function add(chosen) {
+  if (chosen.length === 0) return;
+  while (changeOfModel) await changeOfModel;
+  // A table goes in one upload with the scans that it names.
+  const groups = readsTables ? [chosen] : chosen.map((file) => [file]);
+  send(groups.map((files) => ({ names: files.map((file) => file.name), files })), readsTables);
 }
 
 uploader.addEventListener("message", ({ data: { id, answers, isDone, isWhole } }) => {
@@ -189,7 +257,7 @@ uploader.addEventListener("message", ({ data: { id, answers, isDone, isWhole } }
   showTally();
 });
 byId("files").addEventListener("change", ({ target }) => {
-  add(target.files);
+  add([...target.files]);
   target.value = "";
 });
 byId("typing").addEventListener("submit", (event) => {
@@ -199,14 +267,22 @@ byId("typing").addEventListener("submit", (event) => {
 byId("clear").addEventListener("click", () => {
   uploader.postMessage("clear");
   unanswered.clear();
+  forgetAll();
+  withdrawExports();
+  byId("unkept").hidden = true;
   byId("results").replaceChildren();
   showTally();
 });
+onChoice(changeModel);
+// A table's lines are not stored one by one as they come.
+addEventListener("pagehide", () => uploads.filter(({ isDone }) => !isDone).forEach(keep));
 for (const type of ["dragover", "dragleave", "drop"]) {
   document.addEventListener(type, (event) => {
     event.preventDefault();
     byId("drop").classList.toggle("over", type === "dragover");
-    if (type === "drop") add(event.dataTransfer.files);
+    if (type === "drop") add([...event.dataTransfer.files]);
   });
 }
+showKept();
+if (chosenModel() !== null) changeModel();
 followStatus();

@@ -69,6 +69,7 @@ export class TableCard {
     const tally = `${formatCount(this.#answered)} of ${formatCount(all.length)} answered`;
     const summary = all.length > 0 ? tally + (this.#isDone ? "" : " so far") : this.#isDone ? "" : "Waiting";
     setText(this.card.querySelector(".summary"), summary);
+    setText(this.card.querySelector(".by"), all.length > 0 ? `Model: ${all[0].model}` : "");
     this.card.querySelector("table").hidden = all.length === 0;
     this.card.querySelector(".only").hidden = this.#answered === all.length;
     this.card.querySelector(".more").hidden = listed.length <= this.#room;

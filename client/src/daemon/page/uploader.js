@@ -10,12 +10,12 @@ let uploads = 0;
 // Hanging up tells the daemon to pay for no more of a table.
 let hangUp = new AbortController();
 
-async function upload({ id, files, fields, headers }) {
+async function upload({ id, files, fields, headers, option }) {
   const body = new FormData();
   for (const [name, value] of fields) body.append(name, value);
   for (const file of files) body.append("input", file);
   const request = { method: "POST", body, headers, signal: hangUp.signal };
-  const response = await fetch("classify?details", request).catch(() => null);
+  const response = await fetch(`classify?details${option && "&"}${option}`, request).catch(() => null);
   uploads -= 1;
   startUploads();
   const isWhole = await relay(id, response).then(() => true, () => false);

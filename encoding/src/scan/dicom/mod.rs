@@ -2,6 +2,7 @@
 
 mod dataset;
 mod fragments;
+mod header;
 mod identifiers;
 mod layout;
 mod meaning;
@@ -15,6 +16,7 @@ use std::io::Read;
 use flate2::read::DeflateDecoder;
 
 use self::dataset::{Dataset, Encoding};
+pub use self::header::Header;
 use self::layout::Layout;
 use self::meaning::Meaning;
 use self::pixels::Pixels;

@@ -11,9 +11,9 @@ use std::{mem, slice};
 use anyhow::Result;
 use onn_console::{name_of, printable};
 
-use super::Report;
 use super::intake::{Intake, Sequel};
-use crate::daemon::pool::Pool;
+use super::pool::Pool;
+use super::recorder::Report;
 use crate::retry::back_off;
 use crate::sample;
 
@@ -192,7 +192,7 @@ impl Lister {
 
     fn queue(&mut self, files: &[PathBuf]) -> Result<()> {
         let status = self.pool.status();
-        let Some(model) = status.model.filter(|_| status.sessions > 0) else {
+        let Some(model) = status.model.filter(|_| status.is_connected) else {
             return Ok(());
         };
         let has_changed = |file: &Path| Stamp::of(file) != Some(self.files[file].stamp);

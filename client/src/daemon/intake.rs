@@ -11,10 +11,10 @@ use onn_encoding::table::Error as TableError;
 use onn_encoding::text;
 use rayon::prelude::*;
 
-use super::Report;
-use super::table::{self, Snapshot};
-use crate::daemon::pending::{FirstError, Pending};
-use crate::daemon::pool::{Job, Pool};
+use super::pending::{FirstError, Pending};
+use super::pool::{Job, Pool};
+use super::recorder::Report;
+use super::snapshot::{self, Snapshot};
 use crate::results::{Answered, Asking, Key, Place, Questions, StateFolder, Step};
 use crate::sample::{self, Origin, Sample};
 use crate::{Fitting, ServedModel, scan};
@@ -232,7 +232,7 @@ fn read(file: &Path, model: &ServedModel, reading: &sample::Options) -> Found {
     if !model.reads_tables() || text::is_text(file) {
         return whole(sample::open(file, model.inputs(), reading).collect());
     }
-    match table::read(file, model.inputs(), reading) {
+    match snapshot::read(file, model.inputs(), reading) {
         Ok(Snapshot {
             samples,
             has_unfinished_line,

@@ -1,34 +1,34 @@
-//! Classifying the scans, tables or texts that come to a folder, with every answer delivered at least once.
+//! Recording and printing the answers of a watched folder and of DICOM senders, each at least once.
 //!
-//! One thread lists the folder and queues what is new. A second records each answer in the journal,
-//! as owed. A third prints it, and then notes that it is delivered. None waits for a later one, and
-//! whatever is owed at the start is printed first.
-
-mod intake;
-mod lister;
-mod table;
+//! Other threads queue what is new. One here records each answer in the journal, as owed. Another
+//! prints it, and then notes that it is delivered. None waits for a later one, and whatever is owed at
+//! the start is printed first.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 use std::{io, iter, panic, thread};
 
 use anyhow::{Context, Result};
-use onn_console::{Destination, complain, deliver, name_of, note, printable};
+use onn_console::{Destination, complain, deliver, name_of, note};
 
-use self::intake::Intake;
-use self::lister::Lister;
 use super::pending::Pending;
 use super::pool::Pool;
 use crate::ServedModel;
-use crate::results::{Format, Journal, Outcome, Place, Printer, Printout, StateFolder, Step};
+use crate::results::{
+    Answered, Format, Journal, Outcome, Place, Printer, Printout, StateFolder, Step,
+};
 
 /// What the recording thread is told.
-enum Report {
+pub(super) enum Report {
     /// These come in order, so a copy is never looked up before its original is recorded.
     Samples(Vec<(Place, Pending)>, Arc<ServedModel>),
+    /// All the samples of one file, and what to do once every one is recorded. That is not done if a
+    /// query has failed.
+    File(Vec<(Place, Pending)>, Arc<ServedModel>, Afterwards),
+    /// Something that prints or writes, for which the thread that queues samples must not wait.
+    Chore(Box<dyn FnOnce() -> Result<()> + Send>),
     /// A folder cannot be read.
     FolderTrouble(PathBuf, io::Error),
     /// It can be read again.
@@ -37,56 +37,49 @@ enum Report {
     Failure(anyhow::Error),
 }
 
+pub(super) type Afterwards = Box<dyn FnOnce(&[Outcome]) -> Result<()> + Send>;
+
 /// The last message for each row without an answer, so that a table that grows does not repeat them all.
 type Complaints = HashMap<Place, String>;
 
-pub(super) struct Watch {
-    folder: PathBuf,
-    settle: Duration,
+pub(super) struct Recorder {
     format: Format,
-    state: StateFolder,
     journal: Mutex<Journal>,
 }
 
-impl Watch {
+impl Recorder {
+    /// Keeps its journal at `path`, or else in that of the `folder` to which samples come.
     pub(super) fn new(
+        path: Option<&Path>,
         folder: &Path,
-        journal: Option<&Path>,
-        state: StateFolder,
-        settle: Duration,
+        state: &StateFolder,
         format: Format,
     ) -> Result<Self> {
-        let unwatchable = || format!("cannot watch {}", printable(folder.display()));
-        folder.read_dir().with_context(unwatchable)?;
-        let journal = match journal {
-            Some(path) => Journal::open(path, &state)?,
+        let journal = match path {
+            Some(path) => Journal::open(path, state)?,
             None => (state
                 .journal_of(folder)
-                .and_then(|path| Journal::open(&path, &state)))
+                .and_then(|path| Journal::open(&path, state)))
             .context("cannot record answers (--state-dir DIR puts them elsewhere)")?,
         };
         Ok(Self {
-            folder: folder.into(),
-            settle,
             format,
-            state,
             journal: journal.into(),
         })
     }
 
-    /// Runs until the pool has stopped and its last answer is delivered.
+    pub(super) fn answered(&self) -> Answered {
+        self.journal().answered()
+    }
+
+    /// Runs until nothing more can arrive, and the last answer is delivered.
     ///
     /// A failure to record or to print stops the pool, so that nothing more is paid for.
-    pub(super) fn run(self, pool: &Arc<Pool>) -> Result<()> {
+    pub(super) fn run(self, pool: &Pool, arrivals: Receiver<Report>) -> Result<()> {
         let (printouts, to_print) = mpsc::channel();
         for printout in self.journal().owed() {
             _ = printouts.send(printout);
         }
-        let (reports, arrivals) = mpsc::channel();
-        let answered = self.journal().answered();
-        let intake = Intake::new(pool.clone(), self.state.clone(), answered, reports.clone());
-        let lister = Lister::new(pool.clone(), &self.folder, self.settle, intake, reports);
-        thread::Builder::new().spawn(move || lister.run())?;
         thread::scope(|scope| {
             let printing = scope.spawn(|| self.print_all(to_print).inspect_err(|_| pool.stop()));
             let mut recorded = Ok(());
@@ -109,6 +102,17 @@ impl Watch {
     ) -> Result<()> {
         let (samples, model) = match report {
             Report::Samples(samples, model) => (samples, model),
+            Report::File(samples, model, afterwards) => {
+                let count = samples.len();
+                let steps = samples.into_iter().filter_map(arrived).collect();
+                let outcomes = self.record(steps, &model, complaints, printouts)?;
+                return if outcomes.len() == count {
+                    afterwards(&outcomes)
+                } else {
+                    Ok(())
+                };
+            }
+            Report::Chore(chore) => return chore(),
             Report::FolderTrouble(folder, error) => {
                 note(format_args!("error: {}: {error}", name_of(&folder)));
                 return Ok(());
@@ -124,9 +128,9 @@ impl Watch {
         while let Some(first) = samples.next() {
             // Those that have come together share one wait for the disk.
             let ready = iter::from_fn(|| samples.next_if(|(_, next)| next.is_ready()));
-            let steps = (iter::once(first).chain(ready))
-                .filter_map(|(place, pending)| Some((place, pending.wait().ok()?)));
-            recorded = recorded.and(self.record(steps.collect(), &model, complaints, printouts));
+            let steps = iter::once(first).chain(ready).filter_map(arrived);
+            let outcomes = self.record(steps.collect(), &model, complaints, printouts);
+            recorded = recorded.and(outcomes.map(drop));
         }
         recorded
     }
@@ -138,7 +142,7 @@ impl Watch {
         model: &Arc<ServedModel>,
         complaints: &mut Complaints,
         printouts: &Sender<Printout>,
-    ) -> Result<()> {
+    ) -> Result<Vec<Outcome>> {
         let mut journal = self.journal();
         let mut recorded = Ok(());
         let mut results = Vec::new();
@@ -154,13 +158,15 @@ impl Watch {
         }
         let recorded = recorded.and_then(|()| journal.sync());
         drop(journal);
+        let mut outcomes = Vec::new();
         for (place, outcome, owed) in results {
             complain_of(&outcome, place, complaints);
             if let Some(printout) = owed {
                 _ = printouts.send(printout);
             }
+            outcomes.push(outcome);
         }
-        recorded
+        recorded.map(|()| outcomes)
     }
 
     fn print_all(&self, printouts: Receiver<Printout>) -> Result<()> {
@@ -191,6 +197,11 @@ impl Watch {
     fn journal(&self) -> MutexGuard<'_, Journal> {
         self.journal.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Waits for a sample. None if its query failed.
+fn arrived((place, pending): (Place, Pending)) -> Option<(Place, Step)> {
+    Some((place, pending.wait().ok()?))
 }
 
 fn complain_of(outcome: &Outcome, place: Place, complaints: &mut Complaints) {
