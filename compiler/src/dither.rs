@@ -10,9 +10,12 @@ pub struct Dither(ChaCha8Rng);
 impl Dither {
     /// The seed only makes compiling repeatable; nothing secret comes from it.
     pub fn new(image: usize, stage: usize) -> Self {
-        Self(ChaCha8Rng::seed_from_u64(
-            (image as u64) << 32 | stage as u64,
-        ))
+        debug_assert!(
+            u32::try_from(stage).is_ok(),
+            "a stage has the seed's low half"
+        );
+        let seed = ((image as u64) << 32) | stage as u64;
+        Self(ChaCha8Rng::seed_from_u64(seed))
     }
 
     /// For a sum that loses `shift` bits: uniform over one step, less half a step, as in `layered`.

@@ -153,8 +153,9 @@ impl FloatModel {
     ///
     /// # Errors
     ///
-    /// If the images will not do, nothing settles what the outputs mean, or the model would agree
-    /// with the graph less often than the target.
+    /// If the images cannot be read, are too few or are of the wrong size; if nothing settles what the
+    /// outputs mean; if the model passes the limits of a plan; or if it would agree with the graph
+    /// less often than the target. [`Samples::Table`] is refused: only [`compile`](crate::compile) reads one.
     pub fn compile(self, samples: Samples, progress: Progress) -> Result<Compiled, Error> {
         let images = Calibration::load(samples, self.input(), &self.network, progress)?;
         let folder = match samples {
@@ -222,14 +223,12 @@ impl FloatModel {
     }
 
     fn assert_size(&self, pixels: &[u8]) {
-        assert_eq!(
-            pixels.len(),
-            self.network
-                .inputs()
-                .iter()
-                .map(|input| input.shape.size())
-                .sum::<usize>(),
-            "the image has the wrong size"
-        );
+        let size: usize = self
+            .network
+            .inputs()
+            .iter()
+            .map(|input| input.shape.size())
+            .sum();
+        assert_eq!(pixels.len(), size, "the image has the wrong size");
     }
 }

@@ -11,10 +11,14 @@ use crate::{Error, FloatModel, HeadKind, Progress, levels};
 const LEVELS_SHARE: f64 = 0.25;
 
 /// Two standard deviations of the absolute value of a normal error, as a multiple of its mean.
-const CHANCE: f64 = 1.5;
+const CHANCE_SPREAD: f64 = 1.5;
 
-/// A stage's index and its ONNX node.
-type Stage = (usize, String);
+/// The stage that adds the most error, which a refusal names.
+struct Noisiest {
+    stage: usize,
+    /// Its ONNX node.
+    node: String,
+}
 
 impl FloatModel {
     pub(crate) fn integer_model(
@@ -77,13 +81,16 @@ impl FloatModel {
         let noisiest = (0..names.len())
             .max_by(|&a, &b| candidate.variances[a].total_cmp(&candidate.variances[b]))
             .unwrap_or(0);
-        let noisiest = (noisiest, names[noisiest].clone());
+        let noisiest = Noisiest {
+            stage: noisiest,
+            node: names[noisiest].clone(),
+        };
         let expected_agreement = match &spreads {
             Some(spreads) => {
                 self.check_values(loss, comparison.value_error(spreads), held_out, noisiest)?;
                 1.0
             }
-            None => self.agreement(loss, &drift, comparison.agreed, held_out, noisiest)?,
+            None => self.agreement(loss, &drift, &comparison, noisiest)?,
         };
         let stages = names
             .iter()
@@ -121,21 +128,25 @@ impl FloatModel {
         &self,
         changed: f64,
         drift: &Drift,
-        agreed: usize,
-        held_out: usize,
-        (stage, node): Stage,
+        comparison: &Comparison,
+        Noisiest { stage, node }: Noisiest,
     ) -> Result<f64, Error> {
+        let agreed = comparison.agreed;
+        let held_out = comparison.images();
         // At worst, the graph's rounding and the compiler's change different answers.
         let changed = (changed + drift.changed).min(1.0);
         // So few images can refute the estimate only by a gap that chance does not explain.
         let expected = changed * held_out as f64;
-        let is_refuted = (held_out - agreed) as f64 > expected + 2.0 * expected.sqrt() + 1.0;
+        // A count of rare events has the square root of its mean as its standard deviation.
+        let most_by_chance = expected + 2.0 * expected.sqrt() + 1.0;
+        let is_refuted = (held_out - agreed) as f64 > most_by_chance;
         let reached = if is_refuted {
             agreed as f64 / held_out as f64
         } else {
             1.0 - changed
         };
-        if 2.0 * drift.changed > 1.0 - reached {
+        let is_mostly_drift = 2.0 * drift.changed > 1.0 - reached;
+        if is_mostly_drift {
             self.check_drift(drift, reached)?;
         }
         if reached < self.target {
@@ -156,9 +167,10 @@ impl FloatModel {
         expected: f64,
         measured: f64,
         held_out: usize,
-        (stage, node): Stage,
+        Noisiest { stage, node }: Noisiest,
     ) -> Result<(), Error> {
-        let is_refuted = measured > VALUE_TOLERANCE * (1.0 + CHANCE / (held_out as f64).sqrt());
+        let is_refuted =
+            measured > VALUE_TOLERANCE * (1.0 + CHANCE_SPREAD / (held_out as f64).sqrt());
         let error = if is_refuted { measured } else { expected };
         if error <= VALUE_TOLERANCE {
             Ok(())

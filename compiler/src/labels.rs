@@ -8,6 +8,7 @@ use onn_model::limits;
 
 use crate::{Error, FileError, Labels, LabelsError};
 
+/// The most labels of the greatest length, each with a two-character line ending, in UTF-16.
 const FILE_BYTES: u64 = (2 * limits::CLASSES * (limits::LABEL_BYTES + 2)) as u64;
 
 impl Labels {
@@ -68,7 +69,10 @@ pub fn check_order(
             && folded(own) != folded(labels)
             && sorted(folded(own)) == sorted(folded(labels))
     };
-    (own.into_iter().find(is_reordered)).map_or(Ok(()), |_| Err(LabelsError::Reordered))
+    if own.into_iter().any(|names| is_reordered(&names)) {
+        return Err(LabelsError::Reordered);
+    }
+    Ok(())
 }
 
 pub fn check(labels: &[String], needed: usize) -> Result<(), LabelsError> {
@@ -83,10 +87,11 @@ pub fn check(labels: &[String], needed: usize) -> Result<(), LabelsError> {
             return Err(LabelsError::Control(number));
         }
     }
-    match labels.len() {
-        given if given == needed => Ok(()),
-        given => Err(LabelsError::Count { given, needed }),
+    let given = labels.len();
+    if given != needed {
+        return Err(LabelsError::Count { given, needed });
     }
+    Ok(())
 }
 
 #[cfg(test)]

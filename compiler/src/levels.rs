@@ -9,6 +9,7 @@ use rand::{RngExt, SeedableRng};
 
 use crate::float::Network;
 use crate::quantise::{self, Sample};
+use crate::table::row_size;
 use crate::{Error, TableError};
 
 /// So many samples show the loss well enough.
@@ -17,12 +18,8 @@ const TRIED: usize = 128;
 /// Refuses a `row` whose rounding alone has more than the `allowed` loss.
 pub fn check(network: &Network, row: &Row, sample: Sample, allowed: f64) -> Result<(), Error> {
     let layout = row.layout();
-    let size: usize = layout
-        .tensors()
-        .map(|(_, tensor)| tensor.shape.size())
-        .sum();
     // A network's row starts with its digits.
-    let first = sample.images[0].len() - size;
+    let first = sample.images[0].len() - row_size(&layout);
     let low_digit = |(column, place): (usize, &Place)| match place {
         Place::Level { digits, .. } => Some((column, first + digits + 1)),
         _ => None,
@@ -54,6 +51,7 @@ pub fn check(network: &Network, row: &Row, sample: Sample, allowed: f64) -> Resu
     if digits.is_empty() || loss(&digits)? <= allowed {
         return Ok(());
     }
+    // Bisection finds a column to blame.
     let mut suspects = &digits[..];
     while suspects.len() > 1 {
         let (earlier, later) = suspects.split_at(suspects.len() / 2);

@@ -68,10 +68,10 @@ pub struct Options {
 impl Options {
     pub(crate) fn target_agreement(&self) -> Result<f64, OptionError> {
         let target = self.agreement.unwrap_or(DEFAULT_AGREEMENT);
-        (0.5..1.0)
-            .contains(&target)
-            .then_some(target)
-            .ok_or(OptionError::Agreement)
+        if !(0.5..1.0).contains(&target) {
+            return Err(OptionError::Agreement);
+        }
+        Ok(target)
     }
 
     /// The files of a graph that has been read, of the labels and of the tokenizer.
@@ -110,8 +110,8 @@ impl Options {
     /// For a model that reads no image.
     pub(crate) fn refuse_image_options(&self) -> Result<(), OptionError> {
         let column = ("--column", self.table.file_column.is_some());
-        (self.first_image_option().or(first_given(&[column])))
-            .map_or(Ok(()), |option| Err(OptionError::NeedsImage(option)))
+        refuse_any(&self.image_options(), OptionError::NeedsImage)?;
+        refuse_any(&[column], OptionError::NeedsImage)
     }
 
     /// For a model that reads a text.
@@ -120,12 +120,13 @@ impl Options {
             ("--ignore", !self.ignored.is_empty()),
             ("--range", !self.ranges.is_empty()),
         ];
-        (self.first_image_option().or(first_given(&of_rows)))
-            .map_or(Ok(()), |option| Err(OptionError::NotForText(option)))
+        refuse_any(&self.image_options(), OptionError::NotForText)?;
+        refuse_any(&of_rows, OptionError::NotForText)
     }
 
-    fn first_image_option(&self) -> Option<&'static str> {
-        first_given(&[
+    /// Each with whether it is given.
+    fn image_options(&self) -> Vec<(&'static str, bool)> {
+        vec![
             ("--mean", !self.mean.is_empty()),
             ("--std", !self.std.is_empty()),
             ("--resize", self.resize.is_some()),
@@ -138,7 +139,7 @@ impl Options {
                 self.display != Display::Own,
             ),
             ("--modality", self.modalities.is_some()),
-        ])
+        ]
     }
 
     /// For a model that is given no tokenizer.
@@ -149,7 +150,7 @@ impl Options {
             ("--first-position", self.first_position.is_some()),
             ("--head next-token", self.head == Some(HeadKind::NextToken)),
         ];
-        first_given(&given).map_or(Ok(()), |what| Err(OptionError::NeedsTokenizer(what)))
+        refuse_any(&given, OptionError::NeedsTokenizer)
     }
 
     /// For calibration samples that are no table.
@@ -162,7 +163,7 @@ impl Options {
             ("--ignore", !self.ignored.is_empty()),
             ("--range", !self.ranges.is_empty()),
         ];
-        first_given(&given).map_or(Ok(()), |option| Err(OptionError::NeedsTable(option)))
+        refuse_any(&given, OptionError::NeedsTable)
     }
 
     /// The head that these options name. Only values have units.
@@ -172,10 +173,15 @@ impl Options {
     }
 }
 
-fn first_given(options: &[(&'static str, bool)]) -> Option<&'static str> {
-    options
-        .iter()
-        .find_map(|&(option, is_given)| is_given.then_some(option))
+/// Gives the `error` for the first of the `options` that is given.
+fn refuse_any(
+    options: &[(&'static str, bool)],
+    error: fn(&'static str) -> OptionError,
+) -> Result<(), OptionError> {
+    match options.iter().find(|(_, is_given)| *is_given) {
+        Some(&(option, _)) => Err(error(option)),
+        None => Ok(()),
+    }
 }
 
 /// An `option` that takes no value, one for all, or one for each of `needed` things.

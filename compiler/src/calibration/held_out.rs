@@ -50,6 +50,11 @@ impl Comparison {
         all
     }
 
+    /// How many were compared.
+    pub fn images(&self) -> usize {
+        self.found.len()
+    }
+
     /// `spreads` are for a head of values.
     pub fn score_error(&self, head: &Head, spreads: Option<&Spreads>) -> ScoreError {
         let worst = |(expected, found): (&Vec<f32>, &Vec<f32>)| {

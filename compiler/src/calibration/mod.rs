@@ -23,7 +23,7 @@ use crate::{Error, Progress};
 /// So many different images give one to each part.
 pub const FEWEST: usize = 4;
 /// Fewer images than this say too little about ranges and margins, so blends make up the number.
-const FEW: usize = 24;
+const ENOUGH: usize = 24;
 /// So many images get one that is dimmed, where any do.
 const IMAGES_PER_DIMMED: usize = 4;
 /// So many rows that are given get one that is made up.
@@ -32,9 +32,11 @@ const ROWS_PER_OUTLIER: usize = 4;
 const TEXTS_PER_JOINED: usize = 2;
 /// Integer models are tried on at least so many images, whatever the size of the network.
 const LEAST_TRIED: usize = 40;
-/// And on as many as take this many multiply-adds, counting a hundred for each activation. That is
-/// a few seconds for each model, and holds the images' activations to about two gigabytes at worst.
+/// And on as many as take this many multiply-adds. That is a few seconds for each model, and holds
+/// the images' activations to about two gigabytes at worst.
 const WORK: usize = 110 << 30;
+/// The multiply-adds that an activation counts as.
+const ACTIVATION_WORK: usize = 100;
 
 /// Where the calibration samples are.
 #[derive(Clone, Copy, Debug)]
@@ -86,7 +88,7 @@ impl Calibration {
         let dimmed = |given: &[Vec<u8>], count: usize| {
             Vec::from_iter((0..count).map(|number| stand_ins::dimmed(given, number)))
         };
-        let usual = &reading.images[..found.min(FEW)];
+        let usual = &reading.images[..found.min(ENOUGH)];
         let needs_dimmed = network.is_fainter(&dimmed(usual, FEWEST), usual);
         let made_up = |given: &[Vec<u8>], least: usize, rng: &mut ChaCha8Rng| {
             let blends = (given.len()..least).map(|_| stand_ins::blend(given, shape, rng));
@@ -190,9 +192,9 @@ impl Calibration {
         };
         // The seed only makes compiling repeatable; nothing secret comes from it.
         let mut rng = ChaCha8Rng::seed_from_u64(0);
-        all.add(make_up(&fitted, FEW * 3 / 4, &mut rng), fitted);
+        all.add(make_up(&fitted, ENOUGH * 3 / 4, &mut rng), fitted);
         all.fitted = all.images.len();
-        all.add(make_up(&measuring, FEW / 4, &mut rng), measuring);
+        all.add(make_up(&measuring, ENOUGH / 4, &mut rng), measuring);
         all.tried = all.images.len();
         all.add(Vec::new(), untried);
         all
@@ -209,11 +211,12 @@ impl Calibration {
 
 /// A network's inputs are all bytes.
 fn narrow(values: Vec<u16>) -> Vec<u8> {
+    debug_assert!(values.iter().all(|&value| value <= u8::MAX.into()));
     values.into_iter().map(|value| value as u8).collect()
 }
 
 fn most_tried(network: &Network) -> usize {
-    let work = |layer: &Layer| layer.products() + 100 * layer.shape.size();
+    let work = |layer: &Layer| layer.products() + ACTIVATION_WORK * layer.shape.size();
     (WORK / network.layers.iter().map(work).sum::<usize>()).max(LEAST_TRIED)
 }
 

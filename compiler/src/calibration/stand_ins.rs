@@ -4,6 +4,8 @@ use onn_encoding::row::{Entry, Kind};
 use onn_model::{Row, Shape};
 use rand::prelude::*;
 
+use crate::table::row_size;
+
 /// Images whose pixels all lie within so many levels leave most of a model's range untried.
 const DIM_LEVELS: u8 = 64;
 /// In noise, neighbouring pixels differ as much as distant ones. In pictures, by less than this part.
@@ -16,11 +18,7 @@ const CHANGED_COLUMNS: usize = 3;
 /// may send such rows, so the ranges must hold them.
 pub fn outlier(samples: &[Vec<u8>], row: &Row, rng: &mut impl Rng) -> Vec<u8> {
     let sample = &samples[rng.random_range(0..samples.len())];
-    let size: usize = row
-        .layout()
-        .tensors()
-        .map(|(_, tensor)| tensor.shape.size())
-        .sum();
+    let size = row_size(&row.layout());
     let (image, values) = sample.split_at(sample.len() - size);
     let mut entries = row.decode(&Vec::from_iter(values.iter().copied().map(u16::from)));
     for _ in 0..rng.random_range(1..=CHANGED_COLUMNS) {
@@ -46,8 +44,10 @@ pub fn lack_structure(images: &[Vec<u8>], shape: Shape) -> bool {
         let pairs = planes.flat_map(|plane| plane.iter().zip(plane.iter().cycle().skip(distance)));
         pairs.map(|(&a, &b)| u64::from(a.abs_diff(b))).sum::<u64>() as f64
     };
-    pixels().max().unwrap_or(0) - pixels().min().unwrap_or(0) < DIM_LEVELS
-        || difference(1) >= NOISE_ROUGHNESS * difference(shape.area() / 2 + shape.width / 3)
+    let levels = pixels().max().unwrap_or(0) - pixels().min().unwrap_or(0);
+    // About half the height down, and a third of the width across.
+    let distant = shape.area() / 2 + shape.width / 3;
+    levels < DIM_LEVELS || difference(1) >= NOISE_ROUGHNESS * difference(distant)
 }
 
 /// Rectangles of all sizes on a plain ground: edges and even areas, in greys or in colours.
@@ -63,6 +63,7 @@ pub fn drawing(shape: Shape, rng: &mut impl Rng) -> Vec<u8> {
             start..start + length
         };
         let (rows, columns) = (span(shape.height), span(shape.width));
+        // A sixth of the levels are black, and a sixth white.
         let mut level = || rng.random_range(-64..320).clamp(0, 255) as u8;
         let grey = level();
         for plane in image.chunks_mut(shape.area()) {
@@ -84,7 +85,8 @@ pub fn dimmed(images: &[Vec<u8>], number: usize) -> Vec<u8> {
 
 /// Two of `images`, one of them moved a little, blended and with another contrast.
 pub fn blend(images: &[Vec<u8>], shape: Shape, rng: &mut impl Rng) -> Vec<u8> {
-    let [moved, still] = [(); 2].map(|()| &images[rng.random_range(0..images.len())]);
+    let moved = &images[rng.random_range(0..images.len())];
+    let still = &images[rng.random_range(0..images.len())];
     let [rows, columns] = [shape.height, shape.width].map(|extent| {
         let shift = rng.random_range(0..=extent / 4);
         move |at: usize| (at + shift).saturating_sub(extent / 8).min(extent - 1)
@@ -95,7 +97,8 @@ pub fn blend(images: &[Vec<u8>], shape: Shape, rng: &mut impl Rng) -> Vec<u8> {
             let (plane, place) = (at - at % shape.area(), at % shape.area());
             let from =
                 plane + rows(place / shape.width) * shape.width + columns(place % shape.width);
-            (gain * ((1.0 - share) * f32::from(moved[from]) + share * f32::from(still[at]))) as u8
+            let blended = (1.0 - share) * f32::from(moved[from]) + share * f32::from(still[at]);
+            (gain * blended) as u8
         })
         .collect()
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use onn_model::{Axis, Dimension, Product, Shape, Sizes, Term, View, Window};
 
-use super::{Mask, Network, Step};
+use super::{Mask, Network, Step, coordinates};
 
 /// The same rectangle of each of a tensor's planes. It may be empty.
 #[derive(Clone, PartialEq)]
@@ -191,7 +191,8 @@ impl Region {
     fn view(&self, indices: Vec<Option<u32>>) -> View {
         let ([rows, columns], shape) = (&self.spans, self.shape());
         let cropped = |index: u32| {
-            let (channel, [row, column]) = (index as usize / self.whole.area(), self.place(index));
+            let channel = index as usize / self.whole.area();
+            let [row, column] = self.place(index);
             let line = channel * shape.height + row - rows.start;
             (line * shape.width + column - columns.start) as u32
         };
@@ -222,7 +223,10 @@ impl Kept {
             }
         }
         Self(needs.map(|mut needs| {
-            needs[0] |= !needs.contains(&true);
+            // No side of a product may be empty.
+            if !needs.contains(&true) {
+                needs[0] = true;
+            }
             (0..needs.len()).filter(|&at| needs[at]).collect()
         }))
     }
@@ -232,9 +236,10 @@ impl Kept {
         let sizes = product.sizes;
         let all = product.factors[side].view.sources(whole.size());
         let lines = [sizes.rows, sizes.columns][side];
+        let [groups, rows, columns] = &self.0;
         let mut sources = Vec::new();
-        for group in &self.0[0] {
-            for line in &self.0[1 + side] {
+        for group in groups {
+            for line in [rows, columns][side] {
                 sources.extend(&all[(group * lines + line) * sizes.depth..][..sizes.depth]);
             }
         }
@@ -266,15 +271,6 @@ impl Kept {
         };
         cropped
     }
-}
-
-/// The group, row and column of one of a product's results.
-pub fn coordinates(sizes: Sizes, result: u32) -> [usize; 3] {
-    let (line, column) = (
-        result as usize / sizes.columns,
-        result as usize % sizes.columns,
-    );
-    [line / sizes.rows, line % sizes.rows, column]
 }
 
 /// What a `term` reads for an `output` region: of its source once pooled, and of its `input`.

@@ -17,6 +17,13 @@ pub struct Curve {
     size: usize,
 }
 
+/// A curve as `scale · core + offset`.
+pub struct Scaled {
+    pub core: Curve,
+    pub scale: f32,
+    pub offset: f32,
+}
+
 enum Form {
     Argument,
     Constant(f32),
@@ -141,6 +148,12 @@ impl Curve {
         Self::new(Form::Nested(self.clone(), inner.clone()))
     }
 
+    /// Its negative half, turned round: `x ↦ self(−x)` from 0 up, and level below. It is what
+    /// remains of a curve with a [`relu_slope`](Self::relu_slope), as a function of `|x|`.
+    pub fn mirrored(&self) -> Self {
+        self.of(&(Self::argument().max(0.0) * -1.0))
+    }
+
     /// What is left of this curve once `line` is taken from it.
     pub fn less(&self, line: &Polyline) -> Self {
         let without = |rest: Self, ramp: &Ramp| {
@@ -151,6 +164,11 @@ impl Curve {
 
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    /// Whether it is the bare argument, or a constant.
+    pub fn is_bare(&self) -> bool {
+        self.size == 1
     }
 
     /// Whether both are clones of one curve.
@@ -213,6 +231,7 @@ impl Curve {
         let odd_part = |argument: f32| self.at(argument) - self.at(-argument);
         let slope = odd_part(1.0);
         let is_small = |error: f32, at: f32| error.abs() <= 1e-5 * slope.abs() * at.max(1.0);
+        // From about 1e-5 to 1e6.
         let mut arguments = (-120..150).map(|step| 1.1f32.powi(step));
         let has_form = slope != 0.0
             && arguments.all(|at| is_small(odd_part(at) - slope * at, at))
@@ -222,6 +241,7 @@ impl Curve {
 
     /// Whether it gives the square of its argument.
     pub fn is_square(&self) -> bool {
+        // From about 1e-7 to 1e7, on both sides of zero.
         let arguments = (-40..40).flat_map(|step| [-1.0, 1.0].map(|sign| sign * 1.5f32.powi(step)));
         let arguments: Vec<f32> = arguments.collect();
         let mut pairs = arguments.iter().zip(self.map(&arguments));
@@ -230,7 +250,7 @@ impl Curve {
 
     /// Whether the function is known never to fall.
     pub fn is_rising(&self) -> bool {
-        let (core, scale, _) = self.core();
+        let Scaled { core, scale, .. } = self.unscaled();
         match &*core.form {
             Form::Unary { rising, inner, .. } => scale > 0.0 && *rising && inner.is_rising(),
             _ => self
@@ -245,8 +265,8 @@ impl Curve {
         Interval::around(&self.map(&[arguments.low.max(-1e30), arguments.high.min(1e30)]))
     }
 
-    /// Splits off the outer steps that only scale and shift: `self = scale · core + offset`.
-    pub fn core(&self) -> (Self, f32, f32) {
+    /// Splits off the outer steps that only scale and shift.
+    pub fn unscaled(&self) -> Scaled {
         if let Form::Binary(operation, left, right) = &*self.form {
             let step = match (operation, &*left.form, &*right.form) {
                 (Binary::Add, _, &Form::Constant(c)) => Some((left, 1.0, c)),
@@ -259,15 +279,23 @@ impl Curve {
                 _ => None,
             };
             if let Some((inner, outer_scale, outer_offset)) = step {
-                let (core, scale, offset) = inner.core();
-                return (
+                let Scaled {
                     core,
-                    outer_scale * scale,
-                    outer_scale * offset + outer_offset,
-                );
+                    scale,
+                    offset,
+                } = inner.unscaled();
+                return Scaled {
+                    core,
+                    scale: outer_scale * scale,
+                    offset: outer_scale * offset + outer_offset,
+                };
             }
         }
-        (self.clone(), 1.0, 0.0)
+        Scaled {
+            core: self.clone(),
+            scale: 1.0,
+            offset: 0.0,
+        }
     }
 }
 

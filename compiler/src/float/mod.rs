@@ -20,12 +20,11 @@ mod vector;
 use onn_model::{Gather, Head, Max, Product, Shape, Tensor};
 
 pub use convolution::{Convolution, pool_gain, pooled};
-pub use crop::coordinates;
-pub use curve::{Binary, Curve};
+pub use curve::{Binary, Curve, Scaled};
 pub use interval::Interval;
 pub use mask::{MASKED, Mask};
 pub use polyline::Polyline;
-pub use product::scatter;
+pub use product::{coordinates, factor_line, scatter};
 pub use run::{Trace, maximum};
 pub use tail::{Norm, TailStep, after_tail};
 pub use vector::{add_scaled, dot, total};
@@ -136,6 +135,12 @@ impl Network {
         inputs
             .filter_map(|input| sample.split_off(..input.shape.size()))
             .collect()
+    }
+
+    pub fn has_tables(&self) -> bool {
+        self.layers
+            .iter()
+            .any(|layer| matches!(layer.step, Step::Table(..)))
     }
 
     pub fn has_products(&self) -> bool {

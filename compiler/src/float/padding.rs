@@ -19,11 +19,13 @@ impl Network {
         };
         let mut shortest = Vec::from_iter(samples);
         shortest.sort_by_key(length);
-        let [plain, repeated] = [false, true].map(|repeats_tokens| {
+        let mut logits_if = |repeats_tokens| {
             self.repeats_tokens = repeats_tokens;
             let logits = |sample: &&Vec<u8>| self.run(sample).logits().to_vec();
             Vec::from_iter(shortest.iter().take(TRIED).flat_map(logits))
-        });
+        };
+        let plain = logits_if(false);
+        let repeated = logits_if(true);
         let largest = plain.iter().map(|logit| logit.abs()).fold(0.0, f32::max);
         self.repeats_tokens = (plain.iter().zip(repeated))
             .all(|(one, other)| (one - other).abs() <= TOLERANCE * largest);

@@ -36,7 +36,12 @@ impl Polyline {
             slope: 0.0,
             intercept,
         };
-        let mut pieces = Vec::from_iter((!open[0]).then(|| level(points[0].0, points[0].1)));
+        let [is_open_below, is_open_above] = open;
+        let mut pieces = Vec::new();
+        if !is_open_below {
+            let (first_x, first_y) = points[0];
+            pieces.push(level(first_x, first_y));
+        }
         pieces.extend(points.array_windows().map(|&[(x, y), (end, next)]| {
             let slope = (next - y) / (end - x);
             Piece {
@@ -46,7 +51,7 @@ impl Polyline {
             }
         }));
         match pieces.last_mut() {
-            Some(last) if open[1] => last.end = f64::INFINITY,
+            Some(last) if is_open_above => last.end = f64::INFINITY,
             _ => pieces.push(level(f64::INFINITY, points[points.len() - 1].1)),
         }
         Self(pieces)
@@ -89,12 +94,12 @@ impl Polyline {
             .iter()
             .find(|piece| piece.end >= 0.0)
             .map_or(0.0, |piece| piece.intercept);
-        at_zero as f32
-            - self
-                .ramps()
-                .iter()
-                .map(|ramp| ramp.slope * ramp.bounds.clamp(0.0))
-                .sum::<f32>()
+        let ramps_at_zero: f32 = self
+            .ramps()
+            .iter()
+            .map(|ramp| ramp.slope * ramp.bounds.clamp(0.0))
+            .sum();
+        at_zero as f32 - ramps_at_zero
     }
 
     /// The result of an operation, unless that has a curved piece or a jump.
@@ -119,7 +124,8 @@ impl Polyline {
                 }
                 Binary::Max | Binary::Min => {
                     // Left of their crossing the flatter line is the higher; parallel lines never cross.
-                    let a_is_higher = (a.slope, b.intercept) < (b.slope, a.intercept);
+                    let a_is_higher =
+                        a.slope < b.slope || (a.slope == b.slope && a.intercept > b.intercept);
                     let (first, second) = if a_is_higher == (operation == Binary::Max) {
                         (a, b)
                     } else {
@@ -139,10 +145,12 @@ impl Polyline {
                 }
                 _ => return None,
             }
-            (lefts, rights) = (
-                &lefts[usize::from(a.end == end)..],
-                &rights[usize::from(b.end == end)..],
-            );
+            if a.end == end {
+                lefts = &lefts[1..];
+            }
+            if b.end == end {
+                rights = &rights[1..];
+            }
             start = end;
         }
         let is_finite = |piece: &Piece| piece.slope.is_finite() && piece.intercept.is_finite();

@@ -46,6 +46,22 @@ pub fn scatter(view: &View, values: &[f32], totals: &mut [f32]) {
     }
 }
 
+/// The group, row and column of one of a product's results.
+pub fn coordinates(sizes: Sizes, result: u32) -> [usize; 3] {
+    let line = result as usize / sizes.columns;
+    let column = result as usize % sizes.columns;
+    [line / sizes.rows, line % sizes.rows, column]
+}
+
+/// The line, counted through all groups, that a `result` reads of the factor on this `side`.
+pub fn factor_line(sizes: Sizes, result: u32, side: usize) -> usize {
+    let [group, row, column] = coordinates(sizes, result);
+    match side {
+        0 => group * sizes.rows + row,
+        _ => group * sizes.columns + column,
+    }
+}
+
 fn matrices(product: &Product, values: [&[f32]; 2]) -> [Vec<f32>; 2] {
     [0, 1].map(|side| product.factors[side].view.apply(values[side]))
 }

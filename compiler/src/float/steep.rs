@@ -8,16 +8,18 @@ use rayon::prelude::*;
 use super::{Convolution, Curve, Interval, Layer, Linear, Network, Step};
 
 /// Each ramp ends at most so many times further from zero than it starts.
-const RATIO: f32 = 8.0;
+const RAMP_RATIO: f32 = 8.0;
 const MOST_RAMPS: i32 = 6;
 /// So many of them may be spent on samples fainter than those of calibration.
 const FAINT_RAMPS: i32 = 4;
 /// A heavy network is run on so many samples, and any other on all.
 const HEAVY_SAMPLES: usize = 32;
 /// Of each sample's arguments, so many are kept beside the least and the greatest.
-const KEPT: usize = 1024;
+const KEPT_ARGUMENTS: usize = 1024;
 /// A curve is level from so many times below the least argument that was seen, to keep it off its pole.
 const FLOOR_RATIO: f32 = 8.0;
+/// A curve that is so many times larger at 0 than at 1 counts as having a pole there.
+const POLE_RATIO: f32 = 1e2;
 /// A ramp in which no argument was seen counts as having this share of them.
 const LEAST_SHARE: f32 = 0.004;
 
@@ -63,7 +65,7 @@ impl Network {
             .zip(least(others))
             .map(|(usual, other)| usual / other);
         let fall = falls.fold(1.0, f32::max);
-        FLOOR_RATIO < fall && fall < RATIO.powi(FAINT_RAMPS)
+        FLOOR_RATIO < fall && fall < RAMP_RATIO.powi(FAINT_RAMPS)
     }
 
     fn steep_tables(&self) -> Vec<usize> {
@@ -79,16 +81,20 @@ impl Network {
             let argument = |&index: &usize| {
                 let all = &values[self.layers[index].step.inputs()[0]];
                 let Interval { low, high } = Interval::around(all);
-                let some = all.iter().copied().step_by(all.len().div_ceil(KEPT));
+                let some = all
+                    .iter()
+                    .copied()
+                    .step_by(all.len().div_ceil(KEPT_ARGUMENTS));
                 Vec::from_iter(some.chain([low, high]))
             };
             Vec::from_iter(steep.iter().map(argument))
         };
-        let chosen = samples.par_iter().step_by(if self.is_heavy() {
+        let stride = if self.is_heavy() {
             samples.len().div_ceil(HEAVY_SAMPLES)
         } else {
             1
-        });
+        };
+        let chosen = samples.par_iter().step_by(stride);
         let arguments: Vec<Vec<Vec<f32>>> = chosen.map(arguments_of).collect();
         let of_table = |place: usize| arguments.iter().flat_map(move |own| &own[place]).copied();
         (0..steep.len())
@@ -101,11 +107,14 @@ impl Network {
         let Step::Table(_, curve) = &self.layers[index].step else {
             return false;
         };
+        let at_minus_one = curve.at(-1.0);
         let is_singular =
-            !curve.at(-1.0).is_finite() || curve.at(0.0).abs() > 1e2 * curve.at(1.0).abs();
+            !at_minus_one.is_finite() || curve.at(0.0).abs() > POLE_RATIO * curve.at(1.0).abs();
+        // A power falls by one ratio over each step of a geometric series.
         let [near, middle, far] = [4.0, 32.0, 256.0].map(|argument| curve.at(argument));
-        let falls = near / middle > 2.0 && (near * far / (middle * middle) - 1.0).abs() < 0.01;
-        let is_of_positives = curve.at(-1.0).is_nan() || curve.at(-1.0) == curve.at(0.0) || falls;
+        let is_power = (near * far / (middle * middle) - 1.0).abs() < 0.01;
+        let falls = near / middle > 2.0 && is_power;
+        let is_of_positives = at_minus_one.is_nan() || at_minus_one == curve.at(0.0) || falls;
         (is_singular || falls) && is_of_positives && self.has_products()
     }
 
@@ -168,9 +177,9 @@ impl Network {
 /// Those for arguments like the `seen`, unless these are not all positive or zero.
 fn ramps(seen: &[f32]) -> Option<Vec<Ramp>> {
     let hull = Interval::around(seen);
-    let least = hull.low.max(hull.high / RATIO.powi(MOST_RAMPS));
+    let least = hull.low.max(hull.high / RAMP_RATIO.powi(MOST_RAMPS));
     let ratio = Some(hull.high / least).filter(|ratio| ratio.is_finite() && hull.low >= 0.0)?;
-    let count = ratio.log(RATIO).ceil().max(1.0) as i32;
+    let count = ratio.log(RAMP_RATIO).ceil().max(1.0) as i32;
     let knot = |number: i32| match number {
         0 => least / FLOOR_RATIO,
         _ => least * ratio.powf(number as f32 / count as f32),

@@ -2,11 +2,13 @@
 
 /// The inner product of two slices of one length.
 pub fn dot(left: &[f32], right: &[f32]) -> f32 {
-    let ((left, left_rest), (right, right_rest)) =
-        (left.as_chunks::<16>(), right.as_chunks::<16>());
-    let mut lanes = [0.0; 16];
+    // Separate running sums, so that the additions vectorise.
+    const LANES: usize = 16;
+    let (left, left_rest) = left.as_chunks::<LANES>();
+    let (right, right_rest) = right.as_chunks::<LANES>();
+    let mut lanes = [0.0; LANES];
     for (a, b) in left.iter().zip(right) {
-        for lane in 0..16 {
+        for lane in 0..LANES {
             lanes[lane] += a[lane] * b[lane];
         }
     }

@@ -5,7 +5,7 @@
 //! width follows from the row's layout alone, so the plan shows none of those.
 
 use onn_encoding::row::{Layout, Part, Place, Precision, WORD_BITS};
-use onn_model::{Clamp, Coefficients, Map, Op, Parameters, PublicTerm, Shape, Sum, Term};
+use onn_model::{Coefficients, Map, PublicTerm, Shape, Sum, Term};
 
 use super::Stages;
 use super::key_set::KeySet;
@@ -44,15 +44,16 @@ pub fn of_split(column: Option<usize>, keys: &KeySet, layout: &Layout) -> (Vec<C
     };
     let is_missing_apart = keys.holds_missing != keys.holds_first;
     if keys.changes.is_empty() {
-        return only(match is_missing_apart {
-            false => Comparison::Constant(keys.holds_first),
-            // Every number has a top word of more than 1.
-            true => Comparison::Key {
-                index,
-                threshold: 1 << (WORD_BITS as usize * (layout.words - 1)),
-                is_rising: keys.holds_first,
-                missing_is_greatest: false,
-            },
+        if !is_missing_apart {
+            return only(Comparison::Constant(keys.holds_first));
+        }
+        // Every number has a top word of more than 1.
+        let below_top_word = WORD_BITS as usize * (layout.words - 1);
+        return only(Comparison::Key {
+            index,
+            threshold: 1 << below_top_word,
+            is_rising: keys.holds_first,
+            missing_is_greatest: false,
         });
     }
     // A missing value lies before the first change, or just after it.
@@ -92,14 +93,7 @@ pub fn add(
             input,
             map: Map::Identity,
         }));
-        carry = Some(stages.push(
-            Op::Clamp(Clamp {
-                sum,
-                shift: 0,
-                bits: 0,
-            }),
-            Parameters::Sum(coefficients),
-        ));
+        carry = Some(stages.push_test(sum, coefficients));
     }
     Ok(carry.expect("a key has a word"))
 }
@@ -108,7 +102,8 @@ pub fn add(
 fn stage(layout: &Layout, word: usize, comparisons: &[Comparison]) -> (Sum, Coefficients) {
     let is_top = word == layout.words - 1;
     // The top word comes twice, and flags need no carry.
-    let words = word * layout.keys..(word + 1 + usize::from(is_top)) * layout.keys;
+    let copies = if is_top { 2 } else { 1 };
+    let words = word * layout.keys..(word + copies) * layout.keys;
     let flags = 0..if is_top { layout.flags } else { 0 };
     let mut of_words = vec![0; comparisons.len() * words.len()];
     let mut of_flags = vec![0; comparisons.len() * flags.len()];
@@ -160,20 +155,16 @@ fn stage(layout: &Layout, word: usize, comparisons: &[Comparison]) -> (Sum, Coef
         _ => 1,
     });
     let most_flags = categories.max().unwrap_or(1);
-    sum.norm_bits = most_flags.next_power_of_two().ilog2().div_ceil(2);
+    // A comparison has at most so many weights of ±1, so their norm is at most the square root.
+    let count_bits = most_flags.next_power_of_two().ilog2();
+    sum.norm_bits = count_bits.div_ceil(2);
     sum.bits = match word {
         _ if layout.keys == 0 => most_flags.ilog2() + 2,
         // A difference of two words, with its sign. No top word of a threshold is all zeros or all
         // ones, which leaves room for the carry. A word in between takes one more bit for it.
         0 => WORD_BITS + 1,
-        _ => WORD_BITS + 1 + u32::from(!is_top),
+        _ if is_top => WORD_BITS + 1,
+        _ => WORD_BITS + 2,
     };
-    (
-        sum,
-        Coefficients {
-            kernels,
-            bias,
-            zeros: Vec::new(),
-        },
-    )
+    (sum, Coefficients::new(kernels, bias))
 }

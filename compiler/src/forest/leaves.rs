@@ -1,8 +1,7 @@
 //! The stage that finds the leaf which a row reaches in each tree, and the sum of their values.
 
 use onn_model::{
-    Clamp, Coefficients, Head, Map, Op, Parameters, Pool, PublicTerm, Shape, Sum, Tensor, Term,
-    Window, limits,
+    Coefficients, Head, Map, Pool, PublicTerm, Shape, Sum, Tensor, Term, Window, limits,
 };
 
 use super::Stages;
@@ -48,19 +47,7 @@ pub fn add_paths(stages: &mut Stages, turns: usize, forest: &Forest) -> usize {
         .iter()
         .map(|leaf| 1 - leaf.total_if_reached)
         .collect();
-    let coefficients = Coefficients {
-        kernels: Vec::new(),
-        bias,
-        zeros: Vec::new(),
-    };
-    stages.push(
-        Op::Clamp(Clamp {
-            sum,
-            shift: 0,
-            bits: 0,
-        }),
-        Parameters::Sum(coefficients),
-    )
+    stages.push_test(sum, Coefficients::new(Vec::new(), bias))
 }
 
 /// The last stage of a plan.
@@ -99,22 +86,22 @@ pub fn weigh(
     } else {
         (SCORE_DEVIATION, FINEST_SCORE_FRACTION)
     };
+    // Each tree adds one rounding error, with a variance of a twelfth of a squared unit.
     let deviation = |fraction_bits: i32| {
         (forest.trees.len() as f64 / 12.0).sqrt() * f64::from(-fraction_bits).exp2()
     };
-    finest(Sum::new(shape, vec![plain.clone()]), tensors, most, whole)
-        .filter(|weighed| deviation(weighed.fraction_bits) <= allowed)
-        .or_else(|| {
-            finest(
-                Sum::new(shape, vec![plain, scaled]),
-                tensors,
-                most,
-                |bits| in_two_digits(whole(bits)),
-            )
-        })
-        .ok_or_else(|| Error::TooWide {
+    let one_digit = Sum::new(shape, vec![plain.clone()]);
+    if let Some(weighed) = finest(one_digit, tensors, most, whole)
+        && deviation(weighed.fraction_bits) <= allowed
+    {
+        return Ok(weighed);
+    }
+    let two_digits = Sum::new(shape, vec![plain, scaled]);
+    finest(two_digits, tensors, most, |bits| in_two_digits(whole(bits))).ok_or_else(|| {
+        Error::TooWide {
             node: "leaves".into(),
-        })
+        }
+    })
 }
 
 /// The `sum` with the most fraction bits, up to `most`, at which its `coefficients` are within a plan's limits.
@@ -152,11 +139,7 @@ fn in_two_digits(Coefficients { kernels, bias, .. }: Coefficients) -> Coefficien
         .iter()
         .map(|weight| (weight % base, weight / base))
         .unzip();
-    Coefficients {
-        kernels: vec![low, high],
-        bias,
-        zeros: Vec::new(),
-    }
+    Coefficients::new(vec![low, high], bias)
 }
 
 /// The value of each leaf, output by output, less the middle of its tree's values; and the biases that
@@ -199,9 +182,5 @@ fn rounded(forest: &Forest, values: &[f64], bias: &[f64], fraction_bits: i32) ->
         }
     }
     let narrow = |values: Vec<f64>| values.into_iter().map(|value| value as i32).collect();
-    Coefficients {
-        kernels: vec![narrow(weights)],
-        bias: narrow(bias),
-        zeros: Vec::new(),
-    }
+    Coefficients::new(vec![narrow(weights)], narrow(bias))
 }

@@ -13,7 +13,8 @@ use std::path::Path;
 
 use onn_encoding::row::Kind as ColumnKind;
 use onn_model::{
-    Head, Input, Model, Op, Output, Parameters, Plan, Report, StageReport, Tensor, Weights,
+    Clamp, Coefficients, Head, Input, Model, Op, Output, Parameters, Plan, Report, StageReport,
+    Sum, Tensor, Weights,
 };
 
 use self::graph::Graph;
@@ -38,6 +39,16 @@ impl Stages {
         self.ops.push(op);
         self.parameters.push(parameters);
         self.tensors.len() - 1
+    }
+
+    /// Adds a stage that gives 1 where its `sum` is at least 1, and 0 elsewhere.
+    fn push_test(&mut self, sum: Sum, coefficients: Coefficients) -> usize {
+        let clamp = Clamp {
+            sum,
+            shift: 0,
+            bits: 0,
+        };
+        self.push(Op::Clamp(clamp), Parameters::Sum(coefficients))
     }
 }
 

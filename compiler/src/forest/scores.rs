@@ -36,7 +36,8 @@ pub fn read(
         let mut nodes = onnx.graph.node.iter_mut();
         let own =
             nodes.find(|node| ensemble::is_ensemble(node) && node.output == member.node.output);
-        *own.ok_or(GraphError::NotOnnx)? = member.ensemble.stand_in(&member.node, &sums);
+        let own = own.ok_or(GraphError::NotOnnx)?;
+        *own = member.ensemble.stand_in(&member.node, &sums);
         lists.push((sums, member.ensemble.base.len()));
     }
     let Imported {
@@ -205,7 +206,8 @@ impl Tail {
         let mut totals = [self.bias.iter().sum::<f64>(); 2];
         for tree in &forest.trees {
             let mut least = vec![f64::INFINITY; self.bias.len()];
-            let [mut least_total, mut most_total] = [f64::INFINITY, f64::NEG_INFINITY];
+            let mut least_total = f64::INFINITY;
+            let mut most_total = f64::NEG_INFINITY;
             for leaf in &forest.leaves[tree.clone()] {
                 let scores = self.of_votes(leaf.votes());
                 least_total = least_total.min(scores.iter().sum());
@@ -231,8 +233,8 @@ impl Tail {
     /// Of two probabilities, the second says all.
     fn keep_second(&mut self) {
         self.bias.remove(0);
-        self.weights
-            .iter_mut()
-            .for_each(|of_sum| _ = of_sum.remove(0));
+        for of_sum in &mut self.weights {
+            of_sum.remove(0);
+        }
     }
 }

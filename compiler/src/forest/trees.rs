@@ -13,6 +13,7 @@ use super::comparisons::{Comparison, of_split};
 use super::graph::{Graph, Member, Split};
 use crate::error::{Error, Outcome, Unsupported, within};
 use crate::import::ensemble::{Mode, Node, Test};
+use crate::table::row_size;
 
 /// Splits on one path. Only a cycle comes near it.
 const DEPTH: usize = 2048;
@@ -115,10 +116,7 @@ impl Forest {
         rng: &mut impl CryptoRng,
     ) -> Outcome<()> {
         let first_leaf = self.leaves.len();
-        let row_values: usize = layout
-            .tensors()
-            .map(|(_, tensor)| tensor.shape.size())
-            .sum();
+        let row_values = row_size(layout);
         let mut pending = vec![(root, 0)];
         while let Some((subtree, total)) = pending.pop() {
             match &subtrees[subtree] {

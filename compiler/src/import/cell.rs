@@ -11,6 +11,9 @@ use onn_model::{Axis, Shape, Window, limits};
 use super::affine::{Kernel, Row};
 use crate::tensor::Array;
 
+/// A constant that is no greater than this stands for −∞.
+pub const MINUS_INFINITY: f32 = -1e30;
+
 pub type Cells = Array<Cell>;
 
 /// `scale · source + offset`.
@@ -176,11 +179,15 @@ pub fn selections(
             let known = found
                 .iter()
                 .position(|(other, kernel)| (*other, kernel.window) == (map, window));
-            let at = known.or_else(|| {
-                let rows = vec![Row::default(); shape.channels];
-                found.push((map, Kernel { window, rows }));
-                (found.len() <= limits::TERMS).then(|| found.len() - 1)
-            })?;
+            let at = match known {
+                Some(at) => at,
+                None if found.len() >= limits::TERMS => return None,
+                None => {
+                    let rows = vec![Row::default(); shape.channels];
+                    found.push((map, Kernel { window, rows }));
+                    found.len() - 1
+                }
+            };
             found[at].1.rows[channel] = row;
         }
     }

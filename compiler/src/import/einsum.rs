@@ -16,7 +16,8 @@ pub fn einsum(call: &mut Call) -> Outcome<Value> {
     let (inputs, output) = equation.split_once("->").ok_or(UNSUPPORTED)?;
     let (left, right) = inputs.split_once(',').ok_or(UNSUPPORTED)?;
     let values = [call.input(0)?, call.input(1)?];
-    let spare = |term: &str, value: &Value| (value.dims().len() + 3).saturating_sub(term.len());
+    let spare =
+        |term: &str, value: &Value| (value.dims().len() + "...".len()).saturating_sub(term.len());
     let spares = [spare(left, &values[0]), spare(right, &values[1])];
     let elided = [left, right].map(|term| term.contains("..."));
     let widest = (0..2)

@@ -14,7 +14,7 @@ use crate::tensor::{Array, common_dims};
 
 /// A curve that has grown past this many operations becomes a layer before it grows further.
 const CURVE_SIZE: usize = 200;
-const IN_TRAINING: &str = "it is in training mode; export the model in evaluation mode";
+pub const IN_TRAINING: &str = "it is in training mode; export the model in evaluation mode";
 
 pub fn operation(operator: &str) -> Option<Binary> {
     Some(match operator {
@@ -54,7 +54,7 @@ pub fn applied(
             return decision.clone().then(TailStep::Map(curve));
         }
         Value::Outline(outline) => {
-            let bends = function(call, Curve::argument())?.core().0.size() > 1;
+            let bends = !function(call, Curve::argument())?.unscaled().core.is_bare();
             if bends && !outline.is_activated {
                 call.budget.activation(&outline.dims);
             }
@@ -109,12 +109,9 @@ pub fn mean(call: &mut Call) -> Outcome<Value> {
 
 /// `operands` as curves of one argument, if each is such a curve or a single number.
 fn as_curves<const N: usize>(operands: [&Value; N]) -> Option<(&Variable, [Curve; N])> {
-    let variable = operands.iter().find_map(|value| {
-        if let Value::Variable(variable) = value {
-            Some(variable)
-        } else {
-            None
-        }
+    let variable = operands.iter().find_map(|value| match value {
+        Value::Variable(variable) => Some(variable),
+        _ => None,
     })?;
     let dims = variable.argument().dims();
     let curves = operands.iter().map(|value| match value {
@@ -292,7 +289,7 @@ pub fn is_special(call: &mut Call) -> Outcome<Value> {
         },
     };
     match call.input(0)? {
-        Value::Variable(variable) if variable.curve.core().0.size() == 1 => {
+        Value::Variable(variable) if variable.curve.unscaled().core.is_bare() => {
             let cells = variable.cells(call.builder)?;
             Ok(Value::Constant(cells.map(|cell| test(cell.offset))))
         }
@@ -375,45 +372,7 @@ pub fn dropout(call: &mut Call) -> Outcome<Value> {
 
 /// A list, shaped to run along one axis of a tensor of `rank` axes.
 pub fn along(values: &Array<f32>, axis: usize, rank: usize) -> Outcome<Value> {
-    let mut dims = vec![1; rank.saturating_sub(axis + values.dims().len().max(1))];
-    dims.splice(..0, values.dims().iter().copied());
+    let later_axes = rank.saturating_sub(axis + values.dims().len().max(1));
+    let dims = [values.dims(), &vec![1; later_axes]].concat();
     Ok(Value::Constant(values.reshape(dims)?))
-}
-
-pub fn batch_normalization(call: &mut Call) -> Outcome<Value> {
-    // Weights that are standardised, as in NFNet, use their own statistics in evaluation too.
-    if matches!(call.input(0)?, Value::Constant(_)) && call.flag("training_mode", false) {
-        return super::norm::batch(call);
-    }
-    // Before opset 14, outputs for the statistics are what asks for training mode.
-    require(
-        !call.flag("training_mode", false) && call.node.output.len() == 1,
-        IN_TRAINING,
-    )?;
-    // It updates the statistics in training.
-    call.accept("momentum");
-    let (input, epsilon) = (call.input(0)?, call.float("epsilon", 1e-5));
-    let features = match input.dims() {
-        [_, channels, ..] if call.flag("spatial", true) => &[*channels][..],
-        [_, rest @ ..] if !rest.is_empty() => rest,
-        _ => &[1],
-    };
-    for index in 1..=4 {
-        require(
-            call.constant(index)?.dims() == features,
-            format!("input {index} does not match its input"),
-        )?;
-    }
-    let scales = call
-        .constant(1)?
-        .zip(&call.constant(4)?, |gain, variance| {
-            gain / (variance + epsilon).sqrt()
-        })?;
-    let offsets = call
-        .constant(3)?
-        .zip(&scales, |mean, scale| mean * scale)?
-        .zip(&call.constant(2)?, |mean, bias| bias - mean)?;
-    let rank = input.dims().len();
-    let scaled = combined(call, Binary::Mul, &input, &along(&scales, 1, rank)?)?;
-    combined(call, Binary::Add, &scaled, &along(&offsets, 1, rank)?)
 }

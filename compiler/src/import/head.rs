@@ -145,12 +145,11 @@ fn under_threshold(variable: &Variable) -> Option<Cells> {
     let curve = &variable.curve;
     let Interval { low, high } = crossing(curve, 0.5);
     let (before, after) = (curve.at(-FAR), curve.at(FAR));
-    let is_step = matches!([before, after], [0.0, 1.0] | [1.0, 0.0])
-        && (-64..48)
-            .map(|step| (step as f32 / 4.0).exp2() * (1.0 + low.abs()))
-            .all(|distance| {
-                curve.at(low - distance) == before && curve.at(high + distance) == after
-            });
+    // From about 2^-16 to 2^12 times the size of the step's place.
+    let mut distances = (-64..48).map(|step| (step as f32 / 4.0).exp2() * (1.0 + low.abs()));
+    let is_level =
+        |distance: f32| curve.at(low - distance) == before && curve.at(high + distance) == after;
+    let is_step = matches!([before, after], [0.0, 1.0] | [1.0, 0.0]) && distances.all(is_level);
     let sign = after - before;
     is_step.then(|| {
         variable
@@ -181,6 +180,7 @@ pub fn under_sigmoid(builder: &Builder, cell: &Cell) -> Option<Cell> {
 
 /// The `scale` and `offset` for which `curve` is `sigmoid(scale · x + offset)`, if there are any.
 fn logistic(curve: &Curve) -> Option<(f32, f32)> {
+    // The line through the arguments at which the logit is −2 and 2.
     let below = crossing(curve, sigmoid(-2.0)).low;
     let above = crossing(curve, sigmoid(2.0)).low;
     let mut scale = 4.0 / (above - below);

@@ -33,6 +33,16 @@ struct Channel {
     offset: f32,
 }
 
+/// A reading of the declared shape, which may leave something open.
+struct Candidate {
+    /// The axes ahead of the image's own.
+    batch_axes: usize,
+    order: ChannelOrder,
+    channels: Option<usize>,
+    /// The height and the width.
+    plane: Option<[usize; 2]>,
+}
+
 impl Image {
     /// That of a model that reads this image alone.
     pub fn feed(&self) -> Feed {
@@ -100,57 +110,74 @@ pub fn readings(input: &proto::ValueInfo, options: &Options) -> Result<Vec<Image
         Some(size.unwrap_or([count.isqrt(); 2]))
             .filter(|[height, width]| height.saturating_mul(*width) == count)
     };
-    let (first, last) = (ChannelOrder::First, ChannelOrder::Last);
-    // Each candidate: the axes before the image, the channel order, the channels, the plane.
-    let candidates = match dims[..] {
-        [_, a, b, c] => vec![(1, first, a, plane(b, c)), (1, last, c, plane(a, b))],
+    let first = |batch_axes, channels, plane| Candidate {
+        batch_axes,
+        order: ChannelOrder::First,
+        channels,
+        plane,
+    };
+    let last = |batch_axes, channels, plane| Candidate {
+        batch_axes,
+        order: ChannelOrder::Last,
+        channels,
+        plane,
+    };
+    let mut candidates = match dims[..] {
+        [_, a, b, c] => vec![first(1, a, plane(b, c)), last(1, c, plane(a, b))],
         // A row of pixels with an axis for its channels, as a 1-D convolution takes.
         [None | Some(1), Some(channels), Some(count @ 4..)] if are_channels(channels) => {
-            vec![(1, first, Some(channels), row(count))]
+            vec![first(1, Some(channels), row(count))]
         }
         [None | Some(1), Some(count @ 4..), Some(channels)] if are_channels(channels) => {
-            vec![(1, last, Some(channels), row(count))]
+            vec![last(1, Some(channels), row(count))]
         }
-        [Some(a), b, c] if a == several => vec![(0, first, Some(a), plane(b, c))],
-        [a @ Some(2..), b, Some(c)] if are_channels(c) => vec![(0, last, Some(c), plane(a, b))],
-        [_, b, c] => vec![(1, first, Some(1), plane(b, c))],
+        [Some(a), b, c] if a == several => vec![first(0, Some(a), plane(b, c))],
+        [a @ Some(2..), b, Some(c)] if are_channels(c) => vec![last(0, Some(c), plane(a, b))],
+        [_, b, c] => vec![first(1, Some(1), plane(b, c))],
         [_, Some(count)] | [Some(count)] => {
-            let before = dims.len() - 1;
+            let batch_axes = dims.len() - 1;
             let grey = row(count).filter(|_| windows.is_none());
             let colour = row(count / several).filter(|_| count % several == 0);
             vec![
-                (before, first, Some(1), grey),
-                (before, first, Some(several), colour),
-                (before, last, Some(several), colour),
+                first(batch_axes, Some(1), grey),
+                first(batch_axes, Some(several), colour),
+                last(batch_axes, Some(several), colour),
             ]
         }
         _ => Vec::new(),
     };
-    let mut candidates: Vec<_> = candidates
-        .into_iter()
-        .filter(|&(_, order, channels, _)| {
+    candidates.retain(
+        |&Candidate {
+             order, channels, ..
+         }| {
             let is_wanted = options.channels.is_none_or(|wanted| wanted == order);
             channels == Some(1) || (channels.is_some_and(are_channels) && is_wanted)
-        })
-        .collect();
+        },
+    );
     if candidates.is_empty() {
         return Err(GraphError::InputShape(dims).into());
     }
-    candidates.retain(|candidate| candidate.3.is_some());
+    candidates.retain(|candidate| candidate.plane.is_some());
     if candidates.is_empty() {
         return Err(OptionError::NoSize(dims).into());
     }
 
     let mut images = Vec::new();
-    for (before, order, channels, [height, width]) in candidates
-        .into_iter()
-        .filter_map(|(before, order, channels, plane)| Some((before, order, channels?, plane?)))
-    {
+    for candidate in candidates {
+        let Candidate {
+            batch_axes,
+            order,
+            channels: Some(channels),
+            plane: Some([height, width]),
+        } = candidate
+        else {
+            continue;
+        };
         if size.is_some_and(|size| size != [height, width]) {
             return Err(OptionError::Size { height, width }.into());
         }
         let shape = checked_shape(channels, height, width).map_err(GraphError::too_large)?;
-        let image = match (&dims[before..], order) {
+        let image = match (&dims[batch_axes..], order) {
             ([_], _) => vec![shape.size()],
             (&[Some(rows), Some(columns)], _) => vec![rows, columns],
             ([_, _], _) => vec![height, width],
@@ -160,9 +187,9 @@ pub fn readings(input: &proto::ValueInfo, options: &Options) -> Result<Vec<Image
         let kind = Kind(declared.elem_type);
         images.push(Image {
             name: input.name.clone(),
-            batch: dims[0].filter(|_| before > 0).unwrap_or(1),
+            batch: dims[0].filter(|_| batch_axes > 0).unwrap_or(1),
             shape,
-            dims: [vec![1; before], image].concat(),
+            dims: [vec![1; batch_axes], image].concat(),
             kind,
             order,
             channels: normalised(shape, kind, options)?,

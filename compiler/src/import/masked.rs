@@ -15,7 +15,7 @@ use crate::float::Binary;
 use crate::tensor::Array;
 
 /// A constant that lowers a score by so much masks it.
-pub const MASK: f32 = 5e3;
+pub const MASK_PENALTY: f32 = 5e3;
 
 pub const NEEDS_A_SOFTMAX: &str = "it reads masked scores, which can only be moved, scaled or shifted before a softmax or a maximum";
 
@@ -66,7 +66,7 @@ pub fn combine(
     operands: [&Value; 2],
 ) -> Outcome<Option<Value>> {
     let is_mask =
-        |value: &Value| matches!(value, Value::ByLength(own) if own.reaches_down_to(-MASK));
+        |value: &Value| matches!(value, Value::ByLength(own) if own.reaches_down_to(-MASK_PENALTY));
     let constant = |value: &Value| match value {
         Value::Constant(values) => uniform(values),
         _ => None,
@@ -88,7 +88,7 @@ pub fn combine(
     };
     let scores = match (operation, constant(other)) {
         // Exporters keep two masks from adding up to −∞.
-        (Binary::Max, Some(floor)) if floor <= -MASK => masked.scores.clone(),
+        (Binary::Max, Some(floor)) if floor <= -MASK_PENALTY => masked.scores.clone(),
         (Binary::Add | Binary::Sub, _) | (Binary::Mul | Binary::Div, Some(0.01..=100.0)) => {
             combined(call, operation, &masked.scores, other)?
         }
@@ -103,7 +103,7 @@ pub fn select(call: &mut Call, test: &ByLength, yes: &Value, no: &Value) -> Outc
         test.map(|flags| Ok(flags.map(|flag| if flag == 0.0 { no } else { yes })))
     };
     let masks = |value: &Value| match value {
-        Value::Constant(values) => values.data().iter().all(|&value| value <= -MASK),
+        Value::Constant(values) => values.data().iter().all(|&value| value <= -MASK_PENALTY),
         _ => false,
     };
     if masks(no) {
@@ -134,7 +134,7 @@ fn added(call: &mut Call, scores: &Value, mask: &ByLength) -> Outcome<Value> {
     let gates = gates.ok_or("its mask must only open more scores as the text grows")?;
     let whole = &each[text.tokens - 1];
     let gates = Array::new(whole.dims().to_vec(), gates)?;
-    let bias = whole.map(|value| if value <= -MASK { 0.0 } else { value });
+    let bias = whole.map(|value| if value <= -MASK_PENALTY { 0.0 } else { value });
     let biased = combined(call, Binary::Add, scores, &Value::Constant(bias))?;
     require(
         !matches!(biased, Value::Constant(_) | Value::ByLength(_)),
@@ -148,7 +148,8 @@ fn added(call: &mut Call, scores: &Value, mask: &ByLength) -> Outcome<Value> {
 fn gates(each: &[Array<f32>], least: impl Fn(usize) -> usize) -> Option<Vec<Gate>> {
     let gate = |index: usize| {
         let at = |length: usize| each[length - 1].data()[index];
-        let Some(first) = (least(index)..=each.len()).find(|&length| at(length) > -MASK) else {
+        let Some(first) = (least(index)..=each.len()).find(|&length| at(length) > -MASK_PENALTY)
+        else {
             return Some(Gate::CLOSED);
         };
         let stays = (first..=each.len()).all(|length| at(length) == at(first));

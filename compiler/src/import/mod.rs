@@ -242,14 +242,11 @@ fn assembled(
     };
     network.simplify();
     for layer in &network.layers {
-        if let Step::Clamp(linear, _) = &layer.step
-            && !linear
-                .convolutions
-                .iter()
-                .flat_map(|convolution| &convolution.weights)
-                .chain(&linear.bias)
-                .all(|value| value.is_finite())
-        {
+        let Step::Clamp(linear, _) = &layer.step else {
+            continue;
+        };
+        let weights = linear.convolutions.iter().flat_map(|own| &own.weights);
+        if !weights.chain(&linear.bias).all(|value| value.is_finite()) {
             let node = layer.name.clone();
             return Err(GraphError::Weights { node });
         }

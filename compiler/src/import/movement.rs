@@ -170,7 +170,13 @@ pub fn reshape(call: &mut Call) -> Outcome<Value> {
 
 pub fn flatten(call: &mut Call) -> Outcome<Value> {
     let (dims, given) = (dims(call)?, call.int("axis", 1));
-    let (outer, inner) = dims.split_at(axis(given, dims.len() + usize::from(given >= 0))?);
+    // Counted from the start, the split may also come after the last axis.
+    let places = if given >= 0 {
+        dims.len() + 1
+    } else {
+        dims.len()
+    };
+    let (outer, inner) = dims.split_at(axis(given, places)?);
     moved(
         call,
         &[Move::Reshape(vec![
@@ -208,6 +214,7 @@ pub fn squeeze(call: &mut Call) -> Outcome<Value> {
 
 pub fn unsqueeze(call: &mut Call) -> Outcome<Value> {
     let (dims, given) = (dims(call)?, call.required_ints("axes", 13, 1)?);
+    // This refuses too many axes, before they are compared with one another.
     volume(&vec![1; given.len()], 1)?;
     let rank = dims.len() + given.len();
     let (added, mut old) = (axes(&given, rank)?, dims.into_iter());
@@ -280,6 +287,7 @@ pub fn slice(call: &mut Call) -> Outcome<Value> {
     )?;
     let pick = |(index, &axis): (usize, &usize)| {
         let (extent, step) = (dims[axis] as i64, steps[index]);
+        // Stepping backwards, the bounds lie one place earlier.
         let before = i64::from(step < 0);
         let bound = |given: i64, least: i64| {
             (if given < 0 { given + extent } else { given })
@@ -396,11 +404,12 @@ pub fn gather_elements(call: &mut Call) -> Outcome<Value> {
     let position = |(mut element, &index): (usize, &f32)| {
         let (mut position, mut step) = (0, 1);
         for (own, (&extent, &of_indices)) in dims.iter().zip(indices.dims()).enumerate().rev() {
-            position += step
-                * match own == along {
-                    true => axis(index as i64, extent)?,
-                    false => element % of_indices,
-                };
+            let coordinate = if own == along {
+                axis(index as i64, extent)?
+            } else {
+                element % of_indices
+            };
+            position += step * coordinate;
             element /= of_indices;
             step *= extent;
         }

@@ -1,7 +1,7 @@
-//! Layer, RMS, group, instance and L2 norms, built as a graph that writes them out would have them.
+//! Batch, layer, RMS, group, instance and L2 norms, built as a graph that writes them out would have them.
 
 use super::call::{Call, axis};
-use super::elementwise::{along, applied, combined};
+use super::elementwise::{IN_TRAINING, along, applied, combined};
 use super::movement::reshaped;
 use super::reduce::{mean, sum};
 use super::value::Value;
@@ -17,7 +17,12 @@ pub fn layer(call: &mut Call) -> Outcome<Value> {
     let axes = Vec::from_iter(axis(call.int("axis", -1), rank)?..rank);
     let normal = normalised(call, input, &axes, is_centred)?;
     let scaled = combined(call, Binary::Mul, &normal, &call.input(1)?)?;
-    match is_centred.then(|| call.optional(2).cloned()).flatten() {
+    let bias = if is_centred {
+        call.optional(2).cloned()
+    } else {
+        None
+    };
+    match bias {
         Some(bias) => combined(call, Binary::Add, &scaled, &bias),
         None => Ok(scaled),
     }
@@ -72,8 +77,47 @@ pub fn group(call: &mut Call) -> Outcome<Value> {
     reshaped(call, &result, dims)
 }
 
-/// BatchNormalization by the statistics of its own input.
+/// BatchNormalization.
 pub fn batch(call: &mut Call) -> Outcome<Value> {
+    // Weights that are standardised, as in NFNet, use their own statistics in evaluation too.
+    if matches!(call.input(0)?, Value::Constant(_)) && call.flag("training_mode", false) {
+        return batch_by_own_statistics(call);
+    }
+    // Before opset 14, outputs for the statistics are what asks for training mode.
+    require(
+        !call.flag("training_mode", false) && call.node.output.len() == 1,
+        IN_TRAINING,
+    )?;
+    // It updates the statistics in training.
+    call.accept("momentum");
+    let (input, epsilon) = (call.input(0)?, call.float("epsilon", 1e-5));
+    let features = match input.dims() {
+        [_, channels, ..] if call.flag("spatial", true) => &[*channels][..],
+        [_, rest @ ..] if !rest.is_empty() => rest,
+        _ => &[1],
+    };
+    for index in 1..=4 {
+        require(
+            call.constant(index)?.dims() == features,
+            format!("input {index} does not match its input"),
+        )?;
+    }
+    let scales = call
+        .constant(1)?
+        .zip(&call.constant(4)?, |gain, variance| {
+            gain / (variance + epsilon).sqrt()
+        })?;
+    let offsets = call
+        .constant(3)?
+        .zip(&scales, |mean, scale| mean * scale)?
+        .zip(&call.constant(2)?, |mean, bias| bias - mean)?;
+    let rank = input.dims().len();
+    let scaled = combined(call, Binary::Mul, &input, &along(&scales, 1, rank)?)?;
+    combined(call, Binary::Add, &scaled, &along(&offsets, 1, rank)?)
+}
+
+/// BatchNormalization by the statistics of its own input.
+fn batch_by_own_statistics(call: &mut Call) -> Outcome<Value> {
     // The running statistics are only updated.
     call.accept("momentum");
     call.optional(3);
@@ -128,7 +172,7 @@ fn normalised(
         input = combined(call, Binary::Sub, &input, &centre)?;
     }
     // Its own curve is closed first, so that the square is seen as one.
-    if matches!(&input, Value::Variable(variable) if variable.curve.size() > 1) {
+    if matches!(&input, Value::Variable(variable) if !variable.curve.is_bare()) {
         input = call.cells_of(&input)?.into();
     }
     let squares = applied(call, &input, |_, x| Ok(x.clone() * x))?;

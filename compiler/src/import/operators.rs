@@ -56,7 +56,7 @@ fn standard(name: &str) -> Option<Operator> {
         "IsNaN" | "IsInf" => elementwise::is_special,
         "DepthToSpace" | "SpaceToDepth" => blocks::depth_and_space,
         "Col2Im" => blocks::columns_to_image,
-        "BatchNormalization" => elementwise::batch_normalization,
+        "BatchNormalization" => norm::batch,
         "PRelu" => elementwise::prelu,
         "Where" => elementwise::select,
         "Mean" => elementwise::mean,

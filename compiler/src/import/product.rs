@@ -133,10 +133,8 @@ fn batched(call: &mut Call, left: &Cells, right: &Cells) -> Outcome<Cells> {
         Vec::from_iter((0..outer).filter(|&axis| is_one(extents(axis))))
     };
     let shared = axes(&|(left, right)| left == right);
-    let [of_left, of_right] = [
-        axes(&|(left, right)| left > right),
-        axes(&|(left, right)| left < right),
-    ];
+    let of_left = axes(&|(left, right)| left > right);
+    let of_right = axes(&|(left, right)| left < right);
     let extent = |axes: &[usize]| axes.iter().map(|&axis| dims[axis]).product::<usize>();
     let sizes = Sizes {
         groups: extent(&shared),
@@ -181,11 +179,13 @@ fn evened(call: &mut Call, cells: &Cells, order: &[usize], depth: usize) -> Outc
     let is_one_position = |run: &[u32]| {
         (run.iter()).all(|&index| index as usize % shape.area() == run[0] as usize % shape.area())
     };
-    let block = MIXED_CHANNELS.min(1 << depth.trailing_zeros());
+    let largest_power_of_two = 1 << depth.trailing_zeros();
+    let block = MIXED_CHANNELS.min(largest_power_of_two);
     if block == 1 || depth != shape.channels || !runs.data().chunks(depth).all(is_one_position) {
         return Ok(cells.clone());
     }
     let row = |channel: usize| {
+        // Sylvester's construction: an entry's sign is the parity of the bits that its indices share.
         let is_negative = |other: usize| (channel & other).count_ones() % 2 == 1;
         let sign = |other| if is_negative(other) { -1.0 } else { 1.0 };
         Row {

@@ -43,7 +43,7 @@ pub fn quantize(call: &mut Call) -> Outcome<Value> {
     let (input, [scale, zero]) = (call.input(0)?, grid(call)?);
     let kind = types::result(call, 0);
     require(
-        [Kind(0), kind].contains(&Kind::named(call.int("output_dtype", 0))),
+        [Kind::UNDEFINED, kind].contains(&Kind::named(call.int("output_dtype", 0))),
         "its output_dtype is not the type of its zero point",
     )?;
     let range = kind

@@ -12,10 +12,11 @@ use super::product::sum_of_squares;
 use super::softmax::masked_maximum;
 use super::value::{Origin, Outline, Value, Variable};
 use crate::error::{Outcome, require, within};
+use crate::float::Scaled;
 use crate::tensor::Array;
 
 /// A sum of more tensors than this is a product with a row of ones.
-const MEMBERS: usize = limits::TERMS / 2;
+const MOST_SUMMANDS: usize = limits::TERMS / 2;
 
 /// A sum of up to so many channels folds into the layers around it.
 const FEW_CHANNELS: usize = 4;
@@ -92,7 +93,8 @@ fn over(
     divisor: f32,
 ) -> Outcome<Value> {
     require(input.size() > 0, "its input is empty")?;
-    let ((order, count), result) = (runs(input.dims(), gone), without(input.dims(), gone));
+    let (order, count) = runs(input.dims(), gone);
+    let result = without(input.dims(), gone);
     let totals = match input {
         Value::Outline(_) => {
             call.budget.sum(&result, 0, 0);
@@ -118,9 +120,9 @@ fn over(
         Value::Variable(variable)
             if reduction == Reduction::Sum
                 && count > FEW_CHANNELS
-                && variable.curve.core().0.is_square() =>
+                && variable.curve.unscaled().core.is_square() =>
         {
-            let (_, scale, offset) = variable.curve.core();
+            let Scaled { scale, offset, .. } = variable.curve.unscaled();
             let squares = sum_of_squares(call, variable.argument(), gone)?;
             squares.map(|cell| cell.scaled(scale, offset * count as f32))
         }
@@ -194,7 +196,7 @@ fn reduced(call: &mut Call, cells: &Cells, gone: &[usize], reduction: Reduction)
         }
     }
     let runs = cells.transpose(&order)?;
-    if reduction == Reduction::Sum && count > MEMBERS {
+    if reduction == Reduction::Sum && count > MOST_SUMMANDS {
         let rows = runs.reshape(vec![runs.data().len() / count, count])?;
         let ones = Array::new(vec![1, count], vec![1.0; count])?;
         return project(call, &rows, &ones)?.reshape(result);
@@ -242,10 +244,9 @@ fn over_channels(
             );
             (channel / band * pooled.area() + position) as u32
         };
-        let has_one_target = |run: &[u32]| run.iter().all(|index| target(index) == target(&run[0]));
-        if !runs.data().chunks(count).all(has_one_target) {
+        let Some(order) = targets_of_runs(&runs, count, target) else {
             continue;
-        }
+        };
         let planes = if pooled == input {
             // The tensor is sure to be read again, less this sum or divided by it.
             call.builder.settle_weights(cells)?;
@@ -268,10 +269,25 @@ fn over_channels(
             rows: (0..input.channels).step_by(band).map(row).collect(),
         };
         let sums = call.builder.convolve(&planes, pooled, &kernel, shape)?;
-        let order = Array::list(runs.data().iter().step_by(count).map(target).collect());
         return call.builder.cells(sums, &Layout { shape, order }).map(Some);
     }
     Ok(None)
+}
+
+/// The `target` of each run of `count` indices, if all of a run have the same one.
+fn targets_of_runs(
+    runs: &Array<u32>,
+    count: usize,
+    target: impl Fn(&u32) -> u32,
+) -> Option<Array<u32>> {
+    let common_target = |run: &[u32]| {
+        let first = target(&run[0]);
+        run.iter()
+            .all(|index| target(index) == first)
+            .then_some(first)
+    };
+    let targets: Option<Vec<u32>> = runs.data().chunks(count).map(common_target).collect();
+    targets.map(Array::list)
 }
 
 /// If each run is a whole plane, row or column: the window that covers one, and where results lie.
@@ -289,12 +305,8 @@ fn spatial(layout: &Layout, order: &[usize], count: usize) -> Outcome<Option<(Wi
             (line / rows * shape.width + x / columns) as u32
         };
         if rows * columns == count
-            && runs
-                .data()
-                .chunks(count)
-                .all(|run| run.iter().all(|index| target(index) == target(&run[0])))
+            && let Some(order) = targets_of_runs(&runs, count, target)
         {
-            let order = Array::list(runs.data().iter().step_by(count).map(target).collect());
             return Ok(Some((
                 Window::dense(rows, columns),
                 Layout { shape, order },

@@ -93,6 +93,7 @@ pub fn fed(
                 let at_low = slope * low + intercept;
                 let step = slope * (high - low) / f64::from(LEVELS - 1);
                 map.bias[index] = at_low as f32;
+                // A level comes as two bytes, the high one first.
                 of_digits[index] = run(digits, &[256.0 * step, step]);
                 if let Some(flag) = missing {
                     of_flags[index] = run(flag, &[value(Datum::MISSING) - at_low]);

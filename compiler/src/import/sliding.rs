@@ -5,7 +5,7 @@ use onn_model::{Axis, Pool, Shape, Window, limits};
 use super::affine::{Kernel, Row};
 use super::builder::checked_shape;
 use super::call::Call;
-use super::cell::{Cell, Cells, Layout};
+use super::cell::{Cell, Cells, Layout, MINUS_INFINITY};
 use super::value::{Outline, Value, Variable};
 use crate::error::{Outcome, require, within};
 
@@ -16,10 +16,18 @@ const LARGEST_FACTOR: usize = 32;
 struct Sliding {
     input: Shape,
     window: Window,
-    /// For each axis, the outputs and the padding after the input.
-    ends: [(usize, usize); 2],
+    /// Of the rows and of the columns.
+    ends: [End; 2],
     /// The spatial axes of the node's result.
     extents: Vec<usize>,
+}
+
+/// Where a window stops along one axis.
+#[derive(Clone, Copy)]
+struct End {
+    outputs: usize,
+    /// After the input.
+    padding: usize,
 }
 
 impl Sliding {
@@ -62,8 +70,14 @@ impl Sliding {
             is_explicit || pads.iter().all(|&pad| pad == 0),
             "it has both auto_pad and pads",
         )?;
-        let mut axes = [(Axis::dense(1), (1, 0)); 2];
-        for (index, slot) in axes[2 - count..].iter_mut().enumerate() {
+        // A single spatial axis is the columns of one row.
+        let first_side = 2 - count;
+        let mut axes = [Axis::dense(1); 2];
+        let mut ends = [End {
+            outputs: 1,
+            padding: 0,
+        }; 2];
+        for index in 0..count {
             let (extent, stride, span) = (
                 dims[2 + index],
                 strides[index],
@@ -86,11 +100,10 @@ impl Sliding {
                 other => return Err(format!("auto_pad {other:?} is not known")),
             };
             let slack = if rounds_up { stride - 1 } else { 0 };
-            let mut length = (before + extent + after + slack)
+            let last_start = (before + extent + after + slack)
                 .checked_sub(span)
-                .ok_or("the window is larger than its input")?
-                / stride
-                + 1;
+                .ok_or("the window is larger than its input")?;
+            let mut length = last_start / stride + 1;
             // Rounding up never adds a window that starts beyond the input.
             if slack > 0 && (length - 1) * stride >= before + extent {
                 length -= 1;
@@ -105,25 +118,23 @@ impl Sliding {
                 length * sizes[index],
                 limits::AXIS_TAPS,
             )?;
-            *slot = (
-                Axis {
-                    size: sizes[index],
-                    stride,
-                    dilation: dilations[index],
-                    padding: before as isize,
-                },
-                (length, after),
-            );
+            axes[first_side + index] = Axis {
+                size: sizes[index],
+                stride,
+                dilation: dilations[index],
+                padding: before as isize,
+            };
+            ends[first_side + index] = End {
+                outputs: length,
+                padding: after,
+            };
         }
-        let extents = axes.map(|(_, (length, _))| length)[2 - count..].to_vec();
+        let [rows, columns] = axes;
         Ok(Self {
             input,
-            window: Window {
-                rows: axes[0].0,
-                columns: axes[1].0,
-            },
-            ends: axes.map(|axis| axis.1),
-            extents,
+            window: Window { rows, columns },
+            ends,
+            extents: ends[first_side..].iter().map(|end| end.outputs).collect(),
         })
     }
 
@@ -137,7 +148,7 @@ impl Sliding {
 
     /// Treats a single row that lies along a column of its source as that column.
     fn orient(&mut self, call: &Call, cells: &Cells) {
-        if (self.input.height, self.ends[0].0) == (1, 1) && call.builder.runs_down(cells) {
+        if (self.input.height, self.ends[0].outputs) == (1, 1) && call.builder.runs_down(cells) {
             std::mem::swap(&mut self.input.height, &mut self.input.width);
             std::mem::swap(&mut self.window.rows, &mut self.window.columns);
             self.ends.reverse();
@@ -151,7 +162,7 @@ impl Sliding {
             height,
             width,
         } = self.input;
-        let counts = |cell: &Cell| cell.source.is_some() || cell.offset > -1e30;
+        let counts = |cell: &Cell| cell.source.is_some() || cell.offset > MINUS_INFINITY;
         let (Some(first), Some(last)) = (
             cells.data().iter().position(counts),
             cells.data().iter().rposition(counts),
@@ -182,7 +193,7 @@ impl Sliding {
     }
 
     fn output(&self, channels: usize) -> Outcome<Layout> {
-        let shape = checked_shape(channels, self.ends[0].0, self.ends[1].0)?;
+        let shape = checked_shape(channels, self.ends[0].outputs, self.ends[1].outputs)?;
         Ok(Layout::channels_first(shape, &self.dims(channels)))
     }
 
@@ -285,9 +296,10 @@ pub fn max_pool(call: &mut Call) -> Outcome<Value> {
         }
         _ => None,
     };
-    let cells = deferred
-        .as_ref()
-        .map_or_else(|| call.cells(0), |variable| Ok(variable.argument().clone()))?;
+    let cells = match &deferred {
+        Some(variable) => variable.argument().clone(),
+        None => call.cells(0)?,
+    };
     sliding.orient(call, &cells);
     let layout = sliding.output(sliding.input.channels)?;
     let cells = sliding.without_losing_border(&cells)?;
@@ -351,11 +363,11 @@ pub fn average_pool(call: &mut Call) -> Outcome<Value> {
 fn counts(
     mut axis: Axis,
     mut extent: usize,
-    (length, after): (usize, usize),
+    end: End,
     counts_padding: bool,
 ) -> Outcome<Vec<usize>> {
     if counts_padding {
-        extent += axis.padding as usize + after;
+        extent += axis.padding as usize + end.padding;
         axis.padding = 0;
     }
     let count = |output| {
@@ -363,7 +375,7 @@ fn counts(
             .filter_map(|tap| axis.source(output, tap, extent))
             .count()
     };
-    let counts: Vec<usize> = (0..length).map(count).collect();
+    let counts: Vec<usize> = (0..end.outputs).map(count).collect();
     require(!counts.contains(&0), "a window covers padding alone")?;
     Ok(counts)
 }
@@ -374,6 +386,7 @@ fn factors(counts: &[usize]) -> Option<(Vec<u8>, f32)> {
     let divisor = counts.iter().try_fold(1, |common, &count| {
         Some(num_integer::lcm(common, count)).filter(|&common| common <= largest)
     })?;
+    debug_assert!(counts.iter().all(|count| divisor / count <= LARGEST_FACTOR));
     let factors = counts.iter().map(|count| (divisor / count) as u8);
     Some((factors.collect(), divisor as f32))
 }

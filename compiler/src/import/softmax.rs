@@ -6,10 +6,10 @@ use onn_model::Text;
 
 use super::builder::{Rows, in_rows};
 use super::call::{Call, axis};
-use super::cell::{Cells, Layout};
+use super::cell::{Cells, Layout, MINUS_INFINITY};
 use super::decision;
 use super::elementwise::{applied, combined};
-use super::masked::{Gate, MASK};
+use super::masked::{Gate, MASK_PENALTY};
 use super::product::inverse;
 use super::reduce;
 use super::value::{Outline, Value};
@@ -136,13 +136,14 @@ impl InRows {
         for (row, gates) in cells.data().chunks(length).zip(gates.chunks_mut(length)) {
             let highest = (row.iter().map(|cell| cell.offset)).fold(f32::NEG_INFINITY, f32::max);
             for (cell, gate) in row.iter().zip(&mut *gates) {
-                if cell.offset <= (highest - MASK).max(-1e30) {
+                if cell.offset <= (highest - MASK_PENALTY).max(MINUS_INFINITY) {
                     *gate = Gate::CLOSED;
                 }
             }
             // A row that is wholly masked has no value. Only the padding's can be, so any will do.
             let first = gates.iter_mut().min().filter(|gate| **gate != Gate::CLOSED);
-            *first.ok_or("a whole row of its scores is masked")? = Gate::OPEN;
+            let first = first.ok_or("a whole row of its scores is masked")?;
+            *first = Gate::OPEN;
         }
         Ok(Self {
             scores: cells.reshape(dims.clone())?,
@@ -174,9 +175,8 @@ fn held(call: &mut Call, rows: &Cells) -> Outcome<Cells> {
         Some(layout) => layout,
         None => in_rows(rows.dims())?,
     };
-    let scale = Some(rows.data()[0].scale)
-        .filter(|&scale| scale > 0.0)
-        .unwrap_or(1.0);
+    let first = rows.data()[0].scale;
+    let scale = if first > 0.0 { first } else { 1.0 };
     let planes = layout.arrange(&rows.map(|cell| cell.divided(scale)));
     let cells = call.builder.held(&planes, &layout)?;
     Ok(cells.map(|cell| cell.scaled(scale, 0.0)))

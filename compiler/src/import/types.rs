@@ -14,7 +14,7 @@ const FOLDING_ERROR: f32 = 0.01;
 
 /// The type of one of a node's results.
 pub fn result(call: &Call, output: usize) -> Kind {
-    let named = |name| Some(Kind::named(call.int(name, 0))).filter(|&kind| kind != Kind(0));
+    let named = |name| Some(Kind::named(call.int(name, 0))).filter(|&kind| kind != Kind::UNDEFINED);
     let stored = || call.tensor("value").map(|tensor| Kind(tensor.data_type));
     let has = |prefix| {
         let mut attributes = call.node.attribute.iter();
@@ -39,7 +39,7 @@ pub fn result(call: &Call, output: usize) -> Kind {
         "DequantizeLinear" => named("output_dtype").or(call.kind(1)),
         _ => call.kind(0),
     }
-    .unwrap_or(Kind(0))
+    .unwrap_or(Kind::UNDEFINED)
 }
 
 /// A node's result, as a tensor of type `kind` would hold it.
@@ -108,39 +108,47 @@ pub fn rounded(builder: &mut Builder, value: Value, rounding: fn(f32) -> f32) ->
     }
 }
 
-/// Whether each result is one of the values that the operator was given, and so suits its type.
-fn only_picks(operator: &str) -> bool {
+/// Whether an operator only rearranges its input, or takes a part of it.
+pub fn only_moves(operator: &str) -> bool {
     matches!(
         operator,
         "Identity"
-            | "Constant"
-            | "ConstantOfShape"
-            | "Dropout"
             | "Reshape"
             | "Flatten"
             | "Squeeze"
             | "Unsqueeze"
             | "Transpose"
-            | "Expand"
-            | "Tile"
             | "Slice"
             | "Split"
             | "Gather"
-            | "GatherND"
-            | "GatherElements"
-            | "Trilu"
             | "ArrayFeatureExtractor"
-            | "Pad"
             | "Concat"
-            | "Where"
-            | "Relu"
-            | "Clip"
-            | "Max"
-            | "Min"
-            | "MaxPool"
-            | "GlobalMaxPool"
-            | "ReduceMax"
     )
+}
+
+/// Whether each result is one of the values that the operator was given, and so suits its type.
+fn only_picks(operator: &str) -> bool {
+    only_moves(operator)
+        || matches!(
+            operator,
+            "Constant"
+                | "ConstantOfShape"
+                | "Dropout"
+                | "Expand"
+                | "Tile"
+                | "GatherND"
+                | "GatherElements"
+                | "Trilu"
+                | "Pad"
+                | "Where"
+                | "Relu"
+                | "Clip"
+                | "Max"
+                | "Min"
+                | "MaxPool"
+                | "GlobalMaxPool"
+                | "ReduceMax"
+        )
 }
 
 fn can_overflow(call: &Call, kind: Kind) -> bool {
@@ -161,7 +169,10 @@ pub fn check_exact(call: &Call) -> Outcome<()> {
         }
         _ => false,
     };
-    let allowed = usize::from(!matches!(call.operator(), "Div" | "Mod"));
+    let allowed = match call.operator() {
+        "Div" | "Mod" => 0,
+        _ => 1,
+    };
     require(
         (0..call.inputs.len()).filter(is_inexact).count() <= allowed,
         format!("it needs exact integers, and those must be below {INEXACT}"),

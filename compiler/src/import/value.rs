@@ -9,7 +9,7 @@ use super::cell::Cells;
 use super::decision::Decision;
 use super::masked::Masked;
 use crate::error::Outcome;
-use crate::float::Curve;
+use crate::float::{Curve, Scaled};
 use crate::tensor::{Array, product};
 
 #[derive(Clone)]
@@ -101,7 +101,7 @@ impl Variable {
     /// The two tensors that it is the [`Origin::Difference`] of.
     pub fn difference(&self) -> Option<&[Cells; 2]> {
         match &self.argument.origin {
-            Origin::Difference(parts) if self.curve.size() == 1 => Some(parts),
+            Origin::Difference(parts) if self.curve.is_bare() => Some(parts),
             _ => None,
         }
     }
@@ -125,11 +125,15 @@ impl Variable {
 
     /// The values as cells, which takes a layer unless the curve is straight.
     pub fn cells(&self, builder: &mut Builder) -> Outcome<Cells> {
-        let (core, scale, offset) = self.curve.core();
+        let Scaled {
+            core,
+            scale,
+            offset,
+        } = self.curve.unscaled();
         let mut activated = self.argument.activated.borrow_mut();
         let cells = match activated.iter().find(|(curve, _)| curve.is(&core)) {
             Some((_, cells)) => cells.clone(),
-            None if core.size() == 1 => self.argument().clone(),
+            None if core.is_bare() => self.argument().clone(),
             None => {
                 let reader = std::mem::replace(&mut builder.name, self.name.to_string());
                 let cells = builder.activate(self.argument(), &core);

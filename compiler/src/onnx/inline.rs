@@ -118,10 +118,11 @@ impl<'a> Call<'a> {
 
     /// Takes `bytes` of the room, if they are left.
     fn take(&mut self, bytes: usize) -> bool {
-        self.room
-            .checked_sub(bytes)
-            .map(|left| self.room = left)
-            .is_some()
+        let fits = bytes <= self.room;
+        if fits {
+            self.room -= bytes;
+        }
+        fits
     }
 
     fn rename(&mut self, name: &mut String) -> bool {

@@ -9,6 +9,7 @@ use crate::float::Interval;
 pub struct Kind(pub i32);
 
 impl Kind {
+    pub const UNDEFINED: Self = Self(0);
     pub const FLOAT: Self = Self(1);
     pub const UINT8: Self = Self(2);
     pub const INT8: Self = Self(3);

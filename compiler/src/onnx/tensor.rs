@@ -10,6 +10,9 @@ use super::{Kind, Onnx, proto};
 use crate::error::{Outcome, require};
 use crate::tensor::{Array, volume};
 
+/// The [`data_location`](proto::Tensor::data_location) of values that are in another file.
+const EXTERNAL: i32 = 1;
+
 type Decode = fn(u64) -> f64;
 
 /// The bytes of one element, and how to read them from the low end of a word.
@@ -49,16 +52,20 @@ impl Onnx {
         let (width, decode) = encoding(kind)?;
         let element = |word: u64| convert(decode(word));
         let unpack = |bytes: &[u8]| {
-            let word = |element: &[u8]| {
+            let little_endian = |element: &[u8]| {
                 element
                     .iter()
                     .rev()
                     .fold(0, |word, &byte| word << 8 | u64::from(byte))
             };
-            bytes.chunks_exact(width).map(word).map(element).collect()
+            bytes
+                .chunks_exact(width)
+                .map(little_endian)
+                .map(element)
+                .collect()
         };
         let values = match kind {
-            _ if tensor.data_location == 1 => unpack(&self.external(tensor, count * width)?),
+            _ if tensor.data_location == EXTERNAL => unpack(&self.external(tensor, count * width)?),
             _ if !tensor.raw_data.is_empty() => unpack(&tensor.raw_data),
             Kind::FLOAT => tensor
                 .float_data

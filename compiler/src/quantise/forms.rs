@@ -16,25 +16,25 @@ const PIECE_ERROR_FACTOR: f64 = 3.0;
 const TAIL_SHARE: f32 = 1.0 / 16.0;
 /// A tail that is so many times less steep than the other counts as level.
 const LEVEL_RATIO: f64 = 10.0;
+/// In a heavy network, other forms take another survey only if they save this share of its bytes.
+const LEAST_GAIN: f64 = 0.02;
 
 /// The other forms that the tables of a network could take.
-pub struct Forms(Vec<Rivals>);
+pub struct Forms(Vec<Alternatives>);
 
 /// A form for each table, and what is expected of them.
 #[derive(Clone)]
 pub struct Selection {
-    /// For each table, the index of its rival, unless it stays.
-    pub rivals: Vec<Option<usize>>,
+    /// For each table, the index of its alternative, unless it stays.
+    pub alternatives: Vec<Option<usize>>,
     /// Of the closest margin, from all layers.
     pub variance: f64,
     /// The part of it that is the pieces' own error, which no width changes.
-    pub of_pieces: f64,
+    pub piece_variance: f64,
 }
 
-/// In a heavy network, other forms take another survey only if they save this share of its bytes.
-const LEAST_GAIN: f64 = 0.02;
-
-struct Rivals {
+/// The forms that one table could take instead.
+struct Alternatives {
     /// The table's layer.
     index: usize,
     reach: Interval,
@@ -61,49 +61,64 @@ struct Estimate {
     /// The bytes plus the rate times the variance.
     total: f64,
     variance: f64,
-    of_pieces: f64,
+    piece_variance: f64,
+}
+
+/// The best form of one table.
+struct Best {
+    /// Its index, unless the table stays.
+    alternative: Option<usize>,
+    estimate: Estimate,
+    /// How far its total is below the table's.
+    saving: f64,
 }
 
 impl Forms {
     pub fn new(chooser: Chooser) -> Self {
         let layers = chooser.network.layers.par_iter().enumerate();
-        let rivals = layers.filter_map(|(index, layer)| match &layer.step {
+        let alternatives = layers.filter_map(|(index, layer)| match &layer.step {
             Step::Table(input, curve)
                 if chooser.network.can_split(index, 1) || chooser.network.can_fold(index) =>
             {
-                Some(Rivals::new(chooser, index, input - 1, curve))
+                Some(Alternatives::new(chooser, index, input - 1, curve))
             }
             _ => None,
         });
-        Self(rivals.collect())
+        Self(alternatives.collect())
     }
 
     /// The best forms at the `chooser`'s rate.
     pub fn select(&self, chooser: Chooser) -> Result<Selection, Error> {
         let choices = chooser.all()?;
         let unchanged = Selection {
-            rivals: vec![None; self.0.len()],
+            alternatives: vec![None; self.0.len()],
             variance: choices.iter().map(|choice| choice.variance).sum(),
-            of_pieces: 0.0,
+            piece_variance: 0.0,
         };
         let (mut selection, mut saved) = (unchanged.clone(), 0.0);
-        for (rivals, chosen) in self.0.iter().zip(&mut selection.rivals) {
-            let (own, (rival, estimate)) = rivals.estimates(chooser, &choices);
-            *chosen = rival;
-            saved += own.total - estimate.total;
-            selection.variance += estimate.variance - choices[rivals.index].variance;
-            selection.of_pieces += estimate.of_pieces;
+        for (alternatives, chosen) in self.0.iter().zip(&mut selection.alternatives) {
+            let Best {
+                alternative,
+                estimate,
+                saving,
+            } = alternatives.best(chooser, &choices);
+            *chosen = alternative;
+            saved += saving;
+            selection.variance += estimate.variance - choices[alternatives.index].variance;
+            selection.piece_variance += estimate.piece_variance;
         }
         let is_slight = chooser.network.is_heavy() && saved < LEAST_GAIN * chooser.usual_bytes();
         Ok(if is_slight { unchanged } else { selection })
     }
 
-    /// The `network` in the forms of a selection's `rivals`.
-    pub fn apply(&self, network: &Network, rivals: &[Option<usize>]) -> Network {
+    /// The `network` in the forms of a selection's `alternatives`.
+    pub fn apply(&self, network: &Network, alternatives: &[Option<usize>]) -> Network {
         let mut network = network.clone();
         // From the last, since a new layer moves those after it.
-        for (table, &rival) in self.0.iter().zip(rivals).rev() {
-            let Some(Form { line, rest }) = rival.map(|rival| &table.forms[rival]) else {
+        for (table, &alternative) in self.0.iter().zip(alternatives).rev() {
+            let Some(Form { line, rest }) =
+                alternative.map(|alternative| &table.forms[alternative])
+            else {
                 continue;
             };
             let ramps = line.ramps().len();
@@ -124,7 +139,7 @@ impl Forms {
     }
 }
 
-impl Rivals {
+impl Alternatives {
     fn new(chooser: Chooser, index: usize, argument: usize, curve: &Curve) -> Self {
         let stage = &chooser.survey.stages[argument];
         let reach = stage.arguments().reach;
@@ -153,7 +168,7 @@ impl Rivals {
             ramps > 0 && chooser.network.can_split(index, ramps + tables)
         });
         forms.extend(slope.map(|slope| {
-            let mirrored = curve.of(&(Curve::argument().max(0.0) * -1.0));
+            let mirrored = curve.mirrored();
             Form {
                 line: Polyline::bent((0.0, 0.0), [0.0, slope.into()]),
                 rest: Rest::Folded(
@@ -168,47 +183,44 @@ impl Rivals {
         }
     }
 
-    /// That of the table, and the best form with its own.
-    fn estimates(
-        &self,
-        chooser: Chooser,
-        choices: &[Choice],
-    ) -> (Estimate, (Option<usize>, Estimate)) {
+    fn best(&self, chooser: Chooser, choices: &[Choice]) -> Best {
         let argument = chooser.network.layers[self.index].step.inputs()[0] - 1;
-        let judge = Judge {
+        let estimator = Estimator {
             chooser,
             index: self.index,
             argument,
             sum_bits: choices[argument].sum_bits,
         };
-        let own = judge.table(choices[self.index].fit.as_slice());
-        let rivals = self.forms.iter().enumerate().map(|(rival, form)| {
-            let ramps = judge.ramps(&form.line, self.reach);
+        let own = estimator.table(choices[self.index].fit.as_slice());
+        let mut alternative = None;
+        let mut estimate = own;
+        for (index, form) in self.forms.iter().enumerate() {
+            let ramps = estimator.ramps(&form.line, self.reach);
             let rest = match &form.rest {
-                Rest::Error(error) => judge.error(*error),
-                Rest::Table(fits) => judge.table(fits),
-                Rest::Folded(fits) => judge.folded(fits, ramps),
+                Rest::Error(error) => estimator.error(*error),
+                Rest::Table(fits) => estimator.table(fits),
+                Rest::Folded(fits) => estimator.folded(fits, ramps),
             };
             let both = Estimate {
                 total: ramps.total + rest.total,
                 variance: ramps.variance + rest.variance,
-                of_pieces: rest.of_pieces,
+                piece_variance: rest.piece_variance,
             };
-            (Some(rival), both)
-        });
-        let best = rivals.fold((None, own), |best, rival| {
-            if rival.1.total < best.1.total {
-                rival
-            } else {
-                best
+            if both.total < estimate.total {
+                alternative = Some(index);
+                estimate = both;
             }
-        });
-        (own, best)
+        }
+        Best {
+            alternative,
+            estimate,
+            saving: own.total - estimate.total,
+        }
     }
 }
 
 /// Estimates the parts of a form, for the table at `index`.
-struct Judge<'a> {
+struct Estimator<'a> {
     chooser: Chooser<'a>,
     index: usize,
     /// The layer that the table reads.
@@ -217,24 +229,28 @@ struct Judge<'a> {
     sum_bits: u32,
 }
 
-impl Judge<'_> {
+impl Estimator<'_> {
     fn table(&self, fits: &[Fit]) -> Estimate {
         least(fits.iter().map(|fit| Estimate {
             total: self.stage(1.0, fit.layout.input_bits.into())
                 + self.chooser.cost_of_table(self.index, fit),
             variance: self.chooser.variance_of_table(self.index, fit),
-            of_pieces: 0.0,
+            piece_variance: 0.0,
         }))
     }
 
     /// Its argument reads the `ramp` too. A factor's two parts are added in a stage much like the ramp's.
     fn folded(&self, fits: &[Fit], ramp: Estimate) -> Estimate {
         let table = self.table(fits);
-        let stages = f64::from(u8::from(self.chooser.network.is_factor(self.index)));
+        let stages = if self.chooser.network.is_factor(self.index) {
+            1.0
+        } else {
+            0.0
+        };
         Estimate {
             total: table.total + self.chooser.prices[self.argument].upload + stages * ramp.total,
             variance: table.variance + stages * ramp.variance,
-            of_pieces: 0.0,
+            piece_variance: 0.0,
         }
     }
 
@@ -255,7 +271,7 @@ impl Judge<'_> {
                     + self.chooser.cost_of_values(self.index, bits)
                     + self.chooser.rate * variance,
                 variance,
-                of_pieces: 0.0,
+                piece_variance: 0.0,
             }
         }))
     }
@@ -265,7 +281,7 @@ impl Judge<'_> {
         Estimate {
             total: self.chooser.rate * variance,
             variance,
-            of_pieces: variance,
+            piece_variance: variance,
         }
     }
 
@@ -281,7 +297,7 @@ fn least(estimates: impl Iterator<Item = Estimate>) -> Estimate {
     let impossible = Estimate {
         total: f64::INFINITY,
         variance: 0.0,
-        of_pieces: 0.0,
+        piece_variance: 0.0,
     };
     estimates
         .min_by(|one, other| one.total.total_cmp(&other.total))
@@ -292,7 +308,8 @@ fn least(estimates: impl Iterator<Item = Estimate>) -> Estimate {
 /// its kin that is a ReLU, and what is left is small and soon level, however wide the reach.
 fn tails(curve: &Curve, reach: Interval) -> Option<Polyline> {
     let point = |argument: f32| (f64::from(argument), f64::from(curve.at(argument)));
-    let slope = |from: (f64, f64), to: (f64, f64)| (to.1 - from.1) / (to.0 - from.0);
+    let slope =
+        |(from_x, from_y): (f64, f64), (to_x, to_y): (f64, f64)| (to_y - from_y) / (to_x - from_x);
     let inset = TAIL_SHARE * reach.width();
     let (low, high) = (point(reach.low), point(reach.high));
     let slopes = [
@@ -307,8 +324,10 @@ fn tails(curve: &Curve, reach: Interval) -> Option<Polyline> {
             0.0
         }
     });
-    let knee = low.0 + (high.1 - low.1 - right * (high.0 - low.0)) / (left - right);
-    let height = low.1 + left * (knee - low.0);
+    let (low_x, low_y) = low;
+    let (high_x, high_y) = high;
+    let knee = low_x + (high_y - low_y - right * (high_x - low_x)) / (left - right);
+    let height = low_y + left * (knee - low_x);
     reach
         .surrounds(knee as f32)
         .then(|| Polyline::bent((knee, height), [left, right]))

@@ -1,6 +1,7 @@
 //! The values of one tensor for one image, in no more memory than they need.
 
-/// With this added, a float's low bits are the nearest whole number. Unlike a cast, that vectorises.
+/// 1.5 · 2^23, around which floats are one apart. With this added, a float's low bits are the nearest
+/// whole number. Unlike a cast, that vectorises.
 pub const ROUNDER: f32 = (3u32 << 22) as f32;
 
 pub enum Held {
@@ -10,17 +11,14 @@ pub enum Held {
 }
 
 impl Held {
-    /// None of the `values` is above `largest`.
+    /// If `largest` fits 16 bits, so must each of the `values`.
     pub fn new(values: Vec<f32>, largest: u32) -> Self {
-        match u16::try_from(largest) {
-            Ok(_) => Self::Narrow(
-                values
-                    .iter()
-                    .map(|value| (value + ROUNDER).to_bits() as u16)
-                    .collect(),
-            ),
-            Err(_) => Self::Wide(values),
+        if largest > u16::MAX.into() {
+            return Self::Wide(values);
         }
+        debug_assert!(values.iter().all(|&value| value <= u16::MAX.into()));
+        let low_bits = |value: &f32| (value + ROUNDER).to_bits() as u16;
+        Self::Narrow(values.iter().map(low_bits).collect())
     }
 
     pub fn values(&self) -> Vec<f32> {

@@ -15,7 +15,7 @@ const VALUE_AIM: f64 = 0.5;
 const MISLED_PER_CHANGE: f64 = 0.1;
 
 /// The part of what is allowed that may be lost, where less would cost many more bytes.
-const BORNE_SHARE: f64 = 0.85;
+const LIMIT_SHARE: f64 = 0.85;
 
 pub enum Loss<'a> {
     Answers(Margins),
@@ -50,11 +50,11 @@ impl<'a> Loss<'a> {
         }
     }
 
-    /// The loss that is borne where the aim would be dear.
+    /// The loss that is accepted where the aim would cost too many bytes.
     pub fn limit(&self, target: f64) -> f64 {
         match self {
-            Self::Answers(_) => BORNE_SHARE * (1.0 - target),
-            Self::Values(..) => BORNE_SHARE * VALUE_TOLERANCE,
+            Self::Answers(_) => LIMIT_SHARE * (1.0 - target),
+            Self::Values(..) => LIMIT_SHARE * VALUE_TOLERANCE,
         }
     }
 
@@ -94,6 +94,9 @@ impl<'a> Loss<'a> {
 /// left for chance and for images unlike those of calibration, and more is left where bits are cheap.
 fn share_aimed_for(network: &Network) -> f64 {
     let activations: usize = network.layers.iter().map(|layer| layer.shape.size()).sum();
-    // A power law from a tenth at 22,000 activations to three tenths at 2.6 million.
-    (0.01 * (activations as f64).powf(0.23)).clamp(0.1, 0.3)
+    // A power law from a tenth at 22,000 activations to three tenths at 2.6 million. The exponent
+    // joins those two points: it is ln(0.3 / 0.1) / ln(2,600,000 / 22,000).
+    const EXPONENT: f64 = 0.23;
+    let share = 0.01 * (activations as f64).powf(EXPONENT);
+    share.clamp(0.1, 0.3)
 }

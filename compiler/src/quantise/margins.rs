@@ -6,21 +6,26 @@
 
 use onn_model::Head;
 
-/// The closest contests of each image that the error is measured on.
-const CONTESTS: usize = 3;
+/// The error is measured on so many margins of each image, the smallest first.
+const MARGINS_PER_IMAGE: usize = 3;
+/// The density is measured on the smallest tenth, quarter and half of the images' margins.
+const BAND_PARTS: [usize; 3] = [10, 4, 2];
+/// A band with so many margins is well filled.
+const FILLED_BAND: usize = 8;
 
 pub struct Margins {
-    /// For each image, its closest contests.
-    contests: Vec<Vec<Contest>>,
+    /// For each image, its smallest margins.
+    by_image: Vec<Vec<Margin>>,
+    /// ρ: the share of images for each unit of margin near zero.
     density: f64,
 }
 
-/// A logit against another, or against its threshold.
+/// How far a logit is above another, or above its threshold.
 #[derive(Clone, Copy)]
-struct Contest {
+struct Margin {
     class: usize,
     rival: Rival,
-    margin: f32,
+    lead: f32,
 }
 
 #[derive(Clone, Copy)]
@@ -29,7 +34,7 @@ enum Rival {
     Threshold(f32),
 }
 
-impl Contest {
+impl Margin {
     fn new(class: usize, rival: Rival, logits: &[f32]) -> Self {
         let to_beat = match rival {
             Rival::Class(other) => logits[other],
@@ -38,12 +43,13 @@ impl Contest {
         Self {
             class,
             rival,
-            margin: logits[class] - to_beat,
+            lead: logits[class] - to_beat,
         }
     }
 
-    fn margin_in(self, logits: &[f32]) -> f32 {
-        Self::new(self.class, self.rival, logits).margin
+    /// How far the same margin is off in other `logits`.
+    fn error_in(self, logits: &[f32]) -> f32 {
+        (Self::new(self.class, self.rival, logits).lead - self.lead).abs()
     }
 }
 
@@ -51,37 +57,40 @@ impl Margins {
     /// `None` if most decisions are exact ties, which no rounding can be trusted to keep, or if
     /// the `head` decides nothing.
     pub fn new(head: &Head, logits: &[Vec<f32>]) -> Option<Self> {
-        let contests: Vec<_> = logits.iter().map(|logits| contests(head, logits)).collect();
-        let mut closest: Vec<f64> = contests
+        let by_image: Vec<_> = logits.iter().map(|logits| smallest(head, logits)).collect();
+        let mut closest: Vec<f64> = by_image
             .iter()
-            .filter_map(|contests| Some(contests.first()?.margin.abs().into()))
+            .filter_map(|margins| Some(margins.first()?.lead.abs().into()))
             .filter(|&margin| margin > 0.0)
             .collect();
         closest.sort_by(f64::total_cmp);
         // A model is surer of the images that it was trained on than of new ones, so take the
         // highest density that any well-filled band of margins shows.
-        let bands = [10, 4, 2]
+        let bands = BAND_PARTS
             .map(|parts| closest.len() / parts)
             .into_iter()
-            .filter(|&count| count >= 8.min(closest.len() / 2));
+            .filter(|&count| count >= FILLED_BAND.min(closest.len() / 2));
         let density = bands
             .filter_map(|count| {
-                Some((count + 1) as f64 / closest.len() as f64 / closest.get(count)?)
+                let share_of_images = (count + 1) as f64 / closest.len() as f64;
+                let band_width = closest.get(count)?;
+                Some(share_of_images / band_width)
             })
             .fold(0.0, f64::max);
-        (2 * closest.len() > logits.len()).then_some(Self { contests, density })
+        let most_are_untied = 2 * closest.len() > logits.len();
+        most_are_untied.then_some(Self { by_image, density })
     }
 
     /// The mean absolute error of the margins, for the `logits` of the images from `first` on.
     /// Logits that are not numbers are left out.
     pub fn error(&self, first: usize, logits: &[Vec<f32>]) -> f64 {
-        let errors = self.contests[first..]
+        let errors = self.by_image[first..]
             .iter()
             .zip(logits)
-            .flat_map(|(contests, logits)| {
-                contests
+            .flat_map(|(margins, logits)| {
+                margins
                     .iter()
-                    .map(|contest| f64::from((contest.margin_in(logits) - contest.margin).abs()))
+                    .map(|margin| f64::from(margin.error_in(logits)))
             })
             .filter(|error| !error.is_nan());
         errors.clone().sum::<f64>() / errors.count().max(1) as f64
@@ -102,7 +111,7 @@ impl Margins {
 /// take turns, by the image's `number`.
 pub fn direction(head: &Head, logits: &[f32], number: usize) -> Vec<f32> {
     let mut direction = vec![0.0; logits.len()];
-    match contests(head, logits).first() {
+    match smallest(head, logits).first() {
         Some(closest) => {
             direction[closest.class] = 1.0;
             if let Rival::Class(other) = closest.rival {
@@ -114,23 +123,23 @@ pub fn direction(head: &Head, logits: &[f32], number: usize) -> Vec<f32> {
     direction
 }
 
-/// The closest first.
-fn contests(head: &Head, logits: &[f32]) -> Vec<Contest> {
-    let mut contests: Vec<_> = if let Head::Classes = head {
+/// The smallest margins of one image, in rising order.
+fn smallest(head: &Head, logits: &[f32]) -> Vec<Margin> {
+    let mut margins: Vec<_> = if let Head::Classes = head {
         let winner = head.decide(logits)[0];
         (0..logits.len())
             .filter(|&other| other != winner)
-            .map(|other| Contest::new(winner, Rival::Class(other), logits))
+            .map(|other| Margin::new(winner, Rival::Class(other), logits))
             .collect()
     } else {
         let thresholds = head.thresholds().unwrap_or_default().iter().enumerate();
         thresholds
-            .map(|(own, &threshold)| Contest::new(own, Rival::Threshold(threshold as f32), logits))
+            .map(|(own, &threshold)| Margin::new(own, Rival::Threshold(threshold as f32), logits))
             .collect()
     };
-    contests.sort_by(|one, other| one.margin.abs().total_cmp(&other.margin.abs()));
-    contests.truncate(CONTESTS);
-    contests
+    margins.sort_by(|one, other| one.lead.abs().total_cmp(&other.lead.abs()));
+    margins.truncate(MARGINS_PER_IMAGE);
+    margins
 }
 
 #[cfg(test)]

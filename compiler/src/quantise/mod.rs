@@ -1,4 +1,10 @@
 //! From the float network to the cheapest integer model that keeps its answers.
+//!
+//! [`survey`] measures the float network, and [`prices`] says what a bit costs at each layer. The
+//! *rate* is the bytes that a unit of variance in the closest [margin](margins) is worth. At a given
+//! rate, [`forms`] and [`widths`] take whatever has the least bytes plus rate times variance, and
+//! [`assemble`](mod@assemble) builds that model. [`search`] moves the rate until the measured
+//! [`loss`](mod@loss) just meets its aim.
 
 mod assemble;
 mod forms;
@@ -29,7 +35,7 @@ use search::Search;
 pub use spreads::{Spreads, VALUE_TOLERANCE};
 use survey::Survey;
 
-use crate::float::{Network, Step};
+use crate::float::Network;
 use crate::{Error, Progress};
 
 /// The [headrooms](widths::Chooser::headroom) that are tried for a network on rows, in order. A row can
@@ -76,8 +82,7 @@ pub fn quantise(
     if let Some(eased) = network.with_steep_tables_eased(sample.images) {
         network = Cow::Owned(eased);
     }
-    let has_tables = (network.layers.iter()).any(|layer| matches!(layer.step, Step::Table(..)));
-    if has_tables && network.is_heavy() {
+    if network.has_tables() && network.is_heavy() {
         // These forms are sure to win, and a survey is slow.
         network.to_mut().fold_large_tables();
     }
@@ -94,12 +99,16 @@ pub fn quantise(
         headroom: 0.0,
         progress,
     };
-    for headroom in ROW_HEADROOMS.into_iter().filter(|_| sample.are_rows) {
-        search.headroom = headroom;
-        match search.best(network, &survey, &pricing) {
-            Ok(quantised) if quantised.loss <= search.aim => return Ok(quantised),
-            _ => search.headroom = 0.0,
+    if sample.are_rows {
+        for headroom in ROW_HEADROOMS {
+            search.headroom = headroom;
+            if let Ok(quantised) = search.best(network, &survey, &pricing)
+                && quantised.loss <= search.aim
+            {
+                return Ok(quantised);
+            }
         }
+        search.headroom = 0.0;
     }
     search.best(network, &survey, &pricing)
 }

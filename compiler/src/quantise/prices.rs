@@ -29,12 +29,21 @@ pub struct Price {
     /// One bit above its values, beyond the bit of the sum that this takes.
     pub top_bit: f64,
     /// What an approximate clamp pays if its sum is so wide that it has to round exactly.
-    pub exactness: f64,
+    pub exact_rounding: f64,
     /// A sum has only so many bits for values and weights together. With `n` bits in this layer's
     /// values, its readers' weights add a variance of at least this times `4^n`.
-    pub crowding: f64,
-    /// For a table: the tariff of each protocol, and the weights of a value and of the round trips.
-    tables: Vec<(Arc<TableTariff>, f64, f64)>,
+    pub reader_variance: f64,
+    /// For a table, one for each protocol that counts.
+    tables: Vec<WeightedTariff>,
+}
+
+/// One protocol's tariff for tables, with how much each part of a charge counts.
+#[derive(Clone)]
+struct WeightedTariff {
+    tariff: Arc<TableTariff>,
+    /// The layer's values, times the weight of the protocol.
+    byte_weight: f64,
+    round_trip_weight: f64,
 }
 
 impl Price {
@@ -47,9 +56,9 @@ impl Price {
 
     /// The whole of this layer, if it is a table of that `layout`.
     pub fn of_table(&self, layout: Layout) -> f64 {
-        let each = self.tables.iter().map(|(tariff, values, round_trips)| {
-            let charge = tariff.charge(layout);
-            values * charge.bytes + round_trips * charge.round_trips
+        let each = self.tables.iter().map(|table| {
+            let charge = table.tariff.charge(layout);
+            table.byte_weight * charge.bytes + table.round_trip_weight * charge.round_trips
         });
         each.sum()
     }
@@ -68,7 +77,7 @@ impl Pricing {
     /// That of `layered`. If a server would choose `circuit`, which always takes one round trip, the
     /// bytes of both protocols count equally.
     pub fn new(network: &Network, approximate: bool) -> Self {
-        let has_tables = (network.layers.iter()).any(|layer| matches!(layer.step, Step::Table(..)));
+        let has_tables = network.has_tables();
         let mut pricing = Self {
             approximate,
             circuit_weight: 0.0,
@@ -99,7 +108,7 @@ impl Pricing {
         prices.sum::<Option<f64>>().unwrap_or(f64::INFINITY)
     }
 
-    /// One for each layer, without its `crowding`.
+    /// One for each layer, without its `reader_variance`.
     pub fn prices(&self, network: &Network) -> Vec<Price> {
         let size = |tensor: usize| network.shape(tensor).size() as f64;
         let mut prices = vec![Price::default(); network.layers.len()];
@@ -116,7 +125,11 @@ impl Pricing {
             }
             let tariff = self.joint_tariff(activations(layer));
             let activations = activations(layer) as f64;
-            let products = layer.product().map_or(layer.products() as f64, |_| 0.0);
+            // A product of two tensors has a tariff of its own.
+            let products = match layer.product() {
+                Some(_) => 0.0,
+                None => layer.products() as f64,
+            };
             let own = &mut prices[index];
             own.stage = self.round_trip_weight * tariff.stage;
             own.whole = tariff.whole(activations, products);
@@ -135,14 +148,16 @@ impl Pricing {
             }
             own.value_bit += activations * tariff.value_bit;
             own.top_bit = activations * tariff.top_bit;
-            let [exact, actual] = [false, self.approximate].map(|approximate| {
+            let layered = |approximate| {
                 Tariff::of(Setting::new(
                     Protocol::Layered,
                     approximate,
                     layer.shape.size(),
                 ))
-            });
-            own.exactness = activations * (exact.activation - actual.activation)
+            };
+            let exact = layered(false);
+            let actual = layered(self.approximate);
+            own.exact_rounding = activations * (exact.activation - actual.activation)
                 + self.round_trip_weight * (exact.stage - actual.stage);
             let mut inputs = layer.step.inputs();
             inputs.retain(|&input| input > 0);
@@ -152,6 +167,7 @@ impl Pricing {
                     own.sum_bit += size(input) * input_bit;
                 }
             }
+            // One more bit in an input is one more bit in this sum.
             let (sum_bit, value_bit) = (own.sum_bit, own.value_bit);
             for input in inputs {
                 let source = &mut prices[input - 1];
@@ -186,15 +202,15 @@ impl Pricing {
         (self.tariff(Protocol::Layered, values)).plus(self.circuit_weight, &circuit)
     }
 
-    fn tables(&self, values: usize) -> Vec<(Arc<TableTariff>, f64, f64)> {
+    fn tables(&self, values: usize) -> Vec<WeightedTariff> {
         let protocols = self.protocols().into_iter();
         let weighted = protocols.map(|(protocol, weight)| {
             let setting = Setting::new(protocol, self.approximate, values);
-            (
-                TableTariff::of(setting),
-                weight * values as f64,
-                self.round_trip_weight,
-            )
+            WeightedTariff {
+                tariff: TableTariff::of(setting),
+                byte_weight: weight * values as f64,
+                round_trip_weight: self.round_trip_weight,
+            }
         });
         weighted.collect()
     }

@@ -7,9 +7,9 @@ use onn_model::Head;
 
 /// A probability that is off by more than this misleads.
 const MISLEADING: f64 = 0.1;
-/// Errors are taken to fall off exponentially, over this many times their mean. One fitted
-/// ResNet-50's on its calibration images; the rest allows for images that are more sensitive.
-const TAIL: f64 = 1.5;
+/// Errors are taken to fall off exponentially, over this many times their mean. A scale of 1 fitted
+/// ResNet-50's errors on its calibration images; the rest allows for images that are more sensitive.
+const TAIL_SCALE: f64 = 1.5;
 /// Errors of a logit are searched up to this, which leaves nothing of any probability.
 const LARGEST_ERROR: f64 = 64.0;
 
@@ -20,7 +20,7 @@ pub fn bearable(head: &Head, logits: &[Vec<f32>], share: f64) -> f64 {
     let misled = |error: f64| {
         let chances = leeways
             .iter()
-            .map(|leeway| (-leeway / (TAIL * error)).exp());
+            .map(|leeway| (-leeway / (TAIL_SCALE * error)).exp());
         chances.sum::<f64>() / leeways.len() as f64
     };
     let mut low = 0.0;
@@ -58,7 +58,7 @@ mod tests {
 
         // From 0.5 to 0.4 is ln 1.5, and the one image in a hundred may pass that one time in ten.
         let mixed = [sure, vec![vec![3.0, 3.0]]].concat();
-        let expected = 1.5f64.ln() / (TAIL * 10f64.ln());
+        let expected = 1.5f64.ln() / (TAIL_SCALE * 10f64.ln());
         assert!((bearable(&Head::Classes, &mixed, 0.001) - expected).abs() < 1e-4);
     }
 }

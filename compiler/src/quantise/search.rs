@@ -18,23 +18,32 @@ const ATTEMPTS: usize = 5;
 /// A prediction can ask for an endless one, if it overrates an error that no width removes.
 const LEAST_STEP: f64 = 1.25;
 const MOST_STEP: f64 = 16.0;
-/// A small model stops only where its products have no more bits to give.
-const DEAR_FOR_FEW_BYTES: f64 = 4.0;
-/// A model that sends less than this is small.
-const LARGE_BYTES: f64 = 100e6;
 /// Times that the forms of the curves are selected, at most.
 const SELECTIONS: usize = 3;
-
-/// A rate is dear once halving the error would take about `2^(2·this)` times the bytes. Usually that takes
-/// one more bit in each value, or a tenth more bytes.
-const DEAR: f64 = 0.2;
+/// A rate is expensive once halving the error would take about `2^(2·this)` times the bytes. Usually
+/// that takes one more bit in each value, or a tenth more bytes.
+const EXPENSIVE: f64 = 0.2;
+/// The same for a small model, which stops only where its products have no more bits to give.
+const EXPENSIVE_IF_SMALL: f64 = 4.0;
+/// A model that sends less than this is small.
+const LARGE_BYTES: f64 = 100e6;
+/// A rate is sought within a factor of `2^this` of the first guess, by so many bisections. That
+/// finds it to within 5%.
+const RATE_RANGE_BITS: f64 = 16.0;
+const RATE_BISECTIONS: usize = 9;
+/// The predicted loss is aimed at this share of what is allowed.
+const PREDICTED_SHARE: f64 = 0.95;
+/// A measured loss between this share of what is allowed and all of it ends the search.
+const CLOSE_ENOUGH_SHARE: f64 = 0.7;
+/// A loss that keeps this share of itself at a far higher rate will not go away.
+const STUCK_SHARE: f64 = 0.8;
 
 pub struct Search<'a> {
     pub sample: Sample<'a>,
     pub loss: Loss<'a>,
     /// The loss that is allowed.
     pub aim: f64,
-    /// The loss that is allowed at a dear rate.
+    /// The loss that is allowed at an expensive rate.
     pub limit: f64,
     pub approximate: bool,
     /// As [`Chooser::headroom`].
@@ -79,23 +88,27 @@ impl Search<'_> {
             let correction = all.last().map_or(1.0, |found| found.correction);
             let variance = |chooser: Chooser| Ok(forms.select(chooser)?.variance);
             let selection = forms.select(self.tuned(chooser, correction, variance)?)?;
-            if tried.contains(&selection.rivals) {
+            if tried.contains(&selection.alternatives) {
                 break;
             }
-            if are_all_tables(&selection.rivals) {
+            if are_all_tables(&selection.alternatives) {
                 all.push(self.run(chooser, 0.0, correction, pricing)?);
             } else {
-                let network = forms.apply(network, &selection.rivals);
+                let network = forms.apply(network, &selection.alternatives);
                 // Tables may still do, if ramps need a sum that is too wide.
                 all.extend(
-                    self.run_new(&network, selection.of_pieces, correction, pricing)
+                    self.run_new(&network, selection.piece_variance, correction, pricing)
                         .ok(),
                 );
             }
-            tried.push(selection.rivals);
+            tried.push(selection.alternatives);
         }
         // The pieces' own error stays whatever the widths, and their sums may pass the limits.
-        if !all.iter().any(is_enough) && !tried.iter().any(|rivals| are_all_tables(rivals)) {
+        if !all.iter().any(is_enough)
+            && !tried
+                .iter()
+                .any(|alternatives| are_all_tables(alternatives))
+        {
             all.push(self.run(chooser, 0.0, 1.0, pricing)?);
         }
         let rank = |found: &Found| (found.price.is_infinite(), found.excess, found.price);
@@ -114,21 +127,24 @@ impl Search<'_> {
     /// The loss that is allowed at the `chooser`'s rate, which gives this `variance`.
     fn allowed(&self, chooser: Chooser, variance: f64) -> f64 {
         let bytes = chooser.usual_bytes();
-        let dear = match bytes > LARGE_BYTES {
-            true => DEAR,
-            false if chooser.network.has_products() => DEAR_FOR_FEW_BYTES,
-            false => f64::INFINITY,
+        let expensive = if bytes > LARGE_BYTES {
+            EXPENSIVE
+        } else if chooser.network.has_products() {
+            EXPENSIVE_IF_SMALL
+        } else {
+            f64::INFINITY
         };
-        match chooser.rate * variance > dear * bytes {
-            true => self.limit.max(self.aim),
-            false => self.aim,
+        if chooser.rate * variance > expensive * bytes {
+            self.limit.max(self.aim)
+        } else {
+            self.aim
         }
     }
 
     /// The loss from normal errors of this `variance`.
     fn predicted(&self, variance: f64) -> f64 {
-        self.loss
-            .of_error((variance * std::f64::consts::FRAC_2_PI).sqrt())
+        let mean_absolute_error = (variance * std::f64::consts::FRAC_2_PI).sqrt();
+        self.loss.of_error(mean_absolute_error)
     }
 
     /// With a rate of about the right size: the whole cost, for the variance that the aim allows.
@@ -157,7 +173,7 @@ impl Search<'_> {
         pricing: &Pricing,
     ) -> Result<Vec<Price>, Error> {
         self.chooser(network, survey, &pricing.prices(network))
-            .crowded_prices()
+            .prices_with_reader_variance()
     }
 
     /// `chooser` at the least rate whose `variance` meets the aim, if errors are `correction` times as
@@ -172,11 +188,12 @@ impl Search<'_> {
             rate: chooser.rate * exponent.exp2(),
             ..chooser
         };
-        let (mut low, mut high) = (-16.0, 16.0);
-        for _ in 0..9 {
+        let (mut low, mut high) = (-RATE_RANGE_BITS, RATE_RANGE_BITS);
+        for _ in 0..RATE_BISECTIONS {
             let middle = (low + high) / 2.0;
             let variance = variance(at(middle))?;
-            if correction * self.predicted(variance) <= 0.95 * self.allowed(at(middle), variance) {
+            let loss = correction * self.predicted(variance);
+            if loss <= PREDICTED_SHARE * self.allowed(at(middle), variance) {
                 high = middle;
             } else {
                 low = middle;
@@ -189,7 +206,7 @@ impl Search<'_> {
     fn run_new(
         &self,
         network: &Network,
-        of_pieces: f64,
+        piece_variance: f64,
         correction: f64,
         pricing: &Pricing,
     ) -> Result<Found, Error> {
@@ -197,24 +214,24 @@ impl Search<'_> {
         let prices = self.prices(network, &survey, pricing)?;
         self.run(
             self.chooser(network, &survey, &prices),
-            of_pieces,
+            piece_variance,
             correction,
             pricing,
         )
     }
 
     /// Builds models, correcting the prediction by each measurement, until one is just within the aim.
-    /// Straight pieces add the variance `of_pieces` to all of them.
+    /// Straight pieces add the variance `piece_variance` to all of them.
     fn run(
         &self,
         chooser: Chooser,
-        of_pieces: f64,
+        piece_variance: f64,
         mut correction: f64,
         pricing: &Pricing,
     ) -> Result<Found, Error> {
         let variance = |chooser: Chooser| {
             let choices = chooser.all()?;
-            Ok(of_pieces + choices.iter().map(|choice| choice.variance).sum::<f64>())
+            Ok(piece_variance + choices.iter().map(|choice| choice.variance).sum::<f64>())
         };
         let mut bracket = Bracket::default();
         let mut best: Option<Attempt> = None;
@@ -227,14 +244,14 @@ impl Search<'_> {
             let (logits, fitted) = (&candidate.logits, self.sample.fitted);
             let unfitted = self.loss.measured(fitted, &logits[fitted..]);
             let loss = self.loss.measured(0, logits).max(unfitted);
-            let variance = of_pieces + candidate.variances.iter().sum::<f64>();
+            let variance = piece_variance + candidate.variances.iter().sum::<f64>();
             correction = loss / self.predicted(variance);
             let allowed = self.allowed(tuned, variance);
             bracket.record(rate, loss <= allowed);
             // What a much higher rate does not remove is the pieces' own error.
-            let is_stuck = of_pieces > 0.0
+            let is_stuck = piece_variance > 0.0
                 && (best.as_ref()).is_some_and(|best| {
-                    rate >= best.rate * MOST_STEP && loss > allowed.max(0.8 * best.loss)
+                    rate >= best.rate * MOST_STEP && loss > allowed.max(STUCK_SHARE * best.loss)
                 });
             let excess = (loss / allowed).max(1.0);
             if (best.as_ref()).is_none_or(|best| (excess, rate) < (best.excess, best.rate)) {
@@ -246,7 +263,7 @@ impl Search<'_> {
                     correction,
                 });
             }
-            if is_stuck || (0.7 * allowed..=allowed).contains(&loss) {
+            if is_stuck || (CLOSE_ENOUGH_SHARE * allowed..=allowed).contains(&loss) {
                 break;
             }
         }
@@ -321,6 +338,6 @@ impl Bracket {
     }
 }
 
-fn are_all_tables(rivals: &[Option<usize>]) -> bool {
-    rivals.iter().all(Option::is_none)
+fn are_all_tables(alternatives: &[Option<usize>]) -> bool {
+    alternatives.iter().all(Option::is_none)
 }

@@ -10,6 +10,8 @@ const POINTS: usize = 128;
 const EVEN_POINTS: f64 = 0.25;
 /// And this share of the weight, so that the tails are not given up.
 const EVEN_WEIGHT: f64 = 0.02;
+/// Times that each knot's height is fitted in turn.
+const SWEEPS: usize = 40;
 
 /// For each number of pieces, a close polyline and its mean squared error.
 pub fn fits(histogram: &FineHistogram, curve: &Curve) -> Vec<(Polyline, f64)> {
@@ -64,10 +66,8 @@ pub fn fits(histogram: &FineHistogram, curve: &Curve) -> Vec<(Polyline, f64)> {
                 .map(|&knot| f64::from(edges[knot]))
                 .zip(heights)
                 .collect();
-            fits.push((
-                Polyline::through(&points, [knots[0] == 0, knots[knots.len() - 1] == last]),
-                error,
-            ));
+            let open_ends = [knots[0] == 0, knots[knots.len() - 1] == last];
+            fits.push((Polyline::through(&points, open_ends), error));
         }
     }
     fits
@@ -82,7 +82,8 @@ fn positions(histogram: &FineHistogram, curve: &Curve) -> Vec<usize> {
     let edges: Vec<f32> = (0..=bins).map(|edge| histogram.at(edge as f32)).collect();
     let results = curve.map(&edges);
     let need = |(&[a, b, c], count): (&[f32; 3], &f64)| {
-        let need = (f64::from(a - 2.0 * b + c).powi(2) * count).powf(0.2);
+        let second_difference = f64::from(a - 2.0 * b + c);
+        let need = (second_difference.powi(2) * count).powf(1.0 / 5.0);
         if need.is_finite() { need } else { 0.0 }
     };
     let needs: Vec<f64> = results
@@ -139,8 +140,9 @@ fn relaxed(
                 (1.0 - distance(edge) / distance(other)).max(0.0)
             })
     };
+    // Coordinate descent: each knot in turn takes what its hat function explains of the residuals.
     let (mut heights, mut residuals) = (vec![0.0; knots.len()], targets.to_vec());
-    for knot in (0..knots.len()).cycle().take(40 * knots.len()) {
+    for knot in (0..knots.len()).cycle().take(SWEEPS * knots.len()) {
         let project = |values: &dyn Fn(usize) -> f64| {
             (0..positions.len())
                 .map(|edge| weights[edge] * hat(knot, edge) * values(edge))
@@ -153,12 +155,10 @@ fn relaxed(
             .enumerate()
             .for_each(|(edge, residual)| *residual -= change * hat(knot, edge));
     }
-    (
-        heights,
-        residuals
-            .iter()
-            .zip(weights)
-            .map(|(residual, weight)| weight * residual * residual)
-            .sum(),
-    )
+    let error = residuals
+        .iter()
+        .zip(weights)
+        .map(|(residual, weight)| weight * residual * residual)
+        .sum();
+    (heights, error)
 }

@@ -20,6 +20,10 @@ const BINS_IN_A_CELL: f32 = 4.0;
 
 /// A result of so many times the weight of all arguments is met to well within a step.
 const PINNING_WEIGHT: f64 = 1e4;
+/// The search for a span starts from so many widths, each half the one before.
+const SPAN_WIDTHS: u32 = 9;
+/// It then moves the best span both ways by each of these shares of its width.
+const SPAN_STRIDES: [f32; 7] = [0.3, 0.2, 0.1, 0.1, 0.05, 0.05, 0.02];
 
 /// A curve, and where its arguments lie.
 pub struct Profile {
@@ -207,14 +211,14 @@ impl Profile {
 
         let runs = 1 << (input_bits - straight_bits);
         let parts = runs.min(4);
-        for halvings in 0..9 {
+        for halvings in 0..SPAN_WIDTHS {
             let width = self.reach.width() / (1 << halvings) as f32;
             for part in 0..=parts {
                 let low = bend - width * part as f32 / parts as f32;
                 try_span(&mut best, Interval::new(low, low + width));
             }
         }
-        for stride in [0.3, 0.2, 0.1, 0.1, 0.05, 0.05, 0.02] {
+        for stride in SPAN_STRIDES {
             for stride in [stride, -stride] {
                 let moves: [&dyn Fn(Interval) -> Interval; 4] = [
                     // The first two keep a meeting of runs at the bend.
@@ -269,7 +273,7 @@ impl Profile {
         let mut masses = Vec::with_capacity(count);
         let mut step_squared = 0.0;
         for cell in 0..count {
-            let seen = (self.below(points[2 * cell + 2])).plus(-1.0, self.below(points[2 * cell]));
+            let seen = self.between(points[2 * cell], points[2 * cell + 2]);
             let even = Mass::evenly([0, 1, 2].map(|at| results[2 * cell + at].into()));
             let seen = if is_resolved {
                 seen
@@ -286,7 +290,7 @@ impl Profile {
         // Values that are cut off pull an end's entry only to the curve at that end. Their own
         // results would tilt the whole last run.
         let mut cut = 0.0;
-        let above = self.below(f32::INFINITY).plus(-1.0, self.below(span.high));
+        let above = self.between(span.high, f32::INFINITY);
         let ends = [
             (0, results[0], self.below(span.low)),
             (count - 1, results[2 * count], above),
@@ -305,6 +309,11 @@ impl Profile {
         }
     }
 
+    /// The results of the arguments from `low` to `high`.
+    fn between(&self, low: f32, high: f32) -> Mass {
+        self.below(high).plus(-1.0, self.below(low))
+    }
+
     /// The results of the arguments below this one.
     fn below(&self, argument: f32) -> Mass {
         let bins = self.below.len() - 1;
@@ -317,7 +326,8 @@ impl Profile {
 }
 
 fn half_step(span: Interval, input_bits: u32) -> f32 {
-    span.width() / (2 << input_bits) as f32
+    let steps = 1 << input_bits;
+    span.width() / (2 * steps) as f32
 }
 
 #[cfg(test)]

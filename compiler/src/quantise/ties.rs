@@ -5,17 +5,17 @@
 
 use onn_model::{Factor, Gather, Product, Shape, limits};
 
-use crate::float::{Interval, Network, Step, coordinates};
+use crate::float::{Interval, Network, Step, factor_line};
 
 /// A sum must hold its product's worst case, and beyond that half the span of its clamp.
 const USUAL_SLACK: f32 = 2.1;
 /// The span of a square overlaps its worst case, and that of a division is far smaller.
 const LEAST_SLACK: f32 = 1.15;
 
-/// Those of one tensor.
+/// The constraints on the grid of one tensor.
 #[derive(Clone, Default)]
 pub struct Ties {
-    /// For each channel, the first of those that share its unit.
+    /// For each channel, the first of those that share its unit. It is a union-find forest.
     leaders: Vec<usize>,
     /// Whether they share their whole range.
     share_ranges: bool,
@@ -211,11 +211,10 @@ impl Ties {
             };
             let sources = factor.view.sources(input_shape.size());
             let of_lines: Vec<_> = sources.chunks(sizes.depth).map(tie_line).collect();
-            let lines = [sizes.rows, sizes.columns][side];
             let mut of_leaders = vec![None; shape.channels];
             for (place, result) in results.iter().enumerate() {
-                let line = result.map(|result| coordinates(sizes, result));
-                if let Some(channel) = line.and_then(|at| of_lines[at[0] * lines + at[1 + side]]) {
+                let line = result.map(|result| factor_line(sizes, result, side));
+                if let Some(channel) = line.and_then(|line| of_lines[line]) {
                     let first = &mut of_leaders[self.leaders[place / shape.area()]];
                     input.tie(*first.get_or_insert(channel), channel);
                 }

@@ -7,6 +7,7 @@ mod rows;
 
 use std::path::Path;
 
+use onn_encoding::row::Layout;
 use onn_encoding::table::Table;
 
 pub use self::columns::Columns;
@@ -14,6 +15,14 @@ pub use self::rows::Rows;
 use crate::import::{self, ensemble};
 use crate::onnx::Onnx;
 use crate::{Compiled, Error, Options, Progress, forest};
+
+/// The values in all the tensors of a row with this `layout`.
+pub fn row_size(layout: &Layout) -> usize {
+    layout
+        .tensors()
+        .map(|(_, tensor)| tensor.shape.size())
+        .sum()
+}
 
 pub fn compile(
     onnx: Onnx,

@@ -12,13 +12,13 @@ use crate::Seen;
 /// Up to so many outputs, chance gives a clear winner too, so only more images tell.
 const FEW_OUTPUTS: usize = 4;
 const IMAGES_FOR_FEW: usize = 30;
-const IMAGES: usize = 10;
+const IMAGES_FOR_MORE: usize = 10;
 /// From so many outputs, one winner an image means classes, even if each was trained by itself.
 const MANY_OUTPUTS: usize = 100;
 /// Two logits of classes sum to a steady figure less exactly than several do.
 const STEADY_MEAN_OF_TWO: f64 = 0.15;
 /// The outputs' mean as a share of their spread. Shares of a whole have a steady mean too, above this.
-const LEVEL: f64 = 0.2;
+const MOST_LEVEL: f64 = 0.2;
 /// The winner's lead over the second, as a multiple of the second's over the third.
 const CLEAR_LEAD: f64 = 2.0;
 
@@ -28,13 +28,15 @@ pub fn are_classes(outputs: &[Vec<f32>]) -> bool {
     let needed = if count <= FEW_OUTPUTS {
         IMAGES_FOR_FEW
     } else {
-        IMAGES
+        IMAGES_FOR_MORE
     };
     if count == 1 || outputs.len() < needed || !winners_vary(outputs) {
         return false;
     }
+    // The winner's usual probability. Among more outputs, less of it is asked for.
     let confidence = median(outputs, |row| ranked(&Head::Classes.interpret(row))[0]);
-    let is_balanced = || mean_variance(outputs) <= steady_mean(count) && level(outputs) <= LEVEL;
+    let is_balanced =
+        || mean_variance(outputs) <= steady_mean(count) && level(outputs) <= MOST_LEVEL;
     match count {
         2 => {
             confidence >= 0.9
@@ -55,7 +57,8 @@ pub fn seen(outputs: &[Vec<f32>]) -> Seen {
     let all = || outputs.iter().flatten().copied();
     let mut above_zero = [0; 3];
     for row in outputs {
-        above_zero[row.iter().filter(|&&output| output > 0.0).count().min(2)] += 1;
+        let positives = row.iter().filter(|&&output| output > 0.0).count();
+        above_zero[positives.min(2)] += 1;
     }
     Seen {
         outputs: outputs[0].len(),
@@ -103,9 +106,17 @@ fn has_clear_winners(outputs: &[Vec<f32>]) -> bool {
 
 /// The variance over images of the outputs' mean, as a share of a single output's.
 fn mean_variance(outputs: &[Vec<f32>]) -> f64 {
-    let means = outputs.iter().map(|row| moments(row.iter().copied()).0);
-    let single = |index: usize| moments(outputs.iter().map(|row| row[index])).1;
-    moments(means).1 / moments((0..outputs[0].len()).map(single)).0
+    let mean_of_image = |row: &Vec<f32>| {
+        let (mean, _) = moments(row.iter().copied());
+        mean
+    };
+    let variance_of_output = |index: usize| {
+        let (_, variance) = moments(outputs.iter().map(|row| row[index]));
+        variance
+    };
+    let (_, variance_of_means) = moments(outputs.iter().map(mean_of_image));
+    let (mean_of_variances, _) = moments((0..outputs[0].len()).map(variance_of_output));
+    variance_of_means / mean_of_variances
 }
 
 /// The mean of all outputs, as a share of their standard deviation.

@@ -157,7 +157,7 @@ impl Ensemble {
     pub fn stand_in(&self, node: &proto::Node, sums: &str) -> proto::Node {
         let count = self.base.len();
         let identity = (0..count * count)
-            .map(|index| f32::from(index % (count + 1) == 0))
+            .map(|index| f32::from(index / count == index % count))
             .collect();
         let stand_in = |domain: &str, op_type: &str, attribute| proto::Node {
             input: vec![sums.into()],

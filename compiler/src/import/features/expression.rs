@@ -201,11 +201,15 @@ impl Features {
             },
             Form::Binary(operation, left, right) => {
                 match (operation, self.line(left)?, self.line(right)?) {
-                    (Operation::Add, left, right) => (left.0 + right.0, left.1 + right.1),
-                    (Operation::Sub, left, right) => (left.0 - right.0, left.1 - right.1),
-                    (Operation::Mul, line, (0.0, factor))
-                    | (Operation::Mul, (0.0, factor), line) => (line.0 * factor, line.1 * factor),
-                    (Operation::Div, line, (0.0, divisor)) => (line.0 / divisor, line.1 / divisor),
+                    (Operation::Add, (a, b), (c, d)) => (a + c, b + d),
+                    (Operation::Sub, (a, b), (c, d)) => (a - c, b - d),
+                    (Operation::Mul, (slope, intercept), (0.0, factor))
+                    | (Operation::Mul, (0.0, factor), (slope, intercept)) => {
+                        (slope * factor, intercept * factor)
+                    }
+                    (Operation::Div, (slope, intercept), (0.0, divisor)) => {
+                        (slope / divisor, intercept / divisor)
+                    }
                     _ => return None,
                 }
             }

@@ -14,6 +14,7 @@ use super::budget::Budget;
 use super::builder::Builder;
 use super::call::Call;
 use super::constants::texts;
+use super::types::only_moves;
 use super::value::Value;
 use crate::error::{Outcome, Unsupported, require, within};
 use crate::onnx::{Kind, Onnx, proto};
@@ -247,23 +248,6 @@ impl<'a> Preparation<'a> {
             _ => None,
         }
     }
-}
-
-fn only_moves(operator: &str) -> bool {
-    matches!(
-        operator,
-        "Identity"
-            | "Reshape"
-            | "Flatten"
-            | "Squeeze"
-            | "Unsqueeze"
-            | "Transpose"
-            | "Slice"
-            | "Split"
-            | "Gather"
-            | "ArrayFeatureExtractor"
-            | "Concat"
-    )
 }
 
 fn features_of(numbers: &Array<f32>) -> Array<Feature> {

@@ -160,8 +160,10 @@ impl Preparation<'_> {
             ),
         ];
         let mut given = lists.into_iter().filter(|(data, _)| !data.is_empty());
-        (given.next().filter(|_| given.next().is_none()))
-            .ok_or_else(|| format!("it needs one list of {prefix}"))
+        match (given.next(), given.next()) {
+            (Some(only), None) => Ok(only),
+            _ => Err(format!("it needs one list of {prefix}")),
+        }
     }
 
     fn constant(&mut self, call: &Call) -> Outcome<Prepared> {

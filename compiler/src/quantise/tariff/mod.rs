@@ -32,7 +32,7 @@ const USUAL: Probe = Probe {
     table: None,
 };
 /// A slope is taken over so many bits, since `circuit` grows by a whole prime at a time.
-const SPAN: u32 = 4;
+const SLOPE_BITS: u32 = 4;
 /// A table is priced at these widths of its values, and at others by the line through them.
 const TABLE_WIDTHS: [u32; 2] = [6, 12];
 const CHANNELS: usize = 4;
@@ -115,6 +115,7 @@ impl Setting {
 
     fn shape(self) -> Shape {
         let area = (1 << self.size_bits) / CHANNELS;
+        // As near to a square as powers of two come.
         let height = 1 << (area.ilog2() / 2);
         Shape::new(CHANNELS, height, area / height)
     }
@@ -190,28 +191,28 @@ impl Tariff {
     fn probed(setting: Setting) -> Self {
         let usual = setting.charge(USUAL);
         let extra = |probe: Probe| setting.total(setting.charge(probe)) - setting.total(usual);
-        let slope = |to: Probe| extra(to) / f64::from(SPAN);
+        let slope = |to: Probe| extra(to) / f64::from(SLOPE_BITS);
 
         let wider = Probe {
-            shift: USUAL.shift + SPAN,
+            shift: USUAL.shift + SLOPE_BITS,
             ..USUAL
         };
         let narrower = Probe {
-            shift: USUAL.shift - SPAN,
+            shift: USUAL.shift - SLOPE_BITS,
             ..USUAL
         };
         let finer = Probe {
-            shift: USUAL.shift - SPAN,
-            bits: USUAL.bits + SPAN,
+            shift: USUAL.shift - SLOPE_BITS,
+            bits: USUAL.bits + SLOPE_BITS,
             ..USUAL
         };
         let taller = Probe {
-            shift: USUAL.shift - SPAN,
-            top_bits: USUAL.top_bits + SPAN,
+            shift: USUAL.shift - SLOPE_BITS,
+            top_bits: USUAL.top_bits + SLOPE_BITS,
             ..USUAL
         };
         let read_wider = Probe {
-            reader_bits: USUAL.reader_bits + SPAN,
+            reader_bits: USUAL.reader_bits + SLOPE_BITS,
             ..USUAL
         };
         let reading_more = Probe {
@@ -224,7 +225,7 @@ impl Tariff {
             (extra(mixed) - extra(probe)).max(0.0) / (CHANNELS - 1) as f64
         };
         let product = product_at(USUAL);
-        let product_bit = (product_at(wider) - product_at(narrower)) / f64::from(2 * SPAN);
+        let product_bit = (product_at(wider) - product_at(narrower)) / f64::from(2 * SLOPE_BITS);
         let input = (extra(reading_more) - product).max(0.0);
         let without = setting.charge_of(Vec::new(), USUAL.reader_bits);
         Self {

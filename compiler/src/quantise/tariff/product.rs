@@ -9,7 +9,7 @@ use onn_model::{
     Tensor, View,
 };
 
-use super::{SPAN, USUAL_SUM_BITS, remembered, sum};
+use super::{SLOPE_BITS, USUAL_SUM_BITS, remembered, sum};
 
 /// Bytes a query, for one product of two tensors, apart from its clamp.
 #[derive(Clone, Copy)]
@@ -22,6 +22,7 @@ pub struct ProductTariff {
 
 impl ProductTariff {
     pub fn of(protocol: Protocol, product: &Product) -> Self {
+        /// Whether the protocol is `layered`, the sizes, and whether it is a square.
         type Key = (bool, [usize; 4], bool);
         static KNOWN: Mutex<BTreeMap<Key, ProductTariff>> = Mutex::new(BTreeMap::new());
         let Sizes {
@@ -37,12 +38,12 @@ impl ProductTariff {
             is_square,
         );
         remembered(&KNOWN, key, |_| {
-            let [usual, wider] = [0, SPAN].map(|more| {
-                product_bytes(protocol, product.sizes, is_square, USUAL_SUM_BITS + more)
-            });
+            let bytes = |bits| product_bytes(protocol, product.sizes, is_square, bits);
+            let usual = bytes(USUAL_SUM_BITS);
+            let wider = bytes(USUAL_SUM_BITS + SLOPE_BITS);
             Self {
                 whole: usual,
-                sum_bit: (wider - usual).max(0.0) / f64::from(SPAN),
+                sum_bit: (wider - usual).max(0.0) / f64::from(SLOPE_BITS),
             }
         })
     }

@@ -6,6 +6,8 @@ use super::Grid;
 use crate::float::{Interval, Linear, dot, pool_gain, total};
 use crate::quantise::survey::Stage;
 
+/// That of an error which is uniform over one unit.
+const ROUNDING_VARIANCE: f32 = 1.0 / 12.0;
 /// A sum with more top bits than these may have no room for them.
 const MOST_SKIPPED_TOP_BITS: u32 = 8;
 
@@ -22,8 +24,11 @@ pub struct Load {
 
 /// The width that `range` needs for so many `top` bits to hold the `worst` case as a multiple of it.
 pub fn needed_width(worst: Interval, range: Interval, top: u32, slack: f32) -> f32 {
+    debug_assert!(top >= 2, "one top bit is only the sign");
+    // On either side, the sum has room for `2^(top - 1)` ranges, of which the range itself takes one.
     let spans = (1u32 << (top - 1)) as f32 / slack - 1.0;
-    (worst.high - range.high).max(range.low - worst.low) / spans
+    let overshoot = (worst.high - range.high).max(range.low - worst.low);
+    overshoot / spans
 }
 
 /// Fewer top bits than these would widen the ranges of most channels many times over.
@@ -66,7 +71,7 @@ pub fn loads(linear: &Linear, stage: &Stage, grids: &[Grid]) -> Vec<Load> {
     let mut loads: Vec<_> = planes
         .map(|plane| Load {
             worst: Interval::around(plane),
-            variance: 1.0 / 12.0,
+            variance: ROUNDING_VARIANCE,
             squares: 0.0,
         })
         .collect();
@@ -77,7 +82,7 @@ pub fn loads(linear: &Linear, stage: &Stage, grids: &[Grid]) -> Vec<Load> {
                 let load = &mut loads[output];
                 load.worst = load.worst + Interval::around(weights).join(Interval::point(0.0));
                 load.squares += dot(weights, weights);
-                load.variance += 1.0 / 12.0;
+                load.variance += ROUNDING_VARIANCE;
             }
             continue;
         }

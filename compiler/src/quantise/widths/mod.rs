@@ -1,16 +1,21 @@
 //! Chooses a layer's widths: those with the least bytes plus `rate` times the variance that
 //! rounding adds to the closest margin. One rate for all layers spends each byte where it does most.
 
+mod grid;
 mod load;
 mod product;
+mod table;
+
+use std::ops::RangeInclusive;
 
 use onn_model::{Gather, Head, Max, Tensor, limits};
 
+pub use self::grid::Grid;
 use self::load::{Load, fewest_top_bits, hull, loads, needed_width, shares_of_error};
 pub use self::product::zeros;
 
 use crate::Error;
-use crate::float::{Curve, Interval, Layer, Linear, Network, Step};
+use crate::float::{Interval, Linear, Network, Step};
 use crate::quantise::prices::Price;
 use crate::quantise::survey::{Survey, of_bands};
 use crate::quantise::tables::Fit;
@@ -22,50 +27,18 @@ pub const SLACK: f32 = 1.04;
 pub const MASK_SPAN_BITS: u32 = 1;
 /// Errors of weights repeat at every position, so they add up faster than independent ones.
 const WEIGHT_ERROR_FACTOR: f64 = 2.0;
-/// The least for a layer that calibration never woke. Coarser steps would make its readers' weights
+/// The least for a layer that no calibration image activates. Coarser steps would make its readers' weights
 /// so large as to crowd out those of their other inputs.
-const ASLEEP_BITS: u32 = 8;
+const INACTIVE_BITS: u32 = 8;
 
 /// The share of a later ramp's width that rounding its weights may move it by.
 const RAMP_ERROR: f32 = 0.004;
 /// So many more bits than the best so far are tried.
-const PATIENCE: u32 = 2;
-
-/// The real values that the integers of a tensor stand for.
-#[derive(Clone)]
-pub struct Grid {
-    /// For each channel, the values of 0 and of `largest`.
-    pub ranges: Vec<Interval>,
-    pub largest: u32,
-}
-
-impl Grid {
-    /// That of an input, whose values stand for themselves.
-    pub fn given(input: Tensor) -> Self {
-        Self {
-            ranges: vec![Interval::up_to(input.largest); input.shape.channels],
-            largest: input.largest,
-        }
-    }
-
-    /// For each channel, the real size of one step.
-    pub fn units(&self) -> Vec<f32> {
-        self.ranges
-            .iter()
-            .map(|range| range.width() / self.largest as f32)
-            .collect()
-    }
-
-    /// What a whole tensor of `steps` stands for.
-    pub fn real_values(&self, steps: &[f32]) -> Vec<f32> {
-        let planes = steps.chunks(steps.len() / self.ranges.len());
-        let mut values = Vec::with_capacity(steps.len());
-        for ((plane, range), unit) in planes.zip(&self.ranges).zip(self.units()) {
-            values.extend(plane.iter().map(|step| range.low + step * unit));
-        }
-        values
-    }
-}
+const LOOK_AHEAD_BITS: u32 = 2;
+/// The shifts that are tried for a clamp.
+const CLAMP_SHIFTS: RangeInclusive<i32> = 1..=28;
+/// A plan's limit on noise counts the norm of a sum's weights as at least so many bits.
+const LEAST_NORM_BITS: i32 = 10;
 
 pub struct Choice {
     pub grid: Grid,
@@ -78,7 +51,7 @@ pub struct Choice {
     /// For a table, which one.
     pub fit: Option<Fit>,
     /// What the weights would add to it if the sum were as wide as a plan allows.
-    least_of_weights: f64,
+    least_weight_variance: f64,
 }
 
 impl Choice {
@@ -89,7 +62,7 @@ impl Choice {
             sum_bits: 0,
             variance,
             fit: None,
-            least_of_weights: 0.0,
+            least_weight_variance: 0.0,
         }
     }
 }
@@ -122,8 +95,8 @@ impl Chooser<'_> {
         Ok(choices)
     }
 
-    /// The prices with their `crowding`, which takes a round of choices to learn.
-    pub fn crowded_prices(self) -> Result<Vec<Price>, Error> {
+    /// The prices with their `reader_variance`, which takes a round of choices to learn.
+    pub fn prices_with_reader_variance(self) -> Result<Vec<Price>, Error> {
         let choices = self.all()?;
         let mut prices = self.prices.to_vec();
         let mut grids = vec![Grid::given(self.network.input)];
@@ -134,12 +107,13 @@ impl Chooser<'_> {
                 &Step::Max(Max { input, .. }) | &Step::Gather(Gather { input, .. })
                     if input > 0 =>
                 {
-                    prices[input - 1].crowding += prices[index].crowding;
+                    prices[input - 1].reader_variance += prices[index].reader_variance;
                 }
                 Step::Clamp(linear, _) => {
                     for (input, share) in shares_of_error(linear, stage, &grids) {
                         if input > 0 {
-                            prices[input - 1].crowding += share * choices[index].least_of_weights
+                            prices[input - 1].reader_variance += share
+                                * choices[index].least_weight_variance
                                 / f64::from(grids[input].largest).powi(2);
                         }
                     }
@@ -195,7 +169,7 @@ impl Chooser<'_> {
                     true => f32::INFINITY,
                     false => self.headroom,
                 };
-                (self.argument(index, &loads, slack))
+                self.argument(index, &loads, slack)
                     .or_else(|| Self { headroom, ..self }.clamp(index, &loads, bounds, slack))
             }
         };
@@ -209,7 +183,8 @@ impl Chooser<'_> {
         self.prices.iter().map(|price| price.whole).sum()
     }
 
-    /// The variance of a clamp's rounding, in squared steps.
+    /// The variance of a clamp's rounding, in squared steps. Rounding at random doubles that of an
+    /// error which is uniform over one step.
     pub fn rounding(self) -> f64 {
         if self.approximate {
             1.0 / 6.0
@@ -227,82 +202,7 @@ impl Chooser<'_> {
     pub fn cost_of_values(self, index: usize, bits: u32) -> f64 {
         let price = &self.prices[index];
         price.value_bit * (f64::from(bits) - f64::from(USUAL_BITS))
-            + self.rate * price.crowding * f64::from(1 << bits).powi(2)
-    }
-
-    /// That of the table at `index`, with the rounding of its argument.
-    pub fn variance_of_table(self, index: usize, fit: &Fit) -> f64 {
-        self.gain(index) * fit.variance(self.rounding())
-    }
-
-    /// The bytes of the table at `index` and of its values, plus the rate times its variance.
-    pub fn cost_of_table(self, index: usize, fit: &Fit) -> f64 {
-        self.prices[index].of_table(fit.layout)
-            + self.cost_of_values(index, fit.layout.bits)
-            + self.rate * self.variance_of_table(index, fit)
-    }
-
-    /// The best of `fits` for the table at `index`, with its cost.
-    fn best_fit(self, index: usize, fits: &[Fit]) -> Option<(f64, Fit)> {
-        let ties = &self.survey.stages[index].ties;
-        let costs = (fits.iter())
-            .filter(|fit| ties.allows(fit.range, 1 << fit.layout.bits))
-            .map(|fit| (self.cost_of_table(index, fit), *fit));
-        costs.min_by(|one, other| one.0.total_cmp(&other.0))
-    }
-
-    /// For the table at `index`, which reads the layer `argument` on this `grid`.
-    fn table(self, index: usize, argument: usize, grid: &Grid, curve: &Curve) -> Option<Choice> {
-        let stage = &self.survey.stages[argument];
-        let (arguments, input_bits) = (grid.ranges[0], grid.largest.ilog2());
-        let mut fits = stage.fits.clone();
-        fits.retain(|fit| fit.arguments() == arguments && fit.layout.input_bits == input_bits);
-        if fits.is_empty() {
-            // The argument's worst case was out of all proportion, so it took a wider range.
-            fits = stage.profile(curve).plain_fits(arguments, input_bits);
-        }
-        let (_, fit) = self.best_fit(index, &fits)?;
-        let grid = Grid {
-            ranges: vec![fit.range; grid.ranges.len()],
-            largest: 1 << fit.layout.bits,
-        };
-        Some(Choice {
-            fit: Some(fit),
-            ..Choice::without_sum(grid, self.variance_of_table(index, &fit))
-        })
-    }
-
-    /// For a clamp that a table reads, the grid of the best table, unless no sum can hold any.
-    fn argument(self, index: usize, loads: &[Load], slack: f32) -> Option<Choice> {
-        let stage = &self.survey.stages[index];
-        let table = self.table_of(index)?;
-        let worst = hull(loads);
-        let choose = |fits: &[Fit]| {
-            let (of_table, fit) = self.best_fit(table, fits)?;
-            let (range, bits) = (fit.arguments(), fit.layout.input_bits);
-            let worst = self.with_mask(index, worst, range.width());
-            let top = (2..limits::SUM_BITS - bits)
-                .find(|&top| needed_width(worst, range, top, slack) <= range.width())?;
-            let grid = Grid {
-                ranges: vec![range; loads.len()],
-                largest: 1 << bits,
-            };
-            let upper_bits = (bits + top) as i32;
-            let (total, choice) =
-                self.best_shift(index, loads, &stage.gains, grid, upper_bits, 1..=28)?;
-            Some((total + of_table + self.cost_of_values(index, bits), choice))
-        };
-        (stage.fits.chunk_by(Fit::has_grid_of))
-            .filter_map(choose)
-            .min_by(|one, other| one.0.total_cmp(&other.0))
-            .map(|(_, choice)| choice)
-    }
-
-    /// The table that reads the layer at `index`, if one does.
-    fn table_of(self, index: usize) -> Option<usize> {
-        let reads =
-            |layer: &Layer| matches!(layer.step, Step::Table(input, _) if input == index + 1);
-        self.network.layers.iter().position(reads)
+            + self.rate * price.reader_variance * f64::from(1 << bits).powi(2)
     }
 
     fn logits(self, index: usize, loads: &[Load], slack: f32) -> Option<Choice> {
@@ -314,8 +214,9 @@ impl Chooser<'_> {
             .iter()
             .map(|load| load.worst.high.max(-load.worst.low))
             .fold(f32::MIN_POSITIVE, f32::max);
+        // With one for the sign. No finite float has more than 128.
         let whole_bits = (largest * slack).log2().ceil().min(128.0) as i32 + 1;
-        // Any class may be in the closest contest of an unseen image.
+        // Any class may be in the closest margin of an unseen image.
         let gains = &self.survey.stages[index].gains;
         let gains = vec![gains.iter().sum::<f32>() / gains.len() as f32; gains.len()];
         // A value is given to a step, so its sum must count steps or less.
@@ -342,7 +243,7 @@ impl Chooser<'_> {
     ) -> Option<Choice> {
         let stage = &self.survey.stages[index];
         let band = loads.len() / stage.ranges.len();
-        let (channel_bounds, bounds) = (bounds, of_bands(bounds, stage.ranges.len()));
+        let band_bounds = of_bands(bounds, stage.ranges.len());
         let worst: Vec<Interval> = loads.chunks(band).map(hull).collect();
         let mut best: Option<(f64, Choice)> = None;
 
@@ -355,7 +256,7 @@ impl Chooser<'_> {
             // The total falls and then rises.
             if best
                 .as_ref()
-                .is_some_and(|(_, choice)| choice.grid.largest.ilog2() + PATIENCE < bits)
+                .is_some_and(|(_, choice)| choice.grid.largest.ilog2() + LOOK_AHEAD_BITS < bits)
             {
                 break;
             }
@@ -363,7 +264,9 @@ impl Chooser<'_> {
                 // A channel whose worst case is out of proportion gets a wider range rather than
                 // cost all a bit.
                 let (mut ranges, mut is_widened) = (Vec::with_capacity(loads.len()), false);
-                for ((choices, &worst), &bounds) in stage.ranges.iter().zip(&worst).zip(&bounds) {
+                for ((choices, &worst), &bounds) in
+                    stage.ranges.iter().zip(&worst).zip(&band_bounds)
+                {
                     let range = self.with_headroom(choices[bits as usize], worst, bounds);
                     let worst = self.with_mask(index, worst, range.width());
                     let needed = needed_width(worst, range, top, slack);
@@ -372,19 +275,16 @@ impl Chooser<'_> {
                         ranges.extend(std::iter::repeat_n(range.widened(needed, bounds), band));
                     }
                 }
-                if ranges.len() == loads.len()
-                    && stage.ties.bind(&mut ranges, channel_bounds, 1 << bits)
-                    && let Some((total, choice)) = self.best_shift(
-                        index,
-                        loads,
-                        &stage.gains,
-                        Grid {
-                            ranges,
-                            largest: 1 << bits,
-                        },
-                        (bits + top) as i32,
-                        1..=28,
-                    )
+                let is_feasible =
+                    ranges.len() == loads.len() && stage.ties.bind(&mut ranges, bounds, 1 << bits);
+                let grid = Grid {
+                    ranges,
+                    largest: 1 << bits,
+                };
+                let upper_bits = (bits + top) as i32;
+                if is_feasible
+                    && let Some((total, choice)) =
+                        self.best_shift(index, loads, &stage.gains, grid, upper_bits, CLAMP_SHIFTS)
                 {
                     let total = total + self.cost_of_values(index, bits);
                     if best.as_ref().is_none_or(|(least, _)| total < *least) {
@@ -408,12 +308,12 @@ impl Chooser<'_> {
     }
 
     fn fewest_bits(self, index: usize) -> u32 {
-        let is_asleep = self.survey.stages[index]
+        let is_inactive = self.survey.stages[index]
             .gains
             .iter()
             .all(|&gain| gain == 0.0);
-        if is_asleep || self.is_later_ramp(index) {
-            ASLEEP_BITS
+        if is_inactive || self.is_later_ramp(index) {
+            INACTIVE_BITS
         } else {
             2
         }
@@ -441,7 +341,7 @@ impl Chooser<'_> {
         gains: &[f32],
         grid: Grid,
         upper_bits: i32,
-        shifts: std::ops::RangeInclusive<i32>,
+        shifts: RangeInclusive<i32>,
     ) -> Option<(f64, Choice)> {
         // The logits are not rounded, and a table answers for the rounding of its argument.
         let is_argument = self.survey.stages[index].fine_histogram.is_some();
@@ -451,23 +351,27 @@ impl Chooser<'_> {
         } else {
             0.0
         };
-        let (mut of_values, mut of_weights, mut squares) = (0.0, 0.0, 0.0f64);
+        let (mut value_variance, mut weight_variance, mut squares) = (0.0, 0.0, 0.0f64);
         for ((load, &gain), unit) in loads.iter().zip(gains).zip(grid.units()) {
             let (gain, unit_squared) = (f64::from(gain), f64::from(unit).powi(2));
-            of_values += gain * unit_squared * rounding;
-            of_weights += WEIGHT_ERROR_FACTOR * gain * unit_squared * f64::from(load.variance);
+            value_variance += gain * unit_squared * rounding;
+            weight_variance += WEIGHT_ERROR_FACTOR * gain * unit_squared * f64::from(load.variance);
             squares = squares.max(f64::from(load.squares) / unit_squared);
         }
         // Rounding makes the weights a little longer.
         let norm_bits = (squares.log2() / 2.0 + 0.1).ceil().clamp(-64.0, 64.0) as i32;
         let fits_with = |spare: i32, shift: i32| {
-            let (sum_bits, spare) = (upper_bits + shift, spare + self.spare_bits);
+            let sum_bits = upper_bits + shift;
+            let noise_bits = sum_bits + (norm_bits + shift).max(LEAST_NORM_BITS);
+            let spare = spare + self.spare_bits;
             (2..=limits::SUM_BITS as i32 - spare).contains(&sum_bits)
-                && sum_bits + (norm_bits + shift).max(10) <= limits::NOISE_BITS as i32 - spare
+                && noise_bits <= limits::NOISE_BITS as i32 - spare
         };
         let fits = |&shift: &i32| fits_with(0, shift);
         let most_shift = shifts.clone().rfind(fits)?;
-        let least_of_weights = of_weights * f64::from(-2 * most_shift).exp2();
+        // Each bit of the shift halves the unit of the weights, and so quarters their variance.
+        let weight_variance_at = |shift: i32| weight_variance * f64::from(-2 * shift).exp2();
+        let least_weight_variance = weight_variance_at(most_shift);
         let least_shift = if self.is_later_ramp(index) {
             let variance = loads.iter().map(|load| load.variance).fold(0.0, f32::max);
             let needed = (variance.sqrt() / (RAMP_ERROR * grid.largest as f32)).log2();
@@ -475,7 +379,7 @@ impl Chooser<'_> {
         } else {
             i32::MIN
         };
-        let variance = |shift: i32| of_values + of_weights * f64::from(-2 * shift).exp2();
+        let variance = |shift: i32| value_variance + weight_variance_at(shift);
         let price = &self.prices[index];
         let top_bits = upper_bits - grid.largest.ilog2() as i32;
         let total = |shift: i32| {
@@ -483,7 +387,7 @@ impl Chooser<'_> {
             let is_exact = is_clamp && (shift < 2 || !fits_with(1, shift));
             price.sum_bit * f64::from(upper_bits + shift)
                 + price.top_bit * f64::from(top_bits)
-                + if is_exact { price.exactness } else { 0.0 }
+                + if is_exact { price.exact_rounding } else { 0.0 }
                 + self.rate * variance(shift)
         };
         let shift = shifts
@@ -497,7 +401,7 @@ impl Chooser<'_> {
                 sum_bits: (upper_bits + shift) as u32,
                 variance: variance(shift),
                 fit: None,
-                least_of_weights,
+                least_weight_variance,
             },
         ))
     }

@@ -33,11 +33,13 @@ impl Chooser<'_> {
             .chunks(bias.len() / units.len())
             .map(Interval::around)
             .collect();
-        // With `is_cramped`, the span is half of what is wanted. That is for where no sum holds the whole.
-        let choose = |bits: u32, is_cramped: bool| {
-            let (steps, known) = (1u32 << bits, bits.min(limits::VALUE_BITS) as usize);
+        // With `is_halved`, the span is half of what is wanted. That is for where no sum holds the whole.
+        let choose = |bits: u32, is_halved: bool| {
+            let steps = 1u32 << bits;
+            // The survey has ranges only up to the widest value.
+            let surveyed_bits = bits.min(limits::VALUE_BITS) as usize;
             let wanted = |channel: usize| {
-                let range = stage.ranges[channel / band][known];
+                let range = stage.ranges[channel / band][surveyed_bits];
                 let worst = worst * units[channel] + biases[channel];
                 let range = self.with_headroom(range, worst, Interval::ALL);
                 Interval::new(worst.clamp(range.low), worst.clamp(range.high))
@@ -49,7 +51,7 @@ impl Chooser<'_> {
             let widest = (ranges.iter().zip(&units))
                 .map(|(range, unit)| range.width() / unit)
                 .fold(0.0, f32::max);
-            let shift = (widest / steps as f32).log2().ceil() - f32::from(is_cramped);
+            let shift = (widest / steps as f32).log2().ceil() - f32::from(is_halved);
             let shift = shift.clamp(0.0, 32.0) as i32;
             let span = steps as f32 * (shift as f32).exp2();
 
@@ -65,7 +67,7 @@ impl Chooser<'_> {
                 // A step covers the rounding offset and the move to a zero.
                 half_range = half_range.max((span - sums.low).max(sums.high) + span / steps as f32);
                 let step = f64::from(range.width()) / f64::from(steps);
-                let cut = if is_cramped {
+                let cut = if is_halved {
                     stage.histograms[channel / band].cut_error(*range)
                 } else {
                     0.0
@@ -74,9 +76,11 @@ impl Chooser<'_> {
             }
             let is_bound =
                 stage.ties.most_steps.is_none() || stage.ties.settle_zeros(&mut ranges, steps);
-            let sum_bits = (half_range.log2().ceil() as u32 + 1).max(shift as u32 + bits + 2);
+            let clamped_bits = shift as u32 + bits;
+            let signed_range_bits = half_range.log2().ceil() as u32 + 1;
+            let sum_bits = signed_range_bits.max(clamped_bits + 2);
             let total = price.sum_bit * f64::from(sum_bits)
-                + price.top_bit * f64::from(sum_bits - bits - shift as u32)
+                + price.top_bit * f64::from(sum_bits - clamped_bits)
                 + self.cost_of_values(index, bits)
                 + self.rate * variance;
             let grid = Grid {
