@@ -174,8 +174,11 @@ impl FloatModel {
     ) -> Result<Compiled, Error> {
         self.settle_head(folder, images, progress)?;
         if let Input::Image(image) = &mut self.inputs[0] {
-            image.modalities =
-                (self.options.modalities.clone()).unwrap_or(images.modalities.clone());
+            image.modalities = self
+                .options
+                .modalities
+                .clone()
+                .unwrap_or(images.modalities.clone());
         }
         let model = self.integer_model(images, progress)?;
         Ok(Compiled {

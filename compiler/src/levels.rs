@@ -37,9 +37,9 @@ pub fn check(network: &Network, row: &Row, sample: Sample, allowed: f64) -> Resu
         let mut rng = ChaCha8Rng::seed_from_u64(0);
         let unrounded = |values: &Vec<u8>| {
             let mut values: Vec<f32> = values.iter().copied().map(f32::from).collect();
-            digits
-                .iter()
-                .for_each(|&(_, digit)| values[digit] += rng.random_range(-0.5..0.5));
+            for &(_, digit) in digits {
+                values[digit] += rng.random_range(-0.5..0.5);
+            }
             network.run(&values).logits().to_vec()
         };
         tried.iter().map(unrounded).collect()

@@ -344,7 +344,9 @@ pub struct Seen {
 
 impl std::fmt::Display for Seen {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (outputs, low, high) = (self.outputs, self.low, self.high);
+        let outputs = self.outputs;
+        let low = self.low;
+        let high = self.high;
         let [none, one, several] = self.above_zero;
         write!(f, "on {} calibration samples ", none + one + several)?;
         if outputs == 1 {

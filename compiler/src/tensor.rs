@@ -83,7 +83,8 @@ impl<T: Copy> Array<T> {
     ) -> Outcome<Array<V>> {
         let dims = common_dims(self.dims(), other.dims())?;
         volume(&dims, self.growth().max(other.growth()))?;
-        let (left, right) = (self.spread(&dims), other.spread(&dims));
+        let left = self.spread(&dims);
+        let right = other.spread(&dims);
         let pairs = left.data().iter().zip(right.data());
         Array::new(dims, pairs.map(|(&a, &b)| combine(a, b)).collect())
     }
@@ -91,7 +92,8 @@ impl<T: Copy> Array<T> {
     pub fn reshape(&self, dims: Vec<usize>) -> Outcome<Self> {
         volume(&dims, u32::MAX as usize)?;
         let reshaped = self.0.clone().into_shape_with_order(&dims[..]);
-        (reshaped.map(Self))
+        reshaped
+            .map(Self)
             .map_err(|_| format!("{} values do not make shape {dims:?}", self.0.len()))
     }
 
@@ -170,9 +172,10 @@ impl<T: Copy> Array<T> {
                 view.slice_axis_inplace(axis, (..1).into());
             }
         }
-        match view.len() == self.0.len() {
-            true => self.clone(),
-            false => Self::copied(&view),
+        if view.len() == self.0.len() {
+            self.clone()
+        } else {
+            Self::copied(&view)
         }
     }
 

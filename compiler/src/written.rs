@@ -53,7 +53,9 @@ impl Written {
     /// Compares `network` with the graph. Nothing in either was fitted to the `images`.
     pub fn drift(&self, network: &Network, images: &[&[u8]], progress: Progress) -> Drift {
         let head = &network.head;
-        let (mut own, mut written, mut agreed) = (Vec::new(), Vec::new(), 0);
+        let mut own = Vec::new();
+        let mut written = Vec::new();
+        let mut agreed = 0;
         for batch in images.chunks(BATCH) {
             let results: Vec<_> = batch
                 .par_iter()

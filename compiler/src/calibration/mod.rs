@@ -144,7 +144,10 @@ impl Calibration {
         };
         // The seed only makes compiling repeatable; nothing secret comes from it.
         let mut rng = ChaCha8Rng::seed_from_u64(1);
-        let given = (rows.samples.into_iter()).map(|own| texts.as_asked(narrow(own), &mut rng));
+        let given = rows
+            .samples
+            .into_iter()
+            .map(|own| texts.as_asked(narrow(own), &mut rng));
         Self {
             files: rows.files,
             unused: rows.unused,
@@ -222,7 +225,8 @@ fn most_tried(network: &Network) -> usize {
 
 /// The `items` whose index is chosen, and the others.
 fn parted<T>(items: Vec<T>, is_chosen: impl Fn(usize) -> bool) -> (Vec<T>, Vec<T>) {
-    let (mut chosen, mut others) = (Vec::new(), Vec::new());
+    let mut chosen = Vec::new();
+    let mut others = Vec::new();
     for (index, item) in items.into_iter().enumerate() {
         if is_chosen(index) {
             chosen.push(item);

@@ -52,7 +52,8 @@ pub fn lack_structure(images: &[Vec<u8>], shape: Shape) -> bool {
 
 /// Rectangles of all sizes on a plain ground: edges and even areas, in greys or in colours.
 pub fn drawing(shape: Shape, rng: &mut impl Rng) -> Vec<u8> {
-    let (mut image, is_grey) = (vec![0; shape.size()], rng.random());
+    let mut image = vec![0; shape.size()];
+    let is_grey = rng.random();
     for index in 0..rng.random_range(4..40) {
         let mut span = |extent: usize| {
             let length = match index {
@@ -62,7 +63,8 @@ pub fn drawing(shape: Shape, rng: &mut impl Rng) -> Vec<u8> {
             let start = rng.random_range(0..=extent - length);
             start..start + length
         };
-        let (rows, columns) = (span(shape.height), span(shape.width));
+        let rows = span(shape.height);
+        let columns = span(shape.width);
         // A sixth of the levels are black, and a sixth white.
         let mut level = || rng.random_range(-64..320).clamp(0, 255) as u8;
         let grey = level();
@@ -91,10 +93,12 @@ pub fn blend(images: &[Vec<u8>], shape: Shape, rng: &mut impl Rng) -> Vec<u8> {
         let shift = rng.random_range(0..=extent / 4);
         move |at: usize| (at + shift).saturating_sub(extent / 8).min(extent - 1)
     });
-    let (share, gain) = (rng.random_range(0.0..0.5f32), rng.random_range(0.8..1.4));
+    let share = rng.random_range(0.0..0.5f32);
+    let gain = rng.random_range(0.8..1.4);
     (0..shape.size())
         .map(|at| {
-            let (plane, place) = (at - at % shape.area(), at % shape.area());
+            let plane = at - at % shape.area();
+            let place = at % shape.area();
             let from =
                 plane + rows(place / shape.width) * shape.width + columns(place % shape.width);
             let blended = (1.0 - share) * f32::from(moved[from]) + share * f32::from(still[at]);

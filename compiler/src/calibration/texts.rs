@@ -45,6 +45,7 @@ impl Texts<'_> {
     }
 
     fn framed(&self, words: &[u32]) -> Vec<u8> {
-        (self.input).encode(&[&self.frame.0[..], words, &self.frame.1].concat())
+        self.input
+            .encode(&[&self.frame.0[..], words, &self.frame.1].concat())
     }
 }

@@ -40,10 +40,14 @@ impl Network {
 
     /// One for each tensor.
     fn needed_regions(&self) -> Vec<Region> {
-        let (inputs, last) = (self.inputs().len(), self.layers.len());
-        let start = |tensor: usize| match tensor < inputs || tensor == last {
-            true => Region::all(self.shape(tensor)),
-            false => Region::none(self.shape(tensor)),
+        let inputs = self.inputs().len();
+        let last = self.layers.len();
+        let start = |tensor: usize| {
+            if tensor < inputs || tensor == last {
+                Region::all(self.shape(tensor))
+            } else {
+                Region::none(self.shape(tensor))
+            }
         };
         let mut regions: Vec<Region> = (0..=last).map(start).collect();
         for (index, layer) in self.layers.iter().enumerate().rev() {
@@ -156,9 +160,10 @@ impl Region {
 
     fn join(&mut self, other: &Self) {
         for (span, other) in self.spans.iter_mut().zip(&other.spans) {
-            *span = match Range::is_empty(span) {
-                true => other.clone(),
-                false => span.start.min(other.start)..span.end.max(other.end),
+            *span = if Range::is_empty(span) {
+                other.clone()
+            } else {
+                span.start.min(other.start)..span.end.max(other.end)
             };
         }
     }
@@ -180,16 +185,21 @@ impl Region {
 
     /// Its part of the whole's `values`.
     fn of<T: Copy>(&self, values: &[T]) -> Vec<T> {
-        let ([rows, columns], width) = (&self.spans, self.whole.width);
+        let [rows, columns] = &self.spans;
+        let width = self.whole.width;
         let planes = values.chunks(self.whole.area());
         let lines =
             planes.flat_map(|plane| plane[rows.start * width..rows.end * width].chunks(width));
-        (lines.flat_map(|line| &line[columns.clone()]).copied()).collect()
+        lines
+            .flat_map(|line| &line[columns.clone()])
+            .copied()
+            .collect()
     }
 
     /// The view of the cropped tensor that reads these `indices` in the whole.
     fn view(&self, indices: Vec<Option<u32>>) -> View {
-        let ([rows, columns], shape) = (&self.spans, self.shape());
+        let [rows, columns] = &self.spans;
+        let shape = self.shape();
         let cropped = |index: u32| {
             let channel = index as usize / self.whole.area();
             let [row, column] = self.place(index);

@@ -61,7 +61,8 @@ impl Interval {
 
     /// Moved as little as makes that one exactly zero.
     pub fn with_step_at_zero(self, steps: u32) -> Self {
-        let (zero, unit) = (self.zero(steps), self.width() / steps as f32);
+        let zero = self.zero(steps);
+        let unit = self.width() / steps as f32;
         Self::new(-(zero as f32) * unit, (steps - zero) as f32 * unit)
     }
 

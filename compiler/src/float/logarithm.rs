@@ -23,7 +23,9 @@ impl Network {
                 .convolutions
                 .iter_mut()
                 .flat_map(|convolution| &mut convolution.weights);
-            weights.for_each(|weight| *weight *= slope);
+            for weight in weights {
+                *weight *= slope;
+            }
             linear.bias[0] = linear.bias[0] * slope + intercept;
         }
         true

@@ -85,7 +85,9 @@ impl Linear {
 
     /// Whether it only looks inputs up.
     pub fn is_look_up(&self) -> bool {
-        (self.convolutions.first()).is_some_and(|own| own.term.is_look_up)
+        self.convolutions
+            .first()
+            .is_some_and(|own| own.term.is_look_up)
     }
 }
 
@@ -95,7 +97,10 @@ impl Step {
         let mut inputs = match self {
             Step::Clamp(linear, _) => {
                 let factors = linear.product.iter().flat_map(|product| &product.factors);
-                (linear.convolutions.iter().map(|own| own.term.input))
+                linear
+                    .convolutions
+                    .iter()
+                    .map(|own| own.term.input)
                     .chain(factors.map(|factor| factor.input))
                     .chain(linear.mask.as_ref().map(|_| Mask::INPUT))
                     .collect()
@@ -155,11 +160,9 @@ impl Network {
     pub fn readers(&self) -> Vec<Vec<usize>> {
         let mut readers = vec![Vec::new(); self.layers.len() + 1];
         for (index, layer) in self.layers.iter().enumerate() {
-            layer
-                .step
-                .inputs()
-                .into_iter()
-                .for_each(|input| readers[input].push(index));
+            for input in layer.step.inputs() {
+                readers[input].push(index);
+            }
         }
         readers
     }

@@ -27,7 +27,9 @@ impl Network {
         let plain = logits_if(false);
         let repeated = logits_if(true);
         let largest = plain.iter().map(|logit| logit.abs()).fold(0.0, f32::max);
-        self.repeats_tokens = (plain.iter().zip(repeated))
+        self.repeats_tokens = plain
+            .iter()
+            .zip(repeated)
             .all(|(one, other)| (one - other).abs() <= TOLERANCE * largest);
     }
 

@@ -105,7 +105,8 @@ impl Polyline {
     /// The result of an operation, unless that has a curved piece or a jump.
     pub fn combine(&self, operation: Binary, other: &Self) -> Option<Self> {
         let mut result = Self(Vec::new());
-        let (mut lefts, mut rights) = (&self.0[..], &other.0[..]);
+        let mut lefts = &self.0[..];
+        let mut rights = &other.0[..];
         let mut start = f64::NEG_INFINITY;
         while let ([a, ..], [b, ..]) = (lefts, rights) {
             let end = a.end.min(b.end);

@@ -14,7 +14,9 @@ impl Network {
     }
     pub fn check_size(&self) -> Outcome<()> {
         let mut values = self.input.shape.size();
-        let (mut reads, mut axis_taps, mut weights) = (0, 0, 0);
+        let mut reads = 0;
+        let mut axis_taps = 0;
+        let mut weights = 0;
         for Layer { shape, step, name } in &self.layers {
             values += match step {
                 Step::Max(max) => max.axis.size * shape.size(),

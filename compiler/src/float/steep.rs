@@ -139,7 +139,8 @@ impl Network {
         };
         let mut added = Vec::new();
         let mut logarithm = Linear::new(Vec::new(), vec![0.0; argument.shape.size()]);
-        let (mut inverse, mut height) = (Curve::from(ramps[0].start), 0.0);
+        let mut inverse = Curve::from(ramps[0].start);
+        let mut height = 0.0;
         for (number, &Ramp { start, width, rise }) in (1..).zip(ramps) {
             let open = if number == ramps.len() {
                 f32::INFINITY
@@ -150,12 +151,14 @@ impl Network {
                 linear.clone(),
                 Interval::new(start, start + width + open),
             ));
-            (logarithm.convolutions).push(Convolution::scaling(
+            logarithm.convolutions.push(Convolution::scaling(
                 index + number,
                 channels,
                 rise / width,
             ));
-            (logarithm.bias.iter_mut()).for_each(|bias| *bias -= start * rise / width);
+            for bias in &mut logarithm.bias {
+                *bias -= start * rise / width;
+            }
             let climbed = (Curve::argument() - height).max(0.0).min(rise + open);
             inverse = inverse + climbed * (width / rise);
             height += rise;
@@ -185,7 +188,8 @@ fn ramps(seen: &[f32]) -> Option<Vec<Ramp>> {
         _ => least * ratio.powf(number as f32 / count as f32),
     };
     let ramp = |number: i32| {
-        let (start, end) = (knot(number), knot(number + 1));
+        let start = knot(number);
+        let end = knot(number + 1);
         let inside = seen
             .iter()
             .filter(|argument| (start..=end).contains(argument))

@@ -33,7 +33,11 @@ pub fn against(
         .len()
         .div_ceil((WORK / products).max(FEWEST_ROWS))
         .max(1);
-    let tried: Vec<(Vec<f64>, &Vec<f64>)> = (rows.samples.par_iter().zip(expected).step_by(step))
+    let tried: Vec<(Vec<f64>, &Vec<f64>)> = rows
+        .samples
+        .par_iter()
+        .zip(expected)
+        .step_by(step)
         .map(|(sample, expected)| (output.logits(&model.evaluate(sample)), expected))
         .collect();
 
@@ -45,13 +49,13 @@ pub fn against(
     let worst_error = |(found, expected): &(Vec<f64>, &Vec<f64>)| {
         let errors = match &spreads {
             Some(spreads) => spreads.errors(&narrow(expected), &narrow(found)),
-            None => (output
+            None => output
                 .task
                 .interpret(expected)
                 .iter()
-                .zip(output.task.interpret(found)))
-            .map(|(one, other)| (one - other).abs())
-            .collect(),
+                .zip(output.task.interpret(found))
+                .map(|(one, other)| (one - other).abs())
+                .collect(),
         };
         errors.into_iter().fold(0.0, f64::max)
     };

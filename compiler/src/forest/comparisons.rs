@@ -130,8 +130,9 @@ fn stage(layout: &Layout, word: usize, comparisons: &[Comparison]) -> (Sum, Coef
                 bias[row] = addend;
             }
             Comparison::Flags(ref held) if is_top => {
-                held.iter()
-                    .for_each(|flag| of_flags[row * flags.len() + flag] = 1);
+                for flag in held {
+                    of_flags[row * flags.len() + flag] = 1;
+                }
             }
             Comparison::Constant(holds) if is_top => bias[row] = holds.into(),
             Comparison::Flags(_) | Comparison::Constant(_) => {}

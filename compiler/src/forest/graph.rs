@@ -98,16 +98,24 @@ impl Graph {
 
     /// The most comparisons that an inequality could take on any feature, read by a split or not.
     pub fn most_comparisons(&self) -> usize {
-        let tensors: HashMap<_, _> = (self.members.iter())
+        let tensors: HashMap<_, _> = self
+            .members
+            .iter()
             .map(|member| (member.features.as_ptr(), &*member.features))
             .collect();
         let is_of_number = |&feature: &Feature| {
-            (self.features.column(feature)).is_some_and(|column| self.categories[column].is_empty())
+            self.features
+                .column(feature)
+                .is_some_and(|column| self.categories[column].is_empty())
         };
-        let features: HashSet<Feature> = (tensors.into_values().flatten().copied())
+        let features: HashSet<Feature> = tensors
+            .into_values()
+            .flatten()
+            .copied()
             .filter(is_of_number)
             .collect();
-        (features.into_iter())
+        features
+            .into_iter()
             .filter_map(|feature| self.features.most_crossings(feature, self.row.precision))
             .fold(1, usize::max)
     }
@@ -127,10 +135,10 @@ impl Graph {
         let precision = self.row.precision;
         let keys = match &self.categories[column][..] {
             [] => {
-                let starts = (self
+                let starts = self
                     .features
-                    .pieces_between(feature, &test.levels, precision))
-                .ok_or("one of its features combines a column with itself")?;
+                    .pieces_between(feature, &test.levels, precision)
+                    .ok_or("one of its features combines a column with itself")?;
                 let piece = |key| (key, passes(Datum::Number(precision.number(key))));
                 KeySet::new(starts.into_iter().map(piece), passes(Datum::MISSING))
             }
@@ -168,7 +176,9 @@ fn compared(
 ) -> Result<Arc<[Feature]>, Unsupported> {
     let refused = |reason: &str| Unsupported::of(node, reason.into());
     let mut input = preparation.tensors.get(name).cloned().ok_or_else(|| {
-        (preparation.obstacle(name)).unwrap_or_else(|| refused("it reads more than a row"))
+        preparation
+            .obstacle(name)
+            .unwrap_or_else(|| refused("it reads more than a row"))
     })?;
     if input.kind == Kind::STRING || input.kind.rounding().is_some() {
         return Err(refused(
@@ -177,7 +187,9 @@ fn compared(
     }
     // onnxruntime rounds an integer to a single float, even where the row holds doubles.
     if input.kind.integers().is_some() {
-        input = (preparation.converted(&input, Kind::FLOAT)).map_err(|reason| refused(&reason))?;
+        input = preparation
+            .converted(&input, Kind::FLOAT)
+            .map_err(|reason| refused(&reason))?;
     }
     Ok(input.features.data().into())
 }

@@ -28,7 +28,8 @@ const SPARE_BITS: u32 = 2;
 
 /// Adds the stage, which reads the comparisons in `turns`, and gives the tensor with a bit for each leaf.
 pub fn add_paths(stages: &mut Stages, turns: usize, forest: &Forest) -> usize {
-    let (map, leaves) = (Map::Paths(forest.nodes.clone()), forest.leaves.len());
+    let map = Map::Paths(forest.nodes.clone());
+    let leaves = forest.leaves.len();
     // The range of a leaf's sum is as long as its path has comparisons, and holds 0 and 1. So this
     // width suits any biases, and follows from the shapes alone.
     let longest = map
@@ -65,7 +66,8 @@ pub fn weigh(
     tail: &Tail,
     head: &Head,
 ) -> Result<Weighed, Error> {
-    let (leaves, outputs) = (forest.leaves.len(), tail.bias.len());
+    let leaves = forest.leaves.len();
+    let outputs = tail.bias.len();
     within("weights", 2 * leaves * outputs, limits::WEIGHTS).map_err(GraphError::too_large)?;
     let (values, bias) = centred(forest, tail);
     let plain = Term::dense(reached, 0..leaves, outputs);
@@ -112,7 +114,8 @@ fn finest(
     coefficients: impl Fn(i32) -> Coefficients,
 ) -> Option<Weighed> {
     let mut best = None;
-    let (mut coarse, mut fine) = (COARSEST_FRACTION, most);
+    let mut coarse = COARSEST_FRACTION;
+    let mut fine = most;
     while coarse <= fine {
         let fraction_bits = (coarse + fine).div_euclid(2);
         let coefficients = coefficients(fraction_bits);
@@ -162,7 +165,9 @@ fn centred(forest: &Forest, tail: &Tail) -> (Vec<f64>, Vec<f64>) {
                 values[output * leaves + leaf] = value - middle;
             }
         }
-        bias.iter_mut().for_each(|bias| *bias += middle);
+        for bias in &mut bias {
+            *bias += middle;
+        }
     }
     (values, bias)
 }
@@ -177,7 +182,9 @@ fn rounded(forest: &Forest, values: &[f64], bias: &[f64], fraction_bits: i32) ->
         for tree in &forest.trees {
             let own = &mut weights[tree.clone()];
             let mean = (own.iter().sum::<f64>() / own.len() as f64).round();
-            own.iter_mut().for_each(|weight| *weight -= mean);
+            for weight in own.iter_mut() {
+                *weight -= mean;
+            }
             *bias += mean;
         }
     }

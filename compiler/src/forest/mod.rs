@@ -147,9 +147,12 @@ pub fn compile(
 
 /// For a plan of so many operations, and its output.
 fn stage_names(ops: usize, has_keys: bool) -> Vec<String> {
-    let word = |index: usize| match has_keys {
-        true => format!("splits, word {index} of {}", ops - 1),
-        false => "splits".into(),
+    let word = |index: usize| {
+        if has_keys {
+            format!("splits, word {index} of {}", ops - 1)
+        } else {
+            "splits".into()
+        }
     };
     (1..ops)
         .map(word)

@@ -65,10 +65,13 @@ pub fn read(
         _ if is_logarithmic => Shown::Regression,
         Shown::Nothing if is_all("TreeEnsembleRegressor") => Shown::Regression,
         // This operator stands for classifiers too.
-        Shown::Nothing | Shown::Regression if is_all("TreeEnsemble") => match is_value_asked {
-            true => Shown::Regression,
-            false => Shown::Nothing,
-        },
+        Shown::Nothing | Shown::Regression if is_all("TreeEnsemble") => {
+            if is_value_asked {
+                Shown::Regression
+            } else {
+                Shown::Nothing
+            }
+        }
         other => other,
     };
     let squashes =
@@ -142,7 +145,10 @@ impl Tail {
             base,
         };
         let of_base = tail.of_votes(tail.base.iter().copied().enumerate());
-        tail.bias = (linear.bias.iter().zip(of_base))
+        tail.bias = linear
+            .bias
+            .iter()
+            .zip(of_base)
             .map(|(&bias, base)| f64::from(bias) + base)
             .collect();
         Ok(tail)
@@ -193,9 +199,9 @@ impl Tail {
         let scales = task::scales(unscaled, &values);
         for (output, scale) in scales.iter().enumerate() {
             self.bias[output] = (self.bias[output] - scale.offset) / scale.step;
-            self.weights
-                .iter_mut()
-                .for_each(|of_sum| of_sum[output] /= scale.step);
+            for of_sum in &mut self.weights {
+                of_sum[output] /= scale.step;
+            }
         }
         Ok(scales)
     }
@@ -212,16 +218,14 @@ impl Tail {
                 let scores = self.of_votes(leaf.votes());
                 least_total = least_total.min(scores.iter().sum());
                 most_total = most_total.max(scores.iter().sum());
-                least
-                    .iter_mut()
-                    .zip(scores)
-                    .for_each(|(least, score)| *least = least.min(score));
+                for (least, score) in least.iter_mut().zip(scores) {
+                    *least = least.min(score);
+                }
             }
             totals = [totals[0] + least_total, totals[1] + most_total];
-            least_scores
-                .iter_mut()
-                .zip(least)
-                .for_each(|(total, least)| *total += least);
+            for (total, least) in least_scores.iter_mut().zip(least) {
+                *total += least;
+            }
         }
         self.bias.len() > 1
             && totals

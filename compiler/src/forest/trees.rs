@@ -102,7 +102,8 @@ impl Forest {
             ..Self::default()
         };
         for root in roots {
-            (forest.add_tree(&subtrees.all, root, &layout, rng))
+            forest
+                .add_tree(&subtrees.all, root, &layout, rng)
                 .map_err(|reason| Unsupported::of(&graph.members[0].node, reason))?;
         }
         Ok(forest)
@@ -134,9 +135,10 @@ impl Forest {
                     children: [failing, passing],
                     ..
                 }) => {
-                    let (rightwards, left, right) = match rng.random() {
-                        true => (split.keys.clone(), *failing, *passing),
-                        false => (split.keys.complement(), *passing, *failing),
+                    let (rightwards, left, right) = if rng.random() {
+                        (split.keys.clone(), *failing, *passing)
+                    } else {
+                        (split.keys.complement(), *passing, *failing)
                     };
                     let (mut comparisons, offset) = of_split(split.column, &rightwards, layout);
                     comparisons.resize(

@@ -22,7 +22,8 @@ pub fn attention(call: &mut Call) -> Outcome<Value> {
     let &[batch, heads, rows, depth] = queries.dims() else {
         return Err("its queries must have three or four axes".into());
     };
-    let (keys, values) = (shared_out(call, 1, heads)?, shared_out(call, 2, heads)?);
+    let keys = shared_out(call, 1, heads)?;
+    let values = shared_out(call, 2, heads)?;
     let columns = keys.dims()[2];
 
     let keys = flipped(call, &keys)?;
@@ -56,7 +57,8 @@ pub fn attention(call: &mut Call) -> Outcome<Value> {
 
 /// An input as `[batch, head, token, feature]`. One of three axes has its number of heads in an attribute.
 fn by_head(call: &mut Call, index: usize, attribute: &str) -> Outcome<Value> {
-    let (input, heads) = (call.input(index)?, call.int(attribute, 0) as usize);
+    let input = call.input(index)?;
+    let heads = call.int(attribute, 0) as usize;
     require(input.size() > 0, "its input is empty")?;
     let &[batch, tokens, features] = input.dims() else {
         return Ok(input);

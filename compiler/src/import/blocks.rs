@@ -12,7 +12,8 @@ pub fn depth_and_space(call: &mut Call) -> Outcome<Value> {
     else {
         return Err("it needs an image and a block size".into());
     };
-    let (area, is_to_space) = (side * side, call.operator() == "DepthToSpace");
+    let area = side * side;
+    let is_to_space = call.operator() == "DepthToSpace";
     let spread = vec![batch, channels / area, height * side, width * side];
     let (split, order, joined) = match (is_to_space, call.text("mode", "DCR")) {
         (true, "DCR") => (

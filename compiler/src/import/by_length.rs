@@ -42,7 +42,8 @@ impl ByLength {
         mut at: impl FnMut(usize) -> Outcome<Array<f32>>,
     ) -> Outcome<Value> {
         let whole = at(text.tokens)?;
-        let (mut each, mut kept) = (Vec::new(), 0);
+        let mut each = Vec::new();
+        let mut kept = 0;
         for length in 1..text.tokens {
             let own = at(length)?;
             require(
@@ -106,7 +107,10 @@ impl ByLength {
 
     /// Whether some value is at most `level`.
     pub fn reaches_down_to(&self, level: f32) -> bool {
-        (self.each.iter().flat_map(Array::data)).any(|&value| value <= level)
+        self.each
+            .iter()
+            .flat_map(Array::data)
+            .any(|&value| value <= level)
     }
 
     /// Its values as a part of the network.
@@ -137,12 +141,15 @@ impl ByLength {
             }
         };
         let cells: Option<Vec<Cell>> = (0..each[0].data().len()).map(cell).collect();
-        (cells.map(|cells| Array::new(each[0].dims().to_vec(), cells))).transpose()
+        cells
+            .map(|cells| Array::new(each[0].dims().to_vec(), cells))
+            .transpose()
     }
 
     /// If what it has at each place follows from the rank there, as embeddings of positions do: a look-up.
     fn of_ranks(&self, builder: &mut Builder, each: &[Array<f32>]) -> Outcome<Option<Cells>> {
-        let (dims, places) = (each[0].dims(), self.text.tokens);
+        let dims = each[0].dims();
+        let places = self.text.tokens;
         for axis in (0..dims.len()).filter(|&axis| dims[axis] == places) {
             let others = (0..dims.len()).filter(|&other| other != axis);
             let order = Vec::from_iter([axis].into_iter().chain(others));
@@ -194,7 +201,7 @@ impl ByLength {
 /// Trained values are no mask: the plan would show which of them stay the same as the text grows.
 fn is_mask(each: &[Array<f32>]) -> bool {
     let mut levels = HashSet::new();
-    (each.iter().flat_map(Array::data)).all(|value| {
+    each.iter().flat_map(Array::data).all(|value| {
         levels.insert(value.to_bits());
         levels.len() <= MASK_LEVELS
     })

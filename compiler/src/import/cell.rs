@@ -125,7 +125,8 @@ impl Layout {
             channels: cells.data().len() / plane.area(),
             ..plane
         };
-        let (mut channels, mut seen) = (HashMap::new(), vec![false; shape.size()]);
+        let mut channels = HashMap::new();
+        let mut seen = vec![false; shape.size()];
         let mut order = Vec::with_capacity(shape.size());
         for cell in cells.data() {
             let (map, index) = cell.place()?;
@@ -144,11 +145,9 @@ impl Layout {
     /// Puts the elements of a tensor in planes.
     pub fn arrange(&self, cells: &Cells) -> Vec<Cell> {
         let mut planes = vec![Cell::default(); self.shape.size()];
-        self.order
-            .data()
-            .iter()
-            .zip(cells.data())
-            .for_each(|(&index, &cell)| planes[index as usize] = cell);
+        for (&index, &cell) in self.order.data().iter().zip(cells.data()) {
+            planes[index as usize] = cell;
+        }
         planes
     }
 
@@ -168,7 +167,8 @@ pub fn selections(
 ) -> Option<Vec<(usize, Kernel)>> {
     let mut found: Vec<(usize, Kernel)> = Vec::new();
     for (channel, plane) in planes.chunks(shape.area()).enumerate() {
-        let (mut left, mut taken) = (plane.to_vec(), 0);
+        let mut left = plane.to_vec();
+        let mut taken = 0;
         for start in 0..left.len() {
             let Some((map, _)) = left[start].place() else {
                 continue;
@@ -201,7 +201,8 @@ fn take_piece(
     shape: Shape,
     source: Shape,
 ) -> Option<(Window, Row)> {
-    let ((map, index), scale) = (plane[start].place()?, plane[start].scale);
+    let (map, index) = plane[start].place()?;
+    let scale = plane[start].scale;
     let first = index / source.area();
     let coordinates = |index: usize| [index % source.area() / source.width, index % source.width];
     let axis = |side: usize, at: usize, length: usize, step: usize| {

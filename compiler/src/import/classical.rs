@@ -92,7 +92,8 @@ pub fn linear_classifier(call: &mut Call) -> Outcome<Vec<Value>> {
     // It records how the model was fitted; the coefficients and the transform say all the rest.
     call.accept("multi_class");
     let mut logits = linear(call)?;
-    let (coefficients, intercepts) = (call.floats("coefficients"), call.floats("intercepts"));
+    let coefficients = call.floats("coefficients");
+    let intercepts = call.floats("intercepts");
     let rows = logits.data().len();
     require_labels(call, "classlabels_ints", rows.max(2))?;
 
@@ -141,7 +142,8 @@ fn linear(call: &mut Call) -> Outcome<Cells> {
     let (&[features] | &[1, features]) = cells.dims() else {
         return Err("its input is not one row of features".into());
     };
-    let (coefficients, intercepts) = (call.floats("coefficients"), call.floats("intercepts"));
+    let coefficients = call.floats("coefficients");
+    let intercepts = call.floats("intercepts");
     let rows = coefficients.len() / features.max(1);
     let matrix = Array::new(vec![rows, features], coefficients.to_vec())?;
     require(

@@ -84,7 +84,9 @@ pub fn range(call: &mut Call) -> Outcome<Value> {
         call.scalar(index)?
             .ok_or_else(|| "a bound is missing".to_string())
     };
-    let (start, limit, step) = (bound(0)?, bound(1)?, bound(2)?);
+    let start = bound(0)?;
+    let limit = bound(1)?;
+    let step = bound(2)?;
     require(step != 0.0, "its step is zero")?;
     let is_narrow = call.kind(0).is_some_and(|kind| kind.rounding().is_some());
     require(
@@ -99,8 +101,10 @@ pub fn range(call: &mut Call) -> Outcome<Value> {
 pub fn cumulative_sum(call: &mut Call) -> Outcome<Value> {
     let values = call.constant(0)?;
     let given = call.scalar(1)?.ok_or("its axis is missing")?;
-    let (dims, along) = (values.dims(), axis(given as i64, values.dims().len())?);
-    let (is_exclusive, is_reversed) = (call.flag("exclusive", false), call.flag("reverse", false));
+    let dims = values.dims();
+    let along = axis(given as i64, values.dims().len())?;
+    let is_exclusive = call.flag("exclusive", false);
+    let is_reversed = call.flag("reverse", false);
     let step: usize = dims[along + 1..].iter().product();
     let mut totals = values.data().to_vec();
     for block in totals.chunks_mut((dims[along] * step).max(1)) {
@@ -122,7 +126,8 @@ pub fn cumulative_sum(call: &mut Call) -> Outcome<Value> {
 
 /// Trilu, as causal masks are built with it.
 pub fn triangle(call: &mut Call) -> Outcome<Value> {
-    let (values, is_upper) = (call.constant(0)?, call.flag("upper", true));
+    let values = call.constant(0)?;
+    let is_upper = call.flag("upper", true);
     let diagonal = call.scalar(1)?.unwrap_or(0.0) as i64;
     let &[.., rows, columns] = values.dims() else {
         return Err("its input has too few axes".into());
@@ -175,17 +180,19 @@ pub fn scatter(call: &mut Call) -> Outcome<Value> {
         call.text("reduction", "none") == "none",
         "it must only replace values",
     )?;
-    let (values, indices, updates) = (call.constant(0)?, call.constant(1)?, call.constant(2)?);
+    let values = call.constant(0)?;
+    let indices = call.constant(1)?;
+    let updates = call.constant(2)?;
     let dims = values.dims();
     let mismatch = "its indices or updates do not match the tensor";
-    let (&depth, outer) = (indices.dims().split_last())
+    let (&depth, outer) = indices
+        .dims()
+        .split_last()
         .filter(|(depth, _)| (1..=dims.len()).contains(depth))
         .ok_or(mismatch)?;
     require(updates.dims() == [outer, &dims[depth..]].concat(), mismatch)?;
-    let (mut results, run) = (
-        values.data().to_vec(),
-        dims[depth..].iter().product::<usize>(),
-    );
+    let mut results = values.data().to_vec();
+    let run = dims[depth..].iter().product::<usize>();
     for (tuple, update) in indices
         .data()
         .chunks(depth)

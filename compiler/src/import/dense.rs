@@ -39,10 +39,8 @@ pub fn project(call: &mut Call, cells: &Cells, matrix: &Array<f32>) -> Outcome<C
     } else {
         outer[outer.len() - 1].max(1)
     };
-    let (input, output) = (
-        checked_shape(inputs, places / width, width)?,
-        checked_shape(outputs, places / width, width)?,
-    );
+    let input = checked_shape(inputs, places / width, width)?;
+    let output = checked_shape(outputs, places / width, width)?;
     let rows = matrix.data().chunks(inputs).map(|weights| Row {
         first: 0,
         weights: weights.to_vec(),
@@ -62,7 +60,8 @@ pub fn project(call: &mut Call, cells: &Cells, matrix: &Array<f32>) -> Outcome<C
 }
 
 pub fn matmul(call: &mut Call) -> Outcome<Value> {
-    let (left, right) = (call.input(0)?, call.input(1)?);
+    let left = call.input(0)?;
+    let right = call.input(1)?;
     product(call, &left, &right)
 }
 
@@ -76,7 +75,8 @@ pub fn gemm(call: &mut Call) -> Outcome<Value> {
             Ok(value)
         }
     };
-    let (left, right) = (factor(0, "transA")?, factor(1, "transB")?);
+    let left = factor(0, "transA")?;
+    let right = factor(1, "transB")?;
     let [alpha, beta] =
         ["alpha", "beta"].map(|name| Value::Constant(Array::scalar(call.float(name, 1.0))));
     let product = product(call, &left, &right)?;
@@ -108,7 +108,8 @@ pub fn product(call: &mut Call, left: &Value, right: &Value) -> Outcome<Value> {
         }
         // W·X is the transpose of Xᵀ·Wᵀ.
         (Value::Constant(weights), _) => {
-            let (flipped_input, flipped_weights) = (flipped(call, right)?, flipped(call, left)?);
+            let flipped_input = flipped(call, right)?;
+            let flipped_weights = flipped(call, left)?;
             let result = product(call, &flipped_input, &flipped_weights)?;
             if weights.dims().len() == 1 {
                 Ok(result)
@@ -137,7 +138,8 @@ fn by_matrix(call: &mut Call, factors: [&Value; 2], back: usize) -> Outcome<Valu
             Some(axis) => picked(call, factors[side], axis, vec![Some(place)]),
             None => Ok(factors[side].clone()),
         };
-        let (left, right) = (part(0)?, part(1)?);
+        let left = part(0)?;
+        let right = part(1)?;
         results.push(product(call, &left, &right)?);
     }
     let rank = results.first().ok_or("its input is empty")?.dims().len();

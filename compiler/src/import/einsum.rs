@@ -45,8 +45,10 @@ pub fn einsum(call: &mut Call) -> Outcome<Value> {
         let is_in = |label: &&Label| all.map(|term| term.contains(label)) == presence;
         Vec::from_iter(own.iter().filter(is_in).copied())
     };
-    let (batch, depth) = (group([true; 3]), group([true, true, false]));
-    let (rows, columns) = (group([true, false, true]), group([false, true, true]));
+    let batch = group([true; 3]);
+    let depth = group([true, true, false]);
+    let rows = group([true, false, true]);
+    let columns = group([false, true, true]);
     let extents = |side: usize, labels: &[Label]| {
         Vec::from_iter(
             places(&terms[side], labels)
@@ -64,7 +66,8 @@ pub fn einsum(call: &mut Call) -> Outcome<Value> {
             [extents(side, &batch), sides.to_vec()].concat(),
         )
     };
-    let (left, right) = (matrices(0, &rows, &depth)?, matrices(1, &depth, &columns)?);
+    let left = matrices(0, &rows, &depth)?;
+    let right = matrices(1, &depth, &columns)?;
     let result = product(call, &left, &right)?;
     let dims = [
         &result.dims()[..batch.len()],

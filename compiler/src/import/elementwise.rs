@@ -246,7 +246,9 @@ fn outlined(call: &mut Call, operation: Binary, operands: [&Value; 2]) -> Outcom
 }
 
 pub fn select(call: &mut Call) -> Outcome<Value> {
-    let (test, yes, no) = (call.input(0)?, call.input(1)?, call.input(2)?);
+    let test = call.input(0)?;
+    let yes = call.input(1)?;
+    let no = call.input(2)?;
     if let (Value::Constant(test), Value::Constant(yes), Value::Constant(no)) = (&test, &yes, &no) {
         let chosen = test
             .zip(yes, |test, yes| (test != 0.0).then_some(yes))?
@@ -314,7 +316,8 @@ pub fn modulo(call: &mut Call) -> Outcome<Value> {
 }
 
 pub fn prelu(call: &mut Call) -> Outcome<Value> {
-    let (input, slopes) = (call.input(0)?, call.constant(1)?);
+    let input = call.input(0)?;
+    let slopes = call.constant(1)?;
     if let Some(slope) = uniform(&slopes) {
         return applied(call, &input, |_, x| Ok(leaky(x, slope)));
     }
@@ -332,7 +335,8 @@ pub fn cast(call: &mut Call) -> Outcome<Value> {
     if call.operator() == "CastLike" {
         call.input(1)?;
     }
-    let (input, target) = (call.input(0)?, types::result(call, 0));
+    let input = call.input(0)?;
+    let target = types::result(call, 0);
     let is_whole = target.integers().is_some();
     match &input {
         Value::Decision(decision) if decision.is_class => {

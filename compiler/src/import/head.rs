@@ -144,7 +144,8 @@ fn bounded_logit(probability: f32) -> f32 {
 fn under_threshold(variable: &Variable) -> Option<Cells> {
     let curve = &variable.curve;
     let Interval { low, high } = crossing(curve, 0.5);
-    let (before, after) = (curve.at(-FAR), curve.at(FAR));
+    let before = curve.at(-FAR);
+    let after = curve.at(FAR);
     // From about 2^-16 to 2^12 times the size of the step's place.
     let mut distances = (-64..48).map(|step| (step as f32 / 4.0).exp2() * (1.0 + low.abs()));
     let is_level =

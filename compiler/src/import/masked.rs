@@ -124,7 +124,8 @@ pub fn select(call: &mut Call, test: &ByLength, yes: &Value, no: &Value) -> Outc
 
 /// The sum of some `scores` and a `mask`, which may hold a bias too.
 fn added(call: &mut Call, scores: &Value, mask: &ByLength) -> Outcome<Value> {
-    let (text, each) = (&mask.text, mask.distinct()?);
+    let text = &mask.text;
+    let each = mask.distinct()?;
     let gates = gates(&each, |_| 1).or_else(|| {
         // Some exporters open the rows of the padding again, which no token reads.
         let is_square = each[0].dims().ends_with(&[text.tokens; 2]);

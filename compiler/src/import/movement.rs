@@ -136,10 +136,8 @@ pub fn identity(call: &mut Call) -> Outcome<Value> {
 }
 
 pub fn reshape(call: &mut Call) -> Outcome<Value> {
-    let (input, mut wanted) = (
-        call.input(0)?,
-        call.input_ints(1)?.ok_or("the shape is missing")?,
-    );
+    let input = call.input(0)?;
+    let mut wanted = call.input_ints(1)?.ok_or("the shape is missing")?;
     let allows_zero = call.flag("allowzero", false);
     require(
         wanted.iter().filter(|&&given| given == -1).count() <= 1,
@@ -169,7 +167,8 @@ pub fn reshape(call: &mut Call) -> Outcome<Value> {
 }
 
 pub fn flatten(call: &mut Call) -> Outcome<Value> {
-    let (dims, given) = (dims(call)?, call.int("axis", 1));
+    let dims = dims(call)?;
+    let given = call.int("axis", 1);
     // Counted from the start, the split may also come after the last axis.
     let places = if given >= 0 {
         dims.len() + 1
@@ -213,11 +212,13 @@ pub fn squeeze(call: &mut Call) -> Outcome<Value> {
 }
 
 pub fn unsqueeze(call: &mut Call) -> Outcome<Value> {
-    let (dims, given) = (dims(call)?, call.required_ints("axes", 13, 1)?);
+    let dims = dims(call)?;
+    let given = call.required_ints("axes", 13, 1)?;
     // This refuses too many axes, before they are compared with one another.
     volume(&vec![1; given.len()], 1)?;
     let rank = dims.len() + given.len();
-    let (added, mut old) = (axes(&given, rank)?, dims.into_iter());
+    let added = axes(&given, rank)?;
+    let mut old = dims.into_iter();
     let dims = (0..rank).map(|axis| {
         if added.contains(&axis) {
             1
@@ -242,7 +243,8 @@ pub fn expand(call: &mut Call) -> Outcome<Value> {
 }
 
 pub fn tile(call: &mut Call) -> Outcome<Value> {
-    let (dims, repeats) = (dims(call)?, call.extents(1)?);
+    let dims = dims(call)?;
+    let repeats = call.extents(1)?;
     require(
         repeats.len() == dims.len(),
         "the repeats do not match the tensor",
@@ -261,11 +263,9 @@ pub fn tile(call: &mut Call) -> Outcome<Value> {
 }
 
 pub fn slice(call: &mut Call) -> Outcome<Value> {
-    let (dims, starts, ends) = (
-        dims(call)?,
-        call.required_ints("starts", 10, 1)?,
-        call.required_ints("ends", 10, 2)?,
-    );
+    let dims = dims(call)?;
+    let starts = call.required_ints("starts", 10, 1)?;
+    let ends = call.required_ints("ends", 10, 2)?;
     let chosen = axes(
         &call
             .moved_ints("axes", 10, 3)?
@@ -286,7 +286,8 @@ pub fn slice(call: &mut Call) -> Outcome<Value> {
         "it steps backwards to the largest integer, which runtimes read differently",
     )?;
     let pick = |(index, &axis): (usize, &usize)| {
-        let (extent, step) = (dims[axis] as i64, steps[index]);
+        let extent = dims[axis] as i64;
+        let step = steps[index];
         // Stepping backwards, the bounds lie one place earlier.
         let before = i64::from(step < 0);
         let bound = |given: i64, least: i64| {
@@ -294,7 +295,8 @@ pub fn slice(call: &mut Call) -> Outcome<Value> {
                 .max(least)
                 .min(extent - before)
         };
-        let (start, end) = (bound(starts[index], 0), bound(ends[index], -before));
+        let start = bound(starts[index], 0);
+        let end = bound(ends[index], -before);
         let distances = (0..(end - start) * step.signum()).step_by(step.unsigned_abs() as usize);
         Move::Pick(
             axis,
@@ -311,7 +313,8 @@ pub fn slice(call: &mut Call) -> Outcome<Value> {
 }
 
 pub fn split(call: &mut Call) -> Outcome<Vec<Value>> {
-    let (dims, parts) = (dims(call)?, call.node.output.len());
+    let dims = dims(call)?;
+    let parts = call.node.output.len();
     let axis = axis(call.int("axis", 0), dims.len())?;
     let extent = dims[axis];
     let lengths: Vec<usize> = match call.moved_ints("split", 13, 1)? {
@@ -355,14 +358,16 @@ pub fn gather(call: &mut Call) -> Outcome<Value> {
         call.accept("axis");
         return Ok(outline_of_embedding(call, &table, &ids.dims));
     }
-    let (dims, indices) = (dims(call)?, call.constant(1)?);
+    let dims = dims(call)?;
+    let indices = call.constant(1)?;
     let along = axis(call.int("axis", 0), dims.len())?;
     let result = [&dims[..along], indices.dims(), &dims[along + 1..]].concat();
     gathered(call, along, indices.data(), result)
 }
 
 pub fn gather_nd(call: &mut Call) -> Outcome<Value> {
-    let (dims, indices) = (dims(call)?, call.constant(1)?);
+    let dims = dims(call)?;
+    let indices = call.constant(1)?;
     let (&depth, outer) = indices
         .dims()
         .split_last()
@@ -394,7 +399,8 @@ pub fn gather_nd(call: &mut Call) -> Outcome<Value> {
 }
 
 pub fn gather_elements(call: &mut Call) -> Outcome<Value> {
-    let (dims, indices) = (dims(call)?, call.constant(1)?);
+    let dims = dims(call)?;
+    let indices = call.constant(1)?;
     let along = axis(call.int("axis", 0), dims.len())?;
     let fits = |axis: usize| axis == along || indices.dims()[axis] <= dims[axis];
     require(
@@ -402,7 +408,8 @@ pub fn gather_elements(call: &mut Call) -> Outcome<Value> {
         "its indices do not match the tensor",
     )?;
     let position = |(mut element, &index): (usize, &f32)| {
-        let (mut position, mut step) = (0, 1);
+        let mut position = 0;
+        let mut step = 1;
         for (own, (&extent, &of_indices)) in dims.iter().zip(indices.dims()).enumerate().rev() {
             let coordinate = if own == along {
                 axis(index as i64, extent)?

@@ -12,7 +12,8 @@ use crate::float::Binary;
 pub fn layer(call: &mut Call) -> Outcome<Value> {
     // The precision in which a runtime works it out.
     call.accept("stash_type");
-    let (input, is_centred) = (call.input(0)?, call.operator() == "LayerNormalization");
+    let input = call.input(0)?;
+    let is_centred = call.operator() == "LayerNormalization";
     let rank = input.dims().len();
     let axes = Vec::from_iter(axis(call.int("axis", -1), rank)?..rank);
     let normal = normalised(call, input, &axes, is_centred)?;
@@ -90,7 +91,8 @@ pub fn batch(call: &mut Call) -> Outcome<Value> {
     )?;
     // It updates the statistics in training.
     call.accept("momentum");
-    let (input, epsilon) = (call.input(0)?, call.float("epsilon", 1e-5));
+    let input = call.input(0)?;
+    let epsilon = call.float("epsilon", 1e-5);
     let features = match input.dims() {
         [_, channels, ..] if call.flag("spatial", true) => &[*channels][..],
         [_, rest @ ..] if !rest.is_empty() => rest,

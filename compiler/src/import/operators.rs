@@ -141,7 +141,8 @@ pub fn run(call: &mut Call, last_read: Option<usize>) -> Outcome<Vec<(Value, Kin
 /// that the nodes after it can be checked in full.
 pub fn stand_in(call: &mut Call) -> Option<(Value, Kind)> {
     let inputs = call.inputs.iter().flatten();
-    let largest = (inputs.filter(|input| matches!(input, Value::Variable(_))))
+    let largest = inputs
+        .filter(|input| matches!(input, Value::Variable(_)))
         .max_by_key(|input| input.size())?;
     let name = call.operator();
     let keeps_shape = name.ends_with("Normalization")
@@ -153,7 +154,8 @@ pub fn stand_in(call: &mut Call) -> Option<(Value, Kind)> {
 
 /// Those of a node's first result, if it is of floats. An open first axis is the batch.
 fn stated_dims(call: &Call) -> Option<Vec<usize>> {
-    let (name, stated) = (call.node.output.first()?, &call.onnx.graph.value_info);
+    let name = call.node.output.first()?;
+    let stated = &call.onnx.graph.value_info;
     let tensor = stated.iter().find(|own| own.name == *name)?.tensor_type()?;
     let mut dims = tensor.dims();
     dims.first_mut()?.get_or_insert(1);

@@ -6,7 +6,8 @@ use super::value::Value;
 use crate::error::{Outcome, require};
 
 pub fn pad(call: &mut Call) -> Outcome<Value> {
-    let (dims, pads) = (dims(call)?, call.required_ints("pads", 11, 1)?);
+    let dims = dims(call)?;
+    let pads = call.required_ints("pads", 11, 1)?;
     let chosen = call
         .input_ints(3)?
         .map_or(Ok((0..dims.len()).collect()), |given| {
@@ -24,10 +25,8 @@ pub fn pad(call: &mut Call) -> Outcome<Value> {
     )?;
     // Runtimes differ on what is left to copy from after a crop, and on reflecting more than once.
     let is_plain = |index: usize| {
-        let (extent, own) = (
-            dims[chosen[index]] as i64,
-            [pads[index], pads[index + chosen.len()]],
-        );
+        let extent = dims[chosen[index]] as i64;
+        let own = [pads[index], pads[index + chosen.len()]];
         let most = if mode == "reflect" {
             extent - 1
         } else {
@@ -42,7 +41,9 @@ pub fn pad(call: &mut Call) -> Outcome<Value> {
     )?;
     let fill = call.moved_float("value", 11, 2, 0.0)?;
     let pick = |(index, &axis): (usize, &usize)| {
-        let (before, after, extent) = (pads[index], pads[index + chosen.len()], dims[axis] as i64);
+        let before = pads[index];
+        let after = pads[index + chosen.len()];
+        let extent = dims[axis] as i64;
         let positions = (-before..extent + after).map(|position| padded(mode, position, extent));
         (before != 0 || after != 0).then(|| Move::Pick(axis, positions.collect(), fill))
     };

@@ -28,7 +28,8 @@ pub fn elementwise(call: &mut Call, left: &Value, right: &Value) -> Outcome<Cell
             return call.builder.sum(&[scaled, shift]);
         }
     }
-    let (left, right) = (call.cells_of(left)?, call.cells_of(right)?);
+    let left = call.cells_of(left)?;
+    let right = call.cells_of(right)?;
     broadcast(call, &left, &right)
 }
 
@@ -45,7 +46,8 @@ fn broadcast(call: &mut Call, left: &Cells, right: &Cells) -> Outcome<Cells> {
         });
         Ok(with_rank(&distinct, dims.len())?.without_repeats())
     };
-    let (left, right) = (bare(left)?, bare(right)?);
+    let left = bare(left)?;
+    let right = bare(right)?;
     let as_columns = |cells: &Cells| cells.reshape([cells.dims(), &[1, 1]].concat());
     let results = batched(call, &as_columns(&left)?, &as_columns(&right)?)?;
     let results = results.reshape(results.dims()[..dims.len()].to_vec())?;
@@ -54,7 +56,8 @@ fn broadcast(call: &mut Call, left: &Cells, right: &Cells) -> Outcome<Cells> {
 
 /// The matrix product as NumPy defines it.
 pub fn matrices(call: &mut Call, left: &Value, right: &Value) -> Outcome<Value> {
-    let (left_dims, right_dims) = (left.dims(), right.dims());
+    let left_dims = left.dims();
+    let right_dims = right.dims();
     let (left_batch, rows, depth) = match *left_dims {
         [depth] => (&[][..], None, depth),
         [ref batch @ .., rows, depth] => (batch, Some(rows), depth),
@@ -175,9 +178,11 @@ pub fn sum_of_squares(call: &mut Call, cells: &Cells, gone: &[usize]) -> Outcome
 /// the rest. Hadamard's matrix spreads those over many.
 fn evened(call: &mut Call, cells: &Cells, order: &[usize], depth: usize) -> Outcome<Cells> {
     let layout = call.builder.layout(&[cells])?;
-    let (shape, runs) = (layout.shape, layout.order.transpose(order)?);
+    let shape = layout.shape;
+    let runs = layout.order.transpose(order)?;
     let is_one_position = |run: &[u32]| {
-        (run.iter()).all(|&index| index as usize % shape.area() == run[0] as usize % shape.area())
+        run.iter()
+            .all(|&index| index as usize % shape.area() == run[0] as usize % shape.area())
     };
     let largest_power_of_two = 1 << depth.trailing_zeros();
     let block = MIXED_CHANNELS.min(largest_power_of_two);
@@ -200,7 +205,9 @@ fn evened(call: &mut Call, cells: &Cells, order: &[usize], depth: usize) -> Outc
         rows: (0..depth).map(row).collect(),
     };
     call.builder.settle_weights(cells)?;
-    let rotated = (call.builder).convolve(&layout.arrange(cells), shape, &kernel, shape)?;
+    let rotated = call
+        .builder
+        .convolve(&layout.arrange(cells), shape, &kernel, shape)?;
     call.builder.cells(rotated, &layout)
 }
 

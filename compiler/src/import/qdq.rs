@@ -15,7 +15,8 @@ fn grid(call: &Call) -> Outcome<[Value; 2]> {
         call.int("block_size", 0) == 0,
         "blocked quantisation is not supported",
     )?;
-    let (input, given_axis) = (call.input(0)?, call.int("axis", 1));
+    let input = call.input(0)?;
+    let given_axis = call.int("axis", 1);
     let dims = input.dims();
     let shaped = |values: Array<f32>| {
         if let &[value] = values.data() {
@@ -40,7 +41,8 @@ fn grid(call: &Call) -> Outcome<[Value; 2]> {
 pub fn quantize(call: &mut Call) -> Outcome<Value> {
     // It applies only to floats of 8 bits, which are refused.
     call.accept("saturate");
-    let (input, [scale, zero]) = (call.input(0)?, grid(call)?);
+    let input = call.input(0)?;
+    let [scale, zero] = grid(call)?;
     let kind = types::result(call, 0);
     require(
         [Kind::UNDEFINED, kind].contains(&Kind::named(call.int("output_dtype", 0))),

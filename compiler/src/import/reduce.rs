@@ -29,7 +29,8 @@ enum Reduction {
 }
 
 pub fn reduce(call: &mut Call) -> Outcome<Value> {
-    let (input, operator) = (call.input(0)?, call.operator());
+    let input = call.input(0)?;
+    let operator = call.operator();
     let dims = input.dims();
     let (gone, keeps_axes) = if operator.starts_with("Global") {
         ((2..dims.len()).collect(), true)
@@ -55,9 +56,10 @@ pub fn reduce(call: &mut Call) -> Outcome<Value> {
     let result = match result {
         Value::Variable(_) => {
             let totals = call.cells_of(&result)?.reshape(result_dims)?;
-            let origin = match operator == "ReduceSum" && totals.data().len() == 1 {
-                true => Origin::Total(call.cells(0)?),
-                false => Origin::Unknown,
+            let origin = if operator == "ReduceSum" && totals.data().len() == 1 {
+                Origin::Total(call.cells(0)?)
+            } else {
+                Origin::Unknown
             };
             Value::Variable(Variable::with_origin(totals, origin))
         }
@@ -171,7 +173,8 @@ fn reduced(call: &mut Call, cells: &Cells, gone: &[usize], reduction: Reduction)
     let result = without(dims, gone);
     let layout = call.builder.layout(&[cells])?;
     if let Some((window, output)) = spatial(&layout, &order, count)? {
-        let (planes, shape) = (layout.arrange(cells), output.shape);
+        let planes = layout.arrange(cells);
+        let shape = output.shape;
         let affine = if reduction == Reduction::Max {
             call.builder
                 .max_pool(&planes, layout.shape, window, shape)?
@@ -230,18 +233,18 @@ fn over_channels(
     order: &[usize],
     count: usize,
 ) -> Outcome<Option<Cells>> {
-    let (input, runs) = (layout.shape, layout.order.transpose(order)?);
+    let input = layout.shape;
+    let runs = layout.order.transpose(order)?;
     for (height, width) in [(input.height, input.width), (1, 1)] {
         let pooled = Shape::new(input.channels, height, width);
         let band = count / (input.area() / pooled.area());
-        if band == 0 || band * input.area() != count * pooled.area() || input.channels % band != 0 {
+        let is_whole_band = band > 0 && band * input.area() == count * pooled.area();
+        if !is_whole_band || !input.channels.is_multiple_of(band) {
             continue;
         }
         let target = |&index: &u32| {
-            let (channel, position) = (
-                index as usize / input.area(),
-                index as usize % pooled.area(),
-            );
+            let channel = index as usize / input.area();
+            let position = index as usize % pooled.area();
             (channel / band * pooled.area() + position) as u32
         };
         let Some(order) = targets_of_runs(&runs, count, target) else {
@@ -301,7 +304,8 @@ fn spatial(layout: &Layout, order: &[usize], count: usize) -> Outcome<Option<(Wi
     for (rows, columns) in [(height, width), (height, 1), (1, width)] {
         let shape = checked_shape(channels, height / rows, width / columns)?;
         let target = |&index: &u32| {
-            let (line, x) = (index as usize / width, index as usize % width);
+            let line = index as usize / width;
+            let x = index as usize % width;
             (line / rows * shape.width + x / columns) as u32
         };
         if rows * columns == count

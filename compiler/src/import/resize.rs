@@ -30,10 +30,8 @@ pub fn resize(call: &mut Call) -> Outcome<Value> {
         call.text("keep_aspect_ratio_policy", "stretch") == "stretch",
         "it must stretch to its sizes",
     )?;
-    let (mode, rounding) = (
-        call.text("mode", "nearest"),
-        call.text("nearest_mode", "round_prefer_floor"),
-    );
+    let mode = call.text("mode", "nearest");
+    let rounding = call.text("nearest_mode", "round_prefer_floor");
     let transform = call.text("coordinate_transformation_mode", "half_pixel");
 
     let mut value = call.input(0)?;
@@ -105,9 +103,11 @@ fn blended(call: &mut Call, value: &Value, axis: usize, sources: &[f32]) -> Outc
 
 /// Each axis that it names, with its new length and its scale.
 fn targets(call: &Call, dims: &[usize]) -> Outcome<Vec<(usize, usize, f32)>> {
-    let chosen = (call.ints("axes")).map_or(Ok((0..dims.len()).collect()), |given| {
-        axes(given, dims.len())
-    })?;
+    let chosen = call
+        .ints("axes")
+        .map_or(Ok((0..dims.len()).collect()), |given| {
+            axes(given, dims.len())
+        })?;
     let given = |index| {
         Ok::<_, String>(
             call.optional_constant(index)?

@@ -21,11 +21,14 @@ pub fn frontier<'p>(
     let features = &preparation.features;
     let is_linear = |&feature: &Feature| {
         features.line(feature).is_some()
-            || (features.column(feature))
+            || features
+                .column(feature)
                 .is_some_and(|column| !preparation.categories[column].is_empty())
     };
     let reads_row = |&feature: &Feature| features.column(feature).is_some();
-    let mut tensors: BTreeMap<_, _> = (preparation.tensors.iter())
+    let mut tensors: BTreeMap<_, _> = preparation
+        .tensors
+        .iter()
         .filter(|(_, tensor)| {
             let all = tensor.features.data();
             tensor.kind != Kind::STRING && all.iter().all(is_linear) && all.iter().any(reads_row)
@@ -70,7 +73,8 @@ pub fn fed(
     (row, places): (&Row, &[Option<usize>]),
     first_input: usize,
 ) -> Fed {
-    let (features, layout) = (&preparation.features, row.layout());
+    let features = &preparation.features;
+    let layout = row.layout();
     let count = tensor.features.data().len();
     let mut map = Affine::zero(Shape::new(count, 1, 1));
     let mut of_digits = vec![affine::Row::default(); count];

@@ -55,11 +55,9 @@ impl Sliding {
             )
             .map(|()| values)
         };
-        let (strides, dilations, pads) = (
-            list("strides", count, 1)?,
-            list("dilations", count, 1)?,
-            list("pads", 2 * count, 0)?,
-        );
+        let strides = list("strides", count, 1)?;
+        let dilations = list("dilations", count, 1)?;
+        let pads = list("pads", 2 * count, 0)?;
         require(
             sizes.len() == count && sizes.iter().all(|size| (1..=limits::SIDE).contains(size)),
             "the kernel's shape is not valid",
@@ -78,11 +76,9 @@ impl Sliding {
             padding: 0,
         }; 2];
         for index in 0..count {
-            let (extent, stride, span) = (
-                dims[2 + index],
-                strides[index],
-                (sizes[index] - 1) * dilations[index] + 1,
-            );
+            let extent = dims[2 + index];
+            let stride = strides[index];
+            let span = (sizes[index] - 1) * dilations[index] + 1;
             let covered = (extent.div_ceil(stride) - 1) * stride + span;
             let same = covered.saturating_sub(extent);
             // The specification makes such padding negative, and onnxruntime leaves a pool's dilation out of it.
@@ -203,7 +199,8 @@ impl Sliding {
 }
 
 pub fn conv(call: &mut Call) -> Outcome<Value> {
-    let (input, weights) = (call.input(0)?, call.constant(1)?);
+    let input = call.input(0)?;
+    let weights = call.constant(1)?;
     let biases = call.optional_constant(2)?;
     let [outputs, group_inputs, ref sizes @ ..] = *weights.dims() else {
         return Err("its weights have too few axes".into());
@@ -263,7 +260,9 @@ pub fn conv(call: &mut Call) -> Outcome<Value> {
             .chunks_mut(layout.shape.area())
             .zip(biases.data())
         {
-            plane.iter_mut().for_each(|total| *total += bias);
+            for total in plane {
+                *total += bias;
+            }
         }
     }
     Ok(call.builder.cells(affine, &layout)?.into())

@@ -134,7 +134,10 @@ impl InRows {
         let dims = [outer, &[length]].concat();
         let mut gates = gates.transpose(order)?.data().to_vec();
         for (row, gates) in cells.data().chunks(length).zip(gates.chunks_mut(length)) {
-            let highest = (row.iter().map(|cell| cell.offset)).fold(f32::NEG_INFINITY, f32::max);
+            let highest = row
+                .iter()
+                .map(|cell| cell.offset)
+                .fold(f32::NEG_INFINITY, f32::max);
             for (cell, gate) in row.iter().zip(&mut *gates) {
                 if cell.offset <= (highest - MASK_PENALTY).max(MINUS_INFINITY) {
                     *gate = Gate::CLOSED;

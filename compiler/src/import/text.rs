@@ -79,8 +79,9 @@ fn inputs(onnx: &Onnx) -> Result<Vec<Taken<'_>>, GraphError> {
     let mut taken = Vec::new();
     for input in all {
         let refused = || GraphError::TextInput(input.name.clone());
-        let role =
-            (Role::named(&input.name).or(is_alone.then_some(Role::Ids))).ok_or_else(refused)?;
+        let role = Role::named(&input.name)
+            .or(is_alone.then_some(Role::Ids))
+            .ok_or_else(refused)?;
         let declared = input.tensor_type().ok_or_else(refused)?;
         if !(1..=2).contains(&declared.dims().len()) {
             return Err(refused());
@@ -97,16 +98,19 @@ fn inputs(onnx: &Onnx) -> Result<Vec<Taken<'_>>, GraphError> {
 
 /// Whether a graph has an input that is named as one with this `role`.
 pub fn takes(onnx: &Onnx, role: Role) -> bool {
-    (onnx.inputs().iter()).any(|input| Role::named(&input.name) == Some(role))
+    onnx.inputs()
+        .iter()
+        .any(|input| Role::named(&input.name) == Some(role))
 }
 
 /// The number of tokens, if the graph fixes it.
 pub fn fixed_tokens(onnx: &Onnx) -> Result<Option<usize>, GraphError> {
-    Ok((inputs(onnx)?.iter()).find_map(|taken| *taken.dims.last()?))
+    Ok(inputs(onnx)?.iter().find_map(|taken| *taken.dims.last()?))
 }
 
 pub fn feed(onnx: &Onnx, text: &Text, options: &Options) -> Result<Feed, GraphError> {
-    let (inputs, shared) = (inputs(onnx)?, Rc::new(text.clone()));
+    let inputs = inputs(onnx)?;
+    let shared = Rc::new(text.clone());
     let fed = |taken: &Taken| Fed {
         name: taken.input.name.clone(),
         dims: [vec![1; taken.dims.len() - 1], vec![text.tokens]].concat(),
@@ -231,9 +235,11 @@ fn for_each_length(
 
 /// The rows of a `table` that some `ids` name.
 fn embedding(call: &mut Call, table: &Array<f32>, ids: &ByLength) -> Outcome<Value> {
-    let (text, along) = (&ids.text, axis(call.int("axis", 0), table.dims().len())?);
+    let text = &ids.text;
+    let along = axis(call.int("axis", 0), table.dims().len())?;
     require(along == 0, "its table must have a row for each token")?;
-    let (rows, row_dims) = (table.dims()[0], &table.dims()[1..]);
+    let rows = table.dims()[0];
+    let row_dims = &table.dims()[1..];
     require(
         (text.vocabulary..=text.vocabulary + SPARE_EMBEDDINGS).contains(&rows),
         format!(

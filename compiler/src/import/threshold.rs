@@ -31,7 +31,10 @@ impl<'a> Comparison<'a> {
 
     /// The threshold of each score as a logit, for scores of shape `dims` on that `scale`.
     pub fn logits(&self, dims: &[usize], scale: Scale) -> Result<Vec<f64>, GraphError> {
-        let each = (self.thresholds.broadcast(dims).ok())
+        let each = self
+            .thresholds
+            .broadcast(dims)
+            .ok()
             .filter(|each| each.data().len() == dims.iter().product::<usize>())
             .ok_or(GraphError::Thresholds)?;
         let as_logit = |&threshold: &f32| match scale {

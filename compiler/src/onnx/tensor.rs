@@ -118,7 +118,9 @@ impl Onnx {
         let folder = Path::new(".").join(model).with_file_name("");
         let folder = folder.canonicalize().map_err(describe)?;
         let path = folder.join(location).canonicalize().map_err(describe)?;
-        let name = (path.strip_prefix(&folder).ok())
+        let name = path
+            .strip_prefix(&folder)
+            .ok()
             .filter(|_| path.is_file())
             .ok_or_else(|| format!("{location:?} is not a file within the model's folder"))?;
         self.external_files

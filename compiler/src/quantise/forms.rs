@@ -95,7 +95,8 @@ impl Forms {
             variance: choices.iter().map(|choice| choice.variance).sum(),
             piece_variance: 0.0,
         };
-        let (mut selection, mut saved) = (unchanged.clone(), 0.0);
+        let mut selection = unchanged.clone();
+        let mut saved = 0.0;
         for (alternatives, chosen) in self.0.iter().zip(&mut selection.alternatives) {
             let Best {
                 alternative,
@@ -311,7 +312,8 @@ fn tails(curve: &Curve, reach: Interval) -> Option<Polyline> {
     let slope =
         |(from_x, from_y): (f64, f64), (to_x, to_y): (f64, f64)| (to_y - from_y) / (to_x - from_x);
     let inset = TAIL_SHARE * reach.width();
-    let (low, high) = (point(reach.low), point(reach.high));
+    let low = point(reach.low);
+    let high = point(reach.high);
     let slopes = [
         slope(low, point(reach.low + inset)),
         slope(point(reach.high - inset), high),

@@ -28,7 +28,9 @@ impl<'a> Loss<'a> {
     pub fn new(head: &Head, sample: Sample, logits: &'a [Vec<f32>]) -> Result<Self, Error> {
         if let Head::Values(_) = head {
             // Made-up images would widen the spread.
-            let given = (logits.iter().zip(sample.are_given))
+            let given = logits
+                .iter()
+                .zip(sample.are_given)
                 .filter_map(|(logits, is_given)| is_given.then_some(logits.as_slice()));
             let spreads = Spreads::new(&given.collect::<Vec<_>>());
             return Ok(Self::Values(spreads, logits));

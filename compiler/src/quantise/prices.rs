@@ -168,7 +168,8 @@ impl Pricing {
                 }
             }
             // One more bit in an input is one more bit in this sum.
-            let (sum_bit, value_bit) = (own.sum_bit, own.value_bit);
+            let sum_bit = own.sum_bit;
+            let value_bit = own.value_bit;
             for input in inputs {
                 let source = &mut prices[input - 1];
                 source.value_bit += sum_bit;
@@ -199,7 +200,8 @@ impl Pricing {
 
     fn joint_tariff(&self, values: usize) -> Tariff {
         let circuit = self.tariff(Protocol::Circuit, values);
-        (self.tariff(Protocol::Layered, values)).plus(self.circuit_weight, &circuit)
+        self.tariff(Protocol::Layered, values)
+            .plus(self.circuit_weight, &circuit)
     }
 
     fn tables(&self, values: usize) -> Vec<WeightedTariff> {

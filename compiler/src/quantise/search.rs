@@ -112,7 +112,7 @@ impl Search<'_> {
             all.push(self.run(chooser, 0.0, 1.0, pricing)?);
         }
         let rank = |found: &Found| (found.price.is_infinite(), found.excess, found.price);
-        let best = (all.into_iter()).reduce(|best, found| {
+        let best = all.into_iter().reduce(|best, found| {
             if rank(&found) < rank(&best) {
                 found
             } else {
@@ -188,7 +188,8 @@ impl Search<'_> {
             rate: chooser.rate * exponent.exp2(),
             ..chooser
         };
-        let (mut low, mut high) = (-RATE_RANGE_BITS, RATE_RANGE_BITS);
+        let mut low = -RATE_RANGE_BITS;
+        let mut high = RATE_RANGE_BITS;
         for _ in 0..RATE_BISECTIONS {
             let middle = (low + high) / 2.0;
             let variance = variance(at(middle))?;
@@ -241,7 +242,8 @@ impl Search<'_> {
             };
             let tuned = Chooser { rate, ..chooser };
             let candidate = assemble(tuned, self.sample, self.progress)?;
-            let (logits, fitted) = (&candidate.logits, self.sample.fitted);
+            let logits = &candidate.logits;
+            let fitted = self.sample.fitted;
             let unfitted = self.loss.measured(fitted, &logits[fitted..]);
             let loss = self.loss.measured(0, logits).max(unfitted);
             let variance = piece_variance + candidate.variances.iter().sum::<f64>();
@@ -250,11 +252,14 @@ impl Search<'_> {
             bracket.record(rate, loss <= allowed);
             // What a much higher rate does not remove is the pieces' own error.
             let is_stuck = piece_variance > 0.0
-                && (best.as_ref()).is_some_and(|best| {
+                && best.as_ref().is_some_and(|best| {
                     rate >= best.rate * MOST_STEP && loss > allowed.max(STUCK_SHARE * best.loss)
                 });
             let excess = (loss / allowed).max(1.0);
-            if (best.as_ref()).is_none_or(|best| (excess, rate) < (best.excess, best.rate)) {
+            if best
+                .as_ref()
+                .is_none_or(|best| (excess, rate) < (best.excess, best.rate))
+            {
                 best = Some(Attempt {
                     candidate,
                     rate,

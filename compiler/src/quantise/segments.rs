@@ -141,7 +141,8 @@ fn relaxed(
             })
     };
     // Coordinate descent: each knot in turn takes what its hat function explains of the residuals.
-    let (mut heights, mut residuals) = (vec![0.0; knots.len()], targets.to_vec());
+    let mut heights = vec![0.0; knots.len()];
+    let mut residuals = targets.to_vec();
     for knot in (0..knots.len()).cycle().take(SWEEPS * knots.len()) {
         let project = |values: &dyn Fn(usize) -> f64| {
             (0..positions.len())
@@ -150,10 +151,9 @@ fn relaxed(
         };
         let change = project(&|edge| residuals[edge]) / project(&|edge| hat(knot, edge));
         heights[knot] += change;
-        residuals
-            .iter_mut()
-            .enumerate()
-            .for_each(|(edge, residual)| *residual -= change * hat(knot, edge));
+        for (edge, residual) in residuals.iter_mut().enumerate() {
+            *residual -= change * hat(knot, edge);
+        }
     }
     let error = residuals
         .iter()

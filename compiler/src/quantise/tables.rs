@@ -252,7 +252,8 @@ impl Profile {
             let bends = results
                 .array_windows()
                 .map(|[a, b, c]| (a - 2.0 * b + c).abs());
-            let (index, _) = (bends.enumerate())
+            let (index, _) = bends
+                .enumerate()
                 .filter(|(_, bend)| bend.is_finite())
                 .max_by(|one, other| one.1.total_cmp(&other.1))
                 .unwrap_or((steps / 2, 0.0));

@@ -62,7 +62,9 @@ pub fn of(network: &Network) -> Vec<Ties> {
 fn most_steps(product: &Product, network: &Network) -> [f32; 2] {
     let room = (1u32 << (limits::SUM_BITS - 1)) as f32 / product.sizes.depth as f32;
     let is_table = |factor: &Factor| {
-        (factor.input.checked_sub(1))
+        factor
+            .input
+            .checked_sub(1)
             .is_some_and(|layer| matches!(network.layers[layer].step, Step::Table(..)))
     };
     let are_tables = product.factors.each_ref().map(is_table);
@@ -108,7 +110,9 @@ impl Ties {
     /// Gives the channels that are tied one width or one range, and takes zero into those of a factor.
     pub fn share(&self, ranges: &mut [Interval], bounds: &[Interval]) {
         if self.most_steps.is_some() {
-            (ranges.iter_mut()).for_each(|range| *range = range.join(Interval::point(0.0)));
+            for range in ranges.iter_mut() {
+                *range = range.join(Interval::point(0.0));
+            }
         }
         let mut widest = ranges.to_vec();
         for (&range, &leader) in ranges.iter().zip(&self.leaders) {
@@ -119,23 +123,27 @@ impl Ties {
             }
         }
         for ((range, &leader), &bounds) in ranges.iter_mut().zip(&self.leaders).zip(bounds) {
-            *range = match self.share_ranges {
-                true => widest[leader],
-                false => range.widened(widest[leader].width(), bounds),
+            *range = if self.share_ranges {
+                widest[leader]
+            } else {
+                range.widened(widest[leader].width(), bounds)
             };
         }
     }
 
     /// Moves each range so that one of its `steps` is zero. It says whether a product can then read them.
     pub fn settle_zeros(&self, ranges: &mut [Interval], steps: u32) -> bool {
-        (ranges.iter_mut()).for_each(|range| *range = range.with_step_at_zero(steps));
+        for range in ranges.iter_mut() {
+            *range = range.with_step_at_zero(steps);
+        }
         ranges.iter().all(|range| self.allows(*range, steps))
     }
 
     /// Whether no value of a grid is too far from its zero.
     pub fn allows(&self, range: Interval, steps: u32) -> bool {
         let zero = range.zero(steps);
-        (self.most_steps).is_none_or(|most| zero.max(steps - zero) as f32 <= most)
+        self.most_steps
+            .is_none_or(|most| zero.max(steps - zero) as f32 <= most)
     }
 
     fn leader(&self, mut channel: usize) -> usize {
@@ -198,7 +206,8 @@ impl Ties {
         let most_steps = most_steps(product, network);
         self.origins = vec![[0; 2]; shape.channels];
         for (side, factor) in product.factors.iter().enumerate() {
-            let (input, input_shape) = (&mut earlier[factor.input], network.shape(factor.input));
+            let input = &mut earlier[factor.input];
+            let input_shape = network.shape(factor.input);
             input.limit(most_steps[side]);
             let tie_line = |line: &[Option<u32>]| {
                 let mut channels = line
@@ -206,7 +215,9 @@ impl Ties {
                     .flatten()
                     .map(|&source| source as usize / input_shape.area());
                 let first = channels.next()?;
-                channels.for_each(|channel| input.tie(first, channel));
+                for channel in channels {
+                    input.tie(first, channel);
+                }
                 Some(first)
             };
             let sources = factor.view.sources(input_shape.size());

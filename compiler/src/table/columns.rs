@@ -76,7 +76,9 @@ impl Columns {
         };
         let free: Vec<usize> = (0..table.header().len()).filter(is_free).collect();
         let unnamed = Vec::from_iter(
-            (declared.iter().zip(&own_columns))
+            declared
+                .iter()
+                .zip(&own_columns)
                 .filter_map(|(input, own)| own.is_none().then_some(input)),
         );
         let read = Vec::from_iter(
@@ -86,8 +88,9 @@ impl Columns {
         );
         let is_read = |input: &Declared| read.iter().any(|name| *name == input.name);
         // Where inputs have names, one that matches no column is a mistake and not a place to fill.
-        let (lacking, unnamed): (Vec<&Declared>, Vec<&Declared>) =
-            (unnamed.into_iter()).partition(|input| input.width() == Some(1) && declared.len() > 1);
+        let (lacking, unnamed): (Vec<&Declared>, Vec<&Declared>) = unnamed
+            .into_iter()
+            .partition(|input| input.width() == Some(1) && declared.len() > 1);
         let lacking = Vec::from_iter(
             lacking
                 .into_iter()
@@ -194,11 +197,13 @@ impl Columns {
 
 /// The inputs that are images, and those that are lists.
 fn inputs(onnx: &Onnx) -> Result<(Vec<&proto::ValueInfo>, Vec<Declared<'_>>), GraphError> {
-    let (mut images, mut lists) = (Vec::new(), Vec::new());
+    let mut images = Vec::new();
+    let mut lists = Vec::new();
     for input in onnx.inputs() {
         let unfit = || GraphError::ColumnType(input.name.clone());
         let declared = input.tensor_type().ok_or_else(unfit)?;
-        let (kind, mut dims) = (Kind(declared.elem_type), declared.dims());
+        let kind = Kind(declared.elem_type);
+        let mut dims = declared.dims();
         // One fixed axis holds the columns of a single row, and otherwise the first axis is the batch.
         let batch = match &mut dims[..] {
             [] | [Some(2..)] => 1,

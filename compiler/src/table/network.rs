@@ -28,7 +28,11 @@ pub fn compile(
         .image
         .as_ref()
         .map(|_| options.image(imported.network.input.shape));
-    let inputs = (image.transpose()?.map(Input::Image).into_iter()).chain([Input::Row(row)]);
+    let inputs = image
+        .transpose()?
+        .map(Input::Image)
+        .into_iter()
+        .chain([Input::Row(row)]);
     let float = FloatModel::new(onnx, imported, inputs.collect(), options)?;
 
     let rows = Rows::read(&[path], &float.inputs, &options.table)?;

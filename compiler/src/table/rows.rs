@@ -38,7 +38,8 @@ impl Rows {
         let offered = all.iter().map(|own| own.rows().unwrap_or(1)).sum::<u64>() as usize;
         let pending = all.into_iter().flat_map(sample::Samples::pending);
         let chosen: Vec<Pending> = pending.step_by(offered.div_ceil(most)).collect();
-        let samples: Vec<Sample> = (chosen.into_par_iter())
+        let samples: Vec<Sample> = chosen
+            .into_par_iter()
             .flat_map_iter(|row| row.finish().into_iter().take(1))
             .collect();
 
@@ -46,7 +47,8 @@ impl Rows {
             files: files.to_vec(),
             ..Self::default()
         };
-        let (mut seen, mut faults) = (HashSet::new(), Vec::new());
+        let mut seen = HashSet::new();
+        let mut faults = Vec::new();
         let tried = samples.len();
         for Sample {
             origin, content, ..
@@ -72,7 +74,8 @@ impl Rows {
             }
         }
         if 2 * faults.len() > tried {
-            let (unusable, first) = (faults.len(), Box::new(faults.swap_remove(0)));
+            let unusable = faults.len();
+            let first = Box::new(faults.swap_remove(0));
             return Err(TableError::MostlyUnusable {
                 unusable,
                 tried,

@@ -55,7 +55,9 @@ pub fn meaning(
             // A column of the truth names a finding or a value. It holds classes, and names none.
             let names_targets = matches!(head, Head::Findings(_) | Head::Values(_));
             let targets = names_targets.then(|| options.table.target.clone());
-            (targets.into_iter().chain(import::class_names(onnx)))
+            targets
+                .into_iter()
+                .chain(import::class_names(onnx))
                 .find(|names| labels::check(names, needed).is_ok())
                 .unwrap_or_else(|| (0..needed).map(|class| class.to_string()).collect())
         }

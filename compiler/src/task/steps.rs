@@ -61,7 +61,9 @@ pub fn round_step(wanted: f64) -> f64 {
     // Parsing gives the float nearest to the decimal, which a product with 10^n may miss.
     let steps = [1, 2, 5, 10].map(|digits| format!("{digits}e{exponent}").parse::<f64>());
     let distance = |step: &f64| (step / wanted).ln().abs();
-    (steps.into_iter().flatten())
+    steps
+        .into_iter()
+        .flatten()
         .min_by(|one, other| distance(one).total_cmp(&distance(other)))
         .unwrap_or(wanted)
 }

@@ -26,7 +26,7 @@ const ROBERTAS_PAD: u32 = 1;
 /// Whether the graph declares an output with a score for each token of the vocabulary.
 pub fn scores_tokens(onnx: &Onnx, tokenizer: &Tokenizer, options: &Options) -> Result<bool, Error> {
     let name = import::output(onnx, options)?;
-    let declared = (onnx.graph.output.iter()).find(|output| output.name == name);
+    let declared = onnx.graph.output.iter().find(|output| output.name == name);
     let width = declared.and_then(|output| *output.tensor_type()?.dims().last()?);
     Ok(width.is_some_and(|width| width >= tokenizer.vocabulary()))
 }
@@ -35,7 +35,8 @@ pub fn text(onnx: &Onnx, tokenizer: &Tokenizer, options: &Options) -> Result<Tex
     let stated = tokenizer.padding();
     let tokens = match (import::text::fixed_tokens(onnx)?, options.tokens) {
         (Some(fixed), Some(asked)) if fixed != asked => Err(TextError::OtherTokens(fixed)),
-        (fixed, asked) => (fixed.or(asked))
+        (fixed, asked) => fixed
+            .or(asked)
             .or(stated.and_then(|stated| stated.length))
             .ok_or(TextError::NoTokens),
     }?;
@@ -43,7 +44,10 @@ pub fn text(onnx: &Onnx, tokenizer: &Tokenizer, options: &Options) -> Result<Tex
     let text = Text {
         tokens,
         vocabulary: tokenizer.vocabulary(),
-        pad_id: (stated.map(|stated| stated.id).or_else(usual_pad)).ok_or(TextError::NoPadToken)?,
+        pad_id: stated
+            .map(|stated| stated.id)
+            .or_else(usual_pad)
+            .ok_or(TextError::NoPadToken)?,
         // The scores after the last place are then those after the last token.
         padding: match options.head {
             Some(HeadKind::NextToken) => Padding::Left,

@@ -56,7 +56,9 @@ pub fn compile(
     let calibration = Calibration::of_texts(rows, &texts, &float.network);
     float.network.leave_out_padding(calibration.sample().images);
     let Compiled { model, files } = float.compile_with(&calibration, None, progress)?;
-    let model = (model.with_tokenizer(file.into())).expect("the plan names this file");
+    let model = model
+        .with_tokenizer(file.into())
+        .expect("the plan names this file");
     Ok(Compiled { model, files })
 }
 
@@ -65,7 +67,8 @@ fn check_next_token(
     text: &onn_model::Text,
     options: &Options,
 ) -> Result<(), TextError> {
-    let (network, vocabulary) = (&imported.network, text.vocabulary);
+    let network = &imported.network;
+    let vocabulary = text.vocabulary;
     if options.labels.is_some() {
         Err(TextError::LabelledTokens)
     } else if network.logits() < vocabulary {

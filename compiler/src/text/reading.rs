@@ -28,6 +28,7 @@ pub fn read(
         ..options.table.clone()
     };
     let rows = Rows::read(&sample::find(&[path.into()], &inputs), &inputs, &options)?;
-    (rows.check_enough()).map_err(|_| TextError::TooFewTexts(rows.samples.len()))?;
+    rows.check_enough()
+        .map_err(|_| TextError::TooFewTexts(rows.samples.len()))?;
     Ok(rows)
 }

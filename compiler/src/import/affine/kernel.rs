@@ -102,7 +102,8 @@ impl Kernel {
                 })
                 .collect()
         };
-        let (outer_offsets, inner_offsets) = (offsets(self.window, 0), offsets(inner.window, 1));
+        let outer_offsets = offsets(self.window, 0);
+        let inner_offsets = offsets(inner.window, 1);
         let rows = self.rows.iter().zip(hulls).map(|(row, hull)| {
             let mut weights = vec![0.0; hull.len() * window.taps()];
             for (outer_taps, inner_row) in row
@@ -149,7 +150,8 @@ impl Kernel {
             .rows
             .chunk_by(|one, other| self.channels(one) == self.channels(other))
         {
-            let (channels, outputs) = (self.channels(&group[0]), next..next + group.len());
+            let channels = self.channels(&group[0]);
+            let outputs = next..next + group.len();
             next = outputs.end;
             if channels.is_empty() {
                 continue;

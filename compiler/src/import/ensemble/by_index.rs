@@ -33,7 +33,10 @@ pub fn read(call: &Call) -> Outcome<Ensemble> {
     let weights = numbers(call, "leaf_weights")?;
     let targets = integers(call, "leaf_targetids", weights.len())?;
     nodes.extend(
-        (targets.iter().zip(weights)).map(|(&sum, weight)| Node::Leaf(vec![(index(sum), weight)])),
+        targets
+            .iter()
+            .zip(weights)
+            .map(|(&sum, weight)| Node::Leaf(vec![(index(sum), weight)])),
     );
 
     let transform = match call.int("post_transform", 0) {
@@ -61,10 +64,8 @@ pub fn read(call: &Call) -> Outcome<Ensemble> {
 
 /// Their children are numbered as if the leaves followed them.
 fn splits(call: &Call) -> Outcome<Vec<Node>> {
-    let (modes, thresholds) = (
-        numbers(call, "nodes_modes")?,
-        numbers(call, "nodes_splits")?,
-    );
+    let modes = numbers(call, "nodes_modes")?;
+    let thresholds = numbers(call, "nodes_splits")?;
     let count = modes.len();
     require(
         thresholds.len() == count,

@@ -26,11 +26,11 @@ pub fn classifier(call: &Call) -> Outcome<Ensemble> {
     let mut ensemble = read(call, "class")?;
     let names = call.attribute("classlabels_strings", AttributeType::Strings);
     let codes = call.attribute("classlabels_int64s", AttributeType::Ints);
-    let mut labels = (names
+    let mut labels = names
         .filter(|names| !names.strings.is_empty())
         .or(codes)
-        .cloned())
-    .ok_or("it names no classes")?;
+        .cloned()
+        .ok_or("it names no classes")?;
     labels.name = labels.name.replace("int64s", "ints");
     let classes = sum_count((labels.strings.len() + labels.ints.len()) as i64)?;
     require(classes > 1, "it has only one class")?;
@@ -94,14 +94,16 @@ fn reals(call: &Call, name: &str) -> Outcome<Vec<f64>> {
 
 /// With the base values as they are given. The attributes of its leaves start with `prefix`.
 fn read(call: &Call, prefix: &str) -> Outcome<Ensemble> {
-    let (modes, thresholds) = (call.strings("nodes_modes"), reals(call, "nodes_values")?);
+    let modes = call.strings("nodes_modes");
+    let thresholds = reals(call, "nodes_values")?;
     let count = modes.len();
     require(
         thresholds.len() == count,
         "its modes and its values differ in number",
     )?;
     let list = |name: &str| integers(call, name, count);
-    let (trees, numbers) = (list("nodes_treeids")?, list("nodes_nodeids")?);
+    let trees = list("nodes_treeids")?;
+    let numbers = list("nodes_nodeids")?;
     let places: HashMap<(i64, i64), usize> = (0..count)
         .map(|node| ((trees[node], numbers[node]), node))
         .collect();
@@ -144,8 +146,9 @@ fn read(call: &Call, prefix: &str) -> Outcome<Ensemble> {
 
     let weights = reals(call, &format!("{prefix}_weights"))?;
     let of_votes = |name: &str| integers(call, &format!("{prefix}_{name}"), weights.len());
-    let (voting_trees, leaves, sums) =
-        (of_votes("treeids")?, of_votes("nodeids")?, of_votes("ids")?);
+    let voting_trees = of_votes("treeids")?;
+    let leaves = of_votes("nodeids")?;
+    let sums = of_votes("ids")?;
     for (vote, &weight) in weights.iter().enumerate() {
         match nodes.get_mut(place(voting_trees[vote], leaves[vote])) {
             Some(Node::Leaf(votes)) => votes.push((index(sums[vote]), weight)),

@@ -96,7 +96,8 @@ impl Ensemble {
             node.input.len() == 1 && !node.output.is_empty(),
             "it needs one input, and an output",
         )?;
-        let (mut builder, mut budget) = (Builder::without_input(), Budget::default());
+        let mut builder = Builder::without_input();
+        let mut budget = Budget::default();
         let call = Call::new(onnx, node, vec![None], &mut builder, &mut budget, 1);
         // They only tell a runtime which branch is likelier.
         call.accept("nodes_hitrates");
@@ -110,9 +111,9 @@ impl Ensemble {
 
         let nodes = ensemble.nodes.len();
         let is_in_range = |node: &Node| match node {
-            Node::Leaf(votes) => {
-                (votes.iter()).all(|(sum, weight)| *sum < ensemble.base.len() && weight.is_finite())
-            }
+            Node::Leaf(votes) => votes
+                .iter()
+                .all(|(sum, weight)| *sum < ensemble.base.len() && weight.is_finite()),
             Node::Split {
                 feature, children, ..
             } => *feature < features && children.iter().all(|&child| child < nodes),
@@ -146,7 +147,9 @@ impl Ensemble {
                 node = &self.nodes[children[usize::from(test.holds(feature(*index)))]];
             }
             if let Node::Leaf(votes) = node {
-                votes.iter().for_each(|&(sum, weight)| sums[sum] += weight);
+                for &(sum, weight) in votes {
+                    sums[sum] += weight;
+                }
             }
         }
         sums
@@ -213,7 +216,9 @@ impl Ensemble {
         let trees = self.roots.len() as f64;
         for node in &mut self.nodes {
             if let Node::Leaf(votes) = node {
-                votes.iter_mut().for_each(|(_, weight)| *weight /= trees);
+                for (_, weight) in votes {
+                    *weight /= trees;
+                }
             }
         }
     }
@@ -223,7 +228,8 @@ impl Ensemble {
 pub const SUMS: usize = 1 << 12;
 
 fn sum_count(given: i64) -> Outcome<usize> {
-    (usize::try_from(given).ok())
+    usize::try_from(given)
+        .ok()
         .filter(|count| (1..=SUMS).contains(count))
         .ok_or_else(|| format!("it has {given} targets or classes, and needs from 1 to {SUMS}"))
 }

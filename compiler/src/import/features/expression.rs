@@ -174,8 +174,10 @@ impl Features {
 
     /// The columns that some step reads without first rounding them to single precision.
     pub fn unrounded_columns(&self) -> impl Iterator<Item = usize> {
-        let steps =
-            (self.nodes.iter()).filter(|node| !matches!(node.form, Form::Cast(Kind::FLOAT, _)));
+        let steps = self
+            .nodes
+            .iter()
+            .filter(|node| !matches!(node.form, Form::Cast(Kind::FLOAT, _)));
         steps
             .flat_map(|node| node.form.parts())
             .filter_map(|part| match self.form(part) {

@@ -87,7 +87,9 @@ impl<'a> Preparation<'a> {
             }
             all.tensors.insert(input.name.clone(), value);
         }
-        onnx.graph.node.iter().for_each(|node| all.visit(node));
+        for node in &onnx.graph.node {
+            all.visit(node);
+        }
         Ok(all)
     }
 
@@ -124,7 +126,7 @@ impl<'a> Preparation<'a> {
 
     fn run(&mut self, node: &'a proto::Node) -> Outcome<Vec<Prepared>> {
         // Each operand is copied, as often as the node names it.
-        let copied = (node.input.iter()).map(|name| self.size(name));
+        let copied = node.input.iter().map(|name| self.size(name));
         within(
             "values in the preparation of its columns",
             copied.fold(self.values, usize::saturating_add),
@@ -142,7 +144,8 @@ impl<'a> Preparation<'a> {
             let operand = (!name.is_empty()).then(|| self.operand(name, holds_features));
             inputs.push(operand.transpose()?);
         }
-        let (mut builder, mut budget) = (Builder::without_input(), Budget::default());
+        let mut builder = Builder::without_input();
+        let mut budget = Budget::default();
         let mut call = Call::new(self.onnx, node, inputs, &mut builder, &mut budget, 1);
         if let Some(operator) = operator {
             let result = operator(self, &call)?;
@@ -194,10 +197,15 @@ impl<'a> Preparation<'a> {
     fn data(&mut self, tensor: &proto::Tensor) -> Outcome<Vec<Datum>> {
         volume(&tensor.extents(), CONSTANT_VALUES)?;
         Ok(match Kind(tensor.data_type) {
-            Kind::STRING => (texts(&tensor.string_data).iter())
+            Kind::STRING => texts(&tensor.string_data)
+                .iter()
                 .map(|text| self.features.text(text))
                 .collect(),
-            _ => (self.onnx.decoded(tensor, |number| number)?.data().iter())
+            _ => self
+                .onnx
+                .decoded(tensor, |number| number)?
+                .data()
+                .iter()
                 .map(|&number| Datum::Number(number))
                 .collect(),
         })

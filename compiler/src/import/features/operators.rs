@@ -67,7 +67,7 @@ impl Preparation<'_> {
         kind: Kind,
         form: impl Fn([Feature; N]) -> Form,
     ) -> Outcome<Prepared> {
-        let dims = (operands.iter()).try_fold(Vec::new(), |dims, operand| {
+        let dims = operands.iter().try_fold(Vec::new(), |dims, operand| {
             common_dims(&dims, operand.features.dims())
         })?;
         let spread = operands
@@ -173,7 +173,8 @@ impl Preparation<'_> {
     fn cast(&mut self, call: &Call) -> Outcome<Prepared> {
         // It applies only to floats of 8 bits, which are refused.
         call.accept("saturate");
-        let (value, kind) = (input(call, 0)?, Kind::named(call.int("to", 0)));
+        let value = input(call, 0)?;
+        let kind = Kind::named(call.int("to", 0));
         if value.kind == kind {
             Ok(value)
         } else {
@@ -202,7 +203,9 @@ impl Preparation<'_> {
     }
 
     fn select(&mut self, call: &Call) -> Outcome<Prepared> {
-        let (test, yes, no) = (input(call, 0)?, input(call, 1)?, input(call, 2)?);
+        let test = input(call, 0)?;
+        let yes = input(call, 1)?;
+        let no = input(call, 2)?;
         self.each([&test, &yes, &no], yes.kind, Form::Select)
     }
 

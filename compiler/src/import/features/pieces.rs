@@ -46,7 +46,8 @@ impl Features {
                 .filter(|step| is_above(step[0]) != is_above(step[1]))
                 .count()
         };
-        (values.iter())
+        values
+            .iter()
             .map(|&level| crossings(level, false).max(crossings(level, true)))
             .max()
     }
@@ -91,7 +92,10 @@ impl Features {
 
 /// The first and the last key of each piece.
 fn ends(starts: &[u64], precision: Precision) -> impl Iterator<Item = [u64; 2]> {
-    let lasts = (starts[1..].iter().map(|next| next - 1)).chain([*precision.keys().end()]);
+    let lasts = starts[1..]
+        .iter()
+        .map(|next| next - 1)
+        .chain([*precision.keys().end()]);
     starts.iter().zip(lasts).map(|(&first, last)| [first, last])
 }
 

@@ -44,7 +44,9 @@ pub fn fewest_top_bits(ranges: &[Vec<Interval>], worst: &[Interval], slack: f32)
 }
 
 pub fn hull(loads: &[Load]) -> Interval {
-    (loads.iter()).fold(Interval::EMPTY, |hull, load| hull.join(load.worst))
+    loads
+        .iter()
+        .fold(Interval::EMPTY, |hull, load| hull.join(load.worst))
 }
 
 /// For each convolution, the tensor that it reads and its share of the error of rounding the weights.
@@ -54,7 +56,10 @@ pub fn shares_of_error(linear: &Linear, stage: &Stage, grids: &[Grid]) -> Vec<(u
     for (convolution, rounder) in terms.filter(|(own, _)| !own.term.is_look_up) {
         let term = &convolution.term;
         let units = &grids[term.input].units()[term.channels.clone()];
-        let in_steps = (rounder.variances.iter().zip(units))
+        let in_steps = rounder
+            .variances
+            .iter()
+            .zip(units)
             .map(|(&variance, &unit)| f64::from(variance) / f64::from(unit).powi(2));
         shares.push((
             term.input,
@@ -62,7 +67,9 @@ pub fn shares_of_error(linear: &Linear, stage: &Stage, grids: &[Grid]) -> Vec<(u
         ));
     }
     let total: f64 = shares.iter().map(|(_, share)| share).sum();
-    shares.iter_mut().for_each(|(_, share)| *share /= total);
+    for (_, share) in &mut shares {
+        *share /= total;
+    }
     shares
 }
 
@@ -86,7 +93,8 @@ pub fn loads(linear: &Linear, stage: &Stage, grids: &[Grid]) -> Vec<Load> {
             }
             continue;
         }
-        let (grid, units) = (&grids[term.input], grids[term.input].units());
+        let grid = &grids[term.input];
+        let units = grids[term.input].units();
         let gain = term.pool.as_ref().map_or(1.0, pool_gain);
         // One of each for every weight of a row, so that a row takes a few inner products.
         let each_tap = |of: &dyn Fn(usize) -> f32| {
@@ -100,20 +108,20 @@ pub fn loads(linear: &Linear, stage: &Stage, grids: &[Grid]) -> Vec<Load> {
         let in_steps: Vec<f32> = in_steps
             .map(|(variance, unit)| variance / unit.powi(2))
             .collect();
-        let variances: Vec<f32> = (in_steps.chunks(term.group_inputs()))
+        let variances: Vec<f32> = in_steps
+            .chunks(term.group_inputs())
             .map(|group| group.iter().sum::<f32>() / 12.0)
             .collect();
         let mut extents = vec![0.0; term.fan_in()];
         for (output, first, weights) in convolution.rows() {
             let group = (first - term.channels.start) / term.group_inputs();
-            let (middles, radii) = (
-                &middles[group * weights.len()..],
-                &radii[group * weights.len()..],
-            );
+            let middles = &middles[group * weights.len()..];
+            let radii = &radii[group * weights.len()..];
             for (extent, (weight, radius)) in extents.iter_mut().zip(weights.iter().zip(radii)) {
                 *extent = weight.abs() * radius;
             }
-            let (middle, radius) = (dot(weights, &middles[..weights.len()]), total(&extents));
+            let middle = dot(weights, &middles[..weights.len()]);
+            let radius = total(&extents);
             let load = &mut loads[output];
             load.worst = load.worst + Interval::new(middle - radius, middle + radius) * gain;
             load.squares += dot(&extents, &extents) * (2.0 / grid.largest as f32).powi(2);

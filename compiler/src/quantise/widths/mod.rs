@@ -86,7 +86,8 @@ pub struct Chooser<'a> {
 impl Chooser<'_> {
     /// The choice for every layer.
     pub fn all(self) -> Result<Vec<Choice>, Error> {
-        let (mut grids, mut choices) = (vec![Grid::given(self.network.input)], Vec::new());
+        let mut grids = vec![Grid::given(self.network.input)];
+        let mut choices = Vec::new();
         for index in 0..self.network.layers.len() {
             let choice = self.choose(index, &grids, SLACK)?;
             grids.push(choice.grid.clone());
@@ -126,7 +127,8 @@ impl Chooser<'_> {
 
     /// The choice for one layer, given the `grids` of the tensors before it.
     pub fn choose(self, index: usize, grids: &[Grid], slack: f32) -> Result<Choice, Error> {
-        let (layer, stage) = (&self.network.layers[index], &self.survey.stages[index]);
+        let layer = &self.network.layers[index];
+        let stage = &self.survey.stages[index];
         let choice = match &layer.step {
             &Step::Input(largest) => {
                 let shape = layer.shape;
@@ -143,7 +145,10 @@ impl Chooser<'_> {
             Step::Gather(gather) => {
                 let input = &grids[gather.input];
                 let grid = Grid {
-                    ranges: (stage.ties.origins.iter())
+                    ranges: stage
+                        .ties
+                        .origins
+                        .iter()
                         .map(|origin| input.ranges[origin[0]])
                         .collect(),
                     largest: input.largest,
@@ -165,9 +170,10 @@ impl Chooser<'_> {
             Step::Clamp(linear, bounds) => {
                 let loads = loads(linear, stage, grids);
                 // Calibration has few of the tokens, and the others must not be cut off.
-                let headroom = match linear.is_look_up() {
-                    true => f32::INFINITY,
-                    false => self.headroom,
+                let headroom = if linear.is_look_up() {
+                    f32::INFINITY
+                } else {
+                    self.headroom
                 };
                 self.argument(index, &loads, slack)
                     .or_else(|| Self { headroom, ..self }.clamp(index, &loads, bounds, slack))
@@ -263,7 +269,8 @@ impl Chooser<'_> {
             for top in fewest_top_bits..limits::SUM_BITS - bits {
                 // A channel whose worst case is out of proportion gets a wider range rather than
                 // cost all a bit.
-                let (mut ranges, mut is_widened) = (Vec::with_capacity(loads.len()), false);
+                let mut ranges = Vec::with_capacity(loads.len());
+                let mut is_widened = false;
                 for ((choices, &worst), &bounds) in
                     stage.ranges.iter().zip(&worst).zip(&band_bounds)
                 {
@@ -351,9 +358,12 @@ impl Chooser<'_> {
         } else {
             0.0
         };
-        let (mut value_variance, mut weight_variance, mut squares) = (0.0, 0.0, 0.0f64);
+        let mut value_variance = 0.0;
+        let mut weight_variance = 0.0;
+        let mut squares = 0.0f64;
         for ((load, &gain), unit) in loads.iter().zip(gains).zip(grid.units()) {
-            let (gain, unit_squared) = (f64::from(gain), f64::from(unit).powi(2));
+            let gain = f64::from(gain);
+            let unit_squared = f64::from(unit).powi(2);
             value_variance += gain * unit_squared * rounding;
             weight_variance += WEIGHT_ERROR_FACTOR * gain * unit_squared * f64::from(load.variance);
             squares = squares.max(f64::from(load.squares) / unit_squared);

@@ -25,7 +25,8 @@ impl Chooser<'_> {
         bias: &[f32],
         grids: &[Grid],
     ) -> Option<Choice> {
-        let (stage, price) = (&self.survey.stages[index], &self.prices[index]);
+        let stage = &self.survey.stages[index];
+        let price = &self.prices[index];
         let units = self.product_units(index, product, grids);
         let band = units.len() / stage.ranges.len();
         let worst = self.worst_product(product, grids);
@@ -48,18 +49,22 @@ impl Chooser<'_> {
             stage
                 .ties
                 .share(&mut ranges, &vec![Interval::ALL; units.len()]);
-            let widest = (ranges.iter().zip(&units))
+            let widest = ranges
+                .iter()
+                .zip(&units)
                 .map(|(range, unit)| range.width() / unit)
                 .fold(0.0, f32::max);
             let shift = (widest / steps as f32).log2().ceil() - f32::from(is_halved);
             let shift = shift.clamp(0.0, 32.0) as i32;
             let span = steps as f32 * (shift as f32).exp2();
 
-            let (mut half_range, mut variance) = (0.0f32, 0.0);
+            let mut half_range = 0.0f32;
+            let mut variance = 0.0;
             for (channel, (range, unit)) in ranges.iter_mut().zip(&units).enumerate() {
-                let low = match product.is_square() {
-                    true => range.low,
-                    false => (range.low + range.high - span * unit) / 2.0,
+                let low = if product.is_square() {
+                    range.low
+                } else {
+                    (range.low + range.high - span * unit) / 2.0
                 };
                 *range = Interval::new(low, low + span * unit);
                 let sums = worst + (biases[channel] + Interval::point(-low)) * unit.recip();

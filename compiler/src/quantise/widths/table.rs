@@ -23,7 +23,8 @@ impl Chooser<'_> {
     /// The best of `fits` for the table at `index`, with its cost.
     fn best_fit(self, index: usize, fits: &[Fit]) -> Option<(f64, Fit)> {
         let ties = &self.survey.stages[index].ties;
-        let costs = (fits.iter())
+        let costs = fits
+            .iter()
             .filter(|fit| ties.allows(fit.range, 1 << fit.layout.bits))
             .map(|fit| (self.cost_of_table(index, fit), *fit));
         costs.min_by(|one, other| one.0.total_cmp(&other.0))
@@ -38,7 +39,8 @@ impl Chooser<'_> {
         curve: &Curve,
     ) -> Option<Choice> {
         let stage = &self.survey.stages[argument];
-        let (arguments, input_bits) = (grid.ranges[0], grid.largest.ilog2());
+        let arguments = grid.ranges[0];
+        let input_bits = grid.largest.ilog2();
         let mut fits = stage.fits.clone();
         fits.retain(|fit| fit.arguments() == arguments && fit.layout.input_bits == input_bits);
         if fits.is_empty() {
@@ -63,7 +65,8 @@ impl Chooser<'_> {
         let worst = hull(loads);
         let choose = |fits: &[Fit]| {
             let (of_table, fit) = self.best_fit(table, fits)?;
-            let (range, bits) = (fit.arguments(), fit.layout.input_bits);
+            let range = fit.arguments();
+            let bits = fit.layout.input_bits;
             let worst = self.with_mask(index, worst, range.width());
             let top = (2..limits::SUM_BITS - bits)
                 .find(|&top| needed_width(worst, range, top, slack) <= range.width())?;
@@ -76,7 +79,9 @@ impl Chooser<'_> {
                 self.best_shift(index, loads, &stage.gains, grid, upper_bits, CLAMP_SHIFTS)?;
             Some((total + of_table + self.cost_of_values(index, bits), choice))
         };
-        (stage.fits.chunk_by(Fit::has_grid_of))
+        stage
+            .fits
+            .chunk_by(Fit::has_grid_of)
             .filter_map(choose)
             .min_by(|one, other| one.0.total_cmp(&other.0))
             .map(|(_, choice)| choice)
