@@ -111,7 +111,8 @@ impl Basis {
 
     /// The integer that is 1 modulo `prime` and 0 modulo the others.
     pub(crate) fn unit(self, prime: Prime) -> i64 {
-        let (prime, modulus) = (i64::from(prime.get()), self.modulus());
+        let prime = i64::from(prime.get());
+        let modulus = self.modulus();
         let cofactor = modulus / prime;
         (1..prime)
             .map(|k| k * cofactor)

@@ -19,10 +19,12 @@ pub fn run<C: ?Sized, I: Send, O: Send>(
         return deliver(context, result);
     }
     rayon::in_place_scope(|scope| {
-        let (work, window) = (&work, rayon::current_num_threads() + 2);
+        let work = &work;
+        let window = rayon::current_num_threads() + 2;
         let mut running = VecDeque::new();
         for job in 0..jobs {
-            let (input, (done, result)) = (fetch(context, job)?, mpsc::sync_channel(1));
+            let input = fetch(context, job)?;
+            let (done, result) = mpsc::sync_channel(1);
             scope.spawn(move |_| drop(done.send(work(job, input))));
             running.push_back(result);
             let allowed = if job + 1 == jobs { 0 } else { window };

@@ -61,7 +61,8 @@ impl Service {
         let plan = model.plan();
         reveal.check(&plan.output)?;
         let (bases, cost) = circuit::choose(plan, reveal, public_weights);
-        let (megabytes, limit) = (cost.bytes as f64 / 1e6, AUTO_CIRCUIT_BYTES / 1_000_000);
+        let megabytes = cost.bytes as f64 / 1e6;
+        let limit = AUTO_CIRCUIT_BYTES / 1_000_000;
         let (protocol, mut reason) = match protocol {
             Some(protocol) => (protocol, "as asked".to_owned()),
             None if cost.bytes <= AUTO_CIRCUIT_BYTES => (

@@ -62,7 +62,8 @@ pub fn packed_length(count: usize, bits: u32) -> usize {
 
 /// Appends the low `bits ≤ 56` bits of each value, lowest first, and fills the last byte with zeros.
 pub fn pack(values: impl IntoIterator<Item = u64>, bits: u32, bytes: &mut Vec<u8>) {
-    let (mut unwritten, mut count) = (0u128, 0);
+    let mut unwritten = 0u128;
+    let mut count = 0;
     for value in values {
         unwritten |= u128::from(value & ((1 << bits) - 1)) << count;
         count += bits;

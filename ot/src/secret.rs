@@ -130,7 +130,8 @@ pub fn xor_at_each<const N: usize, const TABLES: usize>(
     // The optimiser cannot see that a shift by this leaves only two values, so it cannot branch.
     let sign_bit = black_box(i32::BITS - 1);
     let by_word = |part: fn(usize) -> usize| positions.map(|position| [part(position) as i32; 4]);
-    let (runs, places) = (by_word(|p| p / RUN), by_word(|p| p % RUN));
+    let runs = by_word(|p| p / RUN);
+    let places = by_word(|p| p % RUN);
     let values = values.map(bytemuck::cast::<Block, [i32; 4]>);
     vectorized(
         #[inline(always)]

@@ -189,7 +189,8 @@ impl PadPlaces {
                 _ => {}
             }
         }
-        let (mut pad_bits, mut ends) = (Both::<Vec<usize>>::default(), Both([[0, 0]; 2]));
+        let mut pad_bits = Both::<Vec<usize>>::default();
+        let mut ends = Both([[0, 0]; 2]);
         let mut spans = vec![[0; 3]; lengths.len()];
         for (transfer, &receiver) in circuit.receivers.iter().enumerate() {
             let Some(length) = lengths[transfer] else {
@@ -303,7 +304,8 @@ impl<'a> Assembler<'a> {
     }
 
     fn emit(&mut self, side: Side, node: usize) {
-        let (circuit, places) = (self.circuit, self.places);
+        let circuit = self.circuit;
+        let places = self.places;
         let instruction = match circuit.nodes[node].gate {
             Gate::Zero => unreachable!("register 0 holds it"),
             Gate::Share { operand, place } => Instruction::Share {

@@ -205,7 +205,8 @@ impl Circuit {
         for (&left, right) in left.iter().zip(resized(right, left.len())) {
             let odd = self.xor(left, right);
             sum.push(self.xor(odd, carry));
-            let (made, passed) = (self.and(left, right), self.and(odd, carry));
+            let made = self.and(left, right);
+            let passed = self.and(odd, carry);
             carry = self.xor(made, passed);
         }
         sum

@@ -150,7 +150,8 @@ impl Clamp {
     /// With the carry into them, the top bits sum to no multiple of `2^(top−1)` but 0 in the range of
     /// `y`. So the sign bits take no transfer.
     fn verdicts(self, circuit: &mut Circuit, sum: &Shared, pieces: usize) -> Verdicts {
-        let (middle, sign) = (self.low + self.value, sum.width() - 1);
+        let middle = self.low + self.value;
+        let sign = sum.width() - 1;
         let [carries, near_zero] = circuit.gray_links(&sum.bits(middle..sign));
         let top_pieces = (pieces / 2).clamp(1, carries.len().div_ceil(TOP_PIECE));
         let beside = |circuit: &mut Circuit, start, links: &[Link]| {
@@ -194,7 +195,9 @@ impl Clamp {
 impl Verdicts {
     /// `keep·(value + carry)`.
     fn keep_with_carry(&self, circuit: &mut Circuit, value: &Shared) -> Shared {
-        let (keep, carry, width) = (self.keep, self.carry, value.width());
+        let keep = self.keep;
+        let carry = self.carry;
+        let width = value.width();
         if !self.is_carry_late {
             let carry = circuit.number(carry, width);
             let value = circuit.add_shared(value, &carry);
@@ -263,14 +266,16 @@ impl Table {
 
         // The server's own part of the offset goes into the bases.
         let [firsts, seconds] = [0, 1].map(|offset| self.entries(circuit, offset, width));
-        let (mut bases, mut slopes) = (Vec::new(), Vec::new());
+        let mut bases = Vec::new();
+        let mut slopes = Vec::new();
         for (first, second) in firsts.iter().zip(&seconds) {
             let slope = circuit.subtract(second, first);
             let rise = circuit.multiply(&slope, &low[Side::Server]);
             bases.push(circuit.add(first, &rise));
             slopes.push(slope);
         }
-        let (mut result, slope) = (circuit.look_up(bases, &run), circuit.look_up(slopes, &run));
+        let mut result = circuit.look_up(bases, &run);
+        let slope = circuit.look_up(slopes, &run);
         let slope_at = |place: usize| slope.resized(width.saturating_sub(place));
         for (place, &bit) in low[Side::Client].iter().enumerate() {
             let rise = circuit.client_times(bit, &slope_at(place));

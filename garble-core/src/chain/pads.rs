@@ -127,7 +127,8 @@ impl Cutter {
                         add_offset(keys, offset, &mut self.hashes);
                         (self.hash).apply(first_tweak + word as u64 / 4, &mut self.hashes);
                     }
-                    let (hashes, shift) = (&self.hashes, 32 * (word % 2));
+                    let hashes = &self.hashes;
+                    let shift = 32 * (word % 2);
                     let wanted = (bits - 32 * word).min(32);
                     if word % 4 < 2 {
                         plane::fill(&mut self.square, words, hashes, |hash| {

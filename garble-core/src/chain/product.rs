@@ -27,7 +27,8 @@ impl Circuit {
     /// Additive shares of `bit · value`, as wide as `value`. The `receiver` has the bit, and the other
     /// party the value.
     pub fn product(&mut self, receiver: Side, bit: Bit, value: &[Bit]) -> Both<Number> {
-        let (sender, zero) = (receiver.other(), vec![Bit::ZERO; value.len()]);
+        let sender = receiver.other();
+        let zero = vec![Bit::ZERO; value.len()];
         if value.iter().all(|bit| bit.is_constant()) {
             return Both::of(receiver, self.times(bit, value), zero);
         }

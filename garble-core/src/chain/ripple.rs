@@ -113,7 +113,8 @@ impl Circuit {
         let cuts = cuts::cheapest(ripple.steps, ripple.garblers.len(), ripple.tap);
         let mut done = 0;
         for (sizes, &garbler) in cuts.iter().zip(&ripple.garblers) {
-            let (mut levels, mut tapped_level) = (Vec::new(), None);
+            let mut levels = Vec::new();
+            let mut tapped_level = None;
             for (index, size) in sizes.iter().enumerate() {
                 let steps = done..done + size;
                 let links: Vec<Link> = steps.flat_map(|step| links(self, garbler, step)).collect();
@@ -164,7 +165,8 @@ impl Circuit {
         let complement = inverted(&shares[Side::Server]);
         let next = self.add(&complement, &[Bit::ONE]);
         let [own, rival, next] = [&shares[Side::Client], &complement, &next].map(|x| self.gray(x));
-        let (mut carries, mut near_zero) = (Vec::new(), Vec::new());
+        let mut carries = Vec::new();
+        let mut near_zero = Vec::new();
         for (place, &verdict) in shares[Side::Server].iter().enumerate() {
             let care = !self.xor(rival[place], next[place]);
             carries.push(Link::compare(self, own[place], rival[place], verdict));
@@ -174,7 +176,8 @@ impl Circuit {
     }
 
     fn level(&mut self, links: &[Link]) -> Level {
-        let (mut pass, mut put) = (vec![Bit::ONE], vec![Bit::ZERO]);
+        let mut pass = vec![Bit::ONE];
+        let mut put = vec![Bit::ZERO];
         for link in links {
             let half = put.len();
             [pass, put] = [pass, put].map(|polynomial| {

@@ -108,7 +108,8 @@ fn shifted(model: &Model, shift: Shift) -> Option<Model> {
 
 #[test]
 fn a_shifted_share_goes_unnoticed_and_gives_only_the_answer_of_a_shifted_model() {
-    let (mut hidden_changed, mut logit_changed) = (0, 0);
+    let mut hidden_changed = 0;
+    let mut logit_changed = 0;
     for seed in 0..100 {
         let mut rng = StdRng::seed_from_u64(seed);
         let model = random::model(&mut rng);

@@ -91,7 +91,8 @@ impl Client {
         ot: &mut Receiver,
         shares: Vec<u32>,
     ) -> Result<Vec<Outputs>, Error> {
-        let (plan, schedule) = (&terms.plan, &self.parameters.schedule);
+        let plan = &terms.plan;
+        let schedule = &self.parameters.schedule;
         let images = shares.len() / plan.sample_size();
         let works = schedule.works(images);
         let (mut conveyor, ahead) =
@@ -112,7 +113,8 @@ impl Role for Uploader {
         sources: Vec<Vec<Vec<u32>>>,
         channel: &mut dyn Channel,
     ) -> Result<Vec<u32>, Error> {
-        let (linear, stages) = (&self.linear, &self.parameters.schedule.stages);
+        let linear = &self.linear;
+        let stages = &self.parameters.schedule.stages;
         // Every upload leaves first, so that the server works while the client takes its own shares.
         let mut secrets: Vec<linear::Secret> = Vec::new();
         pipeline::run(

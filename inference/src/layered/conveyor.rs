@@ -210,7 +210,8 @@ impl<'a> Conveyor<'a> {
             }
         }
         let is_last = turn == run.round_trips();
-        let (mut earlier, mut later) = (tiles.into_iter(), Vec::new());
+        let mut earlier = tiles.into_iter();
+        let mut later = Vec::new();
         pipeline::run(
             self.channel,
             earlier.len(),

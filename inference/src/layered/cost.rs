@@ -53,7 +53,8 @@ impl Schedule {
         let extensions = 2 * self.extension.memory();
         let own: usize = self.ops.iter().map(|op| op.memory()).sum();
         // A stage with no step or product waits for nothing, so its upload stays unread with the next.
-        let (mut run, mut longest_run) = (0, 0);
+        let mut run = 0;
+        let mut longest_run = 0;
         for (stage, upload) in uploads.enumerate() {
             run += upload;
             longest_run = longest_run.max(run);
@@ -98,7 +99,8 @@ impl Schedule {
             freed[if is_read { reader } else { plan.ops.len() }] += size(tensor);
         }
         // A batch is also held as it was given, until it is split into its inputs.
-        let (mut live, mut most) = (plan.sample_size(), 2 * plan.sample_size());
+        let mut live = plan.sample_size();
+        let mut most = 2 * plan.sample_size();
         for (stage, works) in works.iter().enumerate() {
             // An operation copies its inputs, and a step holds two operands and its results.
             let steps: usize = works.iter().map(|work| 3 * work.values).sum();

@@ -173,10 +173,8 @@ impl Shares for Batch<'_, '_> {
 
     fn linear(&mut self, sum: &Sum) -> Result<Vec<u32>, Error> {
         let mut shares = self.private_part(sum)?;
-        let (own, methods) = (
-            self.role.coefficients(self.stage),
-            &self.schedule.products[self.stage],
-        );
+        let own = self.role.coefficients(self.stage);
+        let methods = &self.schedule.products[self.stage];
         for (index, (product, method)) in sum.products.iter().zip(methods).enumerate() {
             self.add_product(
                 product,

@@ -76,16 +76,16 @@ impl ServerSide for Session {
         ot: &mut Sender,
         shares: Vec<u32>,
     ) -> Result<(), Error> {
-        let (server, plan) = (self.server.as_ref(), model.plan());
-        let (schedule, images) = (&server.schedule, shares.len() / plan.sample_size());
-        let (works, owner) = (
-            schedule.works(images),
-            Owner {
-                server,
-                model,
-                release,
-            },
-        );
+        let server = self.server.as_ref();
+        let plan = model.plan();
+        let schedule = &server.schedule;
+        let images = shares.len() / plan.sample_size();
+        let works = schedule.works(images);
+        let owner = Owner {
+            server,
+            model,
+            release,
+        };
         let (mut conveyor, ahead) =
             (self.transfers).start(schedule, &works, images, ot, channel)?;
         let logits = network::run(&owner, &mut conveyor, ahead, plan, schedule, &works, shares)?;
@@ -110,7 +110,8 @@ impl Role for Owner<'_> {
         sources: Vec<Vec<Vec<u32>>>,
         channel: &mut dyn Channel,
     ) -> Result<Vec<u32>, Error> {
-        let (linear, stages) = (&self.server.linear, &self.server.schedule.stages);
+        let linear = &self.server.linear;
+        let stages = &self.server.schedule.stages;
         let length = stages.upload_length(stage);
         let mut shares = Vec::new();
         pipeline::run(

@@ -151,7 +151,8 @@ impl<'a> Supply<'a> {
     /// The next reserved transfers. The client may claim those that it sends only once it has heard
     /// the replies to all that it had sent when they were reserved.
     pub fn claim(&mut self, count: usize) -> Keys<impl FnMut(&mut [Block]) + Send + use<>> {
-        let (mut claim, spent) = (self.end.claim(count), self.stock.claimed);
+        let mut claim = self.end.claim(count);
+        let spent = self.stock.claimed;
         self.stock.claimed += count as u64;
         Keys {
             hash: Hash::new(self.end.hash_key()),

@@ -57,7 +57,8 @@ impl Work {
 
     /// The values of each wave.
     pub fn waves(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
-        let (size, values) = (self.pace().wave_tiles * self.tile_size(), self.values);
+        let size = self.pace().wave_tiles * self.tile_size();
+        let values = self.values;
         (0..values.div_ceil(size)).map(move |wave| part(wave, size, values))
     }
 

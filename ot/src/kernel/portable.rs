@@ -20,7 +20,8 @@ pub fn fold_streams(
     stride: usize,
     sum: &mut [Block],
 ) {
-    let (k, width) = (seeds.len().ilog2() as usize, sum.len());
+    let k = seeds.len().ilog2() as usize;
+    let width = sum.len();
     sum.fill(Block::ZERO);
     for row in rows.chunks_mut(stride).take(k) {
         row[..width].fill(Block::ZERO);
@@ -82,7 +83,9 @@ pub fn split_nodes(
 /// Karatsuba's three products per term, reduced once at the end.
 #[inline(always)]
 pub fn dot(left: &[Block], right: &[Block], product: impl Fn(u64, u64) -> u128) -> Block {
-    let (mut low, mut crossed, mut high) = (0, 0, 0);
+    let mut low = 0;
+    let mut crossed = 0;
+    let mut high = 0;
     for (a, b) in left.iter().zip(right) {
         low ^= product(a.low(), b.low());
         crossed ^= product(a.low() ^ a.high(), b.low() ^ b.high());
@@ -118,10 +121,8 @@ pub fn carryless_product(a: u64, b: u64) -> u128 {
 pub fn transpose(rows: &[Block], stride: usize, output: &mut [Block]) {
     for (column, square) in output.as_chunks_mut::<128>().0.iter_mut().enumerate() {
         for row in 0..64 {
-            let (top, bottom) = (
-                rows[row * stride + column],
-                rows[(row + 64) * stride + column],
-            );
+            let top = rows[row * stride + column];
+            let bottom = rows[(row + 64) * stride + column];
             square[row] = Block::new(top.low(), bottom.low());
             square[row + 64] = Block::new(top.high(), bottom.high());
         }

@@ -41,11 +41,13 @@ fn a_stream_is_counter_mode() {
 
 #[test]
 fn each_row_sums_the_streams_with_its_bit() {
-    let (width, stride) = (3 * LANES, 3 * LANES + 4);
+    let width = 3 * LANES;
+    let stride = 3 * LANES + 4;
     for cipher in ciphers() {
         for k in 1..=8 {
             let seeds = blocks(1, 1 << k);
-            let (mut rows, mut total) = (blocks(2, k * stride), blocks(3, width));
+            let mut rows = blocks(2, k * stride);
+            let mut total = blocks(3, width);
             cipher.fold_streams(&seeds, &mut rows, stride, &mut total);
             for column in 0..width {
                 let stream = |&seed| encrypt(KEY, seed ^ Block::new(column as u64, 0)) ^ seed;
@@ -67,7 +69,8 @@ fn a_node_splits_into_its_hash_and_the_rest() {
     on_every_level(|| {
         for len in [2, 4, 8, 128] {
             let parents = nodes(4, len);
-            let (mut left, mut right) = (parents.clone(), nodes(5, len));
+            let mut left = parents.clone();
+            let mut right = nodes(5, len);
             let sums = GroveCipher::new(keys).split_nodes(&mut left, &mut right);
             for tree in 0..GROVE {
                 assert_eq!(

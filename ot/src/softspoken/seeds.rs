@@ -27,7 +27,9 @@ pub struct Seeds {
 impl Seeds {
     /// The receiver's seeds, and the message from which the sender recovers its share.
     pub fn deal(session: &Session, k: usize, keys: &[Block]) -> (Self, Vec<Block>) {
-        let (mut masked_sums, mut tag_sums, mut tags) = (Vec::new(), Vec::new(), Vec::new());
+        let mut masked_sums = Vec::new();
+        let mut tag_sums = Vec::new();
+        let mut tags = Vec::new();
         let groups = groups(k)
             .map(|bits| {
                 let root = Block::random(&mut rand::rng());

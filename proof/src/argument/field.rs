@@ -88,7 +88,8 @@ impl Field {
     pub fn times(self, multiplier: i64) -> Self {
         let mut wide = Wide::default();
         wide.add(self, multiplier.unsigned_abs());
-        let (positive, mut chosen) = (wide.reduce(), [0; 4]);
+        let positive = wide.reduce();
+        let mut chosen = [0; 4];
         let is_negative = u8::from(multiplier < 0);
         fiat::fiat_25519_scalar_selectznz(&mut chosen, is_negative, &positive.0, &(-positive).0);
         Self(chosen)

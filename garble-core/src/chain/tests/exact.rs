@@ -24,7 +24,8 @@ fn tiles(activation: &Arc<Activation>, operands: &[&[i64]], rng: &mut StdRng) ->
         Tile::new(activation.clone(), side, &operands)
     });
     for receiver in Side::BOTH {
-        let (hash, delta) = (Block::random(rng), Block::random(rng).with_colour(1));
+        let hash = Block::random(rng);
+        let delta = Block::random(rng).with_colour(1);
         let seed = rng.random();
         for side in Side::BOTH {
             let mut rng = StdRng::seed_from_u64(seed);
@@ -34,7 +35,8 @@ fn tiles(activation: &Arc<Activation>, operands: &[&[i64]], rng: &mut StdRng) ->
                 delta: (side != receiver).then_some(delta),
                 draw: |keys: &mut [Block]| {
                     keys.fill_with(|| {
-                        let (zero, choice) = (Block::random(&mut rng), rng.random::<u64>());
+                        let zero = Block::random(&mut rng);
+                        let choice = rng.random::<u64>();
                         zero.with_colour(0) ^ delta.times(choice & u64::from(side == receiver))
                     })
                 },
@@ -121,7 +123,8 @@ fn clamps_are_exact_up_to_both_ends_of_their_range() {
         .collect();
     let extremes = [[29, 1, 2], [1, 1, 30], [1, 14, 17], [12, 8, 7]];
     for [low, value, top] in extremes.into_iter().chain(random) {
-        let (end, full) = (1i64 << (low + value + top - 1), 1i64 << (low + value));
+        let end = 1i64 << (low + value + top - 1);
+        let full = 1i64 << (low + value);
         let edges = [
             full - end,
             end - 1,
@@ -179,7 +182,8 @@ fn tables_are_exact_on_every_index() {
         (6, 1, 7, 2),
         (7, 5, 2, 20),
     ] {
-        let (run, largest) = (1i64 << straight, 1i64 << value);
+        let run = 1i64 << straight;
+        let largest = 1i64 << value;
         let mut entries = Vec::new();
         while entries.len() < 1 << index {
             let [first, last] =

@@ -32,7 +32,8 @@ fn tiles(activation: &Arc<Activation>, viewer: Side, first: usize, rng: &mut Std
     let mut unknowns = (0..).map(|place| counter_plane(first, place));
     let mut known = || Plane::splat(rng.random());
     for receiver in Side::BOTH {
-        let (mut at_receiver, mut at_sender) = (Vec::new(), Vec::new());
+        let mut at_receiver = Vec::new();
+        let mut at_sender = Vec::new();
         for &bits in &activation.pad_bits[receiver] {
             let is_viewer = receiver == viewer;
             let choice = if is_viewer {
@@ -40,10 +41,12 @@ fn tiles(activation: &Arc<Activation>, viewer: Side, first: usize, rng: &mut Std
             } else {
                 unknowns.next().unwrap()
             };
-            let (mut zeros, mut ones) = (Vec::new(), Vec::new());
+            let mut zeros = Vec::new();
+            let mut ones = Vec::new();
             at_receiver.push(choice);
             for _ in 0..bits {
-                let (first, second) = (known(), known());
+                let first = known();
+                let second = known();
                 let (zero, one) = if is_viewer {
                     let difference = first ^ unknowns.next().unwrap();
                     let zero = first ^ (choice & difference);
@@ -71,10 +74,12 @@ fn tiles(activation: &Arc<Activation>, viewer: Side, first: usize, rng: &mut Std
 
 /// All that the `viewer` receives in one tile. One that cheats inverts some bits of what it sends.
 fn view(activation: &Arc<Activation>, viewer: Side, first: usize, seed: u64) -> Vec<u8> {
-    let (mut rng, cheats) = (StdRng::seed_from_u64(seed), seed % 2 == 1);
+    let mut rng = StdRng::seed_from_u64(seed);
+    let cheats = seed % 2 == 1;
     let mut tiles = tiles(activation, viewer, first, &mut rng);
     let table: [u32; 8] = rng.random();
-    let (mut message, mut view) = (Vec::new(), Vec::new());
+    let mut message = Vec::new();
+    let mut view = Vec::new();
     for side in Side::BOTH.repeat(activation.round_trips() + 1) {
         message = tiles[side].take_turn(&message, &table).unwrap();
         if side != viewer {

@@ -81,7 +81,8 @@ impl<'a> Correlation<'a> {
         let row_step = columns.next_multiple_of(COLUMNS) | COLUMNS;
         let mut values = vec![0; channels.len() * row_step];
         for ((term, kernel), taps) in self.sum.terms.iter().zip(self.kernels).zip(self.taps) {
-            let (fan_in, group_outputs) = (term.fan_in(), term.group_outputs());
+            let fan_in = term.fan_in();
+            let group_outputs = term.group_outputs();
             let mut channel = channels.start.max(term.outputs.start);
             while channel < channels.end.min(term.outputs.end) {
                 let row = channel - term.outputs.start;
@@ -209,7 +210,9 @@ fn split(words: &[u64], limbs: &[Range<u32>]) -> Vec<Limb> {
     // Adding half of each limb's range to the word, and taking it off the limb, makes the limbs signed.
     let halves: u64 = limbs.iter().map(|bits| 1 << (bits.end - 1)).sum();
     let limb = |bits: &Range<u32>| {
-        let (shift, mask, half) = (bits.start, (1 << bits.len()) - 1, 1 << (bits.len() - 1));
+        let shift = bits.start;
+        let mask = (1 << bits.len()) - 1;
+        let half = 1 << (bits.len() - 1);
         // The kernel reads whole runs of columns, so it may pass the last word.
         let mut values = vec![0; words.len() + COLUMNS];
         vectorized(
@@ -311,7 +314,8 @@ mod tests {
             let taps = [(0..fan_in).map(|tap| 3 * tap).collect()];
             let kernels = [kernel];
             let correlation = Correlation::new(&sum, norm_bits, &kernels, &taps, words, bits);
-            let (totals, mut expected) = (correlation.apply(0..5, 3), [0; 15]);
+            let totals = correlation.apply(0..5, 3);
+            let mut expected = [0; 15];
             correlation.add_by_words(&kernels[0], &taps[0], 3, &mut expected, 3);
             for (total, expected) in (0..5).flat_map(|row| totals.row(row)).zip(expected) {
                 assert_eq!(

@@ -56,10 +56,8 @@ impl CrossTerm {
         let edge = |limb| limb * bits / limbs;
         let limbs = Vec::from_iter((0..limbs).map(|limb| edge(limb)..edge(limb + 1)));
         let weight_bits = limbs.iter().map(|limb| limb.len() as u32 - 1).max()?;
-        let (inputs, outputs) = (
-            sizes.groups * limbs.len() * sizes.depth,
-            sizes.groups * sizes.rows,
-        );
+        let inputs = sizes.groups * limbs.len() * sizes.depth;
+        let outputs = sizes.groups * sizes.rows;
         let term = Term {
             groups: sizes.groups,
             ..Term::dense(0, 0..inputs, outputs)
@@ -142,7 +140,8 @@ impl CrossTerm {
     }
 
     fn hint(&self, server: &Server, kernels: &[Vec<i32>]) -> (Vec<u8>, ServerStage) {
-        let (mut hint, fresh) = (Vec::new(), |_| Sampler::fresh());
+        let mut hint = Vec::new();
+        let fresh = |_| Sampler::fresh();
         let own = ServerStage::new(&self.stage, kernels, &server.public_seed, fresh, &mut hint);
         (hint, own)
     }
@@ -154,7 +153,8 @@ impl CrossTerm {
         let mut weights = Vec::with_capacity(self.limbs.len() * matrices.len());
         for row in matrices.chunks_exact(self.sizes.depth) {
             for limb in &self.limbs {
-                let (mask, half) = ((1 << limb.len()) - 1, 1 << (limb.len() - 1));
+                let mask = (1 << limb.len()) - 1;
+                let half = 1 << (limb.len() - 1);
                 let unsigned = |share: &u32| share.wrapping_add(halves) >> limb.start & mask;
                 weights.extend(row.iter().map(|share| unsigned(share) as i32 - half));
             }

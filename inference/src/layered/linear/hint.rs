@@ -70,7 +70,8 @@ pub fn append(
     sampler_of: impl Fn(usize) -> Sampler + Sync,
     hint: &mut Vec<u8>,
 ) -> Zeroizing<Vec<i8>> {
-    let (degree, length) = (stage.degree, stage.hint_polynomial_length());
+    let degree = stage.degree;
+    let length = stage.hint_polynomial_length();
     // Each a_i is followed by its negation, so that a shift is a slice.
     let mut extended = Vec::with_capacity(2 * stage.layout.polynomials * degree);
     for index in 1..=stage.layout.polynomials {

@@ -63,7 +63,8 @@ impl Layout {
         let row_length =
             |planes: &Planes| planes.columns.longest() - planes.shared_padding(tile, sum.shape).1;
         let pitch = terms.iter().map(row_length).max().unwrap_or(1);
-        let (mut polynomials, mut used) = (0, 0);
+        let mut polynomials = 0;
+        let mut used = 0;
         for planes in &mut terms {
             let length = (planes.rows.longest() - 1) * pitch + planes.columns.longest();
             let has_gaps = planes.columns.longest() < pitch || planes.per_channel() > 1;

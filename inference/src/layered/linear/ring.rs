@@ -79,7 +79,8 @@ impl Wide {
 
     /// The product, modulo 2^54.
     pub fn times(&self, small: &Small) -> Vec<u64> {
-        let (points, half) = (self.twisted_product(small), small.0.len());
+        let points = self.twisted_product(small);
+        let half = small.0.len();
         let twist = &Transform::of(2 * half).twist;
         let mut product = vec![0; 2 * half];
         let (first, second) = product.split_at_mut(half);
@@ -102,7 +103,8 @@ impl Wide {
 
     /// Fills `values` with the coefficients of the product at `places`.
     pub fn times_at(&self, small: &Small, places: &[usize], values: &mut [u64]) {
-        let (points, half) = (self.twisted_product(small), small.0.len());
+        let points = self.twisted_product(small);
+        let half = small.0.len();
         let twist = &Transform::of(2 * half).twist;
         let (low, high) = points.split_at(half);
         for (value, &place) in values.iter_mut().zip(places) {
@@ -275,9 +277,11 @@ mod tests {
                 ),
             ];
             for (wide, small) in factors {
-                let (wide_spectrum, small_spectrum) = (Wide::new(&wide), Small::new(&small));
+                let wide_spectrum = Wide::new(&wide);
+                let small_spectrum = Small::new(&small);
                 let product = wide_spectrum.times(&small_spectrum);
-                let (places, mut chosen) = (Vec::from_iter(0..degree), vec![0; degree]);
+                let places = Vec::from_iter(0..degree);
+                let mut chosen = vec![0; degree];
                 wide_spectrum.times_at(&small_spectrum, &places, &mut chosen);
                 assert_eq!(chosen, product);
                 for (place, value) in product.into_iter().enumerate() {

@@ -101,7 +101,8 @@ mod tests {
             assert!((share - 1.0 / 3.0).abs() < 0.005);
         }
         for bits in [4, 8] {
-            let (mut secret, mut counts) = (vec![0; COUNT], vec![0usize; 1 << bits]);
+            let mut secret = vec![0; COUNT];
+            let mut counts = vec![0usize; 1 << bits];
             sampler.signed(bits, &mut secret);
             for value in secret {
                 counts[(i32::from(value) + (1 << (bits - 1))) as usize] += 1;

@@ -148,7 +148,8 @@ impl ServerStage {
             stage.input_bits(),
         );
 
-        let (places, outputs) = (layout.output_places(), stage.output_coefficients());
+        let places = layout.output_places();
+        let outputs = stage.output_coefficients();
         let together = channels_together(stage);
         let mut shares = vec![0; layout.tile.size()];
         let parts = shares.par_chunks_mut(together * places.len()).enumerate();
@@ -217,7 +218,8 @@ fn add_slots(
     places: &[usize],
     shares: &mut [u64],
 ) {
-    let (packing, shift) = (stage.packing, stage.precision.input_rounding);
+    let packing = stage.packing;
+    let shift = stage.precision.input_rounding;
     let channels = shares.len() / places.len();
     for (slot, shares) in shares.chunks_exact_mut(places.len()).enumerate() {
         for channel in 0..channels {

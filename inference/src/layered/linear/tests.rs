@@ -47,7 +47,8 @@ fn shared_inputs(rng: &mut StdRng, model: &Model, stage: &Stage) -> (Vec<i32>, [
                 .collect()
         })
         .collect();
-    let (mut own, mut other) = (Vec::new(), Vec::new());
+    let mut own = Vec::new();
+    let mut other = Vec::new();
     for term in &stage.sum.terms {
         let source = term.source(tensors[term.input].shape, &values[term.input]);
         let mask: Vec<u32> = source.iter().map(|_| rng.random()).collect();

@@ -36,7 +36,8 @@ pub(super) fn wider_sum(sum: &Sum) -> Option<Sum> {
 
 impl SharedClamp {
     pub fn new(clamp: &Clamp, need: Need, context: &mut Context) -> Self {
-        let (exact, round_trip_bytes) = (exact(clamp, need), context.round_trip_bytes);
+        let exact = exact(clamp, need);
+        let round_trip_bytes = context.round_trip_bytes;
         let shared = match wider_sum(&clamp.sum) {
             // The difference of two sums takes a bit more.
             Some(sum) if need.deferred.is_some() => Self {

@@ -32,7 +32,8 @@ pub(super) struct SharedMax {
 /// then fewer values to clamp, and wider ones to compare.
 pub(super) fn choose_order(stage: usize, context: &mut Context, price: &dyn Fn(&Step) -> u64) {
     let result = context.first_result + stage;
-    let (mut stages, mut op) = (vec![stage], &context.plan.ops[stage]);
+    let mut stages = vec![stage];
+    let mut op = &context.plan.ops[stage];
     while let Op::Max(max) = op
         && stages.len() <= POOL_STAGES
         && let Some((earlier, source)) = context.sole_source(max.input)
@@ -78,7 +79,8 @@ impl SharedMax {
                 ring: value + 1,
             }
         } else {
-            let (value, is_narrow) = (input.width() as usize, input.shape.size() >= NARROW_FROM);
+            let value = input.width() as usize;
+            let is_narrow = input.shape.size() >= NARROW_FROM;
             chain::Max {
                 value,
                 operand_ring: (value + 1).max(if is_narrow { 0 } else { need.ring }),

@@ -132,7 +132,8 @@ impl SharedRanking {
         taken: &[u32],
     ) -> Result<Vec<u32>, Error> {
         let highest = (1u32 << (self.sum.bits - 1)) - 1;
-        let (span, highest) = (2 * highest + 1, constant(shares, highest));
+        let span = 2 * highest + 1;
+        let highest = constant(shares, highest);
         let negated = |values: &[u32]| Vec::from_iter(values.iter().map(|one| one.wrapping_neg()));
         let ceiling = |taken: &u32| highest.wrapping_sub(taken.wrapping_mul(span));
         let ceilings = Vec::from_iter(taken.iter().map(ceiling));
@@ -156,7 +157,9 @@ impl OnShares for SharedRanking {
     }
 
     fn steps(&self) -> Vec<Step> {
-        let (logits, keys, classes) = (self.logit_ring(), self.key_ring(), self.classes());
+        let logits = self.logit_ring();
+        let keys = self.key_ring();
+        let classes = self.classes();
         let step = |function, values| Step {
             function,
             values,

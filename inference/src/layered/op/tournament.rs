@@ -21,7 +21,8 @@ impl Tournament {
             sources.map(|source| source as u32).collect()
         };
         let mut rivals: Vec<Vec<u32>> = (0..outputs).map(window).collect();
-        let (mut levels, mut slots) = (Vec::new(), extent as u32);
+        let mut levels = Vec::new();
+        let mut slots = extent as u32;
         while rivals.iter().any(|own| own.len() > 2) {
             let mut matches: Vec<[u32; 2]> = (rivals.iter())
                 .flat_map(|own| pair_off(own).0.iter().copied())
@@ -54,7 +55,8 @@ impl Tournament {
         mut slots: Vec<u32>,
         extent: usize,
     ) -> Result<Vec<u32>, Error> {
-        let (lines, mut winners) = (slots.len() / extent, Vec::new());
+        let lines = slots.len() / extent;
+        let mut winners = Vec::new();
         for matches in &self.levels {
             slots.append(&mut winners);
             let [first, second] = [0, 1].map(|place| {
@@ -90,7 +92,8 @@ fn pair_off(rivals: &[u32]) -> (&[[u32; 2]], &[u32]) {
 
 /// From `[outer][middle][inner]` to `[middle][outer][inner]`, given the last two extents.
 pub fn swap_axes(values: &[u32], middle: usize, inner: usize) -> Vec<u32> {
-    let (mut swapped, outer) = (vec![0; values.len()], values.len() / middle / inner);
+    let mut swapped = vec![0; values.len()];
+    let outer = values.len() / middle / inner;
     for (row, values) in values.chunks_exact(middle * inner).enumerate() {
         for (column, run) in values.chunks_exact(inner).enumerate() {
             let slots = &mut swapped[(column * outer + row) * inner..];

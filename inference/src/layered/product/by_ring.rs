@@ -179,7 +179,8 @@ impl Crossing<'_> {
 
     /// Adds the shares of the cross terms, and only then keeps their top `ℓ + 1` bits.
     fn rounded(&self, terms: Vec<Vec<u64>>) -> Vec<u32> {
-        let (sizes, mut terms) = (self.way.form.sizes, terms.into_iter());
+        let sizes = self.way.form.sizes;
+        let mut terms = terms.into_iter();
         let mut totals = terms.next().unwrap_or_default();
         for flipped in terms {
             let shares = matrices::transposed(&flipped, sizes.columns, sizes.rows);

@@ -177,15 +177,13 @@ impl Crossing<'_> {
     }
 
     fn vectors(&self, tile: &Tile) -> Vec<u32> {
-        let (
-            Sizes {
-                rows,
-                columns,
-                depth,
-                ..
-            },
-            length,
-        ) = (self.way.sizes, self.way.scaling.length);
+        let Sizes {
+            rows,
+            columns,
+            depth,
+            ..
+        } = self.way.sizes;
+        let length = self.way.scaling.length;
         let mut vectors = vec![0; tile.lanes.len() * length];
         for (lane, vector) in tile.lanes.clone().zip(vectors.chunks_exact_mut(length)) {
             let (scalar, segment) = self.way.lane(lane);
@@ -236,7 +234,9 @@ impl Run for Crossing<'_> {
         turn: usize,
         mut incoming: Bytes,
     ) -> Result<Vec<u8>, Error> {
-        let (scaling, side, lanes) = (self.way.scaling, self.side, tile.lanes.len());
+        let scaling = self.way.scaling;
+        let side = self.side;
+        let lanes = tile.lanes.len();
         let mut outgoing = Vec::new();
         tile.shares.resize(lanes * scaling.length, 0);
         if turn == 0

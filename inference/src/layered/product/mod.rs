@@ -82,7 +82,8 @@ struct Load {
 /// If they would take too many bytes or transfers.
 pub fn choose(sums: &[Option<&Sum>]) -> Result<Vec<Vec<Arc<Method>>>, Error> {
     let mut known = HashMap::new();
-    let (mut bytes, mut transfers) = (0, 0);
+    let mut bytes = 0;
+    let mut transfers = 0;
     let mut of_sum = |sum: &Sum| {
         let products = sum.products.iter().enumerate();
         // Only one part of a sum may be rounded: its private terms, or else its largest product.

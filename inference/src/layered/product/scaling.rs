@@ -115,7 +115,8 @@ impl Scaling {
             let leaves = ots.recover(digit.clone(), &paths, levels);
             let Sums { plain, weighted } = streams.sums(&mut ots, &leaves, digit.start);
             let masked = wire::unpack_many(masked, self.bits - digit.start, shares.len());
-            let (place, digit_mask) = (digit.start, (1 << digit.len()) - 1);
+            let place = digit.start;
+            let digit_mask = (1 << digit.len()) - 1;
             vectorized(
                 #[inline(always)]
                 || {

@@ -51,7 +51,8 @@ pub fn repeated(values: impl IntoIterator<Item = u32>, times: usize) -> Vec<u32>
 impl Streams {
     /// Of so many words, for lanes with these public `choices`.
     pub fn new(length: usize, choices: &[u32]) -> Self {
-        let ((runs, run), lanes) = (runs(length), 0..choices.len() as u32);
+        let (runs, run) = runs(length);
+        let lanes = 0..choices.len() as u32;
         let pitch = runs * run * BLOCK_WORDS;
         let mut places = Vec::with_capacity(choices.len() * length);
         for first in lanes.clone().map(|lane| lane * pitch as u32) {
@@ -82,10 +83,8 @@ impl Streams {
                 .zip(weighted.chunks_mut(strip_words)),
         );
         for ((lanes, choices), (plain, weighted)) in strips {
-            let (seeds, stream) = (
-                &mut seeds[..lanes.len()],
-                &mut stream[..lanes.len() * self.run],
-            );
+            let seeds = &mut seeds[..lanes.len()];
+            let stream = &mut stream[..lanes.len() * self.run];
             for (leaf, leaves) in (0..).zip(leaves.chunks_exact(ots.lanes)) {
                 for (seed, &lane) in seeds.iter_mut().zip(lanes) {
                     *seed = leaves[lane as usize];

@@ -127,7 +127,8 @@ fn run(rng: &mut StdRng, form: Form, method: &Method, samples: usize) -> (Both<u
     let (server, setup, hint) = Server::new(&random::model(rng), &stages);
     let client = Client::new(&stages, &setup, hint).unwrap();
     let [own, other] = [(); 2].map(|()| shares(rng, form, samples));
-    let ((near, far), ready) = (onn_ot::pair(), Barrier::new(2));
+    let (near, far) = onn_ot::pair();
+    let ready = Barrier::new(2);
     let (first, second) = std::thread::scope(|scope| {
         let serving = scope.spawn(|| {
             take_part(
@@ -242,7 +243,8 @@ fn no_two_values_of_an_offer_share_a_pad() {
             // With one key for all, only the tweaks keep the pads apart.
             draw: |keys: &mut [Block]| keys.fill(Block::ZERO),
         };
-        let (zeros, mut offer) = (vec![0; lanes * length], Vec::new());
+        let zeros = vec![0; lanes * length];
+        let mut offer = Vec::new();
         scaling.offer(
             Ots::draw(keys, lanes, 31),
             &[],
@@ -334,7 +336,9 @@ fn usual_shapes_are_measured() {
         let seconds = (0..5)
             .map(|_| run(&mut rng, form, &method, 1).1)
             .fold(f64::MAX, f64::min);
-        let (bytes, trips, memory) = (method.silent_bytes(), method.round_trips(), method.memory());
+        let bytes = method.silent_bytes();
+        let trips = method.round_trips();
+        let memory = method.memory();
         println!("{form:?}: {bytes} B, {trips} round trips, {memory} B of memory, {seconds:.3} s");
     }
 }

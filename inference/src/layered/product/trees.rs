@@ -62,7 +62,8 @@ impl Ots {
     /// The receiver's leaves, from what [`Ots::deal`] appended. The one on its path is off by `Δ`.
     pub fn recover(&mut self, bits: Range<u32>, paths: &[u32], message: &[u8]) -> Secret {
         let mut levels = bytemuck::cast_slice::<u8, Block>(message).chunks_exact(self.lanes);
-        let (place, lanes) = (bits.start, self.lanes);
+        let place = bits.start;
+        let lanes = self.lanes;
         self.grow(bits, |left, errors| {
             xor_into(errors, levels.next().expect("the length is checked"));
             let path_mask = (left.len() / lanes - 1) as u32;
@@ -83,7 +84,8 @@ impl Ots {
         mut visit: impl FnMut(&mut [Block], &mut [Block]),
     ) -> Secret {
         let lanes = self.lanes;
-        let (mut nodes, mut sums) = (Secret::zeroed(lanes << bits.len()), Secret::zeroed(lanes));
+        let mut nodes = Secret::zeroed(lanes << bits.len());
+        let mut sums = Secret::zeroed(lanes);
         let (left, right) = nodes.split_at_mut(lanes);
         left.copy_from_slice(self.keys_of(bits.start));
         for (right, &left) in right.iter_mut().zip(&*left) {

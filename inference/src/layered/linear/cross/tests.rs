@@ -68,10 +68,8 @@ fn the_noise_of_the_largest_limbs_is_within_the_bound_and_not_far_below() {
                 >> (64 - term.stage.modulus_bits()))
             .abs()
         });
-        let (worst, bound) = (
-            errors.max().unwrap() as f64,
-            noise.bound(term.stage.precision),
-        );
+        let worst = errors.max().unwrap() as f64;
+        let bound = noise.bound(term.stage.precision);
         assert!(bound < power_of_two(term.stage.precision.scale_bits) / 8.0);
         assert!(
             bound / 16.0 < worst && worst < bound / 1.5,
@@ -84,7 +82,9 @@ fn the_noise_of_the_largest_limbs_is_within_the_bound_and_not_far_below() {
 /// A tile, a sample and a query each make their hints by a call of their own, as these do.
 #[test]
 fn no_two_polynomials_of_any_hints_share_a_secret_or_an_error() {
-    let (mut secrets, mut errors, mut polynomials) = (HashSet::new(), HashSet::new(), 0);
+    let mut secrets = HashSet::new();
+    let mut errors = HashSet::new();
+    let mut polynomials = 0;
     let sizes = sizes([3, 70, 20, 9]);
     for sizes in [sizes, sizes.flipped(), sizes] {
         let mut term = CrossTerm::cheapest(sizes, 20).unwrap();
