@@ -55,7 +55,7 @@ impl Block {
     /// This block with its lowest bit replaced by that of `bit`.
     #[inline(always)]
     pub const fn with_colour(self, bit: u64) -> Self {
-        Self::new(self.low & !1 | bit & 1, self.high)
+        Self::new((self.low & !1) | (bit & 1), self.high)
     }
 
     /// This block if the lowest bit of `bit` is set, and otherwise zero, without a branch.

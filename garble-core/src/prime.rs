@@ -56,9 +56,8 @@ impl Prime {
         let reciprocal = u64::MAX / prime + 1;
         move |value| {
             // The fraction of `value / prime` is right to within 2^-10, well below 1/prime.
-            let fraction = (prime << 48)
-                .wrapping_add_signed(value)
-                .wrapping_mul(reciprocal);
+            let not_negative = (prime << 48).wrapping_add_signed(value);
+            let fraction = not_negative.wrapping_mul(reciprocal);
             ((u128::from(fraction) * u128::from(prime)) >> 64) as u16
         }
     }
@@ -96,7 +95,7 @@ impl Basis {
 
     /// The primes, ascending.
     pub fn primes(self) -> impl Iterator<Item = Prime> + Clone {
-        Prime::all().filter(move |prime| self.0 >> prime.0 & 1 == 1)
+        Prime::all().filter(move |prime| (self.0 >> prime.0) & 1 == 1)
     }
 
     /// The product of the primes.
@@ -106,7 +105,13 @@ impl Basis {
 
     /// Whether signed integers of `bits` bits fit, with the margin that recovering their bits needs.
     pub fn holds(self, bits: u32) -> bool {
-        bits < 40 && self.modulus() > (1 << bits) + (1 << bits >> 6) + 2
+        // No basis reaches this, and the shift below stays in range.
+        if bits >= 40 {
+            return false;
+        }
+        let integers = 1 << bits;
+        let margin = integers / 64 + 2;
+        self.modulus() > integers + margin
     }
 
     /// The integer that is 1 modulo `prime` and 0 modulo the others.
@@ -121,7 +126,7 @@ impl Basis {
     }
 
     pub(crate) fn of(primes: impl Iterator<Item = Prime>) -> Self {
-        Self(primes.fold(0, |set, prime| set | 1 << prime.0))
+        Self(primes.fold(0, |set, prime| set | (1 << prime.0)))
     }
 }
 

@@ -19,9 +19,17 @@ pub struct Closed;
 /// An ordered, reliable pipe of messages to the other party.
 pub trait Channel {
     /// Sends one message of at most [`MAX_MESSAGE`] bytes. It may block while the pipe is full.
+    ///
+    /// # Errors
+    ///
+    /// If the other party is gone.
     fn send(&mut self, message: Vec<u8>) -> Result<(), Closed>;
 
     /// Waits for the next message.
+    ///
+    /// # Errors
+    ///
+    /// If the other party is gone.
     fn receive(&mut self) -> Result<Bytes, Closed>;
 }
 
@@ -93,7 +101,7 @@ pub fn pair() -> (MemoryChannel, MemoryChannel) {
     (end(to_right, from_right), end(to_left, from_left))
 }
 
-/// One end of a [`pair`].
+/// One end of a [`pair`]. It panics if it is to send more than [`MAX_MESSAGE`] bytes at once.
 #[derive(Debug)]
 pub struct MemoryChannel {
     outgoing: mpsc::Sender<Vec<u8>>,

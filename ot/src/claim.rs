@@ -86,7 +86,9 @@ impl Claim {
     }
 
     pub(crate) fn append(&mut self, later: Self) {
-        later.spans.into_iter().for_each(|span| self.push(span));
+        for span in later.spans {
+            self.push(span);
+        }
     }
 
     /// Moves the first `count` OTs to a claim of their own.

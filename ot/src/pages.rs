@@ -19,7 +19,7 @@ pub fn zeroed(len: usize) -> Vec<Block> {
 /// Zero blocks, and the index at which the last `len` start on a multiple of `alignment` bytes.
 pub fn aligned(len: usize, alignment: usize) -> (Vec<Block>, usize) {
     let mut blocks = zeroed(len + alignment / size_of::<Block>());
-    let start = blocks.as_ptr().addr().wrapping_neg() % alignment / size_of::<Block>();
+    let start = bytes_to_boundary(&blocks, alignment) / size_of::<Block>();
     blocks.truncate(start + len);
     (blocks, start)
 }
@@ -34,11 +34,17 @@ pub fn table(len: usize) -> (Vec<Block>, usize) {
     (blocks, start)
 }
 
+/// From the start of `values` to the next multiple of `alignment`, a power of two.
+fn bytes_to_boundary<T>(values: &[T], alignment: usize) -> usize {
+    debug_assert!(alignment.is_power_of_two());
+    values.as_ptr().addr().wrapping_neg() % alignment
+}
+
 /// Linux may refuse, which changes only the speed.
 #[cfg(target_os = "linux")]
 #[expect(unsafe_code, reason = "`madvise` has no safe form for a `Vec`")]
 fn prefer_huge(bytes: &mut [u8]) {
-    let skipped = bytes.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+    let skipped = bytes_to_boundary(bytes, HUGE_PAGE);
     let pages = bytes[skipped..].as_chunks_mut::<HUGE_PAGE>().0;
     // SAFETY: the range is borrowed, and this advice leaves its contents as they are.
     unsafe {

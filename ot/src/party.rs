@@ -7,7 +7,7 @@ use crate::base::{self, Chooser, Offerer};
 use crate::channel::{Message, send_blocks};
 use crate::session::{Purpose, Session};
 use crate::softspoken::Extender;
-use crate::supply::Supply;
+use crate::supply::{RefillBy, Supply};
 use crate::{Channel, Claim, Error, Extension, Refill, reverse};
 
 /// The party that learns `t = q ^ choice·delta` for each OT.
@@ -21,6 +21,10 @@ pub struct Greeting(Offerer);
 
 impl Receiver {
     /// Sends the first message, and reads nothing.
+    ///
+    /// # Errors
+    ///
+    /// If the channel has closed.
     pub fn greet(channel: &mut dyn Channel) -> Result<Greeting, Error> {
         let offerer = Offerer::new();
         send_blocks(channel, &offerer.offer)?;
@@ -58,13 +62,17 @@ impl Receiver {
     ///
     /// If a refill is under way.
     pub fn begin_refill(&mut self, wanted: usize) -> Refill {
-        self.supply.begin_refill(wanted, false)
+        self.supply.begin_refill(wanted, RefillBy::Extension)
     }
 
     /// As [`Receiver::begin_refill`], but by SoftSpokenOT whatever the extension. That takes no round
     /// trip, and for few OTs fewer bytes than Ferret's start.
+    ///
+    /// # Panics
+    ///
+    /// If a refill is under way.
     pub fn begin_direct_refill(&mut self, wanted: usize) -> Refill {
-        self.supply.begin_refill(wanted, true)
+        self.supply.begin_refill(wanted, RefillBy::SoftSpoken)
     }
 
     /// Plays this party's part in the next of [`Refill::speakers`]: it only sends if it is the
@@ -95,8 +103,12 @@ impl Receiver {
         self.supply.claim(count)
     }
 
-    /// Runs refills until `count` OTs are ready, and fails as [`Receiver::step`] does. What it begins
-    /// depends on the claims so far, so both parties must have made the same ones.
+    /// Runs refills until `count` OTs are ready. What it begins depends on the claims so far, so both
+    /// parties must have made the same ones.
+    ///
+    /// # Errors
+    ///
+    /// As [`Receiver::step`].
     pub fn reserve(&mut self, count: usize, channel: &mut dyn Channel) -> Result<(), Error> {
         self.supply.reserve(count, channel)
     }
@@ -120,6 +132,10 @@ impl Receiver {
 
 impl Greeting {
     /// Reads the sender's one reply, and sends the last message of the set-up.
+    ///
+    /// # Errors
+    ///
+    /// If the `extension` is unsupported, the reply is malformed, or the channel closes.
     pub fn finish(
         self,
         extension: Extension,
@@ -153,6 +169,10 @@ pub struct SenderGreeting {
 
 impl Sender {
     /// Reads the receiver's first message, and replies.
+    ///
+    /// # Errors
+    ///
+    /// If that is malformed, or the channel closes.
     pub fn greet(channel: &mut dyn Channel) -> Result<SenderGreeting, Error> {
         let offer = Message::receive(channel, base::OFFER_BLOCKS, "base OT offer")?;
         let offer = [offer.blocks()[0], offer.blocks()[1]];
@@ -193,17 +213,33 @@ impl Sender {
         Ok(Receiver::new(extension, extender))
     }
 
-    /// Mirrors [`Receiver::begin_refill`], and panics as it does.
+    /// Mirrors [`Receiver::begin_refill`].
+    ///
+    /// # Panics
+    ///
+    /// If a refill is under way.
     pub fn begin_refill(&mut self, wanted: usize) -> Refill {
-        self.supply.begin_refill(wanted, false)
+        self.supply.begin_refill(wanted, RefillBy::Extension)
     }
 
-    /// Mirrors [`Receiver::begin_direct_refill`], and panics as it does.
+    /// Mirrors [`Receiver::begin_direct_refill`].
+    ///
+    /// # Panics
+    ///
+    /// If a refill is under way.
     pub fn begin_direct_refill(&mut self, wanted: usize) -> Refill {
-        self.supply.begin_refill(wanted, true)
+        self.supply.begin_refill(wanted, RefillBy::SoftSpoken)
     }
 
-    /// Mirrors [`Receiver::step`], and fails and panics as it does.
+    /// Mirrors [`Receiver::step`].
+    ///
+    /// # Errors
+    ///
+    /// After any error no OT is ready, and every later step returns [`Error::Aborted`].
+    ///
+    /// # Panics
+    ///
+    /// If no refill is under way.
     pub fn step(&mut self, channel: &mut dyn Channel) -> Result<(), Error> {
         self.supply.step(channel)
     }
@@ -213,12 +249,20 @@ impl Sender {
         self.supply.ready()
     }
 
-    /// Mirrors [`Receiver::claim`], and panics as it does.
+    /// Mirrors [`Receiver::claim`].
+    ///
+    /// # Panics
+    ///
+    /// If fewer are ready.
     pub fn claim(&mut self, count: usize) -> Claim {
         self.supply.claim(count)
     }
 
     /// Mirrors [`Receiver::reserve`].
+    ///
+    /// # Errors
+    ///
+    /// As [`Sender::step`].
     pub fn reserve(&mut self, count: usize, channel: &mut dyn Channel) -> Result<(), Error> {
         self.supply.reserve(count, channel)
     }
@@ -243,6 +287,11 @@ impl Sender {
 
 impl SenderGreeting {
     /// Reads and checks the last message of the set-up.
+    ///
+    /// # Errors
+    ///
+    /// If the `extension` is unsupported, that message is malformed or fails its check, or the
+    /// channel closes.
     pub fn finish(self, extension: Extension, channel: &mut dyn Channel) -> Result<Sender, Error> {
         let k = extension.k()?;
         let session = self.session.then(extension.code(), &self.chooser.reply);

@@ -14,6 +14,8 @@ use crate::{Channel, Error, Extension, base};
 
 /// A nonce of two blocks, and the correction.
 const MESSAGE_BLOCKS: usize = 3;
+/// The place of the correction in that.
+const CORRECTION: usize = 2;
 
 /// The side of the first direction's receiver, which becomes the sender with this `delta`.
 pub fn to_sender(
@@ -25,7 +27,7 @@ pub fn to_sender(
     let k = extension.k()?;
     let mut keys = first.extend(base::COUNT, channel)?;
     let mut message = Secret::random(MESSAGE_BLOCKS);
-    message[2] = colours(&keys) ^ Block::from(!u128::from(delta));
+    message[CORRECTION] = colours(&keys) ^ Block::from(!u128::from(delta));
     send_blocks(channel, &message)?;
     let session = session(first, extension, &message);
     for (index, key) in keys.iter_mut().enumerate() {
@@ -45,12 +47,13 @@ pub fn to_receiver(
     let zeros = first.extend(base::COUNT, channel)?;
     let message = Message::receive(channel, MESSAGE_BLOCKS, "reversal")?;
     let session = session(first, extension, message.blocks());
-    let correction = message.blocks()[2];
+    let correction = message.blocks()[CORRECTION];
     let mut keys = Secret::zeroed(2 * base::COUNT);
-    for (slot, key) in keys.iter_mut().enumerate() {
-        let index = slot / 2;
-        let choice = bit(correction, index) ^ (slot % 2) as u64;
-        *key = derive_key(&session, index, zeros[index] ^ delta.times(choice));
+    for (index, pair) in keys.chunks_mut(2).enumerate() {
+        for (key, side) in pair.iter_mut().zip([0, 1]) {
+            let choice = bit(correction, index) ^ side;
+            *key = derive_key(&session, index, zeros[index] ^ delta.times(choice));
+        }
     }
     Ok(Extender::new(session, k, None, keys))
 }

@@ -81,7 +81,7 @@ pub fn bit(block: Block, index: usize) -> u64 {
 
 /// The block whose bit `j` is the colour of OT `j`.
 pub fn colours(ots: &[Block]) -> Block {
-    let bits = (ots.iter().rev()).fold(0, |bits, ot| bits << 1 | u128::from(ot.colour()));
+    let bits = (ots.iter().rev()).fold(0, |bits, ot| (bits << 1) | u128::from(ot.colour()));
     Block::from(bits)
 }
 
@@ -127,6 +127,7 @@ pub fn xor_at_each<const N: usize, const TABLES: usize>(
 ) {
     // A position is a run and a place in it, so that most masks are computed once and not per row.
     const RUN: usize = 8;
+    debug_assert!(tables[0].len() / RUN < 1 << 31);
     // The optimiser cannot see that a shift by this leaves only two values, so it cannot branch.
     let sign_bit = black_box(i32::BITS - 1);
     let by_word = |part: fn(usize) -> usize| positions.map(|position| [part(position) as i32; 4]);
@@ -161,9 +162,8 @@ type Words<const N: usize> = [[i32; 4]; N];
 #[inline(always)]
 fn equal<const N: usize>(mut words: Words<N>, index: usize, sign_bit: u32) -> Words<N> {
     for word in words.as_flattened_mut() {
-        *word = (*word ^ index as i32)
-            .wrapping_sub(1)
-            .wrapping_shr(sign_bit);
+        let negative_if_equal = (*word ^ index as i32).wrapping_sub(1);
+        *word = negative_if_equal.wrapping_shr(sign_bit);
     }
     words
 }

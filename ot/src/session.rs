@@ -36,16 +36,14 @@ impl Session {
 
     /// This session, followed by `message`.
     pub fn then(self, index: u64, message: &[Block]) -> Self {
-        Self(bytemuck::cast(self.hash::<2>(
-            Purpose::Transcript,
-            index,
-            message,
-        )))
+        let digest: [Block; 2] = self.hash(Purpose::Transcript, index, message);
+        Self(bytemuck::cast(digest))
     }
 
     /// A session of its own, for `purpose`.
     pub fn branch(&self, purpose: Purpose, index: u64) -> Self {
-        Self(bytemuck::cast(self.hash::<2>(purpose, index, &[])))
+        let digest: [Block; 2] = self.hash(purpose, index, &[]);
+        Self(bytemuck::cast(digest))
     }
 
     /// `N` blocks that depend on the session, `purpose`, `index` and `input`.

@@ -27,6 +27,15 @@ pub struct Refill {
     pub speakers: &'static [Role],
 }
 
+/// What makes the OTs of a refill.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RefillBy {
+    /// The session's extension.
+    Extension,
+    /// SoftSpokenOT, whatever that is: a *direct* refill.
+    SoftSpoken,
+}
+
 pub struct Supply {
     /// `None` after an error. Each failed check can leak a bit, so there is no second try.
     maker: Option<Maker>,
@@ -38,8 +47,8 @@ pub struct Supply {
 struct Maker {
     extender: Extender,
     ferret: Option<Ferret>,
-    /// Whether the refill under way is by SoftSpokenOT, whatever the extension.
-    is_direct: bool,
+    /// Of the refill under way.
+    by: RefillBy,
 }
 
 impl Supply {
@@ -49,23 +58,23 @@ impl Supply {
             maker: Some(Maker {
                 extender,
                 ferret,
-                is_direct: false,
+                by: RefillBy::Extension,
             }),
             ready: Claim::default(),
             refill: None,
         }
     }
 
-    pub fn begin_refill(&mut self, wanted: usize, is_direct: bool) -> Refill {
+    pub fn begin_refill(&mut self, wanted: usize, by: RefillBy) -> Refill {
         assert!(self.refill.is_none(), "a refill is under way");
         if let Some(maker) = &mut self.maker {
-            maker.is_direct = is_direct;
+            maker.by = by;
         }
         let refill = match &mut self.maker {
             Some(Maker {
                 extender,
                 ferret: Some(ferret),
-                is_direct: false,
+                by: RefillBy::Extension,
             }) => ferret.begin(wanted, extender),
             // After an error too there is a step, which reports it.
             _ => Refill {
@@ -113,7 +122,7 @@ impl Supply {
         }
         while self.ready() < count {
             if self.refill.is_none() {
-                self.begin_refill(count - self.ready(), false);
+                self.begin_refill(count - self.ready(), RefillBy::Extension);
             }
             self.step(channel)?;
         }
@@ -143,7 +152,9 @@ impl Supply {
 impl Maker {
     /// The next step of a refill of `ots`. Only the last returns any.
     fn step(&mut self, ots: usize, channel: &mut dyn Channel) -> Result<Claim, Error> {
-        if let Some(ferret) = self.ferret.as_mut().filter(|_| !self.is_direct) {
+        if self.by == RefillBy::Extension
+            && let Some(ferret) = &mut self.ferret
+        {
             return ferret.step(&mut self.extender, channel);
         }
         let blocks = self.extender.extend(ots, channel)?;

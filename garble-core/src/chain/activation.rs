@@ -5,14 +5,24 @@ use super::plane::{self, Plane};
 use super::shared::Shared;
 use super::{Both, Function, Side};
 
-/// A register, perhaps inverted. Register 0 holds zeros.
+/// A register, perhaps inverted: its number, above one bit that says so. Register 0 holds zeros.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Operand(u32);
 
 impl Operand {
+    fn new(register: u32, is_inverted: bool) -> Self {
+        Self((register << 1) | u32::from(is_inverted))
+    }
+
+    #[inline(always)]
+    fn register(self) -> u32 {
+        self.0 >> 1
+    }
+
     #[inline(always)]
     pub fn read(self, registers: &[Plane]) -> Plane {
-        registers[self.0 as usize >> 1] ^ Plane::splat(self.0)
+        let inversion = Plane::splat(self.0);
+        registers[self.register() as usize] ^ inversion
     }
 }
 
@@ -121,19 +131,25 @@ impl Activation {
     }
 
     /// The bytes of the message that a party's `turn` reads, in a tile of so many `values`.
+    ///
+    /// # Panics
+    ///
+    /// If the other party has no turn that could have sent it.
     pub fn incoming_length(&self, side: Side, turn: usize, values: usize) -> usize {
-        let earlier = match side {
+        let senders_turn = match side {
             Side::Client => turn.checked_sub(1),
             Side::Server => Some(turn),
         };
         let turns = &self.programs[side.other()].turns;
-        earlier.map_or(0, |turn| turns[turn].bits_sent) * plane::length(values)
+        senders_turn.map_or(0, |turn| turns[turn].bits_sent) * plane::length(values)
     }
 
     /// The bits that a party holds in its [`Pads`](super::Pads) of both directions.
     pub fn bits_of_pads(&self, side: Side) -> usize {
         let total = |receiver: Side| self.pad_bits[receiver].iter().sum::<usize>();
-        self.transfers(side) + total(side) + 2 * total(side.other())
+        let choices_and_strings = self.transfers(side) + total(side);
+        let both_strings = 2 * total(side.other());
+        choices_and_strings + both_strings
     }
 
     /// The further bits that a party holds in a [`Tile`](super::Tile).
@@ -144,7 +160,7 @@ impl Activation {
     /// The bytes that this itself takes.
     pub fn memory(&self) -> usize {
         let turns = self.programs.0.iter().flat_map(|program| &program.turns);
-        (turns.map(|turn| size_of_val(&turn.instructions[..]))).sum()
+        turns.map(|turn| size_of_val(&turn.instructions[..])).sum()
     }
 }
 
@@ -156,7 +172,9 @@ fn live_nodes(circuit: &Circuit, result: &Shared) -> Vec<usize> {
     }
     for (index, node) in circuit.nodes.iter().enumerate().rev() {
         if is_live[index] {
-            (node.gate.inputs()).for_each(|input| is_live[input.node()] = true);
+            for input in node.gate.inputs() {
+                is_live[input.node()] = true;
+            }
         }
     }
     (1..is_live.len()).filter(|&node| is_live[node]).collect()
@@ -170,8 +188,19 @@ struct PadPlaces {
     pad_bits: Both<Vec<usize>>,
     /// For each row, its bit of the strings.
     offsets: Vec<u32>,
-    /// For each transfer, its bits and its first plane at the receiver and at the sender.
-    spans: Vec<[u32; 3]>,
+    /// By transfer.
+    spans: Vec<Span>,
+}
+
+/// Where the pads of one transfer lie.
+#[derive(Clone, Copy, Default)]
+struct Span {
+    /// The bits in each string.
+    length: u32,
+    /// The receiver's first plane, which holds its choice.
+    at_receiver: u32,
+    /// The sender's first plane.
+    at_sender: u32,
 }
 
 impl PadPlaces {
@@ -180,9 +209,12 @@ impl PadPlaces {
         let mut offsets = vec![None; circuit.rows.len()];
         for &node in live {
             match circuit.nodes[node].gate {
-                Gate::Choice { transfer } => _ = lengths[transfer as usize].get_or_insert(0),
+                Gate::Choice { transfer } => {
+                    lengths[transfer as usize].get_or_insert(0);
+                }
                 Gate::Pad { row, .. } if offsets[row as usize].is_none() => {
-                    let length = lengths[circuit.rows[row as usize] as usize].get_or_insert(0);
+                    let transfer = circuit.rows[row as usize];
+                    let length = lengths[transfer as usize].get_or_insert(0);
                     offsets[row as usize] = Some(*length);
                     *length += 1;
                 }
@@ -190,15 +222,21 @@ impl PadPlaces {
             }
         }
         let mut pad_bits = Both::<Vec<usize>>::default();
-        let mut ends = Both([[0, 0]; 2]);
-        let mut spans = vec![[0; 3]; lengths.len()];
+        // By receiver, the planes that each end has given out so far.
+        let mut receiver_planes = Both([0; 2]);
+        let mut sender_planes = Both([0; 2]);
+        let mut spans = vec![Span::default(); lengths.len()];
         for (transfer, &receiver) in circuit.receivers.iter().enumerate() {
             let Some(length) = lengths[transfer] else {
                 continue;
             };
-            let [at_receiver, at_sender] = ends[receiver];
-            spans[transfer] = [length, at_receiver, at_sender];
-            ends[receiver] = [at_receiver + 1 + length, at_sender + 2 * length];
+            spans[transfer] = Span {
+                length,
+                at_receiver: receiver_planes[receiver],
+                at_sender: sender_planes[receiver],
+            };
+            receiver_planes[receiver] += 1 + length;
+            sender_planes[receiver] += 2 * length;
             pad_bits[receiver].push(length as usize);
         }
         Self {
@@ -209,13 +247,13 @@ impl PadPlaces {
     }
 
     fn plane(&self, transfer: u32, row: u32, of: PadOf) -> u32 {
-        let [length, at_receiver, at_sender] = self.spans[transfer as usize];
-        self.offsets[row as usize]
-            + match of {
-                PadOf::Chosen => at_receiver + 1,
-                PadOf::Zero => at_sender,
-                PadOf::One => at_sender + length,
-            }
+        let span = self.spans[transfer as usize];
+        let string = match of {
+            PadOf::Chosen => span.at_receiver + 1,
+            PadOf::Zero => span.at_sender,
+            PadOf::One => span.at_sender + span.length,
+        };
+        string + self.offsets[row as usize]
     }
 }
 
@@ -223,10 +261,11 @@ impl PadPlaces {
 struct Assembler<'a> {
     circuit: &'a Circuit,
     places: &'a PadPlaces,
-    /// By node: the reads still to come, and its register, or 0 before it is computed.
-    reads: Vec<u32>,
-    homes: Vec<u32>,
-    free: Vec<u32>,
+    /// By node, the reads still to come.
+    reads_left: Vec<u32>,
+    /// By node, its register, or 0 before it is computed.
+    register_of: Vec<u32>,
+    free_registers: Vec<u32>,
     registers: u32,
     turn: Turn,
 }
@@ -236,9 +275,9 @@ impl<'a> Assembler<'a> {
         Self {
             circuit,
             places,
-            reads: vec![0; circuit.nodes.len()],
-            homes: vec![0; circuit.nodes.len()],
-            free: Vec::new(),
+            reads_left: vec![0; circuit.nodes.len()],
+            register_of: vec![0; circuit.nodes.len()],
+            free_registers: Vec::new(),
             registers: 1,
             turn: Turn::default(),
         }
@@ -257,14 +296,20 @@ impl<'a> Assembler<'a> {
                 _ => continue,
             };
             work[(flight as usize - 1) / 2].push(index);
-            (node.gate.inputs()).for_each(|input| self.reads[input.node()] += 1);
+            for input in node.gate.inputs() {
+                self.reads_left[input.node()] += 1;
+            }
         }
         // The extra read keeps a bit of the result in its register to the end.
-        result.iter().for_each(|bit| self.reads[bit.node()] += 2);
+        for bit in result {
+            self.reads_left[bit.node()] += 2;
+        }
 
         let mut program = Vec::new();
         for (turn, nodes) in work.into_iter().enumerate() {
-            nodes.into_iter().for_each(|node| self.emit(side, node));
+            for node in nodes {
+                self.emit(side, node);
+            }
             if turn + 1 < turns {
                 program.push(std::mem::take(&mut self.turn));
             }
@@ -281,26 +326,26 @@ impl<'a> Assembler<'a> {
     /// Loads those of `bits` that are inputs and not yet in a register, and frees what is then spent.
     fn read<const N: usize>(&mut self, bits: [Bit; N]) -> [Operand; N] {
         let operands = bits.map(|bit| {
-            if self.homes[bit.node()] == 0 && !bit.is_constant() {
+            if self.register_of[bit.node()] == 0 && !bit.is_constant() {
                 self.emit(self.circuit.nodes[bit.node()].owner(), bit.node());
             }
-            Operand(2 * self.homes[bit.node()] + u32::from(bit.inversion() == Bit::ONE))
+            Operand::new(self.register_of[bit.node()], bit.inversion() == Bit::ONE)
         });
         for bit in bits.into_iter().filter(|bit| !bit.is_constant()) {
-            self.reads[bit.node()] -= 1;
-            if self.reads[bit.node()] == 0 {
-                self.free.push(self.homes[bit.node()]);
+            self.reads_left[bit.node()] -= 1;
+            if self.reads_left[bit.node()] == 0 {
+                self.free_registers.push(self.register_of[bit.node()]);
             }
         }
         operands
     }
 
-    fn home(&mut self, node: usize) -> u32 {
-        self.homes[node] = self.free.pop().unwrap_or_else(|| {
+    fn allocate(&mut self, node: usize) -> u32 {
+        self.register_of[node] = self.free_registers.pop().unwrap_or_else(|| {
             self.registers += 1;
             self.registers - 1
         });
-        self.homes[node]
+        self.register_of[node]
     }
 
     fn emit(&mut self, side: Side, node: usize) {
@@ -309,40 +354,41 @@ impl<'a> Assembler<'a> {
         let instruction = match circuit.nodes[node].gate {
             Gate::Zero => unreachable!("register 0 holds it"),
             Gate::Share { operand, place } => Instruction::Share {
-                to: self.home(node),
+                to: self.allocate(node),
                 operand,
                 place,
             },
             Gate::Entry { index, place } => Instruction::Entry {
-                to: self.home(node),
+                to: self.allocate(node),
                 index,
                 place,
             },
             Gate::Choice { transfer } => Instruction::Pad {
-                to: self.home(node),
+                to: self.allocate(node),
                 receiver: side,
-                plane: places.spans[transfer as usize][1],
+                plane: places.spans[transfer as usize].at_receiver,
             },
             Gate::Pad { row, of } => {
                 let transfer = circuit.rows[row as usize];
                 Instruction::Pad {
-                    to: self.home(node),
+                    to: self.allocate(node),
                     receiver: circuit.receivers[transfer as usize],
                     plane: places.plane(transfer, row, of),
                 }
             }
             Gate::Xor(left, right) => {
-                let [left, right] = self.read([left, right]).map(|upright| upright.0 >> 1);
-                let to = self.home(node);
+                // `Circuit::xor` gives this gate no inverted input.
+                let [left, right] = self.read([left, right]).map(Operand::register);
+                let to = self.allocate(node);
                 Instruction::Xor { to, left, right }
             }
             Gate::And(left, right) => {
                 let [left, right] = self.read([left, right]);
-                let to = self.home(node);
+                let to = self.allocate(node);
                 Instruction::And { to, left, right }
             }
             Gate::Received(_) if circuit.nodes[node].owner() == side => Instruction::Receive {
-                to: self.home(node),
+                to: self.allocate(node),
             },
             Gate::Received(sent) => {
                 self.turn.bits_sent += 1;

@@ -103,7 +103,11 @@ pub(super) struct Node {
 
 impl Node {
     pub fn owner(self) -> Side {
-        Side::BOTH[1 - self.flight as usize % 2]
+        if self.flight % 2 == 1 {
+            Side::Client
+        } else {
+            Side::Server
+        }
     }
 }
 
@@ -163,10 +167,15 @@ impl Circuit {
 
     pub fn xor(&mut self, left: Bit, right: Bit) -> Bit {
         if left.is_constant() || right.is_constant() || left.node() == right.node() {
+            // Node 0 is the constant, so the nodes' numbers combine by XOR as the inversions do.
             return Bit(left.0 ^ right.0);
         }
         let upright = self.join(Gate::Xor(left.upright(), right.upright()), left, right);
-        Bit(upright.0 | (left.0 ^ right.0) & 1)
+        if left.inversion() == right.inversion() {
+            upright
+        } else {
+            !upright
+        }
     }
 
     pub fn and(&mut self, left: Bit, right: Bit) -> Bit {
@@ -244,7 +253,10 @@ impl Circuit {
 
 /// The first message of a party.
 pub(super) fn first_flight(side: Side) -> u32 {
-    1 + side as u32
+    match side {
+        Side::Client => 1,
+        Side::Server => 2,
+    }
 }
 
 /// `number`, cut or filled with zeros to `width` bits.

@@ -62,7 +62,9 @@ impl Search {
         let mut ways = Vec::new();
         for size in 1..=after_tap.unwrap_or(rest.steps).min(LEVEL_STEPS) {
             let steps = rest.steps - size;
+            // A polynomial takes a row for each coefficient but the first, and a level has two.
             let polynomial = ((1 << size) - 1) * rest.factors;
+            let continuing = 2 * polynomial - 1;
             let within_piece = Rest {
                 steps,
                 factors: rest.factors + 1,
@@ -77,10 +79,12 @@ impl Search {
             let opening = if steps == 0 {
                 polynomial
             } else {
-                2 * polynomial - 1 + rest.factors
+                continuing + rest.factors
             };
-            for (bits, earlier) in [(2 * polynomial - 1, within_piece), (opening, earlier_piece)] {
-                ways.extend((self.best(earlier)).map(|(before, _)| (before + bits, earlier)));
+            for (bits, earlier) in [(continuing, within_piece), (opening, earlier_piece)] {
+                if let Some((before, _)) = self.best(earlier) {
+                    ways.push((before + bits, earlier));
+                }
             }
         }
         let best = ways.into_iter().min_by_key(|&(bits, _)| bits);

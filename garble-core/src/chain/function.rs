@@ -76,17 +76,17 @@ impl Function {
     ///
     /// In its last round trip the server either garbles a piece or widens the result.
     pub fn pieces(self) -> impl Iterator<Item = usize> {
-        let (most, widens) = match self {
-            Self::Clamp(clamp) => (
-                (clamp.low + clamp.value).div_ceil(2),
-                clamp.ring > clamp.value + 1,
-            ),
-            Self::Sign(sign) => (sign.operand_ring / 2, false),
-            Self::Max(max) => (max.value.div_ceil(2), max.ring > max.operand_ring),
-            Self::Table(table) => (
-                1 + usize::from(table.straight > 0),
-                table.ring > table.value + 1,
-            ),
+        let most = match self {
+            Self::Clamp(clamp) => (clamp.low + clamp.value).div_ceil(2),
+            Self::Sign(sign) => sign.operand_ring / 2,
+            Self::Max(max) => max.value.div_ceil(2),
+            Self::Table(table) => 1 + usize::from(table.straight > 0),
+        };
+        let widens = match self {
+            Self::Clamp(clamp) => clamp.ring > clamp.value + 1,
+            Self::Sign(_) => false,
+            Self::Max(max) => max.ring > max.operand_ring,
+            Self::Table(table) => table.ring > table.value + 1,
         };
         (1..=most).filter(move |&pieces| pieces == 1 || pieces.is_multiple_of(2) == widens)
     }
@@ -123,23 +123,24 @@ impl Clamp {
     ///
     /// Where the sum is kept, the top bits sum to 0 if the value bits do not carry, and to −1 if they do.
     fn build(self, circuit: &mut Circuit, pieces: usize) -> Shared {
-        let middle = self.low + self.value;
-        let sum = circuit.operand(0, middle + self.top);
+        debug_assert!(self.top >= 2);
+        let first_top = self.low + self.value;
+        let sum = circuit.operand(0, first_top + self.top);
         let verdicts = self.verdicts(circuit, &sum, pieces);
         let width = first_ring(pieces.is_multiple_of(2), self.value, self.ring);
 
-        let mut kept = sum.bits(self.low..middle).resized(width);
+        let mut kept = sum.bits(self.low..first_top).resized(width);
         for bit in kept[Side::Server].iter_mut().skip(self.value) {
             *bit = Bit::ONE;
         }
         let ceiling = if self.is_exclusive {
             // This takes `above` off the result, so a kept sum gets it back. There it is a parity.
-            let is_even = circuit.number(sum.bit(middle).inverted(), width);
+            let is_even = circuit.bit_as_number(sum.bit(first_top).inverted(), width);
             kept = circuit.add_shared(&kept, &is_even);
-            let above = circuit.number(verdicts.above, width);
+            let above = circuit.bit_as_number(verdicts.above, width);
             circuit.subtract_shared(&above.shifted(self.value).resized(width), &above)
         } else {
-            let above = circuit.number(verdicts.above, width.saturating_sub(self.value));
+            let above = circuit.bit_as_number(verdicts.above, width.saturating_sub(self.value));
             above.shifted(self.value)
         };
         let kept = verdicts.keep_with_carry(circuit, &kept);
@@ -150,11 +151,11 @@ impl Clamp {
     /// With the carry into them, the top bits sum to no multiple of `2^(top−1)` but 0 in the range of
     /// `y`. So the sign bits take no transfer.
     fn verdicts(self, circuit: &mut Circuit, sum: &Shared, pieces: usize) -> Verdicts {
-        let middle = self.low + self.value;
+        let first_top = self.low + self.value;
         let sign = sum.width() - 1;
-        let [carries, near_zero] = circuit.gray_links(&sum.bits(middle..sign));
+        let [carries, near_zero] = circuit.gray_links(&sum.bits(first_top..sign));
         let top_pieces = (pieces / 2).clamp(1, carries.len().div_ceil(TOP_PIECE));
-        let beside = |circuit: &mut Circuit, start, links: &[Link]| {
+        let ripple_beside = |circuit: &mut Circuit, start, links: &[Link]| {
             let ripple = Ripple {
                 start,
                 steps: links.len(),
@@ -163,23 +164,28 @@ impl Clamp {
             };
             (circuit.ripple(&ripple, |_, _, step| vec![links[step]])).last
         };
-        let top_carry = beside(circuit, Bit::ZERO, &carries);
+        let top_carry = ripple_beside(circuit, Bit::ZERO, &carries);
         let above = circuit.xor_shared(top_carry, sum.bit(sign)).inverted();
 
         // `keep` is that the top bits sum to 0 or −1, and to an even number with the carry into them.
         // One piece runs on through the first test. Several have the time to make it beside them.
-        let is_near_zero = (pieces > 1).then(|| beside(circuit, Bit::ONE, &near_zero));
+        let is_near_zero = (pieces > 1).then(|| ripple_beside(circuit, Bit::ONE, &near_zero));
+        let test_steps = if is_near_zero.is_some() {
+            1
+        } else {
+            near_zero.len()
+        };
         let ripple = Ripple {
             start: Bit::ZERO,
-            steps: middle + is_near_zero.map_or(near_zero.len(), |_| 1),
+            steps: first_top + test_steps,
             garblers: alternating(pieces),
             tap: self.low,
         };
         let states = circuit.ripple(&ripple, |circuit, garbler, step| {
-            let Some(place) = step.checked_sub(middle) else {
+            let Some(place) = step.checked_sub(first_top) else {
                 return vec![Link::carry(circuit, garbler, sum.bit(step))];
             };
-            let parity = (place == 0).then(|| Link::xor(garbler, sum.bit(middle).inverted()));
+            let parity = (place == 0).then(|| Link::xor(garbler, sum.bit(first_top).inverted()));
             let test = is_near_zero.map_or(near_zero[place], |bit| Link::and(garbler, bit));
             parity.into_iter().chain([test]).collect()
         });
@@ -199,14 +205,14 @@ impl Verdicts {
         let carry = self.carry;
         let width = value.width();
         if !self.is_carry_late {
-            let carry = circuit.number(carry, width);
+            let carry = circuit.bit_as_number(carry, width);
             let value = circuit.add_shared(value, &carry);
-            return circuit.gate(keep, &value);
+            return circuit.shared_times(keep, &value);
         }
         // Making a number of the carry first would take another message. So each party adds its own
         // bit, and 2 comes off if both are set and exactly one party's bit of `keep` is.
         let value = circuit.add_shared(value, &Both::from_fn(|side| vec![carry[side]]));
-        let mut result = circuit.gate(keep, &value);
+        let mut result = circuit.shared_times(keep, &value);
         for keeper in Side::BOTH {
             let wanted = Both::of(keeper, keep[keeper], !keep[keeper.other()]);
             let bits = Both::from_fn(|side| circuit.and(carry[side], wanted[side]));
@@ -221,7 +227,7 @@ impl Sign {
     fn build(self, circuit: &mut Circuit, pieces: usize) -> Shared {
         let operand = circuit.operand(0, self.operand_ring);
         let is_not_negative = circuit.is_not_negative(&operand, pieces);
-        circuit.number(is_not_negative, self.ring)
+        circuit.bit_as_number(is_not_negative, self.ring)
     }
 }
 
@@ -231,7 +237,7 @@ impl Max {
         let [first, second] = [0, 1].map(|operand| circuit.operand(operand, self.operand_ring));
         let lead = circuit.subtract_shared(&second, &first);
         let is_ahead = circuit.is_not_negative(&lead.bits(0..self.value + 1), pieces);
-        let gain = circuit.gate(is_ahead, &lead);
+        let gain = circuit.shared_times(is_ahead, &lead);
         let larger = circuit.add_shared(&first, &gain);
         circuit.in_ring(&larger, self.ring)
     }
@@ -261,7 +267,7 @@ impl Table {
     fn interpolate(self, circuit: &mut Circuit, index: &Shared, width: usize) -> Shared {
         let low = index.bits(0..self.straight);
         let carry = circuit.carry(&low, 1);
-        let carried = circuit.number(carry, self.index - self.straight);
+        let carried = circuit.bit_as_number(carry, self.index - self.straight);
         let run = circuit.add_shared(&index.bits(self.straight..self.index), &carried);
 
         // The server's own part of the offset goes into the bases.
@@ -281,7 +287,7 @@ impl Table {
             let rise = circuit.client_times(bit, &slope_at(place));
             result = circuit.add_shared(&result, &rise.shifted(place));
         }
-        let excess = circuit.gate(carry, &slope_at(self.straight));
+        let excess = circuit.shared_times(carry, &slope_at(self.straight));
         circuit.subtract_shared(&result, &excess.shifted(self.straight))
     }
 }

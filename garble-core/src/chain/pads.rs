@@ -29,7 +29,8 @@ pub struct Keys<F> {
 impl<F> Keys<F> {
     /// The gates of the hash that belong to the first `count` transfers, and to nothing else.
     pub fn gates(&self, count: usize) -> Range<u64> {
-        self.spent << BLOCK_BITS..(self.spent + count as u64) << BLOCK_BITS
+        let end = self.spent + count as u64;
+        (self.spent << BLOCK_BITS)..(end << BLOCK_BITS)
     }
 }
 
@@ -56,7 +57,12 @@ impl Pads {
         assert!(lanes.is_multiple_of(LANE_STEP) && (1..=LANES).contains(&lanes));
         let pad_bits = &activation.pad_bits[receiver];
         let total: usize = pad_bits.iter().sum();
-        let planes = total + keys.delta.map_or(pad_bits.len(), |_| total);
+        // A sender has two strings of each transfer, and a receiver one string and its choice.
+        let planes = if keys.delta.is_some() {
+            2 * total
+        } else {
+            total + pad_bits.len()
+        };
         let mut cutter = Cutter {
             hash: keys.hash,
             hashes: vec![Block::ZERO; lanes],
@@ -66,11 +72,13 @@ impl Pads {
         let mut drawn = vec![Block::ZERO; lanes];
         for (&bits, spent) in pad_bits.iter().zip((keys.spent..).step_by(lanes)) {
             (keys.draw)(&mut drawn);
-            if keys.delta.is_none() {
+            let first_tweak = spent << BLOCK_BITS;
+            if let Some(delta) = keys.delta {
+                cutter.push_string(&drawn, Block::ZERO, first_tweak, bits);
+                cutter.push_string(&drawn, delta, first_tweak, bits);
+            } else {
                 cutter.push_choices(&drawn);
-            }
-            for offset in [Block::ZERO].into_iter().chain(keys.delta) {
-                cutter.push_string(&drawn, offset, spent << BLOCK_BITS, bits);
+                cutter.push_string(&drawn, Block::ZERO, first_tweak, bits);
             }
         }
         // With a key of the receiver's, one of the sender's would give away `Δ`.
@@ -93,6 +101,7 @@ impl Drop for Pads {
     }
 }
 
+/// Hashes keys to their strings, and cuts those into planes.
 struct Cutter {
     hash: Hash,
     hashes: Vec<Block>,
@@ -118,6 +127,8 @@ impl Cutter {
 
     /// The first `bits` of the string of each of `keys`, once `offset` is added to it.
     fn push_string(&mut self, keys: &[Block], offset: Block, first_tweak: u64, bits: usize) {
+        // A longer string would run into the tweaks of the next transfer.
+        debug_assert!(bits.div_ceil(128) <= 1 << BLOCK_BITS);
         let words = keys.len() / LANE_STEP;
         vectorized(
             #[inline(always)]

@@ -85,7 +85,7 @@ fn swap_bits<const SIZE: usize>(square: &mut Square, wanted: usize, mask: u32) {
         let (upper, lower) = block.split_at_mut(SIZE);
         for (upper, lower) in upper.iter_mut().zip(lower) {
             for word in 0..WORDS {
-                let moved = (upper.0[word] >> SIZE ^ lower.0[word]) & mask;
+                let moved = ((upper.0[word] >> SIZE) ^ lower.0[word]) & mask;
                 upper.0[word] ^= moved << SIZE;
                 lower.0[word] ^= moved;
             }

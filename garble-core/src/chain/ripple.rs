@@ -180,11 +180,11 @@ impl Circuit {
         let mut put = vec![Bit::ZERO];
         for link in links {
             let half = put.len();
+            // Times `link.pass`, which doubles the coefficients: those without its bit, then those with it.
             [pass, put] = [pass, put].map(|polynomial| {
-                (link
-                    .pass
-                    .map(|coefficient| self.times(coefficient, &polynomial)))
-                .concat()
+                let without = self.times(link.pass[0], &polynomial);
+                let with = self.times(link.pass[1], &polynomial);
+                [without, with].concat()
             });
             put[0] = self.xor(put[0], link.put[0]);
             put[half] = self.xor(put[half], link.put[1]);
@@ -205,7 +205,7 @@ impl Circuit {
         let mut factors = vec![Bit::ONE];
         let mut backwards = Vec::new();
         for level in levels.iter().rev() {
-            let passes = self.scaled(evaluator, &level.bits, &level.pass, &factors);
+            let passes = self.times_factors(evaluator, &level.bits, &level.pass, &factors);
             let earlier = passes.iter().map(|pass| pass[garbler]);
             let earlier = [Bit::ONE].into_iter().chain(earlier).collect();
             backwards.push((std::mem::replace(&mut factors, earlier), passes));
@@ -219,7 +219,7 @@ impl Circuit {
         for (level, (factors, passes)) in levels.iter().zip(backwards.into_iter().rev()) {
             let passed = self.times(state[garbler], &level.pass);
             let known = self.xor_each(&level.put, &passed);
-            let mut results = self.scaled(evaluator, &level.bits, &known, &factors);
+            let mut results = self.times_factors(evaluator, &level.bits, &known, &factors);
             for ((result, pass), &crossed) in results.iter_mut().zip(passes).zip(&crossed) {
                 let own = self.and(state[evaluator], pass[evaluator]);
                 *result = self.xor_shared(*result, crossed);
@@ -237,7 +237,7 @@ impl Circuit {
     }
 
     /// Shares of a polynomial's value times each of the `factors`.
-    fn scaled(
+    fn times_factors(
         &mut self,
         evaluator: Side,
         bits: &[Bit],

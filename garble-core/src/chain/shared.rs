@@ -78,14 +78,14 @@ impl Circuit {
     }
 
     /// A shared `bit` as a number of `width` bits: `a ⊕ b = a + b − 2ab`.
-    pub fn number(&mut self, bit: SharedBit, width: usize) -> Shared {
+    pub fn bit_as_number(&mut self, bit: SharedBit, width: usize) -> Shared {
         let sum = Both::from_fn(|side| resized(&[bit[side]], width));
         let both = self.both_set(bit, width.saturating_sub(1));
         self.subtract_shared(&sum, &both.shifted(1))
     }
 
     /// `bit · value`, by one row in each direction: `(a ⊕ b)·x = a·x + b·(1 − 2a)·x`.
-    pub fn gate(&mut self, bit: SharedBit, value: &Shared) -> Shared {
+    pub fn shared_times(&mut self, bit: SharedBit, value: &Shared) -> Shared {
         let mut total = Both::from_fn(|side| self.times(bit[side], &value[side]));
         for side in Side::BOTH {
             let signed = self.negate_if(bit[side], &value[side]);

@@ -72,7 +72,10 @@ impl Tile {
     ///
     /// If no turn is left, or it lacks pads.
     pub fn take_turn(&mut self, incoming: &[u8], table: &[u32]) -> Result<Vec<u8>, WrongLength> {
-        if incoming.len() != (self.activation).incoming_length(self.side, self.turn, self.values) {
+        let expected = self
+            .activation
+            .incoming_length(self.side, self.turn, self.values);
+        if incoming.len() != expected {
             return Err(WrongLength);
         }
         let turn = &self.activation.programs[self.side].turns[self.turn];

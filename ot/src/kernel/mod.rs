@@ -66,6 +66,8 @@ impl Cipher {
         stride: usize,
         sum: &mut [Block],
     ) {
+        debug_assert!(seeds.len().is_power_of_two() && seeds.len() <= 1 << MAX_K);
+        debug_assert!(sum.len().is_multiple_of(LANES));
         match self {
             Self::Portable(permutation) => {
                 portable::fold_streams(permutation, seeds, rows, stride, sum)
@@ -143,6 +145,7 @@ fn dot_singles(left: &[Block], right: &[Block]) -> Block {
 /// Transposes 128 rows that start `stride` blocks apart: bit `j` of output `i` is bit `i` of row
 /// `j`. The output is a multiple of 128 long, and rows hold an even number of blocks.
 pub fn transpose(rows: &[Block], stride: usize, output: &mut [Block]) {
+    debug_assert!(output.len().is_multiple_of(128));
     #[cfg(target_arch = "x86_64")]
     if x86::transpose(rows, stride, output) {
         return;

@@ -44,7 +44,7 @@ pub fn fold_streams(
 /// running sum to that bit's row whenever it changes leaves the streams for which it was set.
 #[inline(always)]
 pub fn gray(step: usize) -> usize {
-    step ^ step >> 1
+    step ^ (step >> 1)
 }
 
 /// The bit that changes after `step`, in the cyclic Gray code of `k` bits.
@@ -98,10 +98,12 @@ pub fn dot(left: &[Block], right: &[Block], product: impl Fn(u64, u64) -> u128) 
 #[inline(always)]
 pub fn reduce(low: u128, crossed: u128, high: u128) -> Block {
     let middle = low ^ crossed ^ high;
-    let (low, high) = (low ^ middle << 64, high ^ middle >> 64);
+    let low = low ^ (middle << 64);
+    let high = high ^ (middle >> 64);
     // Multiplying `high` by x^7 + x^2 + x + 1 overflows by seven bits, which fold in the same way.
-    let folded = high ^ high >> 127 ^ high >> 126 ^ high >> 121;
-    Block::from(low ^ folded ^ folded << 1 ^ folded << 2 ^ folded << 7)
+    let overflow = (high >> 127) ^ (high >> 126) ^ (high >> 121);
+    let folded = high ^ overflow;
+    Block::from(low ^ folded ^ (folded << 1) ^ (folded << 2) ^ (folded << 7))
 }
 
 /// Integer products of every fifth bit. At most 13 ones meet in a place, so no carry reaches the
@@ -113,7 +115,8 @@ pub fn carryless_product(a: u64, b: u64) -> u128 {
         let terms = (0..5).fold(0, |sum, i| {
             sum ^ (part(a, i) * part(b, (5 + place - i) % 5))
         });
-        product | terms & FIFTHS << place
+        let without_carries = terms & (FIFTHS << place);
+        product | without_carries
     })
 }
 
@@ -139,12 +142,13 @@ pub fn transpose(rows: &[Block], stride: usize, output: &mut [Block]) {
 
 #[inline(always)]
 fn swap_quarters(square: &mut [Block; 128], size: usize) {
+    // Runs of `size` ones and of as many zeros, in turn.
     let mask = u64::MAX / ((1 << size) + 1);
     for band in square.chunks_exact_mut(2 * size) {
         let (top, bottom) = band.split_at_mut(size);
         for (top, bottom) in top.iter_mut().zip(bottom) {
-            let low = (top.low() >> size ^ bottom.low()) & mask;
-            let high = (top.high() >> size ^ bottom.high()) & mask;
+            let low = ((top.low() >> size) ^ bottom.low()) & mask;
+            let high = ((top.high() >> size) ^ bottom.high()) & mask;
             *top ^= Block::new(low << size, high << size);
             *bottom ^= Block::new(low, high);
         }

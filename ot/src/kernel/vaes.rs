@@ -160,8 +160,9 @@ fn dot_quads<W: Width>(width: W, left: &[[Block; 4]], right: &[[Block; 4]]) -> B
         let (a, b) = (width.load(a), width.load(b));
         low = low.xor(a.multiply::<0x00>(b));
         high = high.xor(a.multiply::<0x11>(b));
-        let (a, b) = (a.xor(a.swap_halves()), b.xor(b.swap_halves()));
-        crossed = crossed.xor(a.multiply::<0x00>(b));
+        let a_halves = a.xor(a.swap_halves());
+        let b_halves = b.xor(b.swap_halves());
+        crossed = crossed.xor(a_halves.multiply::<0x00>(b_halves));
     }
     reduce(total(low), total(crossed), total(high))
 }

@@ -84,6 +84,7 @@ fn transpose_pairs(rows: &[Block], stride: usize, output: &mut [Block]) {
 #[target_feature(enable = "avx2")]
 fn swap_bits<const SIZE: i32>(rows: &mut [__m256i; 8], mask: i8) {
     let size = SIZE as usize;
+    // The four rows whose index has the bit `size` clear.
     for top in [0, 1, 2, 3].map(|i| i / size * 2 * size + i % size) {
         let moved = xor(_mm256_srli_epi64::<SIZE>(rows[top]), rows[top + size]);
         let moved = _mm256_and_si256(moved, _mm256_set1_epi8(mask));

@@ -31,7 +31,8 @@ const BATCHES_PER_THREAD: usize = 4;
 pub fn bytes(k: usize, ots: usize) -> usize {
     let message = |ots: usize| batch::message_blocks(k, ots.div_ceil(COLUMN)) * size_of::<Block>();
     let rest = ots % BATCH;
-    ots / BATCH * message(BATCH) + if rest > 0 { message(rest) } else { 0 }
+    let last_batch = if rest > 0 { message(rest) } else { 0 };
+    ots / BATCH * message(BATCH) + last_batch
 }
 
 /// The bytes of each OT in full batches.
@@ -41,7 +42,8 @@ pub fn bytes_per_ot(k: usize) -> f64 {
 
 /// The bytes of the seeds and of one batch's matrix.
 pub fn memory(k: usize) -> usize {
-    ((groups(k).len() << k) + BATCH) * size_of::<Block>()
+    let seeds = groups(k).len() << k;
+    (seeds + BATCH) * size_of::<Block>()
 }
 
 /// Either party's state.

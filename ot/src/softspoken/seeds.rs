@@ -79,6 +79,7 @@ impl Seeds {
                     xor_at(half, path, error);
                     tags.extend_from_slice(half);
                 }
+                // Moves seed `x` to `x ^ delta`, with no address that depends on `delta`.
                 for (level, ot) in bits.enumerate() {
                     for run in leaves.seeds.chunks_mut(2 << level) {
                         let (low, high) = run.split_at_mut(1 << level);
@@ -107,7 +108,11 @@ impl Leaves {
         root: Block,
         mut visit: impl FnMut(usize, &mut [Block], &mut [Block]),
     ) -> Self {
-        let index = |ot: usize, node: usize| (ot << MAX_K | node) as u64;
+        let index = |ot: usize, node: usize| {
+            // So no two nodes of a session share an index.
+            debug_assert!(node < 1 << MAX_K);
+            ((ot << MAX_K) | node) as u64
+        };
         let mut nodes = Secret::zeroed(1 << bits.len());
         nodes[0] = root;
         for (level, ot) in bits.clone().enumerate() {
@@ -118,7 +123,8 @@ impl Leaves {
             }
             visit(ot, left, right);
         }
-        let [mut low, mut high] = [(); 2].map(|()| Secret::zeroed(nodes.len()));
+        let mut low = Secret::zeroed(nodes.len());
+        let mut high = Secret::zeroed(nodes.len());
         for leaf in 0..nodes.len() {
             [nodes[leaf], low[leaf], high[leaf]] =
                 session.hash(Purpose::SeedLeaf, index(bits.start, leaf), &[nodes[leaf]]);

@@ -8,7 +8,7 @@ use super::Part;
 use crate::float::Convolution;
 
 /// A kernel with more runs of channels than this becomes one dense term.
-const TERMS_PER_KERNEL: usize = 16;
+pub(super) const TERMS_PER_KERNEL: usize = 16;
 /// Multiply-adds that may be spent on folding two kernels.
 const FOLDING_WORK: usize = 1 << 32;
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use onn_model::{Pool, Shape, Window, limits};
 
+use self::kernel::TERMS_PER_KERNEL;
 pub use self::kernel::{Chain, Kernel, Row};
 use crate::float::{Interval, Linear, add_scaled, pool_gain};
 
