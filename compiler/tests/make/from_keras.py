@@ -49,7 +49,7 @@ def sequential() -> keras.Model:
     )
 
 
-class Positions(layers.Layer):  # type: ignore[misc]  # it has no types
+class Positions(layers.Layer):
     """Adds a trained embedding of each token's position."""
 
     def build(self, shape: tuple[int, ...]) -> None:

@@ -143,7 +143,7 @@ def trained(make: Callable[[], Any], side: str) -> Any:
         else:
             truth = torch.tensor(grades)[batch]
         optimiser.zero_grad()
-        nn.functional.cross_entropy(logits, truth, label_smoothing=0.1).backward()  # type: ignore[no-untyped-call]
+        nn.functional.cross_entropy(logits, truth, label_smoothing=0.1).backward()
         optimiser.step()
     return model.eval()
 

@@ -34,7 +34,7 @@ SCRIPT: dict[str, Any] = {"dynamo": False, "dynamic_axes": {"x": {0: "batch"}}}
 DYNAMO: dict[str, Any] = {"dynamo": True, "verbose": False, "external_data": False}
 
 
-class Apply(nn.Module):  # type: ignore[misc, unused-ignore]  # torch may be absent
+class Apply(nn.Module):
     """A function of the input and of some modules."""
 
     def __init__(self, function: Callable[..., Tensor], *parts: nn.Module) -> None:
@@ -269,7 +269,7 @@ def export(name: str, model: nn.Module, scores: Scores = "logits", **more: Any) 
     record(name, INPUTS, scores)
 
 
-class Batches(quantization.CalibrationDataReader):  # type: ignore[misc]  # it has no types
+class Batches(quantization.CalibrationDataReader):
     def __init__(self) -> None:
         self.images = iter(INPUTS[:CALIBRATION])
 
