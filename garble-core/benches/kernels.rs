@@ -9,6 +9,10 @@ use garble_core::{
     Accuracy, Basis, Block, Bundle, Evaluator, Garbler, Hash, Offsets, OneHot, Party,
 };
 
+/// As in the programs. Whether a tile straddles two cache lines depends on it.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const LANES: usize = 128;
 
 /// One AES block per element.

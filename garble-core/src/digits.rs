@@ -3,6 +3,9 @@
 //! Each works on a tile of labels at once, one 16-bit lane per label, with no branch or address
 //! that depends on a digit. Long integers are 16-bit limbs, least significant first.
 
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::{__m256i, __m512i};
+use std::array::from_mut;
 use std::sync::LazyLock;
 
 use fearless_simd::{Simd, i16x32, prelude::*, u16x32};
@@ -19,6 +22,9 @@ pub(crate) type Tile = [u16; TILE];
 pub(crate) const PAD_LIMBS: usize = 12;
 
 const BLOCK_LIMBS: usize = 8;
+
+/// Fractions that are multiplied side by side, since each one's carries wait for each other.
+const SIDE_BY_SIDE: usize = 4;
 
 /// For pads `T_j`, one per colour: `Σ T_j` and `Σ j·T_j` of one digit, not reduced. A pad's digit
 /// is at most `p ≤ 29`, so they are at most 841 and 11,774.
@@ -161,7 +167,9 @@ impl<S: Simd> Field<S> {
     pub fn draw(self, fraction: &mut [Tile; PAD_LIMBS], mut visit: impl FnMut(usize, u16x32<S>)) {
         let mut first = 0;
         for chunk in &self.radix.chunks {
-            let whole = self.take_chunk(&mut fraction[BLOCK_LIMBS - chunk.limbs..], chunk.base);
+            let mut whole = [0; TILE];
+            self.take_chunk(from_mut(fraction), chunk, from_mut(&mut whole));
+            let whole = self.load(&whole);
             let reduced = whole.min(whole - self.splat(chunk.base));
             self.split(reduced, first..first + chunk.digits, &mut visit);
             first += chunk.digits;
@@ -179,9 +187,13 @@ impl<S: Simd> Field<S> {
     ) {
         assert_eq!(fractions.len(), wholes.len());
         for chunk in &self.radix.chunks {
-            for (fraction, whole) in fractions.iter_mut().zip(wholes.iter_mut()) {
-                let limbs = &mut fraction[BLOCK_LIMBS - chunk.limbs..];
-                self.store(self.take_chunk(limbs, chunk.base), whole);
+            let (groups, last_fractions) = fractions.as_chunks_mut::<SIDE_BY_SIDE>();
+            let (whole_groups, last_wholes) = wholes.as_chunks_mut();
+            for (fractions, wholes) in groups.iter_mut().zip(whole_groups) {
+                self.take_chunk(fractions, chunk, wholes);
+            }
+            for (fraction, whole) in last_fractions.iter_mut().zip(last_wholes) {
+                self.take_chunk(from_mut(fraction), chunk, from_mut(whole));
             }
             let own = sums.split_off_mut(..chunk.digits);
             self.sum_digits(wholes, own.expect("there is a sum for each digit"));
@@ -232,23 +244,33 @@ impl<S: Simd> Field<S> {
         }
     }
 
-    /// Multiplies a fraction by `base < 2^15`, and takes off its whole part. That is returned as a
-    /// number from 0 to `base`, which is uniform modulo `base`.
+    /// Multiplies each fraction by the chunk's `base < 2^15`, and moves its whole part to `wholes`,
+    /// as a number from 0 to `base`, which is uniform modulo `base`.
     ///
-    /// The limbs are signed, so the fraction is within about a half of 0. A signed carry takes one
+    /// The limbs are signed, so a fraction is within about a half of 0. A signed carry takes one
     /// comparison, which every instruction set has.
     #[inline(always)]
-    fn take_chunk(self, fraction: &mut [Tile], base: u16) -> u16x32<S> {
-        let factor = self.splat(base).cast_signed();
-        let mut carry = self.splat(0).cast_signed();
-        for limb in fraction {
-            let value = self.load(limb).cast_signed();
-            let sum = value * factor + carry;
-            let minus_overflow = sum.simd_lt(carry).to_vector();
-            carry = self.signed_high_product(value, factor) - minus_overflow;
-            self.store(sum.cast_unsigned(), limb);
+    fn take_chunk<const N: usize>(
+        self,
+        fractions: &mut [[Tile; PAD_LIMBS]; N],
+        chunk: &Chunk,
+        wholes: &mut [Tile; N],
+    ) {
+        let factor = self.splat(chunk.base).cast_signed();
+        let mut carries = [self.splat(0).cast_signed(); N];
+        for limb in BLOCK_LIMBS - chunk.limbs..PAD_LIMBS {
+            for (fraction, carry) in fractions.iter_mut().zip(&mut carries) {
+                let value = self.load(&fraction[limb]).cast_signed();
+                let sum = value * factor + *carry;
+                let high = self.signed_high_product(value, factor);
+                *carry = sum.simd_lt(*carry).select(high + 1, high);
+                self.store(sum.cast_unsigned(), &mut fraction[limb]);
+            }
         }
-        carry.cast_unsigned() + self.splat(base.div_ceil(2))
+        let centre = self.splat(chunk.base.div_ceil(2));
+        for (whole, carry) in wholes.iter_mut().zip(carries) {
+            self.store(carry.cast_unsigned() + centre, whole);
+        }
     }
 
     /// Sums each digit of one chunk of the pads, which are in the order of their colours.
@@ -301,7 +323,9 @@ impl<S: Simd> Field<S> {
     #[inline(always)]
     fn high_product(self, left: u16x32<S>, right: u16x32<S>) -> u16x32<S> {
         #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = self.simd.level().as_avx2() {
+        if let Some(avx512) = self.simd.level().as_avx512() {
+            return self.load(&high_product_avx512(avx512, left.into(), right.into()));
+        } else if let Some(avx2) = self.simd.level().as_avx2() {
             return self.load(&high_product_avx2(avx2, left.into(), right.into()));
         }
         u16x32::from_fn(self.simd, |lane| {
@@ -312,7 +336,10 @@ impl<S: Simd> Field<S> {
     #[inline(always)]
     fn signed_high_product(self, left: i16x32<S>, right: i16x32<S>) -> i16x32<S> {
         #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = self.simd.level().as_avx2() {
+        if let Some(avx512) = self.simd.level().as_avx512() {
+            let product = signed_high_product_avx512(avx512, left.into(), right.into());
+            return i16x32::from_slice(self.simd, &product);
+        } else if let Some(avx2) = self.simd.level().as_avx2() {
             let product = signed_high_product_avx2(avx2, left.into(), right.into());
             return i16x32::from_slice(self.simd, &product);
         }
@@ -351,9 +378,9 @@ impl<S: Simd> Field<S> {
     }
 }
 
-/// Defines `$name` as one `$instruction` on each half of two tiles of `$lane`.
-macro_rules! avx2_product {
-    ($name:ident, $lane:ty, $instruction:literal) => {
+/// Defines `$name` as `$instruction` on two tiles of `$lane`, each of which fills `$registers`.
+macro_rules! x86_product {
+    ($name:ident, $lane:ty, $instruction:literal, $token:ident, $registers:ty, $class:ident) => {
         #[cfg(target_arch = "x86_64")]
         fearless_simd::kernel!(
             #[inline(always)]
@@ -361,17 +388,16 @@ macro_rules! avx2_product {
                 unsafe_code,
                 reason = "the optimiser widens the intrinsic to 32-bit lanes, which is three times slower"
             )]
-            fn $name(avx2: Avx2, left: [$lane; TILE], right: [$lane; TILE]) -> [$lane; TILE] {
-                let [mut left, right]: [[std::arch::x86_64::__m256i; 2]; 2] =
-                    bytemuck::cast([left, right]);
+            fn $name(token: $token, left: [$lane; TILE], right: [$lane; TILE]) -> [$lane; TILE] {
+                let [mut left, right]: [$registers; 2] = bytemuck::cast([left, right]);
                 for (left, right) in left.iter_mut().zip(right) {
-                    // SAFETY: the token proves AVX2, and the instruction touches only its operands.
+                    // SAFETY: the token proves that the instruction exists, and that touches only its operands.
                     unsafe {
                         std::arch::asm!(
                             concat!($instruction, " {product}, {left}, {right}"),
-                            product = lateout(ymm_reg) *left,
-                            left = in(ymm_reg) *left,
-                            right = in(ymm_reg) right,
+                            product = lateout($class) *left,
+                            left = in($class) *left,
+                            right = in($class) right,
                             options(pure, nomem, nostack, preserves_flags),
                         );
                     }
@@ -381,8 +407,38 @@ macro_rules! avx2_product {
         );
     };
 }
-avx2_product!(high_product_avx2, u16, "vpmulhuw");
-avx2_product!(signed_high_product_avx2, i16, "vpmulhw");
+x86_product!(
+    high_product_avx2,
+    u16,
+    "vpmulhuw",
+    Avx2,
+    [__m256i; 2],
+    ymm_reg
+);
+x86_product!(
+    signed_high_product_avx2,
+    i16,
+    "vpmulhw",
+    Avx2,
+    [__m256i; 2],
+    ymm_reg
+);
+x86_product!(
+    high_product_avx512,
+    u16,
+    "vpmulhuw",
+    Avx512,
+    [__m512i; 1],
+    zmm_reg
+);
+x86_product!(
+    signed_high_product_avx512,
+    i16,
+    "vpmulhw",
+    Avx512,
+    [__m512i; 1],
+    zmm_reg
+);
 
 /// Divides in place by `divisor < 2^15`, and returns the remainders.
 #[inline(always)]
@@ -451,7 +507,9 @@ mod tests {
         for prime in Prime::all() {
             let fraction: [Tile; PAD_LIMBS] = rng.random();
             let digits = draw(prime, fraction);
-            assert_eq!(digits, simd::portable(|| draw(prime, fraction)));
+            for level in simd::levels() {
+                assert_eq!(digits, simd::at_most(level, || draw(prime, fraction)));
+            }
             for lane in 0..TILE {
                 let mut limbs = fraction.map(|limb| i64::from(limb[lane].cast_signed()));
                 let mut expected = Vec::new();
@@ -496,7 +554,7 @@ mod tests {
                 with_field!(prime, field => field.sum_pads(&mut fractions.clone(), wholes, &mut sums));
                 sums
             };
-            for sums in [sum(), simd::portable(sum)] {
+            for sums in simd::levels().map(|level| simd::at_most(level, sum)) {
                 for (digit, sum) in sums.iter().enumerate() {
                     for lane in 0..TILE {
                         let terms = || (0..).zip(pads.iter().map(|pad| pad[digit][lane]));

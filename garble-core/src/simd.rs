@@ -83,15 +83,17 @@ pub(crate) fn avx512() -> Option<fearless_simd::Avx512> {
     detected.filter(|_| LIMIT.get() >= Level::Avx512)
 }
 
-/// As [`vectorized`], for a kernel that names its vectors through the token `$simd`. It stops at
-/// AVX2.
+/// As [`vectorized`], for a kernel that names its vectors through the token `$simd`.
 macro_rules! with_simd {
     ($simd:ident => $body:expr) => {{
         #[cfg(target_arch = "x86_64")]
-        match ($crate::simd::avx2(), fearless_simd::Level::baseline().as_sse2()) {
-            (Some($simd), _) => fearless_simd::Simd::vectorize($simd, #[inline(always)] || $body),
-            (None, Some($simd)) => $body,
-            (None, None) => unreachable!("x86-64 has SSE2"),
+        if let Some($simd) = $crate::simd::avx512() {
+            fearless_simd::Simd::vectorize($simd, #[inline(always)] || $body)
+        } else if let Some($simd) = $crate::simd::avx2() {
+            fearless_simd::Simd::vectorize($simd, #[inline(always)] || $body)
+        } else {
+            let $simd = fearless_simd::Level::baseline().as_sse2().expect("x86-64 has SSE2");
+            $body
         }
         #[cfg(not(target_arch = "x86_64"))]
         fearless_simd::dispatch!(fearless_simd::Level::baseline(), $simd => $body)
