@@ -14,7 +14,8 @@ fn linear(criterion: &mut Criterion) {
     const SIDE: usize = 256;
     let mut group = criterion.benchmark_group("multiply-adds");
     // For comparison, a bare matrix product of floats, of which a word would take two.
-    let (factor, mut product) = (vec![1.0; SIDE * SIDE], vec![0.0; SIDE * SIDE]);
+    let factor = vec![1.0; SIDE * SIDE];
+    let mut product = vec![0.0; SIDE * SIDE];
     let factor = matrix::view(&factor, SIDE);
     group.throughput(Throughput::Elements(SIDE.pow(3) as u64 / 2));
     group.bench_function("floats", |bencher| {

@@ -75,7 +75,8 @@ fn verdict(service: &Arc<Service>, message: &str) -> Result<String, Box<dyn Erro
         .map(|(count, share)| count.wrapping_sub(share))
         .collect();
 
-    let ((left, right), served) = (pair(), service.clone());
+    let (left, right) = pair();
+    let served = service.clone();
     let server = std::thread::spawn(move || {
         let mut session = ServerSession::accept(served, left)?;
         session

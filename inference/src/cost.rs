@@ -6,7 +6,11 @@ pub const ROUND_TRIP_BYTES: u64 = 500_000;
 /// The same for a given model. One with tables sends several times as much for each activation, so
 /// it takes a round trip for less.
 pub fn round_trip_bytes(has_tables: bool) -> u64 {
-    ROUND_TRIP_BYTES >> u32::from(has_tables)
+    if has_tables {
+        ROUND_TRIP_BYTES / 2
+    } else {
+        ROUND_TRIP_BYTES
+    }
 }
 
 /// The cost of one query, without the transport's framing.

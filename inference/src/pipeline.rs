@@ -20,7 +20,7 @@ pub fn run<C: ?Sized, I: Send, O: Send>(
     }
     rayon::in_place_scope(|scope| {
         let work = &work;
-        let window = rayon::current_num_threads() + 2;
+        let window = window();
         let mut running = VecDeque::new();
         for job in 0..jobs {
             let input = fetch(context, job)?;
@@ -43,6 +43,26 @@ pub fn run<C: ?Sized, I: Send, O: Send>(
         }
         Ok(())
     })
+}
+
+/// As [`run`], and gives the results in order.
+pub fn collect<C: ?Sized, I: Send, O: Send>(
+    context: &mut C,
+    jobs: usize,
+    fetch: impl FnMut(&mut C, usize) -> Result<I, Error>,
+    work: impl Fn(usize, I) -> Result<O, Error> + Sync,
+) -> Result<Vec<O>, Error> {
+    let mut results = Vec::new();
+    run(context, jobs, fetch, work, |_, result| {
+        results.push(result);
+        Ok(())
+    })?;
+    Ok(results)
+}
+
+/// The most jobs that stay under way while the next is fetched.
+pub fn window() -> usize {
+    rayon::current_num_threads() + 2
 }
 
 /// The `job`th run of `size` items, out of `total`.

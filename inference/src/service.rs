@@ -111,6 +111,10 @@ impl Service {
     }
 
     /// The model as it was given. That is a copy if its sums were widened for noise.
+    #[expect(
+        clippy::missing_panics_doc,
+        reason = "the model was valid at that width"
+    )]
     pub fn model(&self) -> Arc<Model> {
         let bits = self.offer.plan_without_noise().output.sum.bits;
         if bits == self.model.plan().output.sum.bits {

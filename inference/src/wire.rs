@@ -8,6 +8,9 @@ use crate::Error;
 /// A payload that passes this size gets all its room at once, since growing it would hold it twice.
 const LARGE_PAYLOAD: usize = 32 << 20;
 
+/// The widest packed value. From any bit of a byte, it still ends within one word.
+const PACKED_BITS: u32 = 56;
+
 /// Sends `payload` in pieces. The first piece that is not full ends it.
 pub fn send(channel: &mut (impl Channel + ?Sized), payload: Vec<u8>) -> Result<(), Error> {
     if payload.len() < MAX_MESSAGE {
@@ -50,9 +53,11 @@ pub fn receive_exact(
     length: usize,
     what: &'static str,
 ) -> Result<Bytes, Error> {
-    Some(receive(channel, length, what)?)
-        .filter(|payload| payload.len() == length)
-        .ok_or(Error::Malformed(what))
+    let payload = receive(channel, length, what)?;
+    if payload.len() != length {
+        return Err(Error::Malformed(what));
+    }
+    Ok(payload)
 }
 
 /// The bytes that [`pack`] writes.
@@ -60,16 +65,19 @@ pub fn packed_length(count: usize, bits: u32) -> usize {
     (count * bits as usize).div_ceil(8)
 }
 
-/// Appends the low `bits ≤ 56` bits of each value, lowest first, and fills the last byte with zeros.
+/// Appends the low `bits` of each value, lowest first, and fills the last byte with zeros.
 pub fn pack(values: impl IntoIterator<Item = u64>, bits: u32, bytes: &mut Vec<u8>) {
+    debug_assert!(bits <= PACKED_BITS);
+    let mask = (1 << bits) - 1;
     let mut unwritten = 0u128;
     let mut count = 0;
     for value in values {
-        unwritten |= u128::from(value & ((1 << bits) - 1)) << count;
+        unwritten |= u128::from(value & mask) << count;
         count += bits;
         if count >= 64 {
             bytes.extend_from_slice(&(unwritten as u64).to_le_bytes());
-            (unwritten, count) = (unwritten >> 64, count - 64);
+            unwritten >>= 64;
+            count -= 64;
         }
     }
     bytes.extend_from_slice(&unwritten.to_le_bytes()[..count.div_ceil(8) as usize]);
@@ -77,6 +85,8 @@ pub fn pack(values: impl IntoIterator<Item = u64>, bits: u32, bytes: &mut Vec<u8
 
 /// The values that [`pack`] wrote, and then zeros without end.
 pub fn unpack(bytes: &[u8], bits: u32) -> impl Iterator<Item = u64> {
+    debug_assert!(bits <= PACKED_BITS);
+    let mask = (1 << bits) - 1;
     (0..).step_by(bits as usize).map(move |position: usize| {
         let rest = bytes.get(position / 8..).unwrap_or_default();
         let word = match rest.first_chunk() {
@@ -86,7 +96,7 @@ pub fn unpack(bytes: &[u8], bits: u32) -> impl Iterator<Item = u64> {
                 .rev()
                 .fold(0, |word, &byte| word << 8 | u64::from(byte)),
         };
-        word >> (position % 8) & ((1 << bits) - 1)
+        (word >> (position % 8)) & mask
     })
 }
 
@@ -94,12 +104,15 @@ pub fn unpack(bytes: &[u8], bits: u32) -> impl Iterator<Item = u64> {
 pub fn unpack_many(bytes: &[u8], bits: u32, count: usize) -> Vec<u64> {
     /// Eight values take `bits` bytes, and the last is read as a word.
     const WINDOW: usize = 64;
-    let (bits, mask) = (bits.min(56) as usize, (1 << bits) - 1);
+    debug_assert!(bits <= PACKED_BITS);
+    let mask = (1 << bits) - 1;
+    // This shows the compiler that every read is within the window.
+    let bits = bits.min(PACKED_BITS) as usize;
     let eight = |window: &[u8; WINDOW]| -> [u64; 8] {
         std::array::from_fn(|index| {
             let position = index * bits;
             let word: u64 = bytemuck::pod_read_unaligned(&window[position / 8..][..8]);
-            u64::from_le(word) >> (position % 8) & mask
+            (u64::from_le(word) >> (position % 8)) & mask
         })
     };
     let mut values = Vec::with_capacity(count.next_multiple_of(8));
@@ -140,7 +153,7 @@ mod tests {
 
     #[test]
     fn unpacking_undoes_packing() {
-        for bits in 1..=56 {
+        for bits in 1..=PACKED_BITS {
             let values: Vec<u64> = (1..20u64)
                 .map(|index| index.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - bits))
                 .collect();

@@ -13,6 +13,9 @@ use crate::garbled::{answer, inputs};
 /// 10 Gbit/s link, which keeps the choice from saving a ciphertext with much larger primes.
 const BYTES_PER_PAD: usize = 1;
 
+/// A basis is a candidate if its modulus is at most so many times the least that holds the sum.
+const MODULUS_SLACK: i64 = 3;
+
 /// The cheapest basis for each stage that has a sum, and what the circuit then costs.
 pub fn choose(plan: &Plan, reveal: Reveal, public: bool) -> (Vec<Option<Basis>>, Cost) {
     count(plan, reveal, public, &|_, sum| {
@@ -24,7 +27,7 @@ pub fn choose(plan: &Plan, reveal: Reveal, public: bool) -> (Vec<Option<Basis>>,
             .unwrap_or(0);
         enough
             .into_iter()
-            .filter(|basis| basis.modulus() <= 3 * smallest)
+            .filter(|basis| basis.modulus() <= MODULUS_SLACK * smallest)
             .collect()
     })
 }
@@ -99,7 +102,8 @@ pub fn count(
 
 /// The labels of every tensor. A result is held twice more while its pieces are joined and put in order.
 fn label_memory(tensors: &[Tensor]) -> usize {
-    let each = (tensors.iter())
+    let each = tensors
+        .iter()
         .map(|tensor| tensor.shape.size() * tensor.width() as usize * size_of::<Block>());
     each.clone().sum::<usize>() + 2 * each.max().unwrap_or(0)
 }
@@ -119,9 +123,16 @@ fn sum_memory(sum: &Sum, tensors: &[Tensor]) -> usize {
     let public_memory = |term: &PublicTerm| {
         2 * BUNDLE_BYTES * (tensors[term.input].shape.size() + sum.shape.size())
     };
-    let terms = (sum.terms.iter().map(term_memory))
+    let terms = sum
+        .terms
+        .iter()
+        .map(term_memory)
         .chain(sum.public_terms.iter().map(public_memory))
-        .chain((sum.products.iter()).map(|one| product::memory(one, sum.shape)));
+        .chain(
+            sum.products
+                .iter()
+                .map(|one| product::memory(one, sum.shape)),
+        );
     partial_sums + terms.max().unwrap_or(0)
 }
 
@@ -164,11 +175,9 @@ impl Counter<'_> {
                 + ciphertexts * size_of::<Block>()
                 + self.factor_bytes(sum, basis)
                 + gates.bytes(basis);
-            let pads = (private_products + gates.halves)
-                * basis
-                    .primes()
-                    .map(|prime| usize::from(prime.get()))
-                    .sum::<usize>();
+            let pads_per_product: usize =
+                basis.primes().map(|prime| usize::from(prime.get())).sum();
+            let pads = (private_products + gates.halves) * pads_per_product;
             let counted = Counted {
                 lane: Number::secret(&clear, &[0], width),
                 basis: Some(basis),
@@ -186,8 +195,10 @@ impl Counter<'_> {
 
     fn factor_bytes(&self, sum: &Sum, basis: Basis) -> usize {
         let term_bytes = |term: &Term| {
-            let (shape, sample) = (self.tensors[term.input].shape, &self.lanes[term.input]);
-            let (mut each_input, mut each_pooled) = (Clear::default(), Clear::default());
+            let shape = self.tensors[term.input].shape;
+            let sample = &self.lanes[term.input];
+            let mut each_input = Clear::default();
+            let mut each_pooled = Clear::default();
             let mut of_rows = 0;
             if term.is_look_up {
                 let (lane, bytes) = look_up::count(term, sample, shape);
@@ -211,7 +222,9 @@ impl Counter<'_> {
             self.lanes[term.input].to_bundle(&mut each_input, basis);
             each_input.bytes() * self.tensors[term.input].shape.size()
         };
-        (sum.terms.iter().map(term_bytes))
+        sum.terms
+            .iter()
+            .map(term_bytes)
             .chain(sum.public_terms.iter().map(public_bytes))
             .sum()
     }

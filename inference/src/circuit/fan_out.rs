@@ -66,16 +66,16 @@ impl<'a> FanOut<'a> {
     /// The runs of outputs that input `index` feeds, and the weight for each output in turn.
     /// Without a `kernel` the weights are zero.
     pub fn of(&self, index: usize, kernel: Option<&[i32]>) -> (Vec<Range<usize>>, Vec<i32>) {
-        let (term, channel, place) = (
-            self.term,
-            index / self.input.area(),
-            index % self.input.area(),
-        );
-        let (count, fan_in) = (term.group_outputs(), term.fan_in());
+        let term = self.term;
+        let channel = index / self.input.area();
+        let place = index % self.input.area();
+        let count = term.group_outputs();
+        let fan_in = term.fan_in();
         let first_output = channel / term.group_inputs() * count;
         let first_weight =
             first_output * fan_in + channel % term.group_inputs() * term.window.taps();
-        let (mut runs, mut weights) = (Vec::<Range<usize>>::new(), Vec::new());
+        let mut runs: Vec<Range<usize>> = Vec::new();
+        let mut weights = Vec::new();
         for &(row, row_tap) in &self.rows[place / self.input.width] {
             for &(column, column_tap) in &self.columns[place % self.input.width] {
                 let start = (row * self.output.width + column) * self.output.channels

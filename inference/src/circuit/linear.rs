@@ -19,6 +19,8 @@ pub const BUNDLE_BYTES: usize = 1 << 10;
 
 /// A known input of up to so many bits is cheaper to expand whole than prime by prime.
 const EXPANDED_BITS: usize = 8;
+/// A public weight takes no gate, so a piece has so many times [`PRODUCTS`] of them.
+const PUBLIC_PIECE_FACTOR: usize = 8;
 /// Threads share partial sums once a set for each would pass this size.
 const PARTS_BYTES: usize = 512 << 20;
 
@@ -110,11 +112,14 @@ impl Totals {
         };
         let factors = self.factors(side, term, input, shape, public)?;
         let source = term.source_shape(shape);
-        let (fan_out, products) = (
-            FanOut::new(term, source, self.shape),
-            fan_out::products(term, source, self.shape),
-        );
-        let size = (PRODUCTS * if public { 8 } else { 1 } * source.size() / products.max(1)).max(1);
+        let fan_out = FanOut::new(term, source, self.shape);
+        let products = fan_out::products(term, source, self.shape).max(1);
+        let piece_products = if public {
+            PUBLIC_PIECE_FACTOR * PRODUCTS
+        } else {
+            PRODUCTS
+        };
+        let size = (piece_products * source.size() / products).max(1);
         side.run(source.size().div_ceil(size), |party, piece| {
             let own = rayon::current_thread_index().unwrap_or(0) % self.parts.len();
             let mut own = self.parts[own]
@@ -132,10 +137,9 @@ impl Totals {
                         .iter()
                         .map(|&weight| reduce(weight.into()))
                         .collect();
-                    let (products, mut first) = (
-                        factors[input / LANES].times(party, prime, input % LANES, &weights),
-                        0,
-                    );
+                    let products =
+                        factors[input / LANES].times(party, prime, input % LANES, &weights);
+                    let mut first = 0;
                     for run in runs {
                         totals.add_lanes(run.start, &products, first..first + run.len());
                         first += run.len();
@@ -169,7 +173,10 @@ impl Totals {
             let digit = |source: &Option<u32>| source.map_or(0, |source| digits[source as usize]);
             sources.iter().map(digit).collect()
         };
-        let viewed = (values.residues().par_iter()).map(|own| own.map_lanes(sources.len(), read));
+        let viewed = values
+            .residues()
+            .par_iter()
+            .map(|own| own.map_lanes(sources.len(), read));
         self.add(Bundle::new(viewed.collect()));
     }
 
@@ -209,6 +216,11 @@ impl Totals {
         lane % self.shape.channels * self.shape.area() + lane / self.shape.channels
     }
 
+    /// The inverse of [`Totals::index_of`].
+    fn lane_of(&self, index: usize) -> usize {
+        index % self.shape.area() * self.shape.channels + index / self.shape.area()
+    }
+
     /// The inputs of a term, [`LANES`] at a time.
     fn factors(
         &self,
@@ -218,10 +230,8 @@ impl Totals {
         shape: Shape,
         public: bool,
     ) -> Result<Vec<Factors>, Error> {
-        let (first, count) = (
-            term.channels.start * shape.area(),
-            term.channels.len() * shape.area(),
-        );
+        let first = term.channels.start * shape.area();
+        let count = term.channels.len() * shape.area();
         let lanes = |piece| input.gather(part(piece, LANES, count).map(|lane| first + lane));
         let Some(pool) = &term.pool else {
             return side.run(count.div_ceil(LANES), |party, piece| {
@@ -248,7 +258,8 @@ impl Totals {
         finish: impl Fn(&mut S::Party<'_>, &Bundle) -> Number + Sync,
     ) -> Result<Number, Error> {
         let shape = self.shape;
-        let parts: Vec<Bundle> = (std::mem::take(&mut self.parts).into_iter())
+        let parts: Vec<Bundle> = std::mem::take(&mut self.parts)
+            .into_iter()
             .filter_map(|part| part.into_inner().unwrap_or_else(PoisonError::into_inner))
             .collect();
         let results = side.run(shape.size().div_ceil(LANES), |party, piece| {
@@ -258,10 +269,7 @@ impl Totals {
             sums.add_secret(party, &lanes.map(bias_at).collect::<Vec<_>>());
             finish(party, &sums)
         })?;
-        Ok(super::concat(results).gather(
-            (0..shape.size())
-                .map(|index| index % shape.area() * shape.channels + index / shape.area()),
-        ))
+        Ok(super::concat(results).gather((0..shape.size()).map(|index| self.lane_of(index))))
     }
 }
 
@@ -274,10 +282,9 @@ fn sum_of_lanes(bundles: &[Bundle], lanes: Range<usize>) -> Bundle {
             .collect(),
     );
     for bundle in &bundles[1..] {
-        sum.residues_mut()
-            .iter_mut()
-            .zip(bundle.residues())
-            .for_each(|(sum, residue)| sum.add_lanes(0, residue, lanes.clone()));
+        for (sum, residue) in sum.residues_mut().iter_mut().zip(bundle.residues()) {
+            sum.add_lanes(0, residue, lanes.clone());
+        }
     }
     sum
 }

@@ -14,12 +14,15 @@ pub fn rows(
     input: &Number,
     shape: Shape,
 ) -> Result<Number, Error> {
-    let (entries, area) = (term.channels.len(), shape.area());
+    let entries = term.channels.len();
+    let area = shape.area();
     let indices = from_bytes(input, area);
     let rows = side.run(area, |party, position| {
         one_hot(party, &indices.gather([position]), entries)
     })?;
-    Ok(concat(rows).gather((0..entries * area).map(|lane| lane % area * entries + lane / area)))
+    // The rows lie position by position, and the result entry by entry.
+    let source = |lane| lane % area * entries + lane / area;
+    Ok(concat(rows).gather((0..entries * area).map(source)))
 }
 
 /// One lane of those rows and the bytes of all their tables, given one `lane` of the input.
@@ -50,8 +53,10 @@ fn one_hot(party: &mut impl Party, index: &Number, entries: usize) -> Number {
         let odd = party.and(&prefixes, &bit.gather(vec![0; lanes]));
         prefixes ^= &odd;
         prefixes.append(&odd);
-        let longer = 0..((entries - 1) >> place) + 1;
-        prefixes = prefixes.gather(longer.map(|prefix| prefix % 2 * lanes + prefix / 2));
+        let last_prefix = (entries - 1) >> place;
+        // Those that end in 0 are in the first half, and those that end in 1 in the second.
+        let source = |prefix| prefix % 2 * lanes + prefix / 2;
+        prefixes = prefixes.gather((0..=last_prefix).map(source));
     }
     Number::new(vec![prefixes])
 }

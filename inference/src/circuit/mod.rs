@@ -28,7 +28,7 @@ use crate::protocol::{ClientSide, Prepared, Scheme, ServerSide};
 use crate::{Cost, Error, Protocol};
 
 /// The most bytes that one query may take.
-const LIMIT: u64 = 2_000_000_000;
+const QUERY_BYTES: u64 = 2_000_000_000;
 
 /// A query needs few transfers, so bytes matter more than the time that each takes.
 const EXTENSION: Extension = Extension::SoftSpoken { k: 8 };
@@ -78,7 +78,9 @@ impl Setup {
             let terms = sum.into_iter().flat_map(|sum| &sum.terms);
             kernels.iter().map(Vec::len).eq(terms.map(Term::weights))
         };
-        let kernels_fit = (self.public_kernels.as_ref())
+        let kernels_fit = self
+            .public_kernels
+            .as_ref()
             .is_none_or(|all| all.len() == stages && all.iter().enumerate().all(has_own_kernels));
         if !(self.bases.len() == stages && holds_sums && kernels_fit) {
             return Err(Error::Malformed("offer"));
@@ -86,10 +88,10 @@ impl Setup {
         let (_, cost) = cost::count(plan, reveal, self.has_public_weights(), &|stage, _| {
             self.basis(stage).into_iter().collect()
         });
-        if cost.bytes > LIMIT {
+        if cost.bytes > QUERY_BYTES {
             return Err(Error::CircuitTooLarge {
                 megabytes: cost.bytes / 1_000_000,
-                limit: LIMIT / 1_000_000,
+                limit: QUERY_BYTES / 1_000_000,
             });
         }
         Ok(cost)

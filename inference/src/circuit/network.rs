@@ -105,7 +105,9 @@ impl Stage<'_> {
         if let Some(bias) = &mut bias
             && self.index == self.network.plan.ops.len()
         {
-            (bias.iter_mut().zip(self.network.noise)).for_each(|(bias, noise)| *bias += noise);
+            for (bias, noise) in bias.iter_mut().zip(self.network.noise) {
+                *bias += noise;
+            }
         }
         totals.finish(side, bias.as_deref().map(Vec::as_slice), finish)
     }

@@ -74,25 +74,25 @@ impl Gadget for Max {
             .map(|tap| self.sources(stage.tensors[self.input].shape, tap))
             .collect();
         let size = taps[0].len();
-        Ok(concat(side.run(size.div_ceil(LANES), |party, piece| {
+        let pieces = side.run(size.div_ceil(LANES), |party, piece| {
             let tap = |sources: &Vec<usize>| {
                 input.gather(sources[part(piece, LANES, size)].iter().copied())
             };
             taps[1..].iter().fold(tap(&taps[0]), |best, sources| {
                 best.max(party, &tap(sources))
             })
-        })?))
+        })?;
+        Ok(concat(pieces))
     }
 
     fn count(&self, counter: &Counter, _: usize) -> Counted {
         let mut clear = Clear::default();
         let input = &counter.lanes[self.input];
         // The first step may read known wires. All later ones are like the second.
-        let (mut lane, mut bytes) = (input.clone(), 0);
-        for steps in [1, self.axis.size.saturating_sub(2)]
-            .into_iter()
-            .take(self.axis.size - 1)
-        {
+        let repeats = [1, self.axis.size.saturating_sub(2)];
+        let mut lane = input.clone();
+        let mut bytes = 0;
+        for steps in repeats.into_iter().take(self.axis.size - 1) {
             let before = clear.bytes();
             lane = lane.max(&mut clear, input);
             bytes += steps * (clear.bytes() - before);
@@ -114,13 +114,11 @@ impl Gadget for Table {
             .secrets()
             .and_then(Parameters::entries)
             .unwrap_or_default();
-        Ok(concat(side.run(
-            input.lanes().div_ceil(LANES),
-            |party, piece| {
-                let lanes = input.gather(part(piece, LANES, input.lanes()));
-                lanes.look_up(party, entries, self.bits as usize + 1)
-            },
-        )?))
+        let pieces = side.run(input.lanes().div_ceil(LANES), |party, piece| {
+            let lanes = input.gather(part(piece, LANES, input.lanes()));
+            lanes.look_up(party, entries, self.bits as usize + 1)
+        })?;
+        Ok(concat(pieces))
     }
 
     fn count(&self, counter: &Counter, _: usize) -> Counted {

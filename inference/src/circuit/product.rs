@@ -15,7 +15,7 @@ use super::network::Stage;
 use super::side::Side;
 use super::{LANES, PRODUCTS};
 use crate::Error;
-use crate::pipeline::part;
+use crate::pipeline::{self, part};
 
 /// The results of `product`, as `[group][row][column]`. Only the garbler has the `zeros`.
 pub fn results(
@@ -46,10 +46,14 @@ pub fn results(
     )?;
     let Sizes { rows, columns, .. } = sizes;
     let lanes = Vec::from_iter((0..sizes.results()).map(|result| {
-        let (row, column) = (result / columns, result % columns);
-        (row / rows * columns + column) * rows + row % rows
+        let group = result / columns / rows;
+        let row = result / columns % rows;
+        let column = result % columns;
+        (group * columns + column) * rows + row
     }));
-    (results.residues_mut().par_iter_mut())
+    results
+        .residues_mut()
+        .par_iter_mut()
         .zip(transposed.residues())
         .for_each(|(results, transposed)| *results += &transposed.gather(&lanes));
     Ok(results)
@@ -100,7 +104,8 @@ fn half<S: Side>(
     };
     let totals: Vec<Mutex<Option<Residue>>> =
         keys.residues().iter().map(|_| Mutex::default()).collect();
-    let (count, size) = (sizes.factors()[0], keys_per_piece(sizes));
+    let count = sizes.factors()[0];
+    let size = keys_per_piece(sizes);
     side.run(count.div_ceil(size), |party, piece| {
         let own = part(piece, size, count);
         let runs = Vec::from_iter(own.clone().flat_map(run_of));
@@ -113,7 +118,8 @@ fn half<S: Side>(
             }
         }
     })?;
-    let totals = (totals.into_iter())
+    let totals = totals
+        .into_iter()
         .filter_map(|totals| totals.into_inner().unwrap_or_else(PoisonError::into_inner));
     Ok(Bundle::new(totals.collect()))
 }
@@ -127,7 +133,7 @@ pub fn memory(product: &Product, shape: Shape) -> usize {
     let sizes = product.sizes;
     // A piece holds its tables, and a few copies of its products for one prime at a time.
     let pieces = |sizes: Sizes| {
-        let keys = keys_per_piece(sizes) * (rayon::current_num_threads() + 2);
+        let keys = keys_per_piece(sizes) * pipeline::window();
         2 * keys.min(sizes.factors()[0]) * sizes.columns
     };
     // Factors are held twice while they are joined, and the view while it is added. Results have two
@@ -154,9 +160,13 @@ impl Gates {
     pub fn of(products: &[Product], lanes: &[Number]) -> Self {
         let mut gates = Self::default();
         for product in products {
-            let sides = (product.factors.iter()).zip([product.sizes, product.sizes.flipped()]);
+            let sides = product
+                .factors
+                .iter()
+                .zip([product.sizes, product.sizes.flipped()]);
             for (factor, sizes) in sides.take(if product.is_square() { 1 } else { 2 }) {
-                let (keys, run) = (sizes.factors()[0], sizes.columns.min(Residue::LONG_RUN));
+                let keys = sizes.factors()[0];
+                let run = sizes.columns.min(Residue::LONG_RUN);
                 *gates.values.entry(lanes[factor.input].width()).or_default() += keys;
                 *gates.keys.entry(run).or_default() += keys;
                 gates.further += keys * (sizes.columns - run);

@@ -106,17 +106,12 @@ impl ServerSide for Server {
                 .ahead
                 .pop_front()
                 .unwrap_or_else(|| Garbled::fresh(plan));
-            for (wires, count) in circuit
-                .inputs
-                .iter()
-                .zip(plan.input_tensors().map(transfers))
-            {
+            for (wires, input) in circuit.inputs.iter().zip(plan.input_tensors()) {
+                let count = transfers(input);
                 let chosen = wire::receive_exact(channel, inputs::chosen_length(count), "input")?;
                 let keys = ot.take(count);
-                wire::send(
-                    channel,
-                    inputs::seal(&circuit.offsets, wires, &keys, ot.delta(), &chosen),
-                )?;
+                let sealed = inputs::seal(&circuit.offsets, wires, &keys, ot.delta(), &chosen);
+                wire::send(channel, sealed)?;
             }
             let decoding = match circuit.decoding.take() {
                 Some(decoding) => decoding,

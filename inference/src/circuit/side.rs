@@ -32,7 +32,8 @@ impl Side for Garbling<'_> {
         pieces: usize,
         piece: impl Fn(&mut Garbler, usize) -> T + Sync,
     ) -> Result<Vec<T>, Error> {
-        let (offsets, mut results) = (self.offsets, Vec::new());
+        let offsets = self.offsets;
+        let mut results = Vec::new();
         let garble = |index, ()| {
             let mut garbler = Garbler::new(offsets);
             Ok((piece(&mut garbler, index), garbler.finish()))
@@ -62,23 +63,12 @@ impl<F: FnMut() -> Result<Bytes, Error>> Side for Evaluating<F> {
         pieces: usize,
         piece: impl Fn(&mut Evaluator, usize) -> T + Sync,
     ) -> Result<Vec<T>, Error> {
-        let mut results = Vec::new();
         let evaluate = |index, tables: Bytes| {
             let mut evaluator = Evaluator::new(&tables);
             let result = piece(&mut evaluator, index);
             evaluator.finish()?;
             Ok(result)
         };
-        pipeline::run(
-            &mut self.0,
-            pieces,
-            |tables, _| tables(),
-            evaluate,
-            |_, result| {
-                results.push(result);
-                Ok(())
-            },
-        )?;
-        Ok(results)
+        pipeline::collect(&mut self.0, pieces, |tables, _| tables(), evaluate)
     }
 }

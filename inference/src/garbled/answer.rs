@@ -28,7 +28,7 @@ pub fn colours_of_indices(party: &mut impl Party, indices: &Number, output: &Out
     let last = vec![output.sum.shape.size() as i64 - 1; indices.lanes()];
     let is_past = indices.greater_than(party, &Number::secret(party, &last, indices.width()));
     let is_class = party.not(&is_past);
-    let classes = (indices.bits().iter()).map(|bit| party.and(&is_class, bit));
+    let classes = indices.bits().iter().map(|bit| party.and(&is_class, bit));
     let classes = Number::new(classes.collect());
     let wires = (0..classes.lanes()).flat_map(|rank| classes.gather([rank]).into_bits());
     packed(&Vec::from_iter(wires))
@@ -125,7 +125,8 @@ fn reached_sixteenths(party: &mut impl Party, unsigned: &Number, output: &Output
 
 /// The index of each of the `count` largest in turn. A top bit marks those not yet taken.
 fn ranking(party: &mut impl Party, rivals: Number, count: u8) -> Vec<Bit> {
-    let (lanes, mut outputs) = (rivals.lanes(), Vec::new());
+    let lanes = rivals.lanes();
+    let mut outputs = Vec::new();
     let mut left = party.one(lanes);
     for taken in 1..=count {
         let (_, index) =
@@ -148,21 +149,18 @@ fn ranking(party: &mut impl Party, rivals: Number, count: u8) -> Vec<Bit> {
 /// A lane for each sixteenth, set where the probability of the best class falls short of it.
 fn sixteenths(party: &mut impl Party, rivals: &Number, best: &Number, fraction_bits: i32) -> Bit {
     let lanes = rivals.lanes();
+    // In two's complement, `best − rival` is `!(!best + rival)`.
     let gaps = best
         .gather(repeat_n(0, lanes))
         .not(party)
         .add(party, rivals)
         .not(party);
     // The table is indexed by half units, and does the rounding.
-    let (shift, index_bits) = (fraction_bits - GAP_FRACTION_BITS - 1, GAP_BITS as usize + 1);
-    let gaps = Number::new(
-        [
-            vec![Bit::zero(lanes); (-shift).max(0) as usize],
-            gaps.into_bits(),
-        ]
-        .concat(),
-    );
-    let shift = shift.max(0) as usize;
+    let index_bits = GAP_BITS as usize + 1;
+    let excess_bits = fraction_bits - GAP_FRACTION_BITS - 1;
+    let low_zeros = vec![Bit::zero(lanes); (-excess_bits).max(0) as usize];
+    let gaps = Number::new([low_zeros, gaps.into_bits()].concat());
+    let shift = excess_bits.max(0) as usize;
     let signed_width = gaps.width().max(shift + index_bits) + 1;
     let halves = gaps
         .resize(signed_width)
@@ -173,22 +171,27 @@ fn sixteenths(party: &mut impl Party, rivals: &Number, best: &Number, fraction_b
         .collect();
 
     let thresholds = odds_thresholds().map(i64::from);
-    let width = (thresholds[0].max((lanes as i64) << ODDS_BITS).ilog2() + 1) as usize;
-    let mut total = halves
-        .look_up(party, &table, ODDS_BITS as usize + 1)
-        .resize(width);
-    while total.lanes() > 1 {
-        let half = total.lanes() / 2;
-        let mut sums = total
-            .gather(0..half)
-            .add(party, &total.gather(half..2 * half));
-        sums.append(&total.gather(2 * half..total.lanes()));
-        total = sums;
-    }
+    let largest_total = (lanes as i64) << ODDS_BITS;
+    let width = largest_total.max(thresholds[0]).ilog2() as usize + 1;
+    let odds = halves.look_up(party, &table, ODDS_BITS as usize + 1);
+    let total = add_lanes(party, odds.resize(width));
     let thresholds = Number::secret(party, &thresholds, width);
     total
         .gather(repeat_n(0, thresholds.lanes()))
         .greater_than(party, &thresholds)
+}
+
+/// One lane with the sum of all lanes, at the same width.
+fn add_lanes(party: &mut impl Party, mut addends: Number) -> Number {
+    while addends.lanes() > 1 {
+        let half = addends.lanes() / 2;
+        let mut sums = addends
+            .gather(0..half)
+            .add(party, &addends.gather(half..2 * half));
+        sums.append(&addends.gather(2 * half..addends.lanes()));
+        addends = sums;
+    }
+    addends
 }
 
 /// The output wires of one query as the client holds them: its own colours, and the garbler's.

@@ -39,14 +39,11 @@ fn bits(values: &[u32], transfers: usize) -> impl Iterator<Item = u64> {
 
 /// The client's message for the low bits of `values`.
 pub fn choose(values: &[u32], keys: &[Block]) -> Vec<u8> {
+    let masked = bits(values, keys.len())
+        .zip(keys)
+        .map(|(bit, key)| bit ^ key.colour());
     let mut message = Vec::new();
-    wire::pack(
-        bits(values, keys.len())
-            .zip(keys)
-            .map(|(bit, key)| bit ^ key.colour()),
-        1,
-        &mut message,
-    );
+    wire::pack(masked, 1, &mut message);
     message
 }
 
@@ -62,9 +59,9 @@ pub fn seal(
     for (value, mut rows) in (0..).zip(pads) {
         for (rows, wire) in rows.chunks_exact_mut(wires.lanes()).zip(wires.bits()) {
             let labels = offsets.encode_bit(wire, std::iter::repeat(value));
-            rows.iter_mut()
-                .zip(labels.labels())
-                .for_each(|(row, &label)| *row ^= label);
+            for (row, &label) in rows.iter_mut().zip(labels.labels()) {
+                *row ^= label;
+            }
         }
         message.extend_from_slice(bytemuck::cast_slice(&rows));
     }

@@ -44,7 +44,9 @@ pub fn activate(
         operands,
         table,
     };
-    let waves = (work.waves()).map(|wave| ahead.pop_front().unwrap_or_else(|| tiles(work, wave)));
+    let waves = work
+        .waves()
+        .map(|wave| ahead.pop_front().unwrap_or_else(|| tiles(work, wave)));
     let mut results = Vec::with_capacity(work.values);
     conveyor.convey(&run, waves, &mut |shares| results.extend(shares))?;
     Ok(results)
@@ -69,7 +71,9 @@ pub fn draw_ahead(
     for receiver in Side::BOTH {
         conveyor.give(&run, &mut tiles, receiver);
     }
-    (tiles.iter_mut()).for_each(|tile| tile.was_drawn_ahead = true);
+    for tile in &mut tiles {
+        tile.was_drawn_ahead = true;
+    }
     Ok(tiles)
 }
 
@@ -98,9 +102,10 @@ impl Run for Activating<'_> {
     }
 
     fn transfers(&self, tile: &Tile, receiver: Side) -> usize {
-        match tile.was_drawn_ahead {
-            true => 0,
-            false => self.work.transfers_of(tile.values.clone(), receiver),
+        if tile.was_drawn_ahead {
+            0
+        } else {
+            self.work.transfers_of(tile.values.clone(), receiver)
         }
     }
 
@@ -110,19 +115,26 @@ impl Run for Activating<'_> {
     }
 
     fn incoming_length(&self, tile: &Tile, turn: usize) -> usize {
-        (self.work.activation).incoming_length(self.side, turn, tile.values.len())
+        self.work
+            .activation
+            .incoming_length(self.side, turn, tile.values.len())
     }
 
     fn take_turn(&self, tile: &mut Tile, _: usize, incoming: Bytes) -> Result<Vec<u8>, Error> {
         let state = tile.state.get_or_insert_with(|| {
-            let shares = (self.operands.iter()).map(|shares| &shares[tile.values.clone()]);
+            let shares = self
+                .operands
+                .iter()
+                .map(|shares| &shares[tile.values.clone()]);
             chain::Tile::new(
                 self.work.activation.clone(),
                 self.side,
                 &Vec::from_iter(shares),
             )
         });
-        (tile.pads.0.iter_mut().filter_map(Option::take)).for_each(|pads| state.give(pads));
+        for pads in tile.pads.0.iter_mut().filter_map(Option::take) {
+            state.give(pads);
+        }
         Ok(state.take_turn(&incoming, self.table)?)
     }
 

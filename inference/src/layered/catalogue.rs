@@ -38,16 +38,19 @@ impl Catalogue {
     /// The bytes of all that is built so far, and of the smaller ways that large batches may add.
     pub fn most_memory(&self) -> usize {
         let built = self.0.lock().expect("no holder panics");
-        let with_later_ways =
-            |(&(function, pieces), activation): (&(Function, _), &Arc<Activation>)| {
-                usize::from(pieces == 1) * function.pieces().count() * activation.memory()
-            };
-        built.iter().map(with_later_ways).sum()
+        let mut bytes = 0;
+        for (&(function, pieces), activation) in built.iter() {
+            if pieces == 1 {
+                bytes += function.pieces().count() * activation.memory();
+            }
+        }
+        bytes
     }
 
     fn get(&self, function: Function, pieces: usize) -> Arc<Activation> {
         let mut built = self.0.lock().expect("no holder panics");
-        (built.entry((function, pieces)))
+        built
+            .entry((function, pieces))
             .or_insert_with(|| Arc::new(Activation::new(function, pieces)))
             .clone()
     }

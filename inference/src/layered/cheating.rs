@@ -67,17 +67,13 @@ fn query(model: &Model, pixels: &[u8], reveal: Reveal, shift: Shift) -> (Answer,
             let mut ot = greeting.finish(parameters.extension(), &mut far).unwrap();
             let shares = vec![0; pixels.len()];
             let mut session = Arc::new(server).start_server();
-            (session.serve(
-                model,
-                &Release {
-                    reveal,
-                    noise: None,
-                },
-                &mut far,
-                &mut ot,
-                shares,
-            ))
-            .unwrap();
+            let release = Release {
+                reveal,
+                noise: None,
+            };
+            session
+                .serve(model, &release, &mut far, &mut ot, shares)
+                .unwrap();
             far.bytes_sent()
         });
         let greeting = Receiver::greet(&mut near).unwrap();

@@ -59,7 +59,8 @@ impl ClientSide for Client {
         channel: &mut dyn Channel,
         ot: &mut Receiver,
     ) -> Result<(), Error> {
-        (self.transfers).draw_ahead(&self.parameters.schedule, ot, channel)
+        self.transfers
+            .draw_ahead(&self.parameters.schedule, ot, channel)
     }
 
     fn query(
@@ -95,8 +96,9 @@ impl Client {
         let schedule = &self.parameters.schedule;
         let images = shares.len() / plan.sample_size();
         let works = schedule.works(images);
-        let (mut conveyor, ahead) =
-            (self.transfers).start(schedule, &works, images, ot, channel)?;
+        let (mut conveyor, ahead) = self
+            .transfers
+            .start(schedule, &works, images, ot, channel)?;
         let logits = network::run(role, &mut conveyor, ahead, plan, schedule, &works, shares)?;
         ending::ask(&mut conveyor, &logits, &plan.output, terms.reveal)
     }

@@ -152,12 +152,15 @@ impl<'a> Conveyor<'a> {
             let count = run.transfers(tile, receiver);
             (count > 0).then(|| (tile, self.supplies[receiver].claim(count)))
         });
-        (Vec::from_iter(claims).into_par_iter())
+        Vec::from_iter(claims)
+            .into_par_iter()
             .for_each(|(tile, keys)| run.give(tile, receiver, keys));
     }
 
     fn has(&self, needed: Both<usize>) -> bool {
-        (Side::BOTH.iter()).all(|&receiver| self.supplies[receiver].has(needed[receiver]))
+        Side::BOTH
+            .iter()
+            .all(|&receiver| self.supplies[receiver].has(needed[receiver]))
     }
 
     fn reserve(&mut self, needed: Both<usize>) {
@@ -204,8 +207,9 @@ impl<'a> Conveyor<'a> {
     ) -> Result<(), Error> {
         let run = flight.run;
         for receiver in Side::BOTH {
-            let is_late = (self.side, receiver) == (Side::Client, Side::Server);
-            if turn == usize::from(is_late) {
+            let is_late = self.side == Side::Client && receiver == Side::Server;
+            let due_turn = if is_late { 1 } else { 0 };
+            if turn == due_turn {
                 self.give(run, &mut tiles, receiver);
             }
         }
@@ -225,17 +229,21 @@ impl<'a> Conveyor<'a> {
             },
             |_, (mut tile, incoming)| {
                 let outgoing = run.take_turn(&mut tile, turn, incoming)?;
-                Ok(match is_last {
-                    true => (None, Some(run.finish(tile)), outgoing),
-                    false => (Some(tile), None, outgoing),
+                Ok(if is_last {
+                    (None, Some(run.finish(tile)), outgoing)
+                } else {
+                    (Some(tile), None, outgoing)
                 })
             },
             |channel, (tile, output, outgoing)| {
                 later.extend(tile);
-                output.into_iter().for_each(&mut *flight.collect);
-                match outgoing.is_empty() {
-                    true => Ok(()),
-                    false => wire::send(channel, outgoing),
+                if let Some(output) = output {
+                    (flight.collect)(output);
+                }
+                if outgoing.is_empty() {
+                    Ok(())
+                } else {
+                    wire::send(channel, outgoing)
                 }
             },
         )?;

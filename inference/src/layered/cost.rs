@@ -9,6 +9,9 @@ use super::work::Work;
 use super::{Schedule, ending, transfers};
 use crate::Cost;
 
+/// The client sends one masked bit for each transfer of the answer.
+const CHOICE_BYTES: f64 = 1.0 / 8.0;
+
 impl Schedule {
     pub fn cost(&self, plan: &Plan, reveal: Reveal) -> Cost {
         let works = self.works(1);
@@ -27,43 +30,37 @@ impl Schedule {
                 .map(|demand| Supply::bytes_per_transfer(self.extension, demand)),
         );
         let answer_bytes = ending::bytes(&plan.output, reveal)
-            + (self.answer_transfers as f64 * (per_transfer[Side::Client] + 0.125)) as usize;
-        let activations = (works.iter()).map(|works| {
+            + (self.answer_transfers as f64 * (per_transfer[Side::Client] + CHOICE_BYTES)) as usize;
+        let activations = works.iter().map(|works| {
             works
                 .iter()
                 .map(|work| work.bytes(per_transfer))
                 .sum::<u64>()
         });
         let uploads = (0..=plan.ops.len()).map(|index| self.stages.upload_length(index));
-        let products = (self.products.iter()).map(|methods| {
+        let products = self.products.iter().map(|methods| {
             methods
                 .iter()
                 .map(|method| method.bytes(per_transfer))
                 .sum::<u64>()
         });
-        let mut stage_bytes: Vec<u64> = (activations.zip(uploads.clone()).zip(products))
+        let mut stage_bytes: Vec<u64> = activations
+            .zip(uploads)
+            .zip(products)
             .map(|((activation, upload), products)| activation + upload as u64 + products)
             .collect();
         stage_bytes[plan.ops.len()] += answer_bytes as u64;
 
         let stocks: usize = demand.0.map(Supply::memory).iter().sum();
-        let working = (self.stages.memory_per_image())
+        let working = self
+            .stages
+            .memory_per_image()
             .max(most(&Work::memory))
             .max(most_of_products(Method::memory));
         let extensions = 2 * self.extension.memory();
         let own: usize = self.ops.iter().map(|op| op.memory()).sum();
-        // A stage with no step or product waits for nothing, so its upload stays unread with the next.
-        let mut run = 0;
-        let mut longest_run = 0;
-        for (stage, upload) in uploads.enumerate() {
-            run += upload;
-            longest_run = longest_run.max(run);
-            if !(works[stage].is_empty() && self.products[stage].is_empty()) {
-                run = 0;
-            }
-        }
-        // Beside those, there are at most the messages of the steps before and after, and a refill's.
-        let unread = longest_run
+        // Beside uploads, there are at most the messages of the steps before and after, and a refill's.
+        let unread = self.unread_uploads(&works)
             + 2 * most(&|work| work.bytes_sent(Side::Client)).max(most_of_products(Method::unread))
             + stocks / 4
             + 3 * self.answer_transfers;
@@ -88,6 +85,21 @@ impl Schedule {
         }
     }
 
+    /// The most bytes of uploads that the client sends without waiting. A stage with no step or
+    /// product waits for nothing, so its upload stays unread with the next.
+    fn unread_uploads(&self, works: &[Vec<Work>]) -> usize {
+        let mut run = 0;
+        let mut longest_run = 0;
+        for (stage, works) in works.iter().enumerate() {
+            run += self.stages.upload_length(stage);
+            longest_run = longest_run.max(run);
+            if !works.is_empty() || !self.products[stage].is_empty() {
+                run = 0;
+            }
+        }
+        longest_run
+    }
+
     /// The most bytes of shares that are held at once.
     fn shares_memory(&self, plan: &Plan, works: &[Vec<Work>]) -> usize {
         let size = |tensor: usize| self.tensors[tensor].shape.size();
@@ -96,7 +108,8 @@ impl Schedule {
         for (tensor, reader) in plan.last_readers().into_iter().enumerate() {
             // A tensor that nothing reads stays to the end.
             let is_read = first_result + reader > tensor;
-            freed[if is_read { reader } else { plan.ops.len() }] += size(tensor);
+            let last_stage = if is_read { reader } else { plan.ops.len() };
+            freed[last_stage] += size(tensor);
         }
         // A batch is also held as it was given, until it is split into its inputs.
         let mut live = plan.sample_size();

@@ -21,7 +21,8 @@ pub fn ask(
     output: &Output,
     reveal: Reveal,
 ) -> Result<Vec<Outputs>, Error> {
-    let (logits, count) = (by_image(logits, output, reveal), transfers(output, reveal));
+    let logits = by_image(logits, output, reveal);
+    let count = transfers(output, reveal);
     conveyor.settle(Both([logits.len() * count, 0]))?;
     let mut keys = Vec::new();
     for shares in &logits {
@@ -29,8 +30,8 @@ pub fn ask(
         wire::send(conveyor.channel, inputs::choose(shares, &own))?;
         keys.push(own);
     }
-    let (length, mut outputs) = (bytes(output, reveal), Vec::new());
-    pipeline::run(
+    let length = bytes(output, reveal);
+    pipeline::collect(
         conveyor.channel,
         logits.len(),
         |channel, image| {
@@ -38,12 +39,7 @@ pub fn ask(
             Ok((message, std::mem::take(&mut keys[image])))
         },
         |image, (message, keys)| evaluate(logits[image], keys, message, output, reveal),
-        |_, image| {
-            outputs.push(image);
-            Ok(())
-        },
-    )?;
-    Ok(outputs)
+    )
 }
 
 /// The server's side, from its shares of the `logits` of a batch.
@@ -53,7 +49,8 @@ pub fn answer(
     output: &Output,
     reveal: Reveal,
 ) -> Result<(), Error> {
-    let (logits, count) = (by_image(logits, output, reveal), transfers(output, reveal));
+    let logits = by_image(logits, output, reveal);
+    let count = transfers(output, reveal);
     conveyor.settle(Both([logits.len() * count, 0]))?;
     pipeline::run(
         conveyor,
@@ -117,7 +114,8 @@ fn circuit(
 
 /// The length of what [`garble`] gives.
 pub fn bytes(output: &Output, reveal: Reveal) -> usize {
-    let (mut counter, zeros) = (Clear::default(), vec![0; shares(output, reveal)]);
+    let mut counter = Clear::default();
+    let zeros = vec![0; shares(output, reveal)];
     let client = Number::new(vec![
         Clear::input_bit(zeros.iter().map(|_| 0));
         share_bits(output, reveal) as usize

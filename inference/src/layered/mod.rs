@@ -31,6 +31,13 @@ pub use self::server::Server;
 use crate::Protocol;
 use crate::protocol::{ClientSide, Scheme};
 
+/// Shares of a sum `y` have a *guard bit* below its own: they add up to `2y` or `2y + 1`, since each
+/// party rounds its share alone. This gives an exact addend that bit.
+#[inline]
+fn with_guard_bit(addend: u32) -> u32 {
+    addend << 1
+}
+
 /// A [`Setup`], and all that a client derives from the plan.
 pub struct Parameters {
     pub setup: Setup,

@@ -13,6 +13,7 @@ use super::conveyor::Conveyor;
 use super::op::Shares;
 use super::product::{Method, RingParty};
 use super::schedule::Schedule;
+use super::with_guard_bit;
 use super::work::Work;
 use crate::Error;
 
@@ -115,8 +116,14 @@ impl Batch<'_, '_> {
     /// Shares of a sum's bias and private terms, with the guard bit.
     fn private_part(&mut self, sum: &Sum) -> Result<Vec<u32>, Error> {
         if sum.terms.is_empty() {
-            let bias = (self.role.coefficients(self.stage).into_iter()).flat_map(|own| &own.bias);
-            let mut shares: Vec<u32> = bias.map(|&bias| bias.cast_unsigned() << 1).collect();
+            let bias = self
+                .role
+                .coefficients(self.stage)
+                .into_iter()
+                .flat_map(|own| &own.bias);
+            let mut shares: Vec<u32> = bias
+                .map(|&bias| with_guard_bit(bias.cast_unsigned()))
+                .collect();
             shares.resize(sum.shape.size(), 0);
             return Ok(shares.repeat(self.samples));
         }
@@ -186,12 +193,12 @@ impl Shares for Batch<'_, '_> {
         for (sample, totals) in shares.chunks_exact_mut(sum.shape.size()).enumerate() {
             let noise = self.role.noise(self.stage).unwrap_or_default();
             for (total, noise) in totals.iter_mut().zip(noise.iter()) {
-                *total = total.wrapping_add(noise.cast_unsigned() << 1);
+                *total = total.wrapping_add(with_guard_bit(noise.cast_unsigned()));
             }
             for term in &sum.public_terms {
                 let values = term.map.apply(self.of_sample(term.input, sample));
                 for (total, value) in totals.iter_mut().zip(values) {
-                    *total = total.wrapping_add(value << term.map.shift() << 1);
+                    *total = total.wrapping_add(with_guard_bit(value << term.map.shift()));
                 }
             }
         }

@@ -1,8 +1,7 @@
 //! The public course of a query: each operation on shares, its activations, and the transfers.
 
-use std::sync::Arc;
-
 use std::ops::Range;
+use std::sync::Arc;
 
 use garble_core::chain::{Both, Side};
 use onn_model::{Plan, Reveal, Tensor};
@@ -18,7 +17,7 @@ use crate::Error;
 
 /// A query of so many transfers computes for seconds, and spends a seventh more bytes to shorten that.
 /// One of more sends over half a gigabyte, and waits for most links whatever it computes.
-const FAST: Range<usize> = 16 << 20..384 << 20;
+const FAST_TRANSFERS: Range<usize> = (16 << 20)..(384 << 20);
 
 /// The most bytes of activations that a plan may have built.
 const CATALOGUE_BYTES: usize = 1 << 30;
@@ -64,12 +63,16 @@ impl Schedule {
         let mut demand = catalogue::transfers(works.iter());
         demand[Side::Client] += answer_transfers;
         let of_products = methods().flat_map(|method| method.transfers().0);
-        let extension = match FAST.contains(&demand.0.into_iter().chain(of_products).sum()) {
-            true => Extension::SilentFast,
-            false => Extension::Silent,
+        let transfers: usize = demand.0.into_iter().chain(of_products).sum();
+        let extension = if FAST_TRANSFERS.contains(&transfers) {
+            Extension::SilentFast
+        } else {
+            Extension::Silent
         };
 
-        let sums: Vec<_> = (sums.into_iter().enumerate())
+        let sums: Vec<_> = sums
+            .into_iter()
+            .enumerate()
             .filter_map(|(stage, sum)| Some((stage, sum?.clone())))
             .filter(|(_, sum)| !sum.terms.is_empty())
             .collect();
@@ -96,8 +99,9 @@ impl Schedule {
     /// The activations of each stage, for a batch. A large batch repays more round trips.
     pub fn works(&self, images: usize) -> Vec<Vec<Work>> {
         let of_op = |op: &dyn OnShares| {
-            (op.steps().into_iter())
-                .map(|step| (self.catalogue).choose(&step, images))
+            op.steps()
+                .into_iter()
+                .map(|step| self.catalogue.choose(&step, images))
                 .collect()
         };
         self.ops.iter().map(|op| of_op(op.as_ref())).collect()

@@ -65,7 +65,8 @@ impl ServerSide for Session {
         channel: &mut dyn Channel,
         ot: &mut Sender,
     ) -> Result<(), Error> {
-        (self.transfers).draw_ahead(&self.server.schedule, ot, channel)
+        self.transfers
+            .draw_ahead(&self.server.schedule, ot, channel)
     }
 
     fn serve(
@@ -86,8 +87,9 @@ impl ServerSide for Session {
             model,
             release,
         };
-        let (mut conveyor, ahead) =
-            (self.transfers).start(schedule, &works, images, ot, channel)?;
+        let (mut conveyor, ahead) = self
+            .transfers
+            .start(schedule, &works, images, ot, channel)?;
         let logits = network::run(&owner, &mut conveyor, ahead, plan, schedule, &works, shares)?;
         ending::answer(&mut conveyor, &logits, &plan.output, release.reveal)
     }
@@ -132,10 +134,13 @@ impl Role for Owner<'_> {
     }
 
     fn noise(&self, stage: usize) -> Option<Zeroizing<Vec<i32>>> {
-        (stage == self.model.plan().ops.len()).then(|| self.release.draw())?
+        let is_last = stage == self.model.plan().ops.len();
+        if is_last { self.release.draw() } else { None }
     }
 
     fn table(&self, stage: usize) -> &[u32] {
-        (self.model.weights().stages[stage].entries()).unwrap_or_default()
+        self.model.weights().stages[stage]
+            .entries()
+            .unwrap_or_default()
     }
 }

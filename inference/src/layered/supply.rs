@@ -126,9 +126,10 @@ impl<'a> Supply<'a> {
 
     /// The bytes of each transfer, once a session has made a few requests that take this `demand`.
     pub fn bytes_per_transfer(extension: Extension, demand: usize) -> f64 {
-        match demand >= LONG_FROM {
-            true => extension.bytes_per_ot(),
-            false => extension.direct().bytes_per_ot(),
+        if demand >= LONG_FROM {
+            extension.bytes_per_ot()
+        } else {
+            extension.direct().bytes_per_ot()
         }
     }
 
@@ -170,9 +171,10 @@ impl<'a> Supply<'a> {
             return Ok(false);
         }
         self.stock.is_silent |= self.has(self.demand);
-        self.refill = Some(match self.stock.is_silent {
-            true => self.end.begin_refill(wanted - self.stock.ready),
-            false => self.end.begin_direct_refill(self.demand - self.stock.ready),
+        self.refill = Some(if self.stock.is_silent {
+            self.end.begin_refill(wanted - self.stock.ready)
+        } else {
+            self.end.begin_direct_refill(self.demand - self.stock.ready)
         });
         self.ask(channel)
     }
@@ -194,8 +196,11 @@ impl<'a> Supply<'a> {
             } else {
                 Role::Sender
             };
-            let rest = refill.speakers.strip_prefix(&[role]);
-            rest.map(|rest| refill.speakers = rest).is_some()
+            let Some(rest) = refill.speakers.strip_prefix(&[role]) else {
+                return false;
+            };
+            refill.speakers = rest;
+            true
         };
         if speaks(Side::Client) {
             self.end.step(channel)?;

@@ -65,7 +65,8 @@ impl Work {
     /// The values of each tile of a `wave`.
     pub fn tiles(&self, wave: Range<usize>) -> Vec<Range<usize>> {
         let size = self.tile_size();
-        (wave.clone().step_by(size))
+        wave.clone()
+            .step_by(size)
             .map(|first| first..wave.end.min(first + size))
             .collect()
     }

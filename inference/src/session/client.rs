@@ -7,7 +7,7 @@ use bytes::Bytes;
 use onn_model::{Answer, Plan, Reveal};
 use onn_ot::{Channel, Receiver};
 
-use super::{Ask, guarded};
+use super::{Ask, DECLINED, guarded};
 use crate::garbled::answer::Outputs;
 use crate::protocol::ClientSide;
 use crate::{Error, Offer, Undecodable, wire};
@@ -25,6 +25,11 @@ impl<C: Channel> ClientSession<C> {
     /// Gets and checks the offer, and runs the base transfers, in one round trip.
     ///
     /// The channel must take what the client sends without waiting for the client to read.
+    ///
+    /// # Errors
+    ///
+    /// If the channel closes, the offer is [refused](Offer::from_bytes), or the base transfers
+    /// fail.
     pub fn open(mut channel: C) -> Result<Self, Error> {
         let greeting = Receiver::greet(&mut channel)?;
         let offer = Offer::from_bytes(&wire::receive(&mut channel, Offer::LIMIT, "offer")?)?;
@@ -54,6 +59,10 @@ impl<C: Channel> ClientSession<C> {
     }
 
     /// Takes the hint that [`Offer::hint_digest`] names. A wrong one leaves the session usable.
+    ///
+    /// # Errors
+    ///
+    /// If it is not that hint, or the protocol has none.
     pub fn load_hint(&mut self, hint: impl Into<Bytes>) -> Result<(), Error> {
         self.side.load_hint(hint.into())
     }
@@ -68,11 +77,13 @@ impl<C: Channel> ClientSession<C> {
 
     /// Shares the memory of another session's hint, if that has the same offer and still holds it.
     pub fn share_hint(&mut self, hint: &LoadedHint) -> bool {
-        let loaded = hint
-            .loaded
-            .upgrade()
-            .filter(|_| hint.offer == self.offer.digest);
-        loaded.map(|loaded| self.side.share_hint(loaded)).is_some()
+        match hint.loaded.upgrade() {
+            Some(loaded) if hint.offer == self.offer.digest => {
+                self.side.share_hint(loaded);
+                true
+            }
+            _ => false,
+        }
     }
 
     /// Ends the session, and frees its hint and its circuits.
@@ -90,16 +101,22 @@ impl<C: Channel> ClientSession<C> {
     /// is the garbled circuit. Under `layered` it is the oblivious transfers, for a batch of one.
     ///
     /// It does nothing, and returns false, with [`Offer::room_ahead`] in hand, or if the server declines.
+    ///
+    /// # Errors
+    ///
+    /// If the channel closes or the server breaks the protocol, which ends the session, or if that
+    /// has ended already.
     pub fn fetch_ahead(&mut self) -> Result<bool, Error> {
         if self.circuits_ahead() >= self.offer.room_ahead() {
             return Ok(false);
         }
         guarded(&mut self.failed, || {
             ask(&mut self.channel, Ask::FetchAhead)?;
-            if wire::receive_exact(&mut self.channel, 1, "consent")?[0] == 0 {
+            if wire::receive_exact(&mut self.channel, 1, "consent")?[0] == DECLINED {
                 return Ok(false);
             }
-            (self.side).fetch_ahead(&self.offer.terms, &mut self.channel, &mut self.ot)?;
+            self.side
+                .fetch_ahead(&self.offer.terms, &mut self.channel, &mut self.ot)?;
             Ok(true)
         })
     }
@@ -107,6 +124,10 @@ impl<C: Channel> ClientSession<C> {
     /// Answers one batch of samples, each as the values of the plan's inputs.
     ///
     /// It sends nothing if a value is out of its input's range, which a server that cheats can see.
+    ///
+    /// # Errors
+    ///
+    /// As [`ClientSession::query`], or if a value is out of range.
     pub fn classify<T: Copy + Into<u32>>(
         &mut self,
         samples: &[&[T]],
@@ -115,9 +136,8 @@ impl<C: Channel> ClientSession<C> {
         if self.cut_to_range(&mut values).contains(&false) {
             return Err(Error::ValueRange);
         }
-        Ok(self
-            .run(values, vec![true; samples.len()])?
-            .open(self.offer.plan()))
+        let replies = self.run(values, vec![true; samples.len()])?;
+        Ok(replies.open(self.offer.plan()))
     }
 
     /// The same, with the answers left unread.
@@ -126,6 +146,11 @@ impl<C: Channel> ClientSession<C> {
     /// give it nothing to time, open the replies and act on them on a thread that this one never
     /// waits for. The server also states the range of each input, so a sample that is
     /// [out of range](Replies::are_in_range) is sent like any other.
+    ///
+    /// # Errors
+    ///
+    /// If the batch or a sample has the wrong size, or the hint is not loaded; nothing is sent
+    /// then. Otherwise as [`ClientSession::fetch_ahead`].
     pub fn query<T: Copy + Into<u32>>(&mut self, samples: &[&[T]]) -> Result<Replies, Error> {
         let mut values = self.joined(samples)?;
         let are_in_range = self.cut_to_range(&mut values);
@@ -133,6 +158,10 @@ impl<C: Channel> ClientSession<C> {
     }
 
     /// The client's side of [`ServerSession::serve_shared`](crate::ServerSession::serve_shared).
+    ///
+    /// # Errors
+    ///
+    /// As [`ClientSession::query`], or if the protocol or the model takes no shares.
     pub fn query_shared(&mut self, shares: &[&[u32]]) -> Result<Replies, Error> {
         if !self.offer.scheme.takes_shares() {
             return Err(Error::SharedInput);
@@ -147,10 +176,8 @@ impl<C: Channel> ClientSession<C> {
         let cut = |mut sample: &mut [u32]| {
             let mut excess = 0;
             for tensor in plan.input_tensors() {
-                for value in sample
-                    .split_off_mut(..tensor.shape.size())
-                    .unwrap_or_default()
-                {
+                let own = sample.split_off_mut(..tensor.shape.size());
+                for value in own.unwrap_or_default() {
                     excess |= *value & !tensor.largest;
                     *value &= tensor.largest;
                 }
@@ -184,7 +211,8 @@ impl<C: Channel> ClientSession<C> {
         let outputs = guarded(&mut self.failed, || {
             let images = are_in_range.len() as u32;
             ask(&mut self.channel, Ask::Classify { images })?;
-            (self.side).query(&self.offer.terms, &mut self.channel, &mut self.ot, values)
+            self.side
+                .query(&self.offer.terms, &mut self.channel, &mut self.ot, values)
         })?;
         Ok(Replies {
             outputs,
@@ -215,10 +243,15 @@ impl Replies {
 
     /// Decodes them by the `plan` of their session's offer.
     pub fn open(&self, plan: &Plan) -> Vec<Result<Answer, Undecodable>> {
-        (self.outputs.iter().zip(&self.are_in_range))
-            .map(|(outputs, &is_in_range)| match is_in_range {
-                true => outputs.decode(&plan.output, self.reveal),
-                false => Err(Undecodable),
+        self.outputs
+            .iter()
+            .zip(&self.are_in_range)
+            .map(|(outputs, &is_in_range)| {
+                if is_in_range {
+                    outputs.decode(&plan.output, self.reveal)
+                } else {
+                    Err(Undecodable)
+                }
             })
             .collect()
     }

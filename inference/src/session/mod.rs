@@ -20,10 +20,18 @@ enum Ask {
     FetchAhead,
 }
 
+/// The server's one byte in reply to [`Ask::FetchAhead`].
+const DECLINED: u8 = 0;
+const GRANTED: u8 = 1;
+
 /// Runs `step` unless an earlier one failed.
 fn guarded<T>(failed: &mut bool, step: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-    if std::mem::replace(failed, true) {
+    if *failed {
         return Err(Error::Aborted);
     }
-    step().inspect(|_| *failed = false)
+    // It stays set if the step returns an error, or panics.
+    *failed = true;
+    let result = step()?;
+    *failed = false;
+    Ok(result)
 }

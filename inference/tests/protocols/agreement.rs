@@ -189,7 +189,8 @@ pub fn assemble(shape: Shape, ops: Vec<Op>, sum: Sum, stages: Vec<Parameters>) -
 fn at_both_ends_of_every_sum() {
     let shape = Shape::new(1, 1, 2);
     for bits in [12, 17, 22, 26, 31] {
-        let (end, shift) = (1i64 << (bits - 1), bits - 8);
+        let end = 1i64 << (bits - 1);
+        let shift = bits - 8;
         let biases = |reach: i64, low: i64| vec![(end - 1 - reach) as i32, (low + reach) as i32];
         let (sum, first) = dense(
             0,
@@ -225,7 +226,8 @@ fn at_both_ends_of_every_sum() {
 #[test]
 fn an_approximate_model_is_smaller_and_within_one() {
     const UNITS: usize = 40;
-    let (mut rng, shape) = (StdRng::seed_from_u64(4), Shape::new(1, 1, 4));
+    let mut rng = StdRng::seed_from_u64(4);
+    let shape = Shape::new(1, 1, 4);
     let kernel = (0..4 * UNITS)
         .map(|_| rng.random_range(-100..500))
         .collect();
@@ -248,21 +250,23 @@ fn an_approximate_model_is_smaller_and_within_one() {
         approximate: true,
         ..exact.plan().clone()
     };
-    let (rough, images) = (
-        Model::new(plan, exact.weights().clone()).unwrap(),
-        images(&mut rng, &exact),
-    );
+    let rough = Model::new(plan, exact.weights().clone()).unwrap();
+    let images = images(&mut rng, &exact);
     let run = |model, protocol| {
         let mut client = connect(&service(model, protocol, Reveal::Scores, false));
         (classify(&mut client, &images), traffic(&client))
     };
 
     for protocol in PROTOCOLS {
-        let ((expected, exact_bytes), (answers, bytes)) =
-            (run(&exact, protocol), run(&rough, protocol));
+        let (expected, exact_bytes) = run(&exact, protocol);
+        let (answers, bytes) = run(&rough, protocol);
         assert!(bytes < exact_bytes);
         for (answer, expected) in answers.into_iter().zip(expected) {
-            let mut scores = (answer.scores.unwrap().into_iter()).zip(expected.scores.unwrap());
+            let mut scores = answer
+                .scores
+                .unwrap()
+                .into_iter()
+                .zip(expected.scores.unwrap());
             assert!(scores.all(|(score, expected)| (score - expected).abs() <= 1.0));
         }
     }
@@ -271,7 +275,8 @@ fn an_approximate_model_is_smaller_and_within_one() {
 /// Large enough for a narrow maximum, a ring above the least degree and the silent extension.
 #[test]
 fn on_a_large_image() {
-    let (mut rng, shape) = (StdRng::seed_from_u64(1), Shape::new(1, 300, 301));
+    let mut rng = StdRng::seed_from_u64(1);
+    let shape = Shape::new(1, 300, 301);
     let term = Term {
         input: 0,
         channels: 0..1,
@@ -330,10 +335,8 @@ fn on_a_large_image() {
         last,
         vec![Parameters::Sum(first), Parameters::None, second],
     );
-    let (images, mut client) = (
-        images(&mut rng, &model),
-        connect(&service(&model, Protocol::Layered, Reveal::Scores, false)),
-    );
+    let images = images(&mut rng, &model);
+    let mut client = connect(&service(&model, Protocol::Layered, Reveal::Scores, false));
     for batch in [&images[..1], &images[1..]] {
         assert_eq!(
             classify(&mut client, batch),
@@ -345,7 +348,8 @@ fn on_a_large_image() {
 #[track_caller]
 pub fn costs_what_is_counted(model: &Model, protocol: Protocol, sample: Vec<u8>) {
     let service = service(model, protocol, Reveal::Label, false);
-    let (mut client, samples) = (connect(&service), [sample]);
+    let mut client = connect(&service);
+    let samples = [sample];
     classify(&mut client, &samples);
     let mut query = || {
         let before = traffic(&client);
@@ -382,10 +386,8 @@ fn the_counted_cost_is_what_crosses_the_channel() {
 fn circuits_fetched_ahead_answer_once_each() {
     let mut rng = StdRng::seed_from_u64(3);
     let model = random::model(&mut rng);
-    let (images, mut client) = (
-        images(&mut rng, &model),
-        connect(&service(&model, Protocol::Circuit, Reveal::Scores, false)),
-    );
+    let images = images(&mut rng, &model);
+    let mut client = connect(&service(&model, Protocol::Circuit, Reveal::Scores, false));
     while client.fetch_ahead().unwrap() {}
     assert_eq!(client.circuits_ahead(), CIRCUITS_AHEAD);
     let fetched = traffic(&client);

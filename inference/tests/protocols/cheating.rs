@@ -64,7 +64,8 @@ fn with_garbage(
     target: usize,
     pixel: u8,
 ) -> (Vec<usize>, Result<(), Error>) {
-    let (mut client, mut index) = (connect(service), 0..);
+    let mut client = connect(service);
+    let mut index = 0..;
     let mut rng = StdRng::seed_from_u64(pixel.into());
     client.channel_mut().alter = Box::new(move |message| {
         if index.next() == Some(target) {
@@ -114,7 +115,8 @@ fn the_server_sends_the_same_sizes_to_a_client_that_sends_garbage() {
     classify(&mut honest, &[image(&model, 0)]);
     let mut caught = 0;
     for target in 0..honest.channel().sent.len() - 1 {
-        let (mut client, mut index) = (connect(&service), 0..);
+        let mut client = connect(&service);
+        let mut index = 0..;
         let mut rng = StdRng::seed_from_u64(1);
         // The first message is the request.
         client.channel_mut().alter_sent = Box::new(move |message| {
@@ -146,7 +148,8 @@ fn any_message_of_the_wrong_length_ends_the_session() {
         for (target, longer) in (0..honest.channel().received.len())
             .flat_map(|target| [(target, false), (target, true)])
         {
-            let (mut client, mut index) = (connect(&service), 0..);
+            let mut client = connect(&service);
+            let mut index = 0..;
             client.channel_mut().alter = Box::new(move |message| {
                 if index.next() == Some(target) {
                     message.resize(
@@ -227,7 +230,8 @@ fn a_hostile_offer_is_refused() {
 fn a_wrong_hint_or_batch_is_refused_and_the_session_goes_on() {
     let model = model();
     let service = service(&model, Protocol::Layered, Reveal::Label, false);
-    let (mut client, mut hint) = (connect(&service), service.hint().unwrap().to_vec());
+    let mut client = connect(&service);
+    let mut hint = service.hint().unwrap().to_vec();
     hint[100] ^= 1;
     assert!(matches!(client.load_hint(hint), Err(Error::Hint)));
     assert!(matches!(

@@ -58,7 +58,8 @@ pub fn service(
 
 /// A client of `service`, with its record cleared of the set-up.
 pub fn connect(service: &Arc<Service>) -> ClientSession<Tap> {
-    let ((channel, other), served) = (pair(), service.clone());
+    let (channel, other) = pair();
+    let served = service.clone();
     std::thread::spawn(move || ServerSession::accept(served, other)?.serve_all());
     let mut client = ClientSession::open(Tap {
         channel,

@@ -16,7 +16,8 @@ const BITS: u32 = 6;
 /// Each pixel times `weight`, plus `bias`, is clamped and perhaps curved. The logits are the sum of
 /// the results, and a random mix of them.
 fn model(side: usize, weight: i32, bias: i32, is_curved: bool) -> Model {
-    let (mut rng, shape) = (StdRng::seed_from_u64(1), Shape::new(1, side, side));
+    let mut rng = StdRng::seed_from_u64(1);
+    let shape = Shape::new(1, side, side);
     let term = Term {
         input: 0,
         channels: 0..1,
@@ -34,7 +35,8 @@ fn model(side: usize, weight: i32, bias: i32, is_curved: bool) -> Model {
         public_terms: Vec::new(),
         products: Vec::new(),
     };
-    let (shift, bits) = (SHIFT, BITS);
+    let shift = SHIFT;
+    let bits = BITS;
     let mut ops = vec![Op::Clamp(Clamp { sum, shift, bits })];
     let mut stages = vec![Parameters::Sum(Coefficients {
         kernels: vec![vec![weight]],
@@ -70,7 +72,8 @@ fn batches_of_any_size_agree_whether_or_not_their_pads_were_drawn_ahead() {
     for (side, is_curved) in [(9, true), (250, false), (200, true)] {
         let model = model(side, 201, -9000, is_curved);
         let service = service(&model, Protocol::Layered, Reveal::Scores, false);
-        let (images, mut client) = (noise(&model, 12), connect(&service));
+        let images = noise(&model, 12);
+        let mut client = connect(&service);
         // Pads wait for a batch of one.
         for (fetches, size, left) in [
             (true, 1, 0),
@@ -95,14 +98,13 @@ fn batches_of_any_size_agree_whether_or_not_their_pads_were_drawn_ahead() {
 /// Sums over nearly their whole range, in pools of `size` by `size` that start `stride` apart.
 fn pooled(size: usize, stride: usize) -> Model {
     let model = model(24, 7700, (1 << (SHIFT + BITS)) - (1 << 20), false);
-    let (mut ops, mut stages) = (model.plan().ops.clone(), model.weights().stages.clone());
-    let (axis, length) = (
-        Axis {
-            stride,
-            ..Axis::dense(size)
-        },
-        24 / stride,
-    );
+    let mut ops = model.plan().ops.clone();
+    let mut stages = model.weights().stages.clone();
+    let axis = Axis {
+        stride,
+        ..Axis::dense(size)
+    };
+    let length = 24 / stride;
     stages.pop();
     for (input, along) in [(1, Dimension::Rows), (2, Dimension::Columns)] {
         ops.push(Op::Max(Max {
@@ -146,7 +148,8 @@ fn a_pool_comes_before_its_clamp_only_where_that_is_cheaper() {
 fn a_long_session_of_small_queries_goes_over_to_silent_transfers() {
     let model = model(45, 201, -9000, false);
     let service = service(&model, Protocol::Layered, Reveal::Scores, false);
-    let (images, mut client) = (noise(&model, 12), connect(&service));
+    let images = noise(&model, 12);
+    let mut client = connect(&service);
     let mut bytes = Vec::new();
     for image in images.chunks(1) {
         let before = traffic(&client);
@@ -184,15 +187,19 @@ fn a_large_stage_takes_more_round_trips_for_fewer_bytes() {
 fn a_flipped_bit_in_a_silent_transfer_is_caught_before_any_activation() {
     let model = model(250, 201, 0, false);
     let service = service(&model, Protocol::Layered, Reveal::Label, false);
-    let (images, mut honest) = (noise(&model, 1), connect(&service));
+    let images = noise(&model, 1);
+    let mut honest = connect(&service);
     classify(&mut honest, &images);
     // The server's trees and its response, and its seeds, its first batches and its challenge.
     let mut caught = 0;
     for target in 0.. {
-        let (mut client, mut index) = (connect(&service), 0..);
+        let mut client = connect(&service);
+        let mut index = 0..;
         client.channel_mut().alter = Box::new(move |message| {
             if index.next() == Some(target) {
-                message.iter_mut().for_each(|byte| *byte ^= 2);
+                for byte in message.iter_mut() {
+                    *byte ^= 2;
+                }
             }
         });
         match client.classify(&[&images[0]]) {
@@ -239,7 +246,8 @@ fn approximate_rounding_has_no_bias_and_saves_a_fifth() {
 
 #[test]
 fn approximate_rounding_does_not_wrap_at_either_end_of_a_sum() {
-    let (end, full) = (1 << 20, 1 << (SHIFT + BITS));
+    let end = 1 << 20;
+    let full = 1 << (SHIFT + BITS);
     assert_eq!(
         total(&model(20, 1, end - 256, false), true, 255).0,
         400.0 * 64.0

@@ -94,7 +94,9 @@ impl Case {
     }
 
     fn model(self, rng: &mut StdRng) -> Model {
-        let (sizes, mut ops, mut stages) = (self.sizes, Vec::new(), Vec::new());
+        let sizes = self.sizes;
+        let mut ops = Vec::new();
+        let mut stages = Vec::new();
         let mut tensors = Vec::from([sizes.rows, sizes.columns].map(|side| Tensor {
             shape: Shape::new(sizes.groups * side, 1, sizes.depth),
             largest: 255,

@@ -197,9 +197,12 @@ fn under_circuit_any_bits_get_the_answer_for_a_real_row() {
         for tensor in model.plan().input_tensors() {
             // Words stay among the keys of finite floats, or say that the value is missing.
             let largest = tensor.largest as u16;
-            let mut value = |_| match rng.random_ratio(1, 4) {
-                true => 0,
-                false => rng.random_range(largest / 4..=largest - largest / 4),
+            let mut value = |_| {
+                if rng.random_ratio(1, 4) {
+                    0
+                } else {
+                    rng.random_range(largest / 4..=largest - largest / 4)
+                }
             };
             forged.extend((0..tensor.shape.size()).map(&mut value));
         }

@@ -60,15 +60,19 @@ fn a_circuit_makes_a_valid_text_of_any_bits() {
         let mask = model.plan().split(&given)[Text::MASK];
         let is_whole = |&length: &usize| {
             let forced = text.places(1).start;
-            (text.places(length)).all(|place| place == forced || mask[place] == 1)
+            text.places(length)
+                .all(|place| place == forced || mask[place] == 1)
         };
         let length = (1..=text.tokens).rfind(is_whole).unwrap();
 
         let mut unmasked = given.clone();
         unmasked[given.len() - text.tokens..].fill(1);
-        let known = |&id: &u32| match (id as usize) < text.vocabulary {
-            true => id,
-            false => text.pad_id,
+        let known = |&id: &u32| {
+            if (id as usize) < text.vocabulary {
+                id
+            } else {
+                text.pad_id
+            }
         };
         let ids = Vec::from_iter(
             text.decode(&unmasked)[text.places(length)]
@@ -112,7 +116,8 @@ fn many_classes_are_ranked_on_shares_with_ties_to_the_first() {
 #[test]
 fn the_least_logit_that_there_can_be_is_ranked_once() {
     let model = many_classes(&mut StdRng::seed_from_u64(6), MANY_CLASSES, 0);
-    let (plan, mut weights) = (model.plan().clone(), model.weights().clone());
+    let plan = model.plan().clone();
+    let mut weights = model.weights().clone();
     let range = plan.output.sum.range();
     let mut bias = vec![range.start as i32; MANY_CLASSES];
     bias[MANY_CLASSES - 1] = range.end as i32 - 1;

@@ -13,7 +13,9 @@ use crate::Error;
 /// Makes the `given` input tensors of `plan` valid.
 pub fn make(side: &mut impl Side, plan: &Plan, mut given: &mut [Number]) -> Result<(), Error> {
     for input in &plan.inputs {
-        let own = (given.split_off_mut(..input.tensors().len())).expect("each tensor has labels");
+        let own = given
+            .split_off_mut(..input.tensors().len())
+            .expect("each tensor has labels");
         if matches!(input, Input::Row(_) | Input::Text(_)) {
             let valid = side.run(1, |party, _| tensors(party, input, own))?;
             own.swap_with_slice(&mut valid.concat());

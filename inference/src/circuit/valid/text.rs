@@ -11,7 +11,10 @@ pub fn tensors(party: &mut impl Party, text: &Text, given: &[Number]) -> Vec<Num
     let rank_bits = 8 * text.tensors()[Text::RANKS].shape.channels;
     let ranks = by_length(&lengths, rank_bits, |length| text.ranks(length));
     let mask = by_length(&lengths, 1, |length| {
-        (text.ranks(length).into_iter().map(|rank| rank.min(1))).collect()
+        text.ranks(length)
+            .into_iter()
+            .map(|rank| rank.min(1))
+            .collect()
     });
 
     let ids = from_bytes(&given[Text::IDS], text.tokens);
@@ -25,7 +28,8 @@ pub fn tensors(party: &mut impl Party, text: &Text, given: &[Number]) -> Vec<Num
 
 /// A lane for each length from 1, of which one is set. The text ends at the first 0 of its `mask`.
 fn lengths(party: &mut impl Party, text: &Text, mask: &Bit) -> Bit {
-    let (mut lengths, mut goes_on) = (Bit::zero(0), party.one(1));
+    let mut lengths = Bit::zero(0);
+    let mut goes_on = party.one(1);
     for length in 1..text.tokens {
         let next = match text.padding {
             Padding::Right => length,

@@ -120,10 +120,11 @@ impl Client {
             });
             let mut sent = Vec::with_capacity(degree);
             for run in layout.runs(polynomial) {
-                match stage.packing {
-                    1 => sent.extend_from_slice(&sample[run]),
-                    _ => sent
-                        .extend(run.flat_map(|place| sample[place..].iter().step_by(layout.slot))),
+                if stage.packing == 1 {
+                    sent.extend_from_slice(&sample[run]);
+                } else {
+                    let in_each_slot = |place| sample[place..].iter().step_by(layout.slot);
+                    sent.extend(run.flat_map(in_each_slot));
                 }
             }
             Sampler::fresh().add_errors(&mut sent);
@@ -179,7 +180,8 @@ impl Part {
         let spectrum = Small::new(secret);
         let outputs = stage.output_coefficients();
         let mut shares = vec![0; stage.layout.tile.size()];
-        (shares.par_chunks_mut(outputs.len()))
+        shares
+            .par_chunks_mut(outputs.len())
             .enumerate()
             .with_min_len(GRAIN.div_ceil(ring::work(stage.degree, outputs.len())))
             .for_each(|(polynomial, shares)| match self {
@@ -210,6 +212,6 @@ fn negated_hint(stage: &Stage, packed: &[u8]) -> Vec<u64> {
 }
 
 fn hint_spectra_bytes(stages: &Stages) -> usize {
-    let coefficients = (stages.stages.iter()).map(|stage| stage.hint_coefficients());
+    let coefficients = stages.stages.iter().map(|stage| stage.hint_coefficients());
     Wide::bytes(coefficients.sum())
 }

@@ -18,6 +18,9 @@ const DEPTH: usize = 2 * PAIRS;
 /// With fewer output channels in a group, most of the kernel's rows would be idle.
 const LEAST_ROWS: usize = 3;
 
+/// The bits of the kernel's operands, with their sign.
+const OPERAND_BITS: u32 = i16::BITS;
+
 /// A sum's weights, and the words that they slide over.
 pub struct Correlation<'a> {
     sum: &'a Sum,
@@ -59,10 +62,14 @@ impl<'a> Correlation<'a> {
         words: Vec<u64>,
         bits: u32,
     ) -> Self {
-        let needs_limbs = (sum.terms.iter()).any(|term| term.group_outputs() >= LEAST_ROWS);
-        let limbs = match needs_limbs {
-            true => split(&words, &limb_bits(sum.norm_bits, bits)),
-            false => Vec::new(),
+        let needs_limbs = sum
+            .terms
+            .iter()
+            .any(|term| term.group_outputs() >= LEAST_ROWS);
+        let limbs = if needs_limbs {
+            split(&words, &limb_bits(sum.norm_bits, bits))
+        } else {
+            Vec::new()
         };
         Self {
             sum,
@@ -93,9 +100,12 @@ impl<'a> Correlation<'a> {
                     &mut values[(channel - channels.start) * row_step..][..rows * row_step];
                 vectorized(
                     #[inline(always)]
-                    || match group_outputs >= LEAST_ROWS {
-                        true => self.add_by_limbs(weights, taps, columns, totals, row_step),
-                        false => self.add_by_words(weights, taps, columns, totals, row_step),
+                    || {
+                        if group_outputs >= LEAST_ROWS {
+                            self.add_by_limbs(weights, taps, columns, totals, row_step)
+                        } else {
+                            self.add_by_words(weights, taps, columns, totals, row_step)
+                        }
                     },
                 );
                 channel += rows;
@@ -142,10 +152,10 @@ impl<'a> Correlation<'a> {
         let fan_in = taps.len();
         let blocks = (weights.len() / fan_in).div_ceil(ROWS);
         // The limit on the noise keeps every weight below 2^30, which two digits hold.
-        let digit_shifts: &[u32] = if self.weight_bits < 15 {
+        let digit_shifts: &[u32] = if self.weight_bits < OPERAND_BITS - 1 {
             &[0]
         } else {
-            &[0, 16]
+            &[0, OPERAND_BITS]
         };
         let mut digits: Vec<Weights> = bytemuck::zeroed_vec(digit_shifts.len() * blocks);
         let mut inputs = vec![[0; COLUMNS]; fan_in.min(DEPTH).div_ceil(2)];
@@ -195,11 +205,12 @@ impl<'a> Correlation<'a> {
 /// limbs of `27 − min(norm_bits, 20)` bits, sign included, a total is then at most 2^30.5.
 fn limb_bits(norm_bits: u32, bits: u32) -> Vec<Range<u32>> {
     const _: () = assert!(DEPTH <= 512);
-    let exact_width = (27 - norm_bits.min(20)).min(16);
+    let exact_width = (27 - norm_bits.min(20)).min(OPERAND_BITS);
     let mut limbs = Vec::new();
     let mut shift = 0;
     while shift < bits {
-        let width = if shift + 32 >= bits { 16 } else { exact_width };
+        let may_wrap = shift + i32::BITS >= bits;
+        let width = if may_wrap { OPERAND_BITS } else { exact_width };
         limbs.push(shift..bits.min(shift + width));
         shift += width;
     }
@@ -219,7 +230,8 @@ fn split(words: &[u64], limbs: &[Range<u32>]) -> Vec<Limb> {
             #[inline(always)]
             || {
                 for (value, word) in values.iter_mut().zip(words) {
-                    *value = (word.wrapping_add(halves) >> shift & mask).wrapping_sub(half) as i16;
+                    let unsigned = (word.wrapping_add(halves) >> shift) & mask;
+                    *value = unsigned.wrapping_sub(half) as i16;
                 }
             },
         );
@@ -235,7 +247,8 @@ fn split(words: &[u64], limbs: &[Range<u32>]) -> Vec<Limb> {
 /// The signed digit of each weight at bit 0 or 16, and a zero to complete the last pair.
 #[inline(always)]
 fn take_digits(weights: &[i32], shift: u32, digits: &mut [i16]) {
-    let borrow = 1 << shift >> 1;
+    // A negative low digit borrows from the high one.
+    let borrow = (1 << shift) / 2;
     for (digit, weight) in digits.iter_mut().zip(weights) {
         *digit = (weight.wrapping_add(borrow) >> shift) as i16;
     }
@@ -252,7 +265,7 @@ fn gather(values: &[i16], taps: &[usize], inputs: &mut [Inputs]) {
         let second = &values[taps[taps.len() - 1]..][..COLUMNS];
         let mut pairs = [0; COLUMNS];
         for (pair, (&first, &second)) in pairs.iter_mut().zip(first.iter().zip(second)) {
-            *pair = i32::from(first as u16) | i32::from(second) << 16;
+            *pair = i32::from(first as u16) | (i32::from(second) << OPERAND_BITS);
         }
         *inputs = pairs;
     }

@@ -20,6 +20,9 @@ use super::{Client, Secret, Server, packing};
 /// Enough for the widest sum at a depth of 2^20.
 const MOST_LIMBS: u32 = 8;
 
+/// The server's arithmetic takes weights below two to this power.
+const WEIGHT_BITS: u32 = 30;
+
 /// The public parameters of one cross term. The server has the first factor, and the client the second.
 ///
 /// Shares of its results are scaled so that their modulus is 2^64. They add up to a result times
@@ -40,10 +43,8 @@ impl CrossTerm {
             let terms = slots.filter_map(|slot| Self::new(sizes, bits, limbs, slot));
             let next = terms.min_by_key(Self::bytes);
             // One more limb pays only while the noise limits the packing.
-            if best
-                .iter()
-                .zip(&next)
-                .any(|(best, next)| best.bytes() <= next.bytes())
+            if let (Some(best), Some(next)) = (&best, &next)
+                && best.bytes() <= next.bytes()
             {
                 break;
             }
@@ -62,9 +63,11 @@ impl CrossTerm {
             groups: sizes.groups,
             ..Term::dense(0, 0..inputs, outputs)
         };
+        // A norm is at most the largest weight times the root of their number.
+        let root_bits = term.fan_in().next_power_of_two().ilog2().div_ceil(2);
         let sum = Sum {
             bits,
-            norm_bits: weight_bits + term.fan_in().next_power_of_two().ilog2().div_ceil(2),
+            norm_bits: weight_bits + root_bits,
             ..Sum::new(Shape::new(outputs, 1, sizes.columns), vec![term.clone()])
         };
         let input = Tensor {
@@ -155,7 +158,7 @@ impl CrossTerm {
             for limb in &self.limbs {
                 let mask = (1 << limb.len()) - 1;
                 let half = 1 << (limb.len() - 1);
-                let unsigned = |share: &u32| share.wrapping_add(halves) >> limb.start & mask;
+                let unsigned = |share: &u32| (share.wrapping_add(halves) >> limb.start) & mask;
                 weights.extend(row.iter().map(|share| unsigned(share) as i32 - half));
             }
         }
@@ -165,7 +168,9 @@ impl CrossTerm {
     fn scaled(&self, shares_of: impl Fn(usize) -> Vec<u64> + Sync) -> Vec<u64> {
         let mut shares = self.stage.join_tiles(shares_of);
         let unused = u64::BITS - self.stage.modulus_bits();
-        shares.iter_mut().for_each(|share| *share <<= unused);
+        for share in &mut shares {
+            *share <<= unused;
+        }
         shares
     }
 }
@@ -173,8 +178,10 @@ impl CrossTerm {
 /// That of the largest limbs that there could be, as one of two terms. There is none if the
 /// weights would be too wide for the server's arithmetic.
 fn noise(sum: &Sum, sizes: Sizes, limbs: &[Range<u32>], slot: usize) -> Option<Noise> {
-    let squares = (limbs.iter()).map(|limb| power_of_two(2 * (limb.len() as u32 - 1)));
-    (sum.norm_bits < 30).then(|| Noise {
+    let squares = limbs
+        .iter()
+        .map(|limb| power_of_two(2 * (limb.len() as u32 - 1)));
+    (sum.norm_bits < WEIGHT_BITS).then(|| Noise {
         squared_norm: sizes.depth as f64 * squares.sum::<f64>(),
         parts: 2,
         ..stage::noise(sum, slot)

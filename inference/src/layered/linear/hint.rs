@@ -95,8 +95,10 @@ pub fn append(
     let mut secrets = Zeroizing::new(vec![0; stage.hint_polynomials() * degree]);
     let start = hint.len();
     hint.resize(start + stage.hint_length(), 0);
+    // The polynomials of one task.
     let together = (CHANNELS_AT_ONCE / 2).div_ceil(stage.packing);
-    let parts = (hint[start..].par_chunks_mut(together * length))
+    let parts = hint[start..]
+        .par_chunks_mut(together * length)
         .zip(secrets.par_chunks_mut(together * degree));
     parts.enumerate().for_each(|(part, (hint, secrets))| {
         let polynomials = part * together..part * together + hint.len() / length;
@@ -129,7 +131,10 @@ pub fn append(
 /// Adds `X^shift · polynomial` to `total`.
 fn add_shifted(polynomial: &[u64], shift: usize, total: &mut [u64]) {
     let (kept, wrapped) = polynomial.split_at(polynomial.len() - shift);
-    let shifted = (wrapped.iter().map(|value| value.wrapping_neg())).chain(kept.iter().copied());
+    let shifted = wrapped
+        .iter()
+        .map(|value| value.wrapping_neg())
+        .chain(kept.iter().copied());
     for (total, value) in total.iter_mut().zip(shifted) {
         *total = total.wrapping_add(value);
     }

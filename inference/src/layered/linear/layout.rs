@@ -47,7 +47,9 @@ impl Layout {
     /// The layout of a valid sum in slots of so many coefficients.
     pub fn new(sum: &Sum, tensors: &[Tensor], slot: usize) -> Self {
         let tile = largest_tile(sum, slot);
-        let mut terms: Vec<Planes> = (sum.terms.iter())
+        let mut terms: Vec<Planes> = sum
+            .terms
+            .iter()
             .map(|term| {
                 let source = term.source_shape(tensors[term.input].shape);
                 Planes {
@@ -75,9 +77,10 @@ impl Layout {
             planes.first_polynomial = polynomials;
             let filled = planes.count().div_ceil(planes.per_polynomial);
             polynomials += filled;
-            used += match has_gaps {
-                true => planes.source.channels * planes.rows.total() * planes.columns.total(),
-                false => planes.count() * planes.step + filled * overlap,
+            used += if has_gaps {
+                planes.source.channels * planes.rows.total() * planes.columns.total()
+            } else {
+                planes.count() * planes.step + filled * overlap
             };
         }
         Self {
@@ -207,7 +210,9 @@ impl Layout {
     }
 
     fn term_of(&self, polynomial: usize) -> usize {
-        (self.terms).partition_point(|planes| planes.first_polynomial <= polynomial) - 1
+        self.terms
+            .partition_point(|planes| planes.first_polynomial <= polynomial)
+            - 1
     }
 }
 
@@ -223,11 +228,12 @@ impl Planes {
     /// The rows of padding that one plane can share with the next, and the columns that one row can.
     /// Along an axis that is cut into tiles, a tile's border holds inputs.
     fn shared_padding(&self, tile: Shape, output: Shape) -> (usize, usize) {
-        let along = |phases: &Phases, tile: usize, output: usize| match tile == output
-            && self.per_channel() == 1
-        {
-            true => phases.shared_padding(tile),
-            false => 0,
+        let along = |phases: &Phases, tile: usize, output: usize| {
+            if tile == output && self.per_channel() == 1 {
+                phases.shared_padding(tile)
+            } else {
+                0
+            }
         };
         (
             along(&self.rows, tile.height, output.height),
@@ -257,7 +263,11 @@ fn largest_tile(sum: &Sum, slot: usize) -> Shape {
     let row_spread = spread(|window| window.rows);
     let column_spread = spread(|window| window.columns);
     let extent = |outputs: usize, spread: usize| outputs + spread.min(phases::reach(outputs));
-    let shorter = |part: usize, whole: usize| whole.div_ceil(whole.div_ceil(part - 1));
+    // The next length at which the parts are as even as they can be.
+    let shorter = |part: usize, whole: usize| {
+        let parts = whole.div_ceil(part - 1);
+        whole.div_ceil(parts)
+    };
     let mut tile = sum.shape;
     while extent(tile.height, row_spread) * extent(tile.width, column_spread) > slot {
         if tile.height >= tile.width {

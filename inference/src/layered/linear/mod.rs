@@ -98,7 +98,9 @@ impl Stages {
             return Err(Error::LayeredTooLarge);
         }
         let mut all = Self::default();
-        (stages.iter()).try_for_each(|stage| all.count(stage, stage.query_coefficients()))?;
+        for stage in &stages {
+            all.count(stage, stage.query_coefficients())?;
+        }
         Ok(Self { stages, ..all })
     }
 
@@ -116,10 +118,10 @@ impl Stages {
         let count = self.public_counts.entry(stage.degree).or_insert(0);
         *count = (1 + stage.layout.polynomials).max(*count);
         self.query_coefficients = self.query_coefficients.saturating_add(coefficients);
-        match self.query_coefficients <= QUERY_COEFFICIENTS {
-            true => Ok(()),
-            false => Err(Error::LayeredTooLarge),
+        if self.query_coefficients > QUERY_COEFFICIENTS {
+            return Err(Error::LayeredTooLarge);
         }
+        Ok(())
     }
 
     /// The bytes that the client sends for one image: none for a stage without a sum.
@@ -141,14 +143,17 @@ impl Stages {
 
     /// The bytes in which a party works on one image of the widest stage.
     pub fn memory_per_image(&self) -> usize {
-        (self.stages.iter().map(Stage::memory_per_image).max()).unwrap_or(0)
+        self.stages
+            .iter()
+            .map(Stage::memory_per_image)
+            .max()
+            .unwrap_or(0)
     }
 
     fn position(&self, index: usize) -> Option<usize> {
-        (self
-            .stages
-            .binary_search_by_key(&index, |stage| stage.index))
-        .ok()
+        self.stages
+            .binary_search_by_key(&index, |stage| stage.index)
+            .ok()
     }
 
     /// The stage `index`, and its place among those that have a sum.

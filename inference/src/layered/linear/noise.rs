@@ -16,6 +16,9 @@ use super::sample::ERROR_FLIPS;
 /// Rounding so many bits off an upload outweighs its error. A larger modulus would save no more.
 const AMPLE_ROUNDING: u32 = 6;
 
+/// The noise of a query passes its bound with probability below two to minus this.
+const FAILURE_BITS: u32 = 40;
+
 /// What the noise of a stage depends on, beside its [`Precision`].
 #[derive(Clone, Copy)]
 pub struct Noise {
@@ -77,7 +80,8 @@ impl Noise {
         let roundings = weights * rounding_variance(precision.input_rounding)
             + secret * rounding_variance(precision.first_rounding);
         // Both tails of both parts, and every output of the largest plan.
-        let failure_bits = f64::from(40 + 2 + limits::VALUES.ilog2() + self.parts.ilog2());
+        let failure_bits =
+            f64::from(FAILURE_BITS + 2 + limits::VALUES.ilog2() + self.parts.ilog2());
         (2.0 * failure_bits * std::f64::consts::LN_2).sqrt() * (errors.sqrt() + roundings.sqrt())
     }
 
@@ -107,8 +111,9 @@ pub fn round(value: u64, bits: u32) -> u64 {
     if bits == 0 {
         return value;
     }
-    let is_odd = value >> bits & 1;
-    value.wrapping_add((1 << (bits - 1)) - 1 + is_odd) >> bits
+    let is_odd = (value >> bits) & 1;
+    let just_below_half = (1 << (bits - 1)) - 1;
+    value.wrapping_add(just_below_half + is_odd) >> bits
 }
 
 /// That of the error of [`round`] on a uniform value: a uniform error plus a fair ±1/2.

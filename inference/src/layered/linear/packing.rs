@@ -66,20 +66,25 @@ pub fn choose(
             };
             choices.iter().copied().min_by_key(bytes)
         };
-        chosen =
-            (choices.iter().map(cheapest).collect::<Option<_>>()).ok_or(Error::NoiseTooLarge)?;
-        let query = (chosen.iter()).fold(allowance.other_bytes, |bytes, choice| {
+        chosen = choices
+            .iter()
+            .map(cheapest)
+            .collect::<Option<_>>()
+            .ok_or(Error::NoiseTooLarge)?;
+        let query = chosen.iter().fold(allowance.other_bytes, |bytes, choice| {
             bytes.saturating_add(choice.upload)
         });
         let hint: u64 = chosen.iter().map(|choice| choice.hint).sum();
         let coefficients: usize = chosen.iter().map(|choice| choice.hint_coefficients).sum();
-        let allowed =
-            (query.saturating_mul(allowance.queries)).clamp(HINT_BYTES, LARGEST_HINT_BYTES);
+        let allowed = query
+            .saturating_mul(allowance.queries)
+            .clamp(HINT_BYTES, LARGEST_HINT_BYTES);
         if hint + HINT_HEADER.len() as u64 <= allowed && coefficients <= HINT_COEFFICIENTS {
             break;
         }
     }
-    (sums.iter().zip(chosen))
+    sums.iter()
+        .zip(chosen)
         .map(|((index, sum), choice)| {
             Stage::new(*index, sum, tensors, choice.slot).ok_or(Error::NoiseTooLarge)
         })

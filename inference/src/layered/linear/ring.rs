@@ -29,6 +29,9 @@ pub const MODULUS_BITS: u32 = 2 * LIMB_BITS;
 pub const LEAST_DEGREE: usize = 1 << 11;
 pub const GREATEST_DEGREE: usize = 1 << 14;
 
+// The bound on the FFT's error, above, is derived for these sizes.
+const _: () = assert!(LIMB_BITS <= 27 && LEAST_DEGREE <= 2048 && GREATEST_DEGREE <= 1 << 14);
+
 /// Up to so many coefficients of a product, dot products beat the FFT.
 pub const FEW: usize = 8;
 
@@ -44,12 +47,12 @@ pub fn secret_bits(degree: usize) -> u32 {
 
 /// About how many multiply-adds so many coefficients of a product are worth.
 pub fn work(degree: usize, coefficients: usize) -> usize {
-    degree
-        * if coefficients <= FEW {
-            coefficients
-        } else {
-            4 * FEW
-        }
+    const DOT_PRODUCTS_PER_FFT: usize = 4 * FEW;
+    if coefficients <= FEW {
+        degree * coefficients
+    } else {
+        degree * DOT_PRODUCTS_PER_FFT
+    }
 }
 
 /// The spectra of the two limbs of a wide polynomial, one after the other.
@@ -92,7 +95,8 @@ impl Wide {
                 for ((first, second), ((low, high), twist)) in
                     first.iter_mut().zip(second).zip(points)
                 {
-                    let (low, high) = (low * twist.conj(), high * twist.conj());
+                    let low = low * twist.conj();
+                    let high = high * twist.conj();
                     *first = join(low.re, high.re);
                     *second = join(low.im, high.im);
                 }
@@ -109,13 +113,12 @@ impl Wide {
         let (low, high) = points.split_at(half);
         for (value, &place) in values.iter_mut().zip(places) {
             let point = place & (half - 1);
-            let (low, high) = (
-                low[point] * twist[point].conj(),
-                high[point] * twist[point].conj(),
-            );
-            *value = match place < half {
-                true => join(low.re, high.re),
-                false => join(low.im, high.im),
+            let low = low[point] * twist[point].conj();
+            let high = high[point] * twist[point].conj();
+            *value = if place < half {
+                join(low.re, high.re)
+            } else {
+                join(low.im, high.im)
             };
         }
     }
@@ -174,9 +177,11 @@ fn reversed_dot(wide: &[u64], small: &[i8]) -> u64 {
     vectorized(
         #[inline(always)]
         || {
-            (wide.iter().zip(small.iter().rev())).fold(0u64, |sum, (&wide, &small)| {
-                sum.wrapping_add(wide.wrapping_mul(small as u64))
-            })
+            wide.iter()
+                .zip(small.iter().rev())
+                .fold(0u64, |sum, (&wide, &small)| {
+                    sum.wrapping_add(wide.wrapping_mul(small as u64))
+                })
         },
     )
 }
@@ -224,7 +229,9 @@ impl Transform {
 #[inline(always)]
 fn signed_limb(value: u64) -> f64 {
     const UNUSED: u32 = i32::BITS - LIMB_BITS;
-    f64::from((value as i32) << UNUSED >> UNUSED)
+    let at_top = (value as i32) << UNUSED;
+    // Shifting down extends the sign.
+    f64::from(at_top >> UNUSED)
 }
 
 /// A coefficient from its two limbs.
@@ -236,7 +243,9 @@ fn join(low: f64, high: f64) -> u64 {
 /// The nearest integer to a value below 2^51 in magnitude, in two's complement.
 #[inline(always)]
 fn nearest(value: f64) -> u64 {
+    // Adding this lands between 2^52 and 2^53, where floats are the integers and count up by their bits.
     const SHIFTER: f64 = (3u64 << 51) as f64;
+    debug_assert!(value.abs() < (1u64 << 51) as f64);
     (value + SHIFTER).to_bits().wrapping_sub(SHIFTER.to_bits())
 }
 

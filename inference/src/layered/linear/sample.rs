@@ -8,6 +8,8 @@ use zeroize::Zeroizing;
 /// An error is the difference of two counts of so many coin flips: variance 10.5, deviation 3.24.
 pub const ERROR_FLIPS: u32 = 21;
 
+const _: () = assert!(2 * ERROR_FLIPS <= u64::BITS, "one word holds all flips");
+
 /// The public polynomial `a_index` of a ring.
 pub fn public_polynomial(seed: &[u8; 32], degree: usize, index: usize) -> Vec<u64> {
     Sampler::new(seed, degree, index).uniform(degree)
@@ -53,20 +55,17 @@ impl Sampler {
     /// Each of −1, 0 and 1 with probability a third, to within 2^-64.
     pub fn ternary(&mut self, count: usize) -> Zeroizing<Vec<i8>> {
         let words = Zeroizing::new(self.uniform(count));
-        Zeroizing::new(
-            words
-                .iter()
-                .map(|&word| ((u128::from(word) * 3) >> 64) as i8 - 1)
-                .collect(),
-        )
+        let third_of = |word: u64| ((u128::from(word) * 3) >> u64::BITS) as i8;
+        Zeroizing::new(words.iter().map(|&word| third_of(word) - 1).collect())
     }
 
     /// Fills `values` with uniform integers of so many `bits`, at most 8, in two's complement.
     pub fn signed(&mut self, bits: u32, values: &mut [i8]) {
+        debug_assert!((1..=i8::BITS).contains(&bits));
         self.fill(bytemuck::cast_slice_mut(values));
-        values
-            .iter_mut()
-            .for_each(|value| *value >>= i8::BITS - bits);
+        for value in values {
+            *value >>= i8::BITS - bits;
+        }
     }
 
     /// Adds an error to each of `values`.
@@ -76,7 +75,8 @@ impl Sampler {
             #[inline(always)]
             || {
                 for (value, word) in values.iter_mut().zip(words.iter()) {
-                    let heads = (word >> (64 - 2 * ERROR_FLIPS)).count_ones();
+                    let flips = word >> (u64::BITS - 2 * ERROR_FLIPS);
+                    let heads = flips.count_ones();
                     *value = value
                         .wrapping_add(heads.into())
                         .wrapping_sub(ERROR_FLIPS.into());

@@ -11,7 +11,11 @@ use super::ring::{self, FEW, Small, Wide};
 use super::sample::Sampler;
 use super::stage::{CHANNELS_AT_ONCE, Stage};
 use super::{GRAIN, HINT_HEADER, Setup, Stages, hint};
+use crate::layered::with_guard_bit;
 use crate::wire;
+
+/// The fewest output channels in one task.
+const FEWEST_CHANNELS: usize = 8;
 
 /// What the server prepares once for a model.
 pub struct Server {
@@ -43,14 +47,11 @@ impl Server {
             public_seed: keys.public,
             hint_digest: blake3::hash(&hint).into(),
         };
-        (
-            Self {
-                public_seed: keys.public,
-                stages,
-            },
-            setup,
-            hint.into(),
-        )
+        let server = Self {
+            public_seed: keys.public,
+            stages,
+        };
+        (server, setup, hint.into())
     }
 
     /// The server's shares of the sum, with the guard bit, from one image's share of each term's
@@ -68,13 +69,13 @@ impl Server {
         let offset = 3 << (stage.precision.scale_bits - 2);
         let mut shares = stage.top_bits(|tile| {
             let mut shares = self.tile_share(stages, model, index, tile, sources, upload);
-            shares
-                .iter_mut()
-                .for_each(|share| *share = share.wrapping_add(offset));
+            for share in &mut shares {
+                *share = share.wrapping_add(offset);
+            }
             shares
         });
         for (share, &bias) in shares.iter_mut().zip(&coefficients(model, stage).bias) {
-            *share = share.wrapping_add((bias as u32) << 1) & stage.share_mask();
+            *share = share.wrapping_add(with_guard_bit(bias.cast_unsigned())) & stage.share_mask();
         }
         shares
     }
@@ -105,7 +106,8 @@ impl ServerStage {
         hint: &mut Vec<u8>,
     ) -> Self {
         Self {
-            taps: (stage.layout)
+            taps: stage
+                .layout
                 .taps(|polynomial, place| polynomial * stage.degree + place * stage.packing),
             secrets: hint::append(stage, kernels, public_seed, sampler_of, hint),
         }
@@ -193,10 +195,9 @@ fn inputs(stage: &Stage, tile: usize, sources: Option<&[Vec<u32>]>, packed: &[u8
     for (polynomial, words) in words.chunks_exact_mut(degree).enumerate() {
         for run in layout.runs(polynomial) {
             let words = &mut words[run.start * packing..run.end * packing];
-            words
-                .iter_mut()
-                .zip(&mut sent)
-                .for_each(|(word, sent)| *word = sent);
+            for (word, sent) in words.iter_mut().zip(&mut sent) {
+                *word = sent;
+            }
         }
         let Some(sources) = sources else { continue };
         layout.scatter(tile, polynomial, sources, |place, share| {
@@ -219,17 +220,19 @@ fn add_slots(
     shares: &mut [u64],
 ) {
     let packing = stage.packing;
+    debug_assert!(packing.is_power_of_two());
     let shift = stage.precision.input_rounding;
     let channels = shares.len() / places.len();
     for (slot, shares) in shares.chunks_exact_mut(places.len()).enumerate() {
         for channel in 0..channels {
-            let totals =
-                &totals.row(first_row + channel)[slot.wrapping_sub(channel) & (packing - 1)..];
+            let source_slot = slot.wrapping_sub(channel) & (packing - 1);
+            let totals = &totals.row(first_row + channel)[source_slot..];
             for (share, place) in shares.iter_mut().zip(places) {
                 let total = totals[place * packing] << shift;
-                *share = match channel <= slot {
-                    true => share.wrapping_add(total),
-                    false => share.wrapping_sub(total),
+                *share = if channel <= slot {
+                    share.wrapping_add(total)
+                } else {
+                    share.wrapping_sub(total)
                 };
             }
         }
@@ -243,5 +246,8 @@ fn channels_together(stage: &Stage) -> usize {
     let work = ring::work(stage.degree, outputs) / stage.packing
         + stage.sum.multiplications() / channels / stage.layout.tiles();
     let together = (channels / rayon::current_num_threads()).max(GRAIN / work.max(1));
-    (together.next_power_of_two().clamp(8, CHANNELS_AT_ONCE)).max(stage.packing)
+    together
+        .next_power_of_two()
+        .clamp(FEWEST_CHANNELS, CHANNELS_AT_ONCE)
+        .max(stage.packing)
 }

@@ -118,7 +118,10 @@ impl Stage {
         let tile = 26 * (layout.polynomials + 4) * self.degree
             + 8 * self.packing.max(CHANNELS_AT_ONCE) * self.packing * layout.span()
             + 12 * layout.tile.size();
-        4 * shares + secrets + self.upload_length() + layout.tiles().min(TILES_AT_ONCE) * tile
+        size_of::<u32>() * shares
+            + secrets
+            + self.upload_length()
+            + layout.tiles().min(TILES_AT_ONCE) * tile
     }
 
     /// The output channels of one polynomial of the hint.
@@ -166,7 +169,8 @@ impl Stage {
 
     /// The `ℓ + 1` bits of a share with its guard bit.
     pub fn share_mask(&self) -> u32 {
-        u32::MAX >> (31 - self.sum.bits)
+        let share_bits = self.sum.bits + 1;
+        u32::MAX >> (u32::BITS - share_bits)
     }
 }
 

@@ -40,7 +40,8 @@ fn with_slot(model: &Model, slot: usize) -> Option<Stages> {
 /// Random inputs of a stage: its result, and each party's shares of each term's input.
 fn shared_inputs(rng: &mut StdRng, model: &Model, stage: &Stage) -> (Vec<i32>, [Vec<Vec<u32>>; 2]) {
     let tensors = model.plan().tensors();
-    let values: Vec<Vec<u32>> = (tensors.iter())
+    let values: Vec<Vec<u32>> = tensors
+        .iter()
         .map(|tensor| {
             (0..tensor.shape.size())
                 .map(|_| rng.random_range(0..=tensor.largest))
@@ -53,7 +54,9 @@ fn shared_inputs(rng: &mut StdRng, model: &Model, stage: &Stage) -> (Vec<i32>, [
         let source = term.source(tensors[term.input].shape, &values[term.input]);
         let mask: Vec<u32> = source.iter().map(|_| rng.random()).collect();
         other.push(
-            (source.iter().zip(&mask))
+            source
+                .iter()
+                .zip(&mask)
                 .map(|(value, mask)| value.wrapping_sub(*mask))
                 .collect(),
         );
@@ -70,13 +73,10 @@ fn assert_exact(rng: &mut StdRng, model: &Model, stages: &Stages) {
         let (expected, [own, other]) = shared_inputs(rng, model, stage);
         let (upload, secret) = client.upload(stages, stage.index, &own);
         assert_eq!(upload.len(), stages.upload_length(stage.index));
-        let shares = (client.share(stages, stage.index, &secret).into_iter()).zip(server.share(
-            stages,
-            model,
-            stage.index,
-            &other,
-            &upload,
-        ));
+        let shares = client
+            .share(stages, stage.index, &secret)
+            .into_iter()
+            .zip(server.share(stages, model, stage.index, &other, &upload));
         let unused = 31 - stage.sum.bits;
         let sums = shares
             .map(|(client, server)| (client.wrapping_add(server) << unused) as i32 >> unused >> 1);
@@ -140,7 +140,9 @@ fn measured_noise_is_within_the_bound_and_not_far_below() {
         let client = Client::new(&stages, &setup, hint).unwrap();
         let (sums, [own, other]) = shared_inputs(&mut rng, &model, stage);
         let (upload, secret) = client.upload(&stages, 0, &own);
-        let shares = (client.tile_share(&stages, 0, 0, &secret).into_iter())
+        let shares = client
+            .tile_share(&stages, 0, 0, &secret)
+            .into_iter()
             .zip(server.tile_share(&stages, &model, 0, 0, &other, &upload));
         let bias = &model.weights().stages[0].coefficients().unwrap().bias;
         let unused = 64 - stage.modulus_bits();
@@ -294,7 +296,8 @@ fn no_two_tiles_or_polynomials_of_an_upload_share_a_mask() {
     let client = Client::new(&stages, &setup, hint).unwrap();
     let (upload, _) = client.upload(&stages, 0, &[vec![0; 3 * 60 * 60]]);
     // Under one mask, zeros would differ only by their errors, which rounding mostly removes.
-    let words: Vec<u64> = (upload.chunks(stage.tile_length()))
+    let words: Vec<u64> = upload
+        .chunks(stage.tile_length())
         .flat_map(|tile| {
             wire::unpack_many(
                 &tile[stage.first_length()..],

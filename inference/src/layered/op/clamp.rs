@@ -1,6 +1,6 @@
 //! A linear stage, and the clamp of its sums.
 
-use garble_core::chain::{self, Function, Side};
+use garble_core::chain::{self, Function};
 use onn_model::{Clamp, Sum};
 
 use super::{Context, Need, OnShares, Shares, Step};
@@ -87,10 +87,7 @@ impl OnShares for SharedClamp {
         let mut sums = shares.linear(&self.sum)?;
         if self.dropped > 0 {
             // The bias holds half a step, to round. With the rest of a step, the lost carry evens out.
-            let half = match shares.side() {
-                Side::Server => (1 << (self.dropped - 1)) - 1,
-                Side::Client => 0,
-            };
+            let half = shares.constant((1 << (self.dropped - 1)) - 1);
             for sum in &mut sums {
                 *sum = sum.wrapping_add(half) >> self.dropped;
             }

@@ -1,10 +1,11 @@
 //! A linear stage, and a clamp that only compares its sums.
 
-use garble_core::chain::{Function, Side, Sign};
+use garble_core::chain::{Function, Sign};
 use onn_model::{Clamp, Sum};
 
 use super::{Context, Need, OnShares, Shares, Step};
 use crate::Error;
+use crate::layered::with_guard_bit;
 
 /// Comparisons come in few stages, so their bytes count for more than a deep network's do.
 const ROUND_TRIP_BYTES: u64 = crate::ROUND_TRIP_BYTES / 2;
@@ -21,7 +22,7 @@ impl SharedComparison {
         context.read_by(&clamp.sum);
         Self {
             sum: clamp.sum.clone(),
-            least: 2 << clamp.shift,
+            least: with_guard_bit(1 << clamp.shift),
             sign: Sign {
                 operand_ring: clamp.sum.bits as usize + 1 - spare_bits(&clamp.sum),
                 ring: need.ring,
@@ -49,10 +50,7 @@ impl OnShares for SharedComparison {
     }
 
     fn run(&self, shares: &mut dyn Shares) -> Result<Vec<u32>, Error> {
-        let least = match shares.side() {
-            Side::Server => self.least,
-            Side::Client => 0,
-        };
+        let least = shares.constant(self.least);
         let mut excess = shares.linear(&self.sum)?;
         for share in &mut excess {
             *share = share.wrapping_sub(least) >> spare_bits(&self.sum);

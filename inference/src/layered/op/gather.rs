@@ -28,6 +28,8 @@ impl OnShares for SharedGather {
 
     fn run(&self, shares: &mut dyn Shares) -> Result<Vec<u32>, Error> {
         let samples = shares.tensor(self.gather.input).chunks(self.input_size);
-        Ok((samples.flat_map(|sample| self.gather.view.apply(sample))).collect())
+        Ok(samples
+            .flat_map(|sample| self.gather.view.apply(sample))
+            .collect())
     }
 }

@@ -80,10 +80,16 @@ impl SharedMax {
             }
         } else {
             let value = input.width() as usize;
-            let is_narrow = input.shape.size() >= NARROW_FROM;
+            // A value, and the sign of a difference.
+            let narrow_ring = value + 1;
+            let operand_ring = if input.shape.size() >= NARROW_FROM {
+                narrow_ring
+            } else {
+                narrow_ring.max(need.ring)
+            };
             chain::Max {
                 value,
-                operand_ring: (value + 1).max(if is_narrow { 0 } else { need.ring }),
+                operand_ring,
                 ring: need.ring,
             }
         };
@@ -113,7 +119,11 @@ impl OnShares for SharedMax {
             values: matches.len() * self.lines,
             round_trip_bytes: self.round_trip_bytes,
         };
-        let (last, earlier) = (self.tournament.levels.split_last()).expect("there is a level");
+        let (last, earlier) = self
+            .tournament
+            .levels
+            .split_last()
+            .expect("there is a level");
         let inner = Function::Max(chain::Max {
             ring: self.max.operand_ring,
             ..self.max

@@ -31,6 +31,14 @@ pub struct Step {
 pub trait Shares {
     fn side(&self) -> Side;
 
+    /// This party's share of a public `value`.
+    fn constant(&self, value: u32) -> u32 {
+        match self.side() {
+            Side::Server => value,
+            Side::Client => 0,
+        }
+    }
+
     /// The shares of an earlier tensor.
     fn tensor(&self, index: usize) -> &[u32];
 
@@ -115,7 +123,12 @@ impl<'a> Context<'a> {
             deferred: None,
         };
         let mut needs = vec![unread; tensors.len()];
-        for input in (plan.ops.iter().flat_map(Op::inputs)).chain(plan.output.sum.inputs()) {
+        for input in plan
+            .ops
+            .iter()
+            .flat_map(Op::inputs)
+            .chain(plan.output.sum.inputs())
+        {
             needs[input].reads += 1;
         }
         Self {

@@ -3,7 +3,7 @@
 //! A garbled circuit takes some kilobytes for each class. On shares, one tournament finds the greatest
 //! logit, and another the first class that has it.
 
-use garble_core::chain::{self, Function, Side, Sign};
+use garble_core::chain::{self, Function, Sign};
 use onn_model::{Axis, Head, Output, Reveal, Sum, limits};
 
 use super::clamp::wider_sum;
@@ -110,18 +110,22 @@ impl SharedRanking {
         let greatest = self.greatest(shares, logits)?;
         let guard_as_sign = Vec::from_iter(greatest.iter().map(|share| share << 1));
         let is_even = shares.activate(&[&guard_as_sign])?;
-        let one = constant(shares, 1);
-        let least = (greatest.iter().zip(is_even))
+        let one = shares.constant(1);
+        let least = greatest
+            .iter()
+            .zip(is_even)
             .map(|(greatest, is_even)| greatest.wrapping_add(is_even).wrapping_sub(one));
         let is_best = self.reach(shares, logits, &Vec::from_iter(least))?;
 
         let distances = (1..=self.classes() as u32).rev().cycle();
-        let flags =
-            (is_best.iter().zip(taken)).map(|(is_best, &taken)| is_best.wrapping_sub(taken));
-        Ok((flags
+        let flags = is_best
+            .iter()
+            .zip(taken)
+            .map(|(is_best, &taken)| is_best.wrapping_sub(taken));
+        Ok(flags
             .zip(distances)
-            .map(|(flag, distance)| flag.wrapping_mul(distance)))
-        .collect())
+            .map(|(flag, distance)| flag.wrapping_mul(distance))
+            .collect())
     }
 
     /// The `logits`, with the least that there can be for the classes that are `taken`.
@@ -133,21 +137,13 @@ impl SharedRanking {
     ) -> Result<Vec<u32>, Error> {
         let highest = (1u32 << (self.sum.bits - 1)) - 1;
         let span = 2 * highest + 1;
-        let highest = constant(shares, highest);
+        let highest = shares.constant(highest);
         let negated = |values: &[u32]| Vec::from_iter(values.iter().map(|one| one.wrapping_neg()));
         let ceiling = |taken: &u32| highest.wrapping_sub(taken.wrapping_mul(span));
         let ceilings = Vec::from_iter(taken.iter().map(ceiling));
-        Ok(negated(
-            &shares.activate(&[&negated(logits), &negated(&ceilings)])?,
-        ))
-    }
-}
-
-/// A party's share of a public `value`.
-fn constant(shares: &dyn Shares, value: u32) -> u32 {
-    match shares.side() {
-        Side::Server => value,
-        Side::Client => 0,
+        // The step is a maximum, and `min(a, b)` is `−max(−a, −b)`.
+        let greater = shares.activate(&[&negated(logits), &negated(&ceilings)])?;
+        Ok(negated(&greater))
     }
 }
 
@@ -157,6 +153,7 @@ impl OnShares for SharedRanking {
     }
 
     fn steps(&self) -> Vec<Step> {
+        // These are in the order in which `run` takes them.
         let logits = self.logit_ring();
         let keys = self.key_ring();
         let classes = self.classes();
@@ -174,7 +171,10 @@ impl OnShares for SharedRanking {
             })
         };
         let tournament = |ring| {
-            (self.tournament.levels.iter()).map(move |matches| step(max(ring), matches.len()))
+            self.tournament
+                .levels
+                .iter()
+                .map(move |matches| step(max(ring), matches.len()))
         };
         let mut steps = Vec::new();
         for rank in 1..=self.ranks {
@@ -200,7 +200,7 @@ impl OnShares for SharedRanking {
         for rank in 0..self.ranks {
             let keys = self.keys(shares, &logits, &taken)?;
             let distances = self.greatest(shares, &keys)?;
-            let end = constant(shares, self.classes() as u32);
+            let end = shares.constant(self.classes() as u32);
             for (own, &distance) in indices.chunks_mut(self.ranks).zip(&distances) {
                 own[rank] = end.wrapping_sub(distance);
             }

@@ -24,7 +24,8 @@ impl Tournament {
         let mut levels = Vec::new();
         let mut slots = extent as u32;
         while rivals.iter().any(|own| own.len() > 2) {
-            let mut matches: Vec<[u32; 2]> = (rivals.iter())
+            let mut matches: Vec<[u32; 2]> = rivals
+                .iter()
                 .flat_map(|own| pair_off(own).0.iter().copied())
                 .collect();
             matches.sort_unstable();
@@ -33,7 +34,11 @@ impl Tournament {
                 let (pairs, byes) = pair_off(own);
                 let winner =
                     |pair| slots + matches.binary_search(pair).expect("it is played") as u32;
-                *own = (pairs.iter().map(winner).chain(byes.iter().copied())).collect();
+                *own = pairs
+                    .iter()
+                    .map(winner)
+                    .chain(byes.iter().copied())
+                    .collect();
             }
             slots += matches.len() as u32;
             levels.push(matches);
@@ -97,7 +102,9 @@ pub fn swap_axes(values: &[u32], middle: usize, inner: usize) -> Vec<u32> {
     for (row, values) in values.chunks_exact(middle * inner).enumerate() {
         for (column, run) in values.chunks_exact(inner).enumerate() {
             let slots = &mut swapped[(column * outer + row) * inner..];
-            (slots.iter_mut().zip(run)).for_each(|(slot, &value)| *slot = value);
+            for (slot, &value) in slots.iter_mut().zip(run) {
+                *slot = value;
+            }
         }
     }
     swapped

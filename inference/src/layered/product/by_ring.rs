@@ -48,7 +48,8 @@ impl Terms {
             ..form.sizes
         };
         let both = [sizes, sizes.flipped()].into_iter();
-        let terms = (both.take(if form.is_square { 1 } else { 2 }))
+        let terms = both
+            .take(if form.is_square { 1 } else { 2 })
             .map(|sizes| CrossTerm::cheapest(sizes, form.cross_bits()))
             .collect::<Option<_>>()?;
         Some(Self { groups, terms })
@@ -117,7 +118,8 @@ impl ByRing {
             factors,
             way: self,
         };
-        let waves = (pace.waves(samples * self.tiles()))
+        let waves = pace
+            .waves(samples * self.tiles())
             .map(|wave| wave.map(|tile| self.tile(tile)).collect());
         let mut shares = Vec::with_capacity(samples * sizes.results());
         conveyor.convey(&run, waves, &mut |tile| shares.extend(tile))?;
@@ -162,18 +164,19 @@ struct Crossing<'a> {
 
 impl Crossing<'_> {
     fn terms(&self, tile: &Tile) -> &Terms {
-        match tile.groups.len() == self.way.full.groups {
-            true => &self.way.full,
-            false => &self.way.last,
+        if tile.groups.len() == self.way.full.groups {
+            &self.way.full
+        } else {
+            &self.way.last
         }
     }
 
     fn matrices(&self, factor: usize, tile: &Tile) -> &[u32] {
-        let size = Sizes {
+        let one_group = Sizes {
             groups: 1,
             ..self.way.form.sizes
-        }
-        .factors()[factor];
+        };
+        let size = one_group.factors()[factor];
         &self.factors[factor][tile.groups.start * size..tile.groups.end * size]
     }
 

@@ -82,8 +82,13 @@ impl ByTransfers {
             ..
         } = self.sizes;
         let is_flipped = self.sizes != self.form.sizes;
-        let scalars = factors[usize::from(is_flipped)];
-        let vectors = &matrices::transposed(factors[usize::from(!is_flipped)], columns, depth);
+        let [first, second] = factors;
+        let (scalars, vectors) = if is_flipped {
+            (second, first)
+        } else {
+            (first, second)
+        };
+        let vectors = &matrices::transposed(vectors, columns, depth);
         let run = Crossing {
             way: self,
             side: conveyor.side,
@@ -97,15 +102,15 @@ impl ByTransfers {
             ots: Both::default(),
             shares: Vec::new(),
         };
-        let waves =
-            (pace.waves(lanes.div_ceil(self.tile_lanes))).map(|wave| wave.map(tile).collect());
+        let waves = pace
+            .waves(lanes.div_ceil(self.tile_lanes))
+            .map(|wave| wave.map(tile).collect());
+        // One bit is the guard bit, and a square's one cross term is doubled.
         let shift = 1 + u32::from(self.form.is_square);
         let mut totals = vec![0u32; scalars.len() / depth * columns];
         conveyor.convey(&run, waves, &mut |tile| {
-            for (lane, shares) in tile
-                .lanes
-                .zip(tile.shares.chunks_exact(self.scaling.length))
-            {
+            let by_lane = tile.shares.chunks_exact(self.scaling.length);
+            for (lane, shares) in tile.lanes.zip(by_lane) {
                 let (scalar, segment) = self.lane(lane);
                 let totals = &mut totals[scalar / depth * columns..][segment];
                 for (total, share) in totals.iter_mut().zip(shares) {
@@ -113,9 +118,10 @@ impl ByTransfers {
                 }
             }
         })?;
-        Ok(match is_flipped {
-            true => matrices::transposed(&totals, rows, columns),
-            false => totals,
+        Ok(if is_flipped {
+            matrices::transposed(&totals, rows, columns)
+        } else {
+            totals
         })
     }
 
@@ -131,9 +137,10 @@ impl ByTransfers {
 
     /// Of so many `lanes`, those in which that party receives. A square has only one cross term.
     fn lanes_of(&self, receiver: Side, lanes: usize) -> usize {
-        match self.form.is_square && receiver == Side::Server {
-            true => 0,
-            false => lanes,
+        if self.form.is_square && receiver == Side::Server {
+            0
+        } else {
+            lanes
         }
     }
 
@@ -169,11 +176,10 @@ struct Crossing<'a> {
 
 impl Crossing<'_> {
     fn scalars(&self, tile: &Tile) -> Vec<u32> {
-        (tile
-            .lanes
+        tile.lanes
             .clone()
-            .map(|lane| self.scalars[self.way.lane(lane).0]))
-        .collect()
+            .map(|lane| self.scalars[self.way.lane(lane).0])
+            .collect()
     }
 
     fn vectors(&self, tile: &Tile) -> Vec<u32> {
@@ -187,7 +193,9 @@ impl Crossing<'_> {
         let mut vectors = vec![0; tile.lanes.len() * length];
         for (lane, vector) in tile.lanes.clone().zip(vectors.chunks_exact_mut(length)) {
             let (scalar, segment) = self.way.lane(lane);
-            let first = (scalar / (rows * depth) * depth + scalar % depth) * columns;
+            let group = scalar / (rows * depth);
+            let summand = scalar % depth;
+            let first = (group * depth + summand) * columns;
             vector[..segment.len()].copy_from_slice(&self.vectors[first..][segment]);
         }
         vectors
@@ -195,7 +203,10 @@ impl Crossing<'_> {
 
     /// Whether this party reads the other's choices in a turn, and answers with its offer.
     fn offers(&self, turn: usize) -> bool {
-        turn == usize::from(self.side == Side::Client)
+        match self.side {
+            Side::Server => turn == 0,
+            Side::Client => turn == 1,
+        }
     }
 }
 
@@ -223,9 +234,14 @@ impl Run for Crossing<'_> {
     }
 
     fn incoming_length(&self, tile: &Tile, turn: usize) -> usize {
-        let choices = self.way.choice_length(self.side.other(), tile.lanes.len());
-        usize::from(self.offers(turn)) * choices
-            + turn * self.way.offer_length(self.side, tile.lanes.len())
+        let mut length = 0;
+        if self.offers(turn) {
+            length += self.way.choice_length(self.side.other(), tile.lanes.len());
+        }
+        if turn == 1 {
+            length += self.way.offer_length(self.side, tile.lanes.len());
+        }
+        length
     }
 
     fn take_turn(

@@ -17,7 +17,9 @@ pub fn multiply(sizes: Sizes, [left, right]: [&[u32]; 2]) -> Vec<u32> {
     } = sizes;
     let mut results = vec![0; left.len() / depth * columns];
     let together = GRAIN.div_ceil(columns * depth);
-    let tasks = (results.par_chunks_mut(together * columns)).zip(left.par_chunks(together * depth));
+    let tasks = results
+        .par_chunks_mut(together * columns)
+        .zip(left.par_chunks(together * depth));
     tasks.enumerate().for_each(|(task, (results, left))| {
         vectorized(
             #[inline(always)]

@@ -26,6 +26,7 @@ use self::by_transfers::ByTransfers;
 use super::conveyor::Conveyor;
 use super::linear::CrossTerm;
 use super::pace::Pace;
+use super::with_guard_bit;
 use crate::Error;
 
 /// The most that all the products of a query may take.
@@ -87,8 +88,10 @@ pub fn choose(sums: &[Option<&Sum>]) -> Result<Vec<Vec<Arc<Method>>>, Error> {
     let mut of_sum = |sum: &Sum| {
         let products = sum.products.iter().enumerate();
         // Only one part of a sum may be rounded: its private terms, or else its largest product.
-        let largest = (products.clone()).max_by_key(|(_, product)| product.sizes.products());
-        let may_round = largest
+        let largest = products
+            .clone()
+            .max_by_key(|(_, product)| product.sizes.products());
+        let roundable = largest
             .filter(|_| sum.terms.is_empty())
             .map(|(index, _)| index);
         let mut methods = Vec::new();
@@ -98,9 +101,10 @@ pub fn choose(sums: &[Option<&Sum>]) -> Result<Vec<Vec<Arc<Method>>>, Error> {
                 bits: sum.bits,
                 is_square: product.is_square(),
             };
-            let method = (known.entry((form, may_round == Some(index)))).or_insert_with_key(
-                |&(form, may_round)| Arc::new(Method::cheapest(form, may_round)),
-            );
+            let may_round = roundable == Some(index);
+            let method = known
+                .entry((form, may_round))
+                .or_insert_with(|| Arc::new(Method::cheapest(form, may_round)));
             bytes += method.silent_bytes();
             transfers += method.transfers().0.iter().sum::<usize>();
             if bytes > QUERY_BYTES || transfers > QUERY_TRANSFERS {
@@ -110,10 +114,9 @@ pub fn choose(sums: &[Option<&Sum>]) -> Result<Vec<Vec<Arc<Method>>>, Error> {
         }
         Ok(methods)
     };
-    (sums
-        .iter()
-        .map(|sum| sum.map_or(Ok(Vec::new()), &mut of_sum)))
-    .collect()
+    sums.iter()
+        .map(|sum| sum.map_or(Ok(Vec::new()), &mut of_sum))
+        .collect()
 }
 
 impl Method {
@@ -153,11 +156,9 @@ impl Method {
             Way::Ring(way) => way.cross_terms(conveyor, party, self.pace(), factors)?,
             Way::Transfers(way) => way.cross_terms(conveyor, self.pace(), factors)?,
         };
-        for (share, own) in shares
-            .iter_mut()
-            .zip(matrices::multiply(self.sizes, factors))
-        {
-            *share = share.wrapping_add(own << 1);
+        let own_products = matrices::multiply(self.sizes, factors);
+        for (share, own) in shares.iter_mut().zip(own_products) {
+            *share = share.wrapping_add(with_guard_bit(own));
         }
         Ok(shares)
     }

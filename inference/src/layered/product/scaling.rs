@@ -45,7 +45,10 @@ impl Scaling {
             digit_bits,
             length,
         };
-        ((1..=WIDEST_DIGIT).map(with).min_by_key(price)).expect("there is a width")
+        (1..=WIDEST_DIGIT)
+            .map(with)
+            .min_by_key(price)
+            .expect("there is a width")
     }
 
     pub fn choice_length(self, lanes: usize) -> usize {
@@ -95,8 +98,10 @@ impl Scaling {
         for digit in self.digits() {
             let leaves = ots.deal(digit.clone(), message);
             let Sums { plain, weighted } = streams.sums(&mut ots, &leaves, digit.start);
-            let masked =
-                (vectors.iter().zip(plain)).map(|(value, pad)| value.wrapping_sub(pad).into());
+            let masked = vectors
+                .iter()
+                .zip(plain)
+                .map(|(value, pad)| value.wrapping_sub(pad).into());
             wire::pack(masked, self.bits - digit.start, message);
             for (share, weighted) in shares.iter_mut().zip(weighted) {
                 *share = share.wrapping_add(weighted << digit.start);
@@ -110,7 +115,8 @@ impl Scaling {
         let streams = Streams::new(self.length, &choices(scalars, &paths));
         let scalars = streams::repeated(scalars.iter().copied(), self.length);
         for digit in self.digits() {
-            let [levels, masked] = (self.part_lengths(&digit, ots.lanes))
+            let [levels, masked] = self
+                .part_lengths(&digit, ots.lanes)
                 .map(|length| offer.split_off(..length).expect("the length is checked"));
             let leaves = ots.recover(digit.clone(), &paths, levels);
             let Sums { plain, weighted } = streams.sums(&mut ots, &leaves, digit.start);
@@ -120,12 +126,12 @@ impl Scaling {
             vectorized(
                 #[inline(always)]
                 || {
-                    let values = (scalars.iter().zip(&masked)).zip(plain.iter().zip(&weighted));
+                    let values = scalars.iter().zip(&masked).zip(plain.iter().zip(&weighted));
                     for (share, ((scalar, &masked), (plain, &weighted))) in
                         shares.iter_mut().zip(values)
                     {
-                        let product = (scalar >> place & digit_mask)
-                            .wrapping_mul(plain.wrapping_add(masked as u32));
+                        let digit = (scalar >> place) & digit_mask;
+                        let product = digit.wrapping_mul(plain.wrapping_add(masked as u32));
                         *share = share.wrapping_add(product.wrapping_sub(weighted) << place);
                     }
                 },
@@ -150,9 +156,9 @@ impl Scaling {
 }
 
 fn choices(scalars: &[u32], paths: &[u32]) -> Vec<u32> {
-    (scalars
+    scalars
         .iter()
         .zip(paths)
-        .map(|(scalar, path)| scalar ^ path))
-    .collect()
+        .map(|(scalar, path)| scalar ^ path)
+        .collect()
 }

@@ -44,7 +44,9 @@ pub fn runs(length: usize) -> (usize, usize) {
 /// Each of `values`, so many `times` over.
 pub fn repeated(values: impl IntoIterator<Item = u32>, times: usize) -> Vec<u32> {
     let mut repeats = Vec::new();
-    (values.into_iter()).for_each(|value| repeats.resize(repeats.len() + times, value));
+    for value in values {
+        repeats.resize(repeats.len() + times, value);
+    }
     repeats
 }
 
@@ -71,18 +73,18 @@ impl Streams {
         let strip_runs = HIDDEN_PER_KEY / self.run;
         let strip_words = strip_runs * self.run * BLOCK_WORDS;
         let digit_mask = (leaves.len() / ots.lanes - 1) as u32;
-        let [mut seeds, mut stream] = [(); 2].map(|()| Secret::zeroed(HIDDEN_PER_KEY));
-        let [mut plain, mut weighted] = [(); 2].map(|()| vec![0; self.choices.len()]);
-        let strips = (self
+        let mut seeds = Secret::zeroed(HIDDEN_PER_KEY);
+        let mut stream = Secret::zeroed(HIDDEN_PER_KEY);
+        let mut plain = vec![0; self.choices.len()];
+        let mut weighted = vec![0; self.choices.len()];
+        let strips = self
             .lanes
             .chunks(strip_runs)
-            .zip(self.choices.chunks(strip_words)))
-        .zip(
-            plain
-                .chunks_mut(strip_words)
-                .zip(weighted.chunks_mut(strip_words)),
-        );
-        for ((lanes, choices), (plain, weighted)) in strips {
+            .zip(self.choices.chunks(strip_words));
+        let sums = plain
+            .chunks_mut(strip_words)
+            .zip(weighted.chunks_mut(strip_words));
+        for ((lanes, choices), (plain, weighted)) in strips.zip(sums) {
             let seeds = &mut seeds[..lanes.len()];
             let stream = &mut stream[..lanes.len() * self.run];
             for (leaf, leaves) in (0..).zip(leaves.chunks_exact(ots.lanes)) {
@@ -97,7 +99,7 @@ impl Streams {
                     ots.hash.expand(gate, seeds, stream);
                     &*stream
                 };
-                let weight = |choice: u32| leaf ^ (choice >> place & digit_mask);
+                let weight = |choice: u32| leaf ^ ((choice >> place) & digit_mask);
                 vectorized(
                     #[inline(always)]
                     || {
@@ -112,13 +114,15 @@ impl Streams {
                 );
             }
         }
-        let values = |words: Vec<u32>| match words.len() == self.places.len() {
-            true => words,
-            false => self
-                .places
-                .iter()
-                .map(|&place| words[place as usize])
-                .collect(),
+        let values = |words: Vec<u32>| {
+            if words.len() == self.places.len() {
+                words
+            } else {
+                self.places
+                    .iter()
+                    .map(|&place| words[place as usize])
+                    .collect()
+            }
         };
         Sums {
             plain: values(plain),

@@ -43,8 +43,10 @@ fn shares(rng: &mut StdRng, form: Form, samples: usize) -> [Vec<u32>; 2] {
         1 => u32::MAX >> rng.random_range(0..32),
         _ => rng.random(),
     };
-    let [left, right] =
-        (form.sizes.factors()).map(|size| Vec::from_iter((0..samples * size).map(|_| share())));
+    let [left, right] = form
+        .sizes
+        .factors()
+        .map(|size| Vec::from_iter((0..samples * size).map(|_| share())));
     [left.clone(), if form.is_square { left } else { right }]
 }
 
@@ -164,8 +166,11 @@ fn run(rng: &mut StdRng, form: Form, method: &Method, samples: usize) -> (Both<u
         .multiply(&left, &right)
         .into_iter()
         .map(|sum| sum.0 & mask);
-    let results =
-        (first.0.iter().zip(&second.0)).map(|(own, other)| own.wrapping_add(*other) >> 1 & mask);
+    let results = first
+        .0
+        .iter()
+        .zip(&second.0)
+        .map(|(own, other)| own.wrapping_add(*other) >> 1 & mask);
     assert!(results.eq(expected), "{form:?}");
     (Both([first.1, second.1]), first.2.max(second.2))
 }
@@ -177,9 +182,10 @@ fn assert_exact_and_costed(rng: &mut StdRng, form: Form, method: &Method) {
 fn random_form(rng: &mut StdRng) -> Form {
     let sides = [(); 4].map(|()| [1, 1, 2, 3, 5, 17, 40][rng.random_range(0..7)]);
     let bits = [2, 31, rng.random_range(2..=31)][rng.random_range(0..3)];
-    match rng.random_ratio(1, 4) {
-        true => square(sides[0], sides[3], bits),
-        false => form([sides[0].min(3), sides[1], sides[2], sides[3].min(5)], bits),
+    if rng.random_ratio(1, 4) {
+        square(sides[0], sides[3], bits)
+    } else {
+        form([sides[0].min(3), sides[1], sides[2], sides[3].min(5)], bits)
     }
 }
 

@@ -69,8 +69,9 @@ impl Ots {
             let path_mask = (left.len() / lanes - 1) as u32;
             for (node, children) in (0..).zip(left.chunks_exact_mut(lanes)) {
                 for ((child, &error), path) in children.iter_mut().zip(&*errors).zip(paths) {
-                    let is_on_path =
-                        u64::from((path >> place & path_mask) ^ node).wrapping_sub(1) >> 63;
+                    let difference = ((path >> place) & path_mask) ^ node;
+                    // Only zero borrows from the top bit. A comparison could become a branch.
+                    let is_on_path = u64::from(difference).wrapping_sub(1) >> 63;
                     *child ^= error & mask(is_on_path);
                 }
             }
@@ -97,7 +98,9 @@ impl Ots {
             let gate = self.next_gate();
             self.hash.apply(gate, left);
             sums.copy_from_slice(self.keys_of(bit));
-            (left.chunks_exact(lanes)).for_each(|children| xor_into(&mut sums, children));
+            for children in left.chunks_exact(lanes) {
+                xor_into(&mut sums, children);
+            }
             visit(left, &mut sums);
             xor_into(right, left);
         }
@@ -110,5 +113,7 @@ impl Ots {
 }
 
 fn xor_into(totals: &mut [Block], blocks: &[Block]) {
-    (totals.iter_mut().zip(blocks)).for_each(|(total, &block)| *total ^= block);
+    for (total, &block) in totals.iter_mut().zip(blocks) {
+        *total ^= block;
+    }
 }
