@@ -87,18 +87,13 @@ pub fn blinders(identity: &Identity, rows: usize) -> Zeroizing<Vec<Field>> {
     let key = Zeroizing::new(identity.key("onn commitment blinders v1"));
     let mut bytes = Zeroizing::new(vec![0; rows * 64]);
     Zeroizing::new(blake3::Hasher::new_keyed(&key).finalize_xof()).fill(&mut bytes);
-    Zeroizing::new(
-        bytes
-            .as_chunks()
-            .0
-            .iter()
-            .map(Field::from_uniform_bytes)
-            .collect(),
-    )
+    let (wide, _) = bytes.as_chunks();
+    Zeroizing::new(wide.iter().map(Field::from_uniform_bytes).collect())
 }
 
 impl Fingerprint {
     /// That of a commitment with this `plan` and this [digest](Commitment::weights_digest).
+    #[expect(clippy::missing_panics_doc, reason = "writing to a vector cannot fail")]
     pub fn of(plan: &Plan, weights_digest: &[u8; 32]) -> Self {
         let digest = Sha256::new_with_prefix("onn model fingerprint v1")
             .chain_update(weights_digest)

@@ -110,9 +110,8 @@ impl Proof {
         let commitment = Commitment::from_body(body.commitment)?;
         body.question.check(commitment.plan())?;
         let named = commitment.plan().text().map(|text| text.tokenizer_digest);
-        if body
-            .tokenizer
-            .is_some_and(|file| Some(blake3::hash(file).into()) != named)
+        if let Some(file) = body.tokenizer
+            && named != Some(blake3::hash(file).into())
         {
             return Err(Error::Damaged);
         }
@@ -158,9 +157,10 @@ impl Proof {
             + rows.len()
             + messages
             + self.tokenizer().map_or(0, <[u8]>::len);
-        (size <= limits::FILE_BYTES)
-            .then_some(())
-            .ok_or(Error::LargeProof)
+        if size > limits::FILE_BYTES {
+            return Err(Error::LargeProof);
+        }
+        Ok(())
     }
 }
 

@@ -45,11 +45,7 @@ pub fn memory_to_prove(plan: &Plan, has_noise: bool, samples: usize) -> u64 {
 /// This comes before anything is allocated for a `plan`.
 pub(crate) fn check_vectors(plan: &Plan, tensors: &[Tensor]) -> Result<()> {
     let mut lengths: Vec<_> = tensors.iter().map(|tensor| tensor.shape.size()).collect();
-    for op in &plan.ops {
-        if let Op::Max(max) = op {
-            lengths.push(max.axis.size * op.tensor(tensors).shape.size());
-        }
-    }
+    lengths.extend(plan.ops.iter().map(|op| values_of(op, tensors)));
     for (_, sum) in plan.sums() {
         for term in &sum.terms {
             let source = term.source_shape(tensors[term.input].shape);
@@ -64,8 +60,10 @@ pub(crate) fn check_vectors(plan: &Plan, tensors: &[Tensor]) -> Result<()> {
             lengths.push(product.sizes.results());
         }
     }
-    let all_fit = lengths.into_iter().all(|length| length <= VECTOR);
-    all_fit.then_some(()).ok_or(Error::LargeModel)
+    if lengths.into_iter().any(|length| length > VECTOR) {
+        return Err(Error::LargeModel);
+    }
+    Ok(())
 }
 
 /// Those that the prover makes for one sample.
@@ -74,9 +72,15 @@ fn values(plan: &Plan, has_noise: bool) -> usize {
     const FOR_NOISE: usize = 40;
     let logits = plan.output.sum.shape.size() * if has_noise { FOR_NOISE } else { 1 };
     let tensors = plan.tensors();
-    let of_op = |op: &Op| match op {
-        Op::Max(max) => max.axis.size * op.tensor(&tensors).shape.size(),
-        _ => op.tensor(&tensors).shape.size(),
-    };
-    plan.sample_size() + plan.ops.iter().map(of_op).sum::<usize>() + logits
+    let of_ops: usize = plan.ops.iter().map(|op| values_of(op, &tensors)).sum();
+    plan.sample_size() + of_ops + logits
+}
+
+/// Those of its result, and for a maximum those of every tap.
+fn values_of(op: &Op, tensors: &[Tensor]) -> usize {
+    let results = op.tensor(tensors).shape.size();
+    match op {
+        Op::Max(max) => max.axis.size * results,
+        _ => results,
+    }
 }

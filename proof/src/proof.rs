@@ -76,9 +76,13 @@ impl<M: Borrow<Model>> Prover<M> {
         let commitment = match cached.as_ref().and_then(|cached| cached.read(own.plan())) {
             Some(commitment) => commitment,
             None => {
+                // This checks the plan's limits.
                 Program::new(own.plan(), Question::Answers(Reveal::Label))?;
                 let commitment = Commitment::new(own.plan(), &parameters, &blinders)?;
-                _ = cached.map(|cached| cached.write(&commitment));
+                if let Some(cached) = cached {
+                    // A cache that cannot be written costs only time.
+                    cached.write(&commitment).ok();
+                }
                 commitment
             }
         };
@@ -228,7 +232,9 @@ impl Proof {
 
     /// Whether its noise was drawn from this `pledge` and this `coin`.
     pub fn follows(&self, pledge: &[u8], coin: &[u8; 32]) -> bool {
-        (self.statement.flip.as_ref())
+        self.statement
+            .flip
+            .as_ref()
             .is_some_and(|flip| flip.pledge.as_flattened() == pledge && flip.coin == *coin)
     }
 

@@ -57,14 +57,14 @@ impl Sample {
     }
 
     /// What the model should decide: the class, or 1 or 0 for each finding.
-    pub(crate) fn decisions(&self, head: &Head) -> Vec<usize> {
+    pub(crate) fn decisions(&self, head: &Head) -> Vec<u32> {
         let Head::Findings(thresholds) = head else {
-            return self.truth.clone();
+            return self.truth.iter().map(|&class| class as u32).collect();
         };
         let mut is_present = vec![0; thresholds.len()];
-        self.truth
-            .iter()
-            .for_each(|&finding| is_present[finding] = 1);
+        for &finding in &self.truth {
+            is_present[finding] = 1;
+        }
         is_present
     }
 }
@@ -103,7 +103,9 @@ impl Question {
         let mut hasher = blake3::Hasher::new_derive_key("onn proof samples v1");
         for (index, sample) in samples.iter().enumerate() {
             let is_in_range = || {
-                (plan.split(&sample.values).into_iter().zip(&tensors))
+                plan.split(&sample.values)
+                    .into_iter()
+                    .zip(&tensors)
                     .all(|(values, tensor)| values.iter().all(|&value| value <= tensor.largest))
             };
             if sample.values.len() != size || !is_in_range() {
@@ -115,12 +117,7 @@ impl Question {
                 if !has_count || sample.truth.iter().any(|&label| label >= task.labels.len()) {
                     return Err(Error::UnfitTruth(index));
                 }
-                words.extend(
-                    sample
-                        .decisions(&task.head)
-                        .into_iter()
-                        .map(|one| one as u32),
-                );
+                words.extend(sample.decisions(&task.head));
             }
             hasher.update(Vec::from_iter(words.into_iter().map(u32::to_le_bytes)).as_flattened());
         }

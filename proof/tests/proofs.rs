@@ -162,9 +162,10 @@ fn accuracy_counts_each_truth() {
             _ => false,
         };
         for sample in &mut samples {
-            sample.truth = match has_findings {
-                true => (0..labels).filter(|_| rng.random()).collect(),
-                false => vec![rng.random_range(0..labels)],
+            sample.truth = if has_findings {
+                (0..labels).filter(|_| rng.random()).collect()
+            } else {
+                vec![rng.random_range(0..labels)]
             };
         }
         let tally = |label, is_present| {

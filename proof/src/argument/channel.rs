@@ -61,6 +61,11 @@ impl<'a> Channel<'a> {
         matches!(self.messages, Cow::Owned(_))
     }
 
+    /// The length of a secret vector: that `length` for the prover, and 0 for the verifier.
+    pub fn secret_length(&self, length: usize) -> usize {
+        if self.is_prover() { length } else { 0 }
+    }
+
     /// So many integers, which are the prover's `own`.
     pub fn claims(&mut self, count: usize, own: &[i64]) -> Result<Vec<i64>> {
         if let Cow::Owned(messages) = &mut self.messages {
@@ -90,10 +95,10 @@ impl<'a> Channel<'a> {
     /// So many elements in the clear, which are the prover's `own`.
     pub fn elements(&mut self, count: usize, own: &[Field]) -> Result<Vec<Field>> {
         let items = self.items(count, || own.iter().map(|one| one.to_bytes()).collect())?;
-        (items
+        items
             .iter()
-            .map(|&item| Field::from_bytes(item).ok_or(Error::False)))
-        .collect()
+            .map(|&item| Field::from_bytes(item).ok_or(Error::False))
+            .collect()
     }
 
     pub fn element(&mut self, own: Field) -> Result<Field> {
@@ -110,7 +115,10 @@ impl<'a> Channel<'a> {
     pub fn finish(self) -> Result<Cow<'a, Messages>> {
         let Messages { claims, items } = &*self.messages;
         let is_whole = claims.len() == self.claims_read && items.len() == self.items_read;
-        is_whole.then_some(self.messages).ok_or(Error::False)
+        if !is_whole {
+            return Err(Error::False);
+        }
+        Ok(self.messages)
     }
 }
 

@@ -16,6 +16,9 @@ use zeroize::DefaultIsZeroes;
 /// The group's order is 2^252 plus this.
 const ORDER_TAIL: [u64; 2] = [0x5812_631a_5cf5_d3ed, 0x14de_f9de_a2f7_9cd6];
 
+/// The bits of the last of four words that stand below 2^252.
+const TOP_LIMB_BITS: u32 = 252 - 3 * u64::BITS;
+
 /// An integer modulo the group's order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Field([u64; 4]);
@@ -98,10 +101,14 @@ impl Field {
     /// Its time depends on the `exponent`.
     pub fn power(self, exponent: usize) -> Self {
         let bits = (0..usize::BITS - exponent.leading_zeros()).rev();
-        bits.fold(Self::ONE, |power, bit| match exponent >> bit & 1 {
-            1 => power * power * self,
-            _ => power * power,
-        })
+        let mut power = Self::ONE;
+        for bit in bits {
+            power = power * power;
+            if (exponent >> bit) & 1 == 1 {
+                power = power * self;
+            }
+        }
+        power
     }
 
     /// That of zero is zero.
@@ -143,9 +150,9 @@ impl Wide {
             total as u64
         });
         // The sum is below 2^253 · 2^63, so what stands above its bit 252 fits a word.
-        debug_assert!(carry < 1 << 60);
-        let high = carry << 4 | u128::from(low[3] >> 60);
-        low[3] &= (1 << 60) - 1;
+        debug_assert!(carry < 1 << TOP_LIMB_BITS);
+        let high = (carry << (u64::BITS - TOP_LIMB_BITS)) | u128::from(low[3] >> TOP_LIMB_BITS);
+        low[3] &= (1 << TOP_LIMB_BITS) - 1;
         // 2^252 is minus the tail.
         let first = high * u128::from(ORDER_TAIL[0]);
         let second = high * u128::from(ORDER_TAIL[1]) + (first >> 64);

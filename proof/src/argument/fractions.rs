@@ -35,7 +35,11 @@ pub fn sum_of_inverses(session: &mut Session, leaves: Vec<Field>, count: usize) 
         numerator: left + right,
         denominator: left * right,
     };
-    let mut layer: Vec<_> = (leaves.as_chunks().0.par_iter().with_min_len(GRAIN))
+    let mut layer: Vec<_> = leaves
+        .as_chunks()
+        .0
+        .par_iter()
+        .with_min_len(GRAIN)
         .map(of_leaves)
         .collect();
     let mut length = count / 2;

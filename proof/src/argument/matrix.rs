@@ -50,7 +50,9 @@ impl<'a, T: Small> Matrix<'a, T> {
     /// It is empty for the verifier.
     pub fn row(&self, row: usize) -> &'a [T] {
         let start = row * self.grid.stride;
-        (self.values.get(start..start + self.grid.width_of(row))).unwrap_or_default()
+        self.values
+            .get(start..start + self.grid.width_of(row))
+            .unwrap_or_default()
     }
 
     /// The commitments to the rows of all `matrices`, with a blinder for each.
@@ -62,7 +64,9 @@ impl<'a, T: Small> Matrix<'a, T> {
             (0..matrix.grid.rows()).map(move |row| (matrix.row(row), matrix.bits))
         };
         let rows: Vec<_> = matrices.iter().flat_map(rows_of).collect();
-        (rows.into_par_iter().zip_eq(blinders).with_max_len(1))
+        rows.into_par_iter()
+            .zip_eq(blinders)
+            .with_max_len(1)
             .map(|((row, bits), &blinder)| pedersen::commit_small(row, bits, &generators, blinder))
             .collect()
     }

@@ -71,7 +71,9 @@ impl<'a> Session<'a> {
     pub(super) fn merge_openings(&mut self) -> Result<()> {
         let width = self.widest_opening();
         let openings = take(&mut self.openings);
-        let pairs: Vec<_> = (openings.iter().filter(|one| !one.combined.is_empty()))
+        let pairs: Vec<_> = openings
+            .iter()
+            .filter(|one| !one.combined.is_empty())
             .map(|one| [one.combined.clone(), one.columns.clone()])
             .collect();
         let total = self.hide(pairs.par_iter().map(|[one, other]| dot(one, other)).sum())?;
@@ -80,12 +82,12 @@ impl<'a> Session<'a> {
 
         let weight = self.equate(Constraint::Step, product);
         let columns = Weighting::at_point(&point).first(width);
-        let factors: Vec<_> = (openings
+        let factors: Vec<_> = openings
             .par_iter()
-            .map(|one| dot(&one.columns, &columns) * weight))
-        .collect();
+            .map(|one| dot(&one.columns, &columns) * weight)
+            .collect();
         let mut rows = vec![Field::ZERO; self.rows.len()];
-        let mut combined = vec![Field::ZERO; if self.channel.is_prover() { width } else { 0 }];
+        let mut combined = vec![Field::ZERO; self.channel.secret_length(width)];
         for (opening, factor) in openings.iter().zip(factors) {
             for &(row, weight) in &opening.rows {
                 rows[row] += weight * factor;
@@ -172,22 +174,22 @@ impl<'a> Session<'a> {
             let challenge = self.halve(&mut relation, &generators, &runs)?;
             runs = outer(&runs, &[challenge, Field::ONE]);
         }
-        let vector = self
-            .channel
-            .elements(relation.weights.len(), &relation.vector)?;
+        let length = relation.weights.len();
+        let vector = self.channel.elements(length, &relation.vector)?;
         if self.channel.is_prover() {
             return Ok(());
         }
-        let points =
-            (relation.points.into_par_iter()).map(|point| CompressedRistretto(point).decompress());
+        let points = relation
+            .points
+            .into_par_iter()
+            .map(|point| CompressedRistretto(point).decompress());
         let mut points: Vec<_> = points.collect::<Option<_>>().ok_or(Error::False)?;
         points.extend(generators);
-        relation
-            .factors
-            .extend(outer(&scaled(&runs, -Field::ONE), &vector));
+        let of_generators = outer(&scaled(&runs, -Field::ONE), &vector);
+        relation.factors.extend(of_generators);
         let holds = dot(&vector, &relation.weights) == relation.value
             && pedersen::vartime_sum(&relation.factors, &points).is_identity();
-        holds.then_some(()).ok_or(Error::False)
+        if holds { Ok(()) } else { Err(Error::False) }
     }
 
     /// For a challenge `x`, the vector becomes `low + x·high`, and weights and generators `x·low + high`.
@@ -212,13 +214,10 @@ impl<'a> Session<'a> {
                 .compress()
                 .0
         };
-        relation.points.extend(
-            self.channel
-                .items(2, || [(0, high), (1, low)].map(cross_point).into())?,
-        );
-        let cross = self
-            .channel
-            .elements(2, &[dot(high, low_weights), dot(low, high_weights)])?;
+        let cross_points = || [(0, high), (1, low)].map(cross_point).into();
+        relation.points.extend(self.channel.items(2, cross_points)?);
+        let own_cross = [dot(high, low_weights), dot(low, high_weights)];
+        let cross = self.channel.elements(2, &own_cross)?;
 
         let challenge = self.challenge();
         let square = challenge * challenge;

@@ -70,6 +70,7 @@ pub fn commit_small<T: Small>(
             .iter()
             .all(|&value| (value.into() + offset) >> bits == 0)
     );
+    // A window takes one addition for each value, and two for each bucket.
     let additions = |width: &u32| bits.div_ceil(*width) as usize * (values.len() + (2 << width));
     let width = (1..=WINDOW_BITS).min_by_key(additions).unwrap_or(1);
 
@@ -78,8 +79,10 @@ pub fn commit_small<T: Small>(
     for low in (0..bits).step_by(width as usize).rev() {
         let width = width.min(bits - low);
         let mut buckets = vec![RistrettoPoint::identity(); 1 << width];
+        let mask = (1 << width) - 1;
         for (&value, generator) in values.iter().zip(generators) {
-            buckets[((value.into() + offset) >> low) as usize & ((1 << width) - 1)] += generator;
+            let unsigned = value.into() + offset;
+            buckets[(unsigned >> low) as usize & mask] += generator;
         }
         sum = doubled(sum, width);
         all_generators = RistrettoPoint::identity();
@@ -97,7 +100,9 @@ pub fn commit_small<T: Small>(
 /// `Σ factor_i · point_i`, for factors that are no secret.
 pub fn vartime_sum(factors: &[Field], points: &[RistrettoPoint]) -> RistrettoPoint {
     let share = points.len().div_ceil(rayon::current_num_threads()).max(1);
-    (factors.par_chunks(share).zip(points.par_chunks(share)))
+    factors
+        .par_chunks(share)
+        .zip(points.par_chunks(share))
         .map(|(factors, points)| RistrettoPoint::vartime_multiscalar_mul(scalars(factors), points))
         .sum()
 }

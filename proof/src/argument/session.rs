@@ -147,11 +147,7 @@ impl<'a> Session<'a> {
 
     /// Fresh elements for the prover, and none for the verifier.
     pub(super) fn random(&self, count: usize) -> Zeroizing<Vec<Field>> {
-        Zeroizing::new(Field::random(if self.channel.is_prover() {
-            count
-        } else {
-            0
-        }))
+        Zeroizing::new(Field::random(self.channel.secret_length(count)))
     }
 
     /// Commits to a pad for each of these generators.
@@ -181,7 +177,9 @@ impl<'a> Session<'a> {
 
     /// It means nothing to the verifier.
     pub fn value(&self, secret: &Secret) -> Field {
-        let terms = (secret.pads.iter())
+        let terms = secret
+            .pads
+            .iter()
             .filter_map(|&(pad, factor)| Some(*self.pads.values.get(pad)? * factor));
         secret.constant + terms.sum()
     }
@@ -221,8 +219,10 @@ impl<'a> Session<'a> {
     /// This is the Σ-protocol for a product: `z = r + e·a` is shown for a pad `r`, and `z·b` is then linear.
     pub fn require_products(&mut self, factors: &[[Secret; 2]], total: Secret) -> Result<()> {
         let pads: Vec<_> = factors.iter().map(|_| self.pad()).collect::<Result<_>>()?;
-        let cross_terms =
-            (pads.iter().zip(factors)).map(|(pad, [_, right])| self.value(pad) * self.value(right));
+        let cross_terms = pads
+            .iter()
+            .zip(factors)
+            .map(|(pad, [_, right])| self.value(pad) * self.value(right));
         let cross_term = self.hide(cross_terms.sum())?;
         let challenge = self.challenge();
         let mut difference = cross_term + total * challenge;
@@ -246,7 +246,8 @@ impl<'a> Session<'a> {
     ) -> Result<()> {
         let grid = matrices[0].1.grid;
         assert_eq!((rows.len(), columns.len()), (grid.rows(), grid.width));
-        let whole_rows = rows.len() - usize::from(grid.width_of(rows.len() - 1) < grid.width);
+        let ends_short = grid.width_of(rows.len() - 1) < grid.width;
+        let whole_rows = rows.len() - usize::from(ends_short);
         for run in [0..whole_rows, whole_rows..rows.len()] {
             if run.is_empty() {
                 continue;

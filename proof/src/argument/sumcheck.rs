@@ -72,7 +72,9 @@ fn rounds(
     // For each round, the weight of 0 and the inverse of the weight of 1.
     let bits: Vec<_> = match terms {
         Terms::Plain(bits) => vec![(Field::ONE, Field::ONE); bits],
-        Terms::AtPoint(point) => (point.iter().map(|&one| Field::ONE - one))
+        Terms::AtPoint(point) => point
+            .iter()
+            .map(|&one| Field::ONE - one)
             .zip(Field::inverses(point))
             .collect(),
     };
@@ -124,7 +126,9 @@ fn polynomial(pairs: &[Pair], weights: Option<&[Field]>) -> [Field; 2] {
             }
         }
         [0, 1].map(|part| match weights {
-            Some(weights) => (terms.iter().zip(&weights[start..]))
+            Some(weights) => terms
+                .iter()
+                .zip(&weights[start..])
                 .map(|(terms, &weight)| terms[part] * weight)
                 .sum(),
             None => terms.iter().map(|terms| terms[part]).sum(),

@@ -54,7 +54,10 @@ fn segments(all: Vec<Tags>) -> Vec<(Segment, usize)> {
     let mut segments: Vec<(Segment, usize)> = Vec::new();
     for tags in all {
         let count = tags.grid().length;
-        if (segments.last()).is_none_or(|(_, length)| length + count > SEGMENT) {
+        if segments
+            .last()
+            .is_none_or(|(_, length)| length + count > SEGMENT)
+        {
             segments.push(Default::default());
         }
         let (segment, length) = segments.last_mut().expect("one was pushed");
@@ -95,11 +98,11 @@ fn sum_segment(
         let of_all = weighting.total(start + count) - weighting.total(start);
         let of_each = generate(tags.public.len(), |place| weighting.of(start + place));
         session.add(weight * (of_all * (tags.constant - padding) + dot(&of_each, &tags.public)));
-        let matrices: Vec<_> = (tags
+        let matrices: Vec<_> = tags
             .cells
             .iter()
-            .map(|&(own, matrix)| (own * weight, matrix)))
-        .collect();
+            .map(|&(own, matrix)| (own * weight, matrix))
+            .collect();
         session.add_weighted(&matrices, &weighting, start)?;
         padded_leaves -= count;
     }

@@ -9,6 +9,9 @@ pub const GRAIN: usize = 512;
 /// So many unreduced sums stay in the first cache while rows stream past.
 const COLUMNS_AT_ONCE: usize = 256;
 
+/// So many elements share one inversion.
+const INVERSES_AT_ONCE: usize = 8 * GRAIN;
+
 /// `element(0)`, `element(1)` and so on.
 pub fn generate(length: usize, element: impl Fn(usize) -> Field + Send + Sync) -> Vec<Field> {
     let indices = (0..length).into_par_iter().with_min_len(GRAIN);
@@ -35,7 +38,7 @@ pub fn scaled(vector: &[Field], factor: Field) -> Vec<Field> {
 /// Of elements that are not zero.
 pub fn inverses(elements: &[Field]) -> Vec<Field> {
     elements
-        .par_chunks(8 * GRAIN)
+        .par_chunks(INVERSES_AT_ONCE)
         .flat_map_iter(Field::inverses)
         .collect()
 }
@@ -48,6 +51,8 @@ pub fn add_each(totals: &mut [Field], term: impl Fn(usize) -> Field + Send + Syn
 
 /// The weighted sum of fewer than 2^31 `rows`, which are of one length.
 pub fn combine<T: Small>(rows: &[(Field, &[T])]) -> Vec<Field> {
+    // Each multiplier is below 2^32, so their sum is within what `Wide` takes.
+    debug_assert!(rows.len() < 1 << 31);
     let width = rows.first().map_or(0, |(_, row)| row.len());
     let total_weight: Field = rows.iter().map(|&(weight, _)| weight).sum();
     let excess = total_weight.times(T::OFFSET);

@@ -41,7 +41,7 @@ impl Weighting {
     pub fn of(&self, index: usize) -> Field {
         let factors = self.0.iter().enumerate();
         factors.fold(Field::ONE, |weight, (bit, factors)| {
-            weight * factors[index >> bit & 1]
+            weight * factors[(index >> bit) & 1]
         })
     }
 
@@ -60,7 +60,9 @@ impl Weighting {
     /// The sum of `values` by their weights.
     pub fn apply(&self, values: &[Field]) -> Field {
         let [high, low] = self.halves(values.len());
-        (values.par_chunks(low.len()).zip(high))
+        values
+            .par_chunks(low.len())
+            .zip(high)
             .map(|(run, weight)| weight * dot(run, &low))
             .sum()
     }
@@ -90,17 +92,15 @@ impl Weighting {
         let mut all = Field::ONE;
         let mut below = Field::ZERO;
         for (bit, &[zero, one]) in self.0.iter().enumerate() {
-            below = match count >> bit & 1 {
-                1 => zero * all + one * below,
-                _ => zero * below,
+            below = if (count >> bit) & 1 == 1 {
+                zero * all + one * below
+            } else {
+                zero * below
             };
             all = all * (zero + one);
         }
-        if count >> self.0.len() > 0 {
-            all
-        } else {
-            below
-        }
+        let is_every_index = count >> self.0.len() > 0;
+        if is_every_index { all } else { below }
     }
 }
 

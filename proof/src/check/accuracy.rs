@@ -46,7 +46,7 @@ impl Counts {
             for (index, decision) in sample.decisions(head).into_iter().enumerate() {
                 let truth = match head {
                     Head::Findings(_) => (index, decision == 1),
-                    _ => (decision, true),
+                    _ => (decision as usize, true),
                 };
                 places
                     .entry(truth)
@@ -64,7 +64,9 @@ impl Counts {
                 .sum::<i64>();
             let right = session.hide(own_right.into())?;
             let weight = session.equate(Constraint::Claims, right.clone());
-            places.iter().for_each(|&place| weights[place] = weight);
+            for &place in &places {
+                weights[place] = weight;
+            }
 
             let count = self.0.entry(truth).or_default();
             count.samples += places.len();

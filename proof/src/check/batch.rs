@@ -73,13 +73,7 @@ impl<'a, 's> Batch<'a, 's> {
                 }),
                 Step::Truth => {
                     let head = &program.plan.output.task.head;
-                    self.add_public(&weights, |sample| {
-                        sample
-                            .decisions(head)
-                            .into_iter()
-                            .map(|one| one as u32)
-                            .collect()
-                    });
+                    self.add_public(&weights, |sample| sample.decisions(head));
                 }
                 Step::Linear(linear) => self.pass_back(linear, &weights),
                 Step::Gadget(gadget) => {
@@ -116,7 +110,9 @@ impl<'a, 's> Batch<'a, 's> {
         let size = self.program.nodes[last].size;
         let weights = Weighting::powers(self.session.challenge(), size).first(size);
         let blended = generate(size, |index| {
-            (self.shares.iter().zip(claimed))
+            self.shares
+                .iter()
+                .zip(claimed)
                 .map(|(share, own)| share.times(own[index]))
                 .sum()
         });
@@ -157,26 +153,21 @@ impl<'a, 's> Batch<'a, 's> {
             return Ok(());
         }
         if gadget.output_offset != 0 {
-            self.session.add(
-                weights
-                    .iter()
-                    .copied()
-                    .sum::<Field>()
-                    .times(gadget.output_offset),
-            );
+            let total_weight: Field = weights.iter().copied().sum();
+            self.session.add(total_weight.times(gadget.output_offset));
         }
-        let parts: Vec<_> = (gadget.output.iter())
+        let parts: Vec<_> = gadget
+            .output
+            .iter()
             .map(|&(column, factor)| (factor, self.columns[node][column]))
             .collect();
         let results = self.blend_columns(&parts);
         let total = self.session.hide(dot(&weights, &results))?;
         self.session.add(total.clone());
-        let pairs = Vec::from_iter(
-            self.session
-                .channel
-                .is_prover()
-                .then(|| [weights.clone(), results]),
-        );
+        let mut pairs = Vec::new();
+        if self.session.channel.is_prover() {
+            pairs.push([weights.clone(), results]);
+        }
         let (point, product) =
             sumcheck::with_public(self.session, total, pairs, bits_for(weights.len()))?;
 
@@ -197,7 +188,9 @@ impl<'a, 's> Batch<'a, 's> {
         let powers = Weighting::powers(base, size);
         let offsets = powers.total(size).times(gadget.input_offset);
         let factor = self.session.equate(Constraint::Digits, (-offsets).into());
-        let parts: Vec<_> = (gadget.digits.iter())
+        let parts: Vec<_> = gadget
+            .digits
+            .iter()
             .map(|digit| (1 << digit.low_bit, self.columns[node][digit.column()]))
             .collect();
         self.add_columns(&parts, -factor, &powers)?;
@@ -235,7 +228,8 @@ impl<'a, 's> Batch<'a, 's> {
     /// The prover's blend of the sum of some multiples of columns.
     fn blend_columns(&self, parts: &[(i64, Matrix<u16>)]) -> Vec<Field> {
         let samples = self.samples.len();
-        let shares: Vec<Vec<_>> = (parts.iter())
+        let shares: Vec<Vec<_>> = parts
+            .iter()
             .map(|&(multiple, _)| {
                 self.shares
                     .iter()

@@ -109,18 +109,13 @@ fn count(tables: &[Table], all: &[LookUps]) -> Vec<u32> {
     let of_table = |(number, table): (usize, &Table)| {
         let mut counts = vec![0; table.rows()];
         for one in all.iter().filter(|one| one.table == number) {
-            let Row {
-                digit,
-                state_before,
-                ..
-            } = one
+            let cells = one
                 .cells
                 .map(|cell| cell.map_or(&[][..], |cell| cell.values));
-            for (index, &digit) in digit.iter().enumerate() {
-                let state = state_before.get(index).copied().unwrap_or(0);
-                if let Some(count) =
-                    counts.get_mut(usize::from(state) * table.digits() + usize::from(digit))
-                {
+            for (index, &digit) in cells.digit.iter().enumerate() {
+                let state = cells.state_before.get(index).copied().unwrap_or(0);
+                let row = usize::from(state) * table.digits() + usize::from(digit);
+                if let Some(count) = counts.get_mut(row) {
                     *count += 1;
                 }
             }
@@ -196,13 +191,9 @@ impl Tagging {
     fn of_rows(&self, number: usize, table: Table, entries: &[i32]) -> Vec<Field> {
         let constant = self.shift + self.of_table(number);
         generate(table.rows(), |row| {
-            let cells = table
-                .row(
-                    (row % table.digits()) as u16,
-                    (row / table.digits()) as u16,
-                    entries,
-                )
-                .cells();
+            let digit = (row % table.digits()) as u16;
+            let state = (row / table.digits()) as u16;
+            let cells = table.row(digit, state, entries).cells();
             tag(constant, self.cells.cells().into_iter().zip(cells))
         })
     }

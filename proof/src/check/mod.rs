@@ -68,26 +68,16 @@ pub fn samples(
     } else {
         NARROW_ROW
     };
-    // The samples of a batch are checked as one weighted sum, which a product does not keep.
-    let has_products = program.plan.sums().any(|(_, sum)| !sum.products.is_empty());
-    let tensor_values: usize = program
-        .tensors
-        .iter()
-        .map(|tensor| tensor.shape.size())
-        .sum();
-    let largest_batch = match has_products {
-        true => 1,
-        false => (BATCH_VALUES / values)
-            .min(BATCH_TENSOR_VALUES / tensor_values)
-            .max(1),
-    };
+    let largest_batch = largest_batch(program, values);
 
     let mut answers = Vec::new();
     let mut counts = Counts::default();
     let logits = program.plan.output.sum.shape.size();
     let mut batch = 0..0;
     while batch.end < samples.len() {
-        let size = 1 << (samples.len() - batch.end).min(largest_batch).ilog2();
+        // A batch is a power of two.
+        let most = largest_batch.min(samples.len() - batch.end);
+        let size = 1 << most.ilog2();
         batch = batch.end..batch.end + size;
         let own = &samples[batch.clone()];
         let noisy = batch.start * logits..batch.end * logits;
@@ -113,6 +103,21 @@ pub fn samples(
         Question::Answers(reveal) => Claims::Answers(reveal, answers),
         Question::Accuracy => Claims::Accuracy(counts.claim(session)?),
     })
+}
+
+/// The most samples in one batch, where the gadgets of each have so many `values`.
+fn largest_batch(program: &Program, values: usize) -> usize {
+    // The samples of a batch are checked as one weighted sum, which a product does not keep.
+    if program.plan.sums().any(|(_, sum)| !sum.products.is_empty()) {
+        return 1;
+    }
+    let tensor_values: usize = program
+        .tensors
+        .iter()
+        .map(|tensor| tensor.shape.size())
+        .sum();
+    let fitting = (BATCH_VALUES / values).min(BATCH_TENSOR_VALUES / tensor_values);
+    fitting.max(1)
 }
 
 fn commit<'a>(

@@ -42,12 +42,8 @@ impl Batch<'_, '_> {
             let results = generate(results.len(), |index| Field::from(results[index] as i64));
             pairs.push([weights.clone(), results].map(|vector| axes.pad(vector)));
         }
-        let total = self.session.hide(
-            pairs
-                .iter()
-                .map(|[weights, results]| dot(weights, results))
-                .sum(),
-        )?;
+        let own_total = pairs.iter().map(|[weights, results]| dot(weights, results));
+        let total = self.session.hide(own_total.sum())?;
         self.session.add(total.clone() * factor);
         let (point, weighted) = sumcheck::with_public(self.session, total, pairs, axes.bits())?;
         let [of_groups, of_rows, of_columns] = axes.weights(&point);

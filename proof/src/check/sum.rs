@@ -65,7 +65,8 @@ fn weights_of_splits(nodes: &[u16], of_leaves: &[Field]) -> Vec<Field> {
             subtrees.extend(leaves.next());
             continue;
         }
-        let [left, right] = [(); 2].map(|()| subtrees.pop().expect("the plan's trees are whole"));
+        let left = subtrees.pop().expect("the plan's trees are whole");
+        let right = subtrees.pop().expect("the plan's trees are whole");
         weights.resize(weights.len() + usize::from(inputs), right - left);
         subtrees.push(left + right);
     }

@@ -109,11 +109,8 @@ impl Batch<'_, '_> {
         let mut weights = vec![Field::ZERO; term.fan_in()];
         for (sample, &share) in self.samples.iter().zip(&self.shares) {
             let bytes = self.program.plan.split(&sample.values)[term.input];
-            for (entry, &weight) in term
-                .entries(input, bytes, |byte| byte as u8)
-                .into_iter()
-                .zip(positions)
-            {
+            let entries = term.entries(input, bytes, |byte| byte as u8);
+            for (entry, &weight) in entries.into_iter().zip(positions) {
                 if let Some(entry) = entry {
                     weights[entry] += weight * share;
                 }
@@ -126,9 +123,12 @@ impl Batch<'_, '_> {
 impl Sliding {
     /// Each position of the source that a `tap` reads, with the weight of the output that it goes to.
     fn reads(&self, tap: usize) -> impl Iterator<Item = (usize, Field)> {
-        (self.weights.iter().enumerate()).filter_map(move |(output, &weight)| {
-            Some((self.axis.source(output, tap, self.extent)?, weight))
-        })
+        self.weights
+            .iter()
+            .enumerate()
+            .filter_map(move |(output, &weight)| {
+                Some((self.axis.source(output, tap, self.extent)?, weight))
+            })
     }
 
     /// The sum of all that `tap` reads, by the weights of the outputs.
@@ -142,8 +142,9 @@ impl Sliding {
     fn weights_of_source(&self, taps: &[Field]) -> Vec<Field> {
         let mut weights = vec![Field::ZERO; self.extent];
         for (tap, &of_tap) in taps.iter().enumerate() {
-            self.reads(tap)
-                .for_each(|(position, weight)| weights[position] += weight * of_tap);
+            for (position, weight) in self.reads(tap) {
+                weights[position] += weight * of_tap;
+            }
         }
         weights
     }

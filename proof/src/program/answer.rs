@@ -3,6 +3,7 @@
 use onn_model::confidence::{GAP_BITS, GAP_FRACTION_BITS, ODDS_BITS, odds_thresholds};
 use onn_model::{Answer, Head, Output, Reveal, Scores};
 
+use super::gadget::Clamping;
 use super::{Part, Program, Source, Step, Table};
 use crate::Question;
 use crate::argument::bits_for;
@@ -90,9 +91,8 @@ impl Program<'_> {
             // A key that has won is lowered below all others, which takes one more bit.
             let best = self.maximum(keys, classes, key_bits + u32::from(place > 0));
             let logit = self.floor(Source::Node(best), key_bits, class_bits);
-            ranking
-                .classes
-                .push(self.combination(&[(1 << class_bits, logit), (-1, best)], last_number));
+            let class = self.combination(&[(1 << class_bits, logit), (-1, best)], last_number);
+            ranking.classes.push(class);
             if place == 0 {
                 ranking.best_logit = logit;
             }
@@ -124,8 +124,12 @@ impl Program<'_> {
             &[(1 << scale_bits, best), (-(1 << scale_bits), logits)],
             half_unit,
         );
-        let width = (output.sum.bits + scale_bits).max(shift + GAP_BITS) + 2;
-        let units = self.clamp(Source::Node(gaps), width, shift, GAP_BITS);
+        let to_units = Clamping {
+            width: (output.sum.bits + scale_bits).max(shift + GAP_BITS) + 2,
+            shift,
+            bits: GAP_BITS,
+        };
+        let units = self.clamp(Source::Node(gaps), to_units);
         let odds = self.look_up(units, Table::Odds);
         let total = self.totals(odds, self.size(odds));
         // A total is at most a threshold if its negative is above the threshold's, less one.

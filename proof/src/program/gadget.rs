@@ -17,6 +17,14 @@ pub enum Source {
     Sum(usize),
 }
 
+/// `min(max(x >> shift, 0), 2^bits)`, for an `x` of that `width` with its sign.
+#[derive(Clone, Copy)]
+pub struct Clamping {
+    pub width: u32,
+    pub shift: u32,
+    pub bits: u32,
+}
+
 /// Its witness is some *columns*, each with an integer for each of its values.
 pub struct Gadget {
     pub source: Source,
@@ -61,36 +69,40 @@ impl Gadget {
 }
 
 impl Program<'_> {
-    /// `min(max(x >> shift, 0), 2^bits)`, for each `x` of that `width` with its sign.
-    pub(super) fn clamp(&mut self, source: Source, width: u32, shift: u32, bits: u32) -> usize {
+    pub(super) fn clamp(&mut self, source: Source, clamping: Clamping) -> usize {
+        let Clamping { width, shift, bits } = clamping;
         let end_of_range = shift + bits;
         debug_assert!(end_of_range < width);
         let mut gadget = Gadget::new(source, 1 << (width - 1));
         for [low, high] in digits(0, width) {
-            let table = match high <= shift {
-                true => Table::Range(high - low),
-                false => Table::Clamp(ClampDigit {
+            let table = if high <= shift {
+                Table::Range(high - low)
+            } else {
+                Table::Clamp(ClampDigit {
                     width: high - low,
                     dropped: shift.saturating_sub(low),
                     kept: high.min(end_of_range).saturating_sub(low.max(shift)),
                     has_sign: high == width,
                     saturates: (low..high).contains(&end_of_range),
                     passes_state: low > shift,
-                }),
+                })
             };
             let columns = self.add_digit(&mut gadget, low, table);
-            gadget.output.extend(
-                columns
-                    .output
-                    .map(|column| (column, 1 << low.saturating_sub(shift))),
-            );
+            if let Some(column) = columns.output {
+                gadget.output.push((column, 1 << low.saturating_sub(shift)));
+            }
         }
         self.push_gadget(gadget)
     }
 
     /// 1 for each `x` of that `width` that is above 0, and otherwise 0.
     pub(super) fn is_positive(&mut self, node: usize, width: u32) -> usize {
-        self.clamp(Source::Node(node), width, 0, 0)
+        let to_one_bit = Clamping {
+            width,
+            shift: 0,
+            bits: 0,
+        };
+        self.clamp(Source::Node(node), to_one_bit)
     }
 
     /// `x >> shift`, for each `x` of that `width` with its sign. No other `x` has a witness.
@@ -100,10 +112,10 @@ impl Program<'_> {
         gadget.output_offset = -(gadget.input_offset >> shift);
         for [low, high] in digits(shift, width).chain(digits(0, shift)) {
             let columns = self.add_digit(&mut gadget, low, Table::Range(high - low));
-            if low >= shift {
-                gadget
-                    .output
-                    .extend(columns.digit.map(|column| (column, 1 << (low - shift))));
+            if let Some(column) = columns.digit
+                && low >= shift
+            {
+                gadget.output.push((column, 1 << (low - shift)));
             }
         }
         self.push_gadget(gadget)
@@ -113,9 +125,9 @@ impl Program<'_> {
     pub(super) fn look_up(&mut self, node: usize, table: Table) -> usize {
         let mut gadget = Gadget::new(Source::Node(node), 0);
         let columns = self.add_digit(&mut gadget, 0, table);
-        gadget
-            .output
-            .extend(columns.output.map(|column| (column, 1)));
+        if let Some(column) = columns.output {
+            gadget.output.push((column, 1));
+        }
         self.push_gadget(gadget)
     }
 

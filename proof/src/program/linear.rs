@@ -61,15 +61,23 @@ impl Part {
 
     fn for_each_link(&self, inputs: usize, results: usize, mut visit: impl FnMut(usize, usize)) {
         match &self.map {
-            Map::From(start) => (*start..inputs)
-                .zip(0..results)
-                .for_each(|(from, to)| visit(from, to)),
-            Map::Picks(picks) => (picks.iter().map(|&from| from as usize).zip(0..))
-                .filter(|&(from, _)| from < inputs)
-                .for_each(|(from, to)| visit(from, to)),
-            Map::Sums(places) => (0..)
-                .zip(places)
-                .for_each(|(from, &to)| visit(from, to as usize)),
+            Map::From(start) => {
+                for (from, to) in (*start..inputs).zip(0..results) {
+                    visit(from, to);
+                }
+            }
+            Map::Picks(picks) => {
+                for (to, &from) in picks.iter().enumerate() {
+                    if (from as usize) < inputs {
+                        visit(from as usize, to);
+                    }
+                }
+            }
+            Map::Sums(places) => {
+                for (from, &to) in places.iter().enumerate() {
+                    visit(from, to as usize);
+                }
+            }
         }
     }
 }

@@ -11,6 +11,7 @@ mod witness;
 use onn_model::{Max, Op, Plan, Sum, Tensor};
 
 pub use self::answer::read_answer;
+use self::gadget::Clamping;
 pub use self::gadget::{Gadget, Source};
 pub use self::linear::{Linear, Map, Part};
 use self::table::Tables;
@@ -83,19 +84,22 @@ impl<'a> Program<'a> {
 
     /// Each with the number of its node.
     pub fn gadgets(&self) -> impl Iterator<Item = (usize, &Gadget)> {
-        (self.nodes.iter().enumerate()).filter_map(|(index, node)| match &node.step {
-            Step::Gadget(gadget) => Some((index, gadget)),
-            _ => None,
-        })
+        self.nodes
+            .iter()
+            .enumerate()
+            .filter_map(|(index, node)| match &node.step {
+                Step::Gadget(gadget) => Some((index, gadget)),
+                _ => None,
+            })
     }
 
     /// For each node, those that no later one reads.
     pub fn last_reads(&self) -> Vec<Vec<usize>> {
         let mut last_readers: Vec<_> = (0..self.nodes.len()).collect();
         for (reader, node) in self.nodes.iter().enumerate() {
-            self.inputs(node)
-                .into_iter()
-                .for_each(|input| last_readers[input] = reader);
+            for input in self.inputs(node) {
+                last_readers[input] = reader;
+            }
         }
         let mut last_reads = vec![Vec::new(); self.nodes.len()];
         for (node, reader) in last_readers.into_iter().enumerate() {
@@ -110,7 +114,10 @@ impl<'a> Program<'a> {
             Step::Linear(linear) => linear.parts.iter().map(|part| part.input).collect(),
             Step::Gadget(gadget) => match gadget.source {
                 Source::Node(input) => vec![input],
-                Source::Sum(stage) => (self.sum(stage).inputs().into_iter())
+                Source::Sum(stage) => self
+                    .sum(stage)
+                    .inputs()
+                    .into_iter()
                     .map(|tensor| self.tensor_nodes[tensor])
                     .collect(),
             },
@@ -124,10 +131,9 @@ impl<'a> Program<'a> {
             if live > limits::LIVE_VALUES {
                 return Err(Error::LargeModel);
             }
-            live -= finished
-                .into_iter()
-                .map(|node| self.size(node))
-                .sum::<usize>();
+            for node in finished {
+                live -= self.size(node);
+            }
         }
         Ok(())
     }
@@ -135,7 +141,12 @@ impl<'a> Program<'a> {
     fn operation(&mut self, stage: usize, op: &Op) -> usize {
         match op {
             Op::Clamp(clamp) => {
-                self.clamp(Source::Sum(stage), clamp.sum.bits, clamp.shift, clamp.bits)
+                let clamping = Clamping {
+                    width: clamp.sum.bits,
+                    shift: clamp.shift,
+                    bits: clamp.bits,
+                };
+                self.clamp(Source::Sum(stage), clamping)
             }
             Op::Max(max) => self.sliding_maximum(max),
             Op::Table(table) => {
@@ -152,6 +163,7 @@ impl<'a> Program<'a> {
             Op::Gather(gather) => {
                 let input = self.tensor_nodes[gather.input];
                 let sources = gather.view.sources(self.size(input));
+                // Padding picks an index beyond the input, which reads zero.
                 let picks = sources.into_iter().map(|source| source.unwrap_or(u32::MAX));
                 self.pick(input, picks.collect(), Vec::new())
             }
@@ -183,7 +195,12 @@ impl<'a> Program<'a> {
                 vec![second_half, Part::scaled(node, -1)],
                 Vec::new(),
             );
-            let gains = self.clamp(Source::Node(leads), bits + 1, 0, bits);
+            let positive_part = Clamping {
+                width: bits + 1,
+                shift: 0,
+                bits,
+            };
+            let gains = self.clamp(Source::Node(leads), positive_part);
             node = self.linear(
                 winners * run,
                 vec![Part::scaled(node, 1), Part::scaled(gains, 1)],

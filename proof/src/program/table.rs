@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use onn_model::confidence::{GAP_BITS, ODDS, ODDS_BITS};
 
+use crate::argument::bits_for;
+
 /// A digit, its part of the output, and the states before and after it.
 #[derive(Clone, Copy, Default)]
 pub struct Row<T = u16> {
@@ -103,7 +105,7 @@ impl Table {
 
     /// The bits of each cell. One of no bits is 0 in every row, and is not committed.
     pub fn bits(self) -> Row<u32> {
-        let digit = self.digits().next_power_of_two().ilog2();
+        let digit = bits_for(self.digits()) as u32;
         let stateless = |output| Row {
             digit,
             output,

@@ -83,16 +83,13 @@ impl Witness {
         for (index, node) in program.nodes.iter().enumerate() {
             let own = match &node.step {
                 Step::Input { start } => widened(&sample.values[*start..][..node.size]),
-                Step::Truth => (sample.decisions(&program.plan.output.task.head).into_iter())
-                    .map(|one| one as i64)
-                    .collect(),
+                Step::Truth => widened(&sample.decisions(&program.plan.output.task.head)),
                 Step::Linear(linear) => {
                     let mut result = linear.constants.clone();
                     result.resize(node.size, 0);
-                    linear
-                        .parts
-                        .iter()
-                        .for_each(|part| part.apply(&values[part.input], &mut result));
+                    for part in &linear.parts {
+                        part.apply(&values[part.input], &mut result);
+                    }
                     result
                 }
                 Step::Gadget(gadget) => {
@@ -110,10 +107,9 @@ impl Witness {
                         }
                     };
                     if gadget.source == Source::Sum(program.plan.ops.len()) {
-                        input
-                            .iter_mut()
-                            .zip(noise)
-                            .for_each(|(sum, noise)| *sum += noise);
+                        for (sum, noise) in input.iter_mut().zip(noise) {
+                            *sum += noise;
+                        }
                     }
                     cheat.alter_input(index, &mut input);
                     columns[index] = gadget.fill(&input, &program.tables.all, model);
@@ -126,9 +122,9 @@ impl Witness {
             }
             values.push(own);
             if index + 1 < program.nodes.len() {
-                last_reads[index]
-                    .iter()
-                    .for_each(|&node| values[node] = Vec::new());
+                for &node in &last_reads[index] {
+                    values[node] = Vec::new();
+                }
             }
         }
         Self {

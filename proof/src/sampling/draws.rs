@@ -61,8 +61,15 @@ pub fn coins(seed: [u8; 32]) -> impl Iterator<Item = u64> {
 
 /// So many columns with so many `bits` of each word, the lowest first.
 pub fn columns_of(words: &[u64], count: usize, bits: u32) -> impl Iterator<Item = Vec<u16>> {
-    let digit = move |word: u64, column: u32| (word >> (column * bits) & ((1 << bits) - 1)) as u16;
+    debug_assert!(bits <= u16::BITS);
+    let mask = (1 << bits) - 1;
+    let digit = move |word: u64, column: u32| ((word >> (column * bits)) & mask) as u16;
     (0..count as u32).map(move |column| words.iter().map(|&word| digit(word, column)).collect())
+}
+
+/// The columns of so many `bits` that hold every word up to the `largest`.
+pub fn columns_for(largest: u64, bits: u32) -> usize {
+    (largest.max(1).ilog2() / bits + 1) as usize
 }
 
 /// The cells that make up a word, each with so many `bits`, times a `factor`.
@@ -107,7 +114,7 @@ impl Pledge {
 
     fn matrices(&self, first_row: usize) -> Vec<Matrix<'_, u16>> {
         let rows = (first_row..).step_by(self.grid.rows());
-        (rows.zip(self.columns.iter()))
+        rows.zip(self.columns.iter())
             .map(|(first_row, values)| Matrix {
                 first_row,
                 grid: self.grid,
@@ -125,14 +132,11 @@ impl Pledge {
     ) -> Drawn {
         let coins: Vec<_> = coins.take(self.grid.length).collect();
         let (least, most) = distribution.range().into_inner();
-        let mut counts = vec![
-            0;
-            if self.words.is_empty() {
-                0
-            } else {
-                INTERVAL_ROWS + distribution.intervals().len()
-            }
-        ];
+        let mut counts = Vec::new();
+        // The verifier has no words, and so no counts.
+        if !self.words.is_empty() {
+            counts.resize(INTERVAL_ROWS + distribution.intervals().len(), 0);
+        }
         let mut samples = Vec::new();
         let mut words: Zeroizing<[Vec<u64>; 4]> = Zeroizing::default();
         for (&own, &coin) in self.words.iter().zip(&coins) {
@@ -148,24 +152,19 @@ impl Pledge {
                 interval.last.wrapping_sub(word),
                 interval.value.abs_diff(least),
             ];
-            words
-                .iter_mut()
-                .zip(parts)
-                .for_each(|(words, part)| words.push(part));
+            for (words, part) in words.iter_mut().zip(parts) {
+                words.push(part);
+            }
         }
         let [wraps, above, below, values] = &*words;
-        let value_columns = (most.abs_diff(least).max(1).ilog2() / u16::BITS + 1) as usize;
+        let value_columns = columns_for(most.abs_diff(least), u16::BITS);
         let columns: Vec<_> = columns_of(wraps, 1, 1)
             .chain(columns_of(above, WORD_BYTES, u8::BITS))
             .chain(columns_of(below, WORD_BYTES, u8::BITS))
             .chain(columns_of(values, value_columns, u16::BITS))
             .collect();
-        for &byte in self
-            .columns
-            .iter()
-            .chain(&columns[ABOVE.start..BELOW.end])
-            .flatten()
-        {
+        let ranged = self.columns.iter().chain(&columns[ABOVE.start..BELOW.end]);
+        for &byte in ranged.flatten() {
             counts[BYTE_ROWS + usize::from(byte)] += 1;
         }
         Drawn {
@@ -218,10 +217,11 @@ impl Pledge {
         let bytes = pledged.iter().chain(&columns[ABOVE.start..BELOW.end]);
         let mut all: Vec<_> = bytes.map(|&matrix| ranged(of_bytes, matrix)).collect();
         all.push(ranged(of_bits, columns[WRAP]));
+        let of_wrap = -of_word.times(1 << 32).times(1 << 32);
         let cells = [
             word(&columns[BELOW.end..], u16::BITS, of_value),
             word(&pledged[..WORD_BYTES], u8::BITS, of_word),
-            vec![(-of_word.times(1 << 32).times(1 << 32), columns[WRAP])],
+            vec![(of_wrap, columns[WRAP])],
             word(&columns[ABOVE], u8::BITS, -of_first),
             word(&columns[BELOW], u8::BITS, of_last),
         ];
@@ -278,9 +278,11 @@ impl Halves {
 
 /// A proof takes time for the width of its rows, and bytes for their number.
 fn row_width(values: usize) -> usize {
-    match values {
-        ..0x8000 => 256,
-        0x8000..0x4_0000 => 1024,
-        _ => 4096,
+    if values < 1 << 15 {
+        256
+    } else if values < 1 << 18 {
+        1024
+    } else {
+        4096
     }
 }

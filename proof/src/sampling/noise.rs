@@ -38,11 +38,11 @@ impl Pledges {
             return Err(Error::ManyDraws);
         }
         let addends = Addends::new(&plan.output, noise.deviation)?;
-        let pledges = (addends
+        let pledges = addends
             .all
             .iter()
-            .map(|addend| Pledge::new(samples * addend.logits.len(), Vec::new(), is_prover)))
-        .collect();
+            .map(|addend| Pledge::new(samples * addend.logits.len(), Vec::new(), is_prover))
+            .collect();
         Ok(Self {
             addends,
             pledges,
@@ -56,12 +56,13 @@ impl Pledges {
 
     /// Their commitments, and the blinders of those.
     pub fn commit(&self) -> (Vec<Item>, Zeroizing<Vec<Field>>) {
-        let mut all = (Vec::new(), Zeroizing::new(Vec::new()));
+        let mut all_rows = Vec::new();
+        let mut all_blinders = Zeroizing::new(Vec::new());
         for (rows, blinders) in self.pledges.iter().map(Pledge::commit) {
-            all.0.extend(rows);
-            all.1.extend(blinders.iter());
+            all_rows.extend(rows);
+            all_blinders.extend(blinders.iter());
         }
-        all
+        (all_rows, all_blinders)
     }
 
     /// Proves the noise, and runs `check` on it. The pledges start at `first_row`, and they and the
@@ -80,14 +81,7 @@ impl Pledges {
             .collect();
 
         let count = self.samples * self.addends.logits;
-        let values = vec![
-            0;
-            if session.channel.is_prover() {
-                count
-            } else {
-                0
-            }
-        ];
+        let values = vec![0; session.channel.secret_length(count)];
         let mut added = Added {
             values: values.into(),
             weights: vec![Field::ZERO; count],
@@ -100,8 +94,9 @@ impl Pledges {
                 .values
                 .chunks_mut(self.addends.logits)
                 .flat_map(|sample| &mut sample[addend.logits.clone()]);
-            own.zip(drawn.samples.iter())
-                .for_each(|(value, sample)| *value += addend.factor * sample);
+            for (value, sample) in own.zip(drawn.samples.iter()) {
+                *value += addend.factor * sample;
+            }
         }
         let result = check(session, &mut added)?;
 

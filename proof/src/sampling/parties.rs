@@ -64,15 +64,13 @@ impl<'a> Sampler<'a> {
         let pledge = round.pledge(Some(values));
         let (rows, blinders) = pledge.commit();
         let message = rows.concat();
-        (
-            Self {
-                terms: Terms::new(round, rows),
-                pledge,
-                blinders,
-                values: values.to_vec().into(),
-            },
-            message,
-        )
+        let sampler = Self {
+            terms: Terms::new(round, rows),
+            pledge,
+            blinders,
+            values: values.to_vec().into(),
+        };
+        (sampler, message)
     }
 
     /// Draws the samples, and proves them.
@@ -142,14 +140,12 @@ impl<'a> Flipper<'a> {
         let terms = Terms::new(round, pledge.as_chunks().0.to_vec());
         let share = Zeroizing::new(rand::random());
         let commitment = terms.commitment(party, &share);
-        Ok((
-            Self {
-                terms,
-                party,
-                share,
-            },
-            commitment,
-        ))
+        let flipper = Self {
+            terms,
+            party,
+            share,
+        };
+        Ok((flipper, commitment))
     }
 
     /// Gives its share for all others, once all their `commitments` are in.
@@ -165,13 +161,11 @@ impl<'a> Flipper<'a> {
             "the list of commitments lacks this party's own",
         )?;
         let share = *self.share;
-        Ok((
-            Verifier {
-                flipper: self,
-                commitments: commitments.to_vec(),
-            },
-            share,
-        ))
+        let verifier = Verifier {
+            flipper: self,
+            commitments: commitments.to_vec(),
+        };
+        Ok((verifier, share))
     }
 }
 
@@ -239,11 +233,9 @@ impl<'a> Terms<'a> {
     ) -> Result<[u8; 32], Failure> {
         let mut hasher = blake3::Hasher::new_derive_key("onn sampling coin v1");
         hasher.update(&self.digest);
-        for ((party, commitment), (_, share)) in self
-            .of_flippers(commitments)?
-            .into_iter()
-            .zip(self.of_flippers(openings)?)
-        {
+        let commitments = self.of_flippers(commitments)?;
+        let openings = self.of_flippers(openings)?;
+        for ((party, commitment), (_, share)) in commitments.into_iter().zip(openings) {
             if self.commitment(party, &share) != commitment {
                 return Err(self.round.blame(party, Fault::FalseOpening));
             }
@@ -261,11 +253,9 @@ impl<'a> Terms<'a> {
         )?;
         let flippers = (0..messages.len()).filter(|&party| party != round.sampler);
         flippers
-            .map(|party| {
-                Ok((
-                    party,
-                    messages[party].ok_or_else(|| round.blame(party, Fault::Withheld))?,
-                ))
+            .map(|party| match messages[party] {
+                Some(message) => Ok((party, message)),
+                None => Err(round.blame(party, Fault::Withheld)),
             })
             .collect()
     }

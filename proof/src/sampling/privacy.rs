@@ -3,6 +3,9 @@
 use super::round::require;
 use super::{Distribution, Failure};
 
+/// Far more steps than it takes to narrow a search down to neighbouring floats.
+const BISECTIONS: usize = 200;
+
 /// An (ε, δ) guarantee.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Guarantee {
@@ -40,7 +43,7 @@ pub fn of_gaussian(
     let slope = |order: f64| concentration + (order.ln() + delta.ln()) / (order - 1.0).powi(2);
     let mut low = 1.0;
     let mut high = delta.recip();
-    for _ in 0..200 {
+    for _ in 0..BISECTIONS {
         let middle = f64::sqrt(low * high);
         if slope(middle) < 0.0 {
             low = middle;

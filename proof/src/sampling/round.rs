@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use onn_model::Distribution;
 use zeroize::Zeroizing;
 
-use super::draws::{Pledge, coins, columns_of, word};
+use super::draws::{Pledge, coins, columns_for, columns_of, word};
 use super::{Failure, Fault};
 use crate::argument::vector::dot;
 use crate::argument::{Constraint, Field, Messages, Session, Weighting};
@@ -40,6 +40,7 @@ impl Round {
     /// # Errors
     ///
     /// Unless there are two or more `parties` of different names, and 1 to [`limits::DRAWS`] samples.
+    #[expect(clippy::missing_panics_doc, reason = "writing to a vector cannot fail")]
     pub fn new(
         name: &str,
         parties: &[impl AsRef<str>],
@@ -89,11 +90,8 @@ impl Round {
     /// If the bounds are empty, or such a sum might not fit an `i64`.
     pub fn publishing(self, bounds: RangeInclusive<i64>) -> Result<Self, Failure> {
         let (least, most) = self.distribution.range().into_inner();
-        let fits = bounds
-            .start()
-            .checked_add(least)
-            .and(bounds.end().checked_add(most))
-            .is_some();
+        let fits =
+            bounds.start().checked_add(least).is_some() && bounds.end().checked_add(most).is_some();
         require(
             fits && !bounds.is_empty(),
             "the bounds are empty, or too far out for their sums with the samples",
@@ -138,8 +136,7 @@ impl Round {
     pub(super) fn pledge(&self, values: Option<&[i64]>) -> Pledge {
         let mut further = Vec::new();
         if let Some(bounds) = &self.bounds {
-            let bytes =
-                (bounds.end().abs_diff(*bounds.start()).max(1).ilog2() / u8::BITS + 1) as usize;
+            let bytes = columns_for(bounds.end().abs_diff(*bounds.start()), u8::BITS);
             for bound in [bounds.start(), bounds.end()] {
                 let distances = Zeroizing::new(Vec::from_iter(
                     values
@@ -208,5 +205,9 @@ impl Round {
 }
 
 pub(super) fn require(holds: bool, otherwise: &'static str) -> Result<(), Failure> {
-    holds.then_some(()).ok_or(Failure::Invalid(otherwise))
+    if holds {
+        Ok(())
+    } else {
+        Err(Failure::Invalid(otherwise))
+    }
 }
