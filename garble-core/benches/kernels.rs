@@ -6,7 +6,7 @@ use std::sync::Arc;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use garble_core::chain::{self, Activation, Both, Function, Keys, Pads, Side, Tile};
 use garble_core::{
-    Accuracy, Basis, Block, Bundle, Evaluator, Garbler, Hash, Offsets, OneHot, Party,
+    Accuracy, Basis, Block, Bundle, Evaluator, Garbler, Hash, Offsets, OneHot, Party, Relu,
 };
 
 /// As in the programs. Whether a tile straddles two cache lines depends on it.
@@ -17,7 +17,8 @@ const LANES: usize = 128;
 
 /// One AES block per element.
 fn aes(criterion: &mut Criterion) {
-    let (hash, mut stream) = (Hash::new(Block::ONE), vec![Block::ZERO; 1024]);
+    let hash = Hash::new(Block::ONE);
+    let mut stream = vec![Block::ZERO; 1024];
     let mut group = criterion.benchmark_group("limit");
     group.throughput(Throughput::Elements(stream.len() as u64));
     group.bench_function("AES block", |bencher| {
@@ -34,7 +35,8 @@ macro_rules! both_parties {
             black_box($body);
             garbler.finish()
         };
-        let (tables, mut group) = (garble(), $criterion.benchmark_group($name));
+        let tables = garble();
+        let mut group = $criterion.benchmark_group($name);
         group.throughput(Throughput::Elements(LANES as u64));
         group.bench_function("garble", |bencher| bencher.iter(garble));
         group.bench_function("evaluate", |bencher| {
@@ -73,7 +75,15 @@ fn circuit(criterion: &mut Criterion) {
         criterion,
         "ReLU, 22 bits (about 1,900 AES blocks to garble)",
         &offsets,
-        |party| sums.relu(party, 22, 11, 7, Accuracy::Exact)
+        |party| sums.relu(
+            party,
+            Relu {
+                width: 22,
+                shift: 11,
+                bits: 7
+            },
+            Accuracy::Exact
+        )
     );
 }
 
@@ -109,7 +119,9 @@ fn chains(criterion: &mut Criterion) {
         let run = |mut tiles: Both<Tile>| {
             let turns = Side::BOTH.repeat(activation.round_trips() + 1).into_iter();
             turns.fold(Vec::new(), |message, side| {
-                (tiles[side].take_turn(&message, &[])).expect("the lengths fit")
+                tiles[side]
+                    .take_turn(&message, &[])
+                    .expect("the lengths fit")
             })
         };
         group.bench_function(format!("pads, {pieces} pieces"), |bencher| {

@@ -39,10 +39,9 @@ impl Permutation {
             .map(|(&block, index)| block ^ Block::new(index, 0))
             .collect();
         self.apply(&mut blocks);
-        permuted
-            .iter_mut()
-            .zip(blocks)
-            .for_each(|(permuted, block)| *permuted ^= block);
+        for (permuted, block) in permuted.iter_mut().zip(blocks) {
+            *permuted ^= block;
+        }
     }
 }
 

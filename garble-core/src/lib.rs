@@ -62,7 +62,7 @@ pub mod vaes;
 
 pub use bit::Bit;
 pub use block::Block;
-pub use gadget::{Accuracy, Bundle, Number, OneHot};
+pub use gadget::{Accuracy, Bundle, Number, OneHot, Relu};
 pub use hash::{HIDDEN_PER_KEY, Hash, Permutation};
 pub use party::{Clear, Evaluator, Garbler, Offsets, Party, WrongLength};
 pub use prime::{Basis, Prime};

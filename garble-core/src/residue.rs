@@ -66,17 +66,16 @@ impl Residue {
         gathered
     }
 
-    /// The lanes of all the `parts` in turn. There must be at least one, and they must share a prime.
+    /// The lanes of all the `parts` in turn.
+    ///
+    /// # Panics
+    ///
+    /// If there is no part, or their primes differ.
     pub fn concat<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
         let model = parts.clone().next().expect("there is a part");
-        let (mut whole, mut first) = (
-            Self::zero(
-                model.prime,
-                model.length,
-                parts.clone().map(Self::lanes).sum(),
-            ),
-            0,
-        );
+        let lanes = parts.clone().map(Self::lanes).sum();
+        let mut whole = Self::zero(model.prime, model.length, lanes);
+        let mut first = 0;
         for part in parts {
             whole.add_lanes(first, part, 0..part.lanes);
             first += part.lanes;
@@ -85,6 +84,10 @@ impl Residue {
     }
 
     /// Adds the `lanes` of `other` to as many of these, from lane `first` on.
+    ///
+    /// # Panics
+    ///
+    /// If the primes differ, or either run passes its last lane.
     pub fn add_lanes(&mut self, first: usize, other: &Self, lanes: Range<usize>) {
         self.add_scaled_lanes(first, other, lanes, None);
     }
@@ -111,10 +114,8 @@ impl Residue {
 
     /// Applies a public linear `map` across the lanes. It must not overflow on values below the prime.
     pub fn map_lanes(&self, lanes: usize, map: impl Fn(&[u32]) -> Vec<u32>) -> Self {
-        let (mut mapped, reduce) = (
-            Self::zero(self.prime, self.length, lanes),
-            self.prime.reducer(),
-        );
+        let mut mapped = Self::zero(self.prime, self.length, lanes);
+        let reduce = self.prime.reducer();
         for digit in 0..self.length {
             let row: Vec<u32> = self.at(digit, 0)[..self.lanes]
                 .iter()

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use garble_core::{
     Accuracy, Basis, Bit, Bundle, Clear, Evaluator, Garbler, Number, Offsets, OneHot, Party, Prime,
-    Residue, WrongLength, simd,
+    Relu, Residue, WrongLength, simd,
 };
 use rand::seq::IteratorRandom;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
@@ -128,7 +128,8 @@ fn signs_cost_less_than_in_the_paper() {
             ))
             .cost
         };
-        let (ours, rough) = (cost(Accuracy::Exact), cost(Accuracy::AtLeast(0.9999)));
+        let ours = cost(Accuracy::Exact);
+        let rough = cost(Accuracy::AtLeast(0.9999));
         println!("{primes} primes: exact sign {ours}, 99.99% sign {rough}");
         assert!(3 * ours <= 2 * exact && rough <= approximate && rough < ours);
     }
@@ -138,8 +139,10 @@ fn signs_cost_less_than_in_the_paper() {
 fn the_approximate_sign_keeps_its_accuracy() {
     // Only values near a change of sign can be wrong, so those are all tried.
     for primes in [7, 8, 9] {
-        let (basis, modulus) = (Basis::first(primes), Basis::first(primes).modulus());
-        let (reach, step) = (modulus / 16_000, 1 + modulus as usize / 8_000_000);
+        let basis = Basis::first(primes);
+        let modulus = Basis::first(primes).modulus();
+        let reach = modulus / 16_000;
+        let step = 1 + modulus as usize / 8_000_000;
         let near: Vec<i64> = (-reach..reach).step_by(step).collect();
         let far = near.iter().map(|&y| {
             if y < 0 {
@@ -181,7 +184,10 @@ fn bits_are_exact_on_random_bases() {
 #[test]
 fn relu_is_exact_or_off_by_one() {
     let mut rng = StdRng::seed_from_u64(3);
-    let (basis, width, shift, bits) = (Basis::first(8), 22, 11, 7);
+    let basis = Basis::first(8);
+    let width = 22;
+    let shift = 11;
+    let bits = 7;
     let mut values = samples(&mut rng, -(1 << 21), (1 << 21) - 1);
     values.extend([(1 << 18) - 1, 1 << 18, 2047, 2048]);
     values.extend((0..4000).map(|_| rng.random_range(0..1 << 18)));
@@ -189,20 +195,17 @@ fn relu_is_exact_or_off_by_one() {
         .iter()
         .map(|y| (y >> shift).clamp(0, 1 << bits))
         .collect();
+    let relu = Relu { width, shift, bits };
     let exact = run!(basis, &values, |party, x| x.relu(
         party,
-        width,
-        shift,
-        bits,
+        relu,
         Accuracy::Exact
     ));
     exact.gives(expected.iter().copied());
     for share in [0.25, 0.9] {
         let rough = run!(basis, &values, |party, x| x.relu(
             party,
-            width,
-            shift,
-            bits,
+            relu,
             Accuracy::AtLeast(share)
         ));
         let errors: Vec<i64> = rough

@@ -191,7 +191,8 @@ impl Circuit {
     }
 
     pub fn xor_each(&mut self, left: &[Bit], right: &[Bit]) -> Number {
-        (left.iter().zip(right))
+        left.iter()
+            .zip(right)
             .map(|(&left, &right)| self.xor(left, right))
             .collect()
     }

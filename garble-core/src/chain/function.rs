@@ -162,7 +162,7 @@ impl Clamp {
                 garblers: vec![Side::Server; top_pieces],
                 tap: 0,
             };
-            (circuit.ripple(&ripple, |_, _, step| vec![links[step]])).last
+            circuit.ripple(&ripple, |_, _, step| vec![links[step]]).last
         };
         let top_carry = ripple_beside(circuit, Bit::ZERO, &carries);
         let above = circuit.xor_shared(top_carry, sum.bit(sign)).inverted();
@@ -260,7 +260,9 @@ impl Table {
     /// The entry at `offset` in each run.
     fn entries(self, circuit: &mut Circuit, offset: usize, width: usize) -> Vec<Number> {
         let indices = (offset..1 << self.index).step_by(1 << self.straight);
-        (indices.map(|index| circuit.entry(index as u16, width))).collect()
+        indices
+            .map(|index| circuit.entry(index as u16, width))
+            .collect()
     }
 
     /// `base + slope·(a + b − carry·2^straight)`, where `a` and `b` are the shares' low bits.

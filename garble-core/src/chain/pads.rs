@@ -136,7 +136,8 @@ impl Cutter {
                 for word in 0..bits.div_ceil(32) {
                     if word % 4 == 0 {
                         add_offset(keys, offset, &mut self.hashes);
-                        (self.hash).apply(first_tweak + word as u64 / 4, &mut self.hashes);
+                        self.hash
+                            .apply(first_tweak + word as u64 / 4, &mut self.hashes);
                     }
                     let hashes = &self.hashes;
                     let shift = 32 * (word % 2);

@@ -81,7 +81,10 @@ pub(super) fn transpose(square: &mut Square, wanted: usize) {
 
 #[inline(always)]
 fn swap_bits<const SIZE: usize>(square: &mut Square, wanted: usize, mask: u32) {
-    for block in (square.chunks_exact_mut(2 * SIZE)).take(wanted.div_ceil(2 * SIZE)) {
+    for block in square
+        .chunks_exact_mut(2 * SIZE)
+        .take(wanted.div_ceil(2 * SIZE))
+    {
         let (upper, lower) = block.split_at_mut(SIZE);
         for (upper, lower) in upper.iter_mut().zip(lower) {
             for word in 0..WORDS {

@@ -86,7 +86,7 @@ impl Circuit {
             (PadOf::One, sender_flight),
         ]
         .map(|(of, flight)| {
-            (rows.clone())
+            rows.clone()
                 .map(|row| self.push(Gate::Pad { row, of }, flight))
                 .collect()
         })

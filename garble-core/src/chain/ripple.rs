@@ -212,7 +212,8 @@ impl Circuit {
         }
 
         // Shares of `m` times each factor but the first.
-        let mut crossed: Vec<SharedBit> = (factors[1..].iter())
+        let mut crossed: Vec<SharedBit> = factors[1..]
+            .iter()
             .map(|&factor| self.bit_product(evaluator, state[evaluator], factor))
             .collect();
         let mut states = Vec::new();

@@ -132,7 +132,8 @@ impl Circuit {
                 .collect();
         }
         let zero = vec![Bit::ZERO; entries[0].len()];
-        let mut entries: Vec<Shared> = (entries.into_iter())
+        let mut entries: Vec<Shared> = entries
+            .into_iter()
             .map(|entry| Both::of(Side::Server, entry, zero.clone()))
             .collect();
         for &bit in &index[Side::Client] {

@@ -23,8 +23,26 @@ pub enum Accuracy {
     AtLeast(f64),
 }
 
+/// `min(max(value >> shift, 0), 2^bits)`: ReLU and rescaling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relu {
+    /// The bits of a value, with its sign.
+    pub width: u32,
+    /// The low bits that are dropped.
+    pub shift: u32,
+    /// The largest result is two to this power.
+    pub bits: u32,
+}
+
+/// A sum of masks is below `P` times the sum of the primes, which is 129, and so below `P` times this.
+const MASK_MULTIPLE: i64 = 1 << 9;
+
 impl Bundle {
     /// A bundle from residues of the same lanes, with distinct primes in ascending order.
+    ///
+    /// # Panics
+    ///
+    /// If there is none, or they are not so.
     pub fn new(residues: Vec<Residue>) -> Self {
         let follows = |pair: &[Residue]| {
             pair[0].prime() < pair[1].prime() && pair[0].lanes() == pair[1].lanes()
@@ -61,14 +79,12 @@ impl Bundle {
     /// Adds the garbler's `values`. Free.
     pub fn add_secret(&mut self, party: &impl Party, values: &[i64]) {
         for residue in &mut self.0 {
-            party.add_secret(
-                residue,
-                &values
-                    .iter()
-                    .copied()
-                    .map(residue.prime().reducer())
-                    .collect::<Vec<_>>(),
-            );
+            let reduced: Vec<u16> = values
+                .iter()
+                .copied()
+                .map(residue.prime().reducer())
+                .collect();
+            party.add_secret(residue, &reduced);
         }
     }
 
@@ -78,6 +94,10 @@ impl Bundle {
     }
 
     /// The value, in `width` bits of two's complement. The basis must [hold](Basis::holds) them.
+    ///
+    /// # Panics
+    ///
+    /// If it does not.
     pub fn to_number(&self, party: &mut impl Party, width: u32) -> Number {
         self.expand(party).number(party, width, 0, width as usize)
     }
@@ -90,18 +110,12 @@ impl Bundle {
             .number(party, width, dropped, (width - dropped + 1) as usize)
     }
 
-    /// `min(max(value >> shift, 0), 2^bits)` for a signed value of `width` bits: ReLU and rescaling.
+    /// Applies `relu` to the signed value.
     ///
     /// An approximate one skips low bits. Its result can be off by one, for as many values as
     /// `accuracy` allows.
-    pub fn relu(
-        &self,
-        party: &mut impl Party,
-        width: u32,
-        shift: u32,
-        bits: u32,
-        accuracy: Accuracy,
-    ) -> Number {
+    pub fn relu(&self, party: &mut impl Party, relu: Relu, accuracy: Accuracy) -> Number {
+        let Relu { width, shift, bits } = relu;
         // A result is wrong only if the rounding error, at most `k/2 + 1.5` units, crosses a multiple
         // of `2^shift`. Three guard bits keep that to one crossing.
         let guard_bits = accuracy.bits_beyond(self.0.len() as f64 / 2.0 + 1.5).max(3);
@@ -119,10 +133,9 @@ impl Bundle {
         let units: Vec<i64> = basis.primes().map(|prime| basis.unit(prime)).collect();
         let mut masks = vec![0; self.0[0].lanes()];
         for (wire, unit) in self.0.iter().zip(&units) {
-            masks
-                .iter_mut()
-                .zip(party.masks(wire))
-                .for_each(|(total, mask)| *total += i64::from(mask) * unit);
+            for (total, mask) in masks.iter_mut().zip(party.masks(wire)) {
+                *total += i64::from(mask) * unit;
+            }
         }
         let colours = self
             .0
@@ -176,22 +189,22 @@ impl Terms {
 
     /// The garbler's term for `value + offset`, in `0..P`.
     fn garbler_terms(&self, offset: i64) -> Vec<i64> {
+        // A multiple of `P` keeps the difference from being negative.
+        let minuend = offset + MASK_MULTIPLE * self.modulus.get();
         self.masks
             .iter()
-            .map(|mask| {
-                self.modulus
-                    .reduce(offset + (self.modulus.get() << 9) - mask)
-            })
+            .map(|mask| self.modulus.reduce(minuend - mask))
             .collect()
     }
 
     fn sign(&self, party: &mut impl Party, accuracy: Accuracy) -> Bit {
         // The k + 1 roundings err by (k + 1)/2 units at most, and (y + 1/2)/P is 1/2P from a change
         // of sign. For odd P it can be 1/2 exactly, so there the offset is 1/4 and a bit is added.
-        let (terms, modulus) = (self.colours.len() as i64 + 1, self.modulus);
+        let terms = self.colours.len() as i64 + 1;
+        let modulus = self.modulus;
         let odd = (modulus.get() & 1) as u32;
-        let bits = ((modulus.get() * terms).ilog2() + 1 + odd)
-            .min(accuracy.bits_beyond(terms as f64).max(2));
+        let exact_bits = (modulus.get() * terms).ilog2() + 1 + odd;
+        let bits = exact_bits.min(accuracy.bits_beyond(terms as f64).max(2));
         let known = self.known_sum(party, bits as usize, |term| modulus.fraction(term, bits));
         let centred = |term| modulus.fraction(4 * term + 2 - i64::from(odd), bits - 2);
         let secret: Vec<i64> = self.garbler_terms(0).into_iter().map(centred).collect();
@@ -209,13 +222,16 @@ impl Terms {
         dropped: u32,
         result_width: usize,
     ) -> Number {
-        let (primes, modulus) = (self.colours.len(), self.modulus.get());
+        let primes = self.colours.len();
+        let modulus = self.modulus.get();
         let clearance = (modulus - (1 << width)) / 2;
         assert!(clearance > 0, "the basis is too small for {width} bits");
         let bits = (modulus * (primes as i64 + 1) / (2 * clearance)).ilog2() + 1;
         let fraction = |term| self.modulus.fraction(term, bits);
-        let round = |value: i64| (value + (1 << dropped >> 1)) >> dropped;
-        let (bits, secret) = (bits as usize, self.garbler_terms(modulus / 2));
+        let half_step = (1 << dropped) / 2;
+        let round = |value: i64| (value + half_step) >> dropped;
+        let bits = bits as usize;
+        let secret = self.garbler_terms(modulus / 2);
 
         let fractions = self.known_sum(party, bits + primes.ilog2() as usize + 1, fraction);
         let known_wraps = one_hot::expand(party, &fractions.bits()[bits..], primes + 1);

@@ -7,6 +7,6 @@ pub(crate) mod one_hot;
 mod product;
 mod table;
 
-pub use bundle::{Accuracy, Bundle};
+pub use bundle::{Accuracy, Bundle, Relu};
 pub use number::Number;
 pub use one_hot::OneHot;

@@ -9,6 +9,10 @@ pub struct Number(Vec<Bit>);
 
 impl Number {
     /// A number from at least one bit, all with the same lanes.
+    ///
+    /// # Panics
+    ///
+    /// If there is no bit, or their lanes differ.
     pub fn new(bits: Vec<Bit>) -> Self {
         assert!(!bits.is_empty() && bits.iter().all(|bit| bit.lanes() == bits[0].lanes()));
         Self(bits)
@@ -54,7 +58,7 @@ impl Number {
             self.0
                 .iter()
                 .rev()
-                .fold(0, |value, bit| value << 1 | bit.labels[lane].colour())
+                .fold(0, |value, bit| (value << 1) | bit.labels[lane].colour())
         };
         (0..self.lanes()).map(colour).collect()
     }
@@ -70,15 +74,22 @@ impl Number {
     }
 
     /// Adds the lanes of `other` after these.
+    ///
+    /// # Panics
+    ///
+    /// If the widths differ.
     pub fn append(&mut self, other: &Self) {
         assert_eq!(self.width(), other.width());
-        self.0
-            .iter_mut()
-            .zip(&other.0)
-            .for_each(|(bit, other)| bit.append(other));
+        for (bit, other) in self.0.iter_mut().zip(&other.0) {
+            bit.append(other);
+        }
     }
 
     /// `self >> shift`, which rescales and rounds down. Free.
+    ///
+    /// # Panics
+    ///
+    /// If no bit is left.
     pub fn rescale(mut self, shift: usize) -> Self {
         Self::new(self.0.split_off(shift))
     }
@@ -102,6 +113,10 @@ impl Number {
     }
 
     /// The sum modulo `2^width`, at one AND per bit but the last.
+    ///
+    /// # Panics
+    ///
+    /// If the widths differ.
     pub fn add(&self, party: &mut impl Party, other: &Self) -> Self {
         assert_eq!(self.width(), other.width());
         let mut carry = Bit::zero(self.lanes());
@@ -117,6 +132,10 @@ impl Number {
     }
 
     /// Whether `self > other`, at one AND per bit.
+    ///
+    /// # Panics
+    ///
+    /// If the widths differ.
     pub fn greater_than(&self, party: &mut impl Party, other: &Self) -> Bit {
         assert_eq!(self.width(), other.width());
         self.0
@@ -128,6 +147,10 @@ impl Number {
     }
 
     /// `other` where `choice` is set, and `self` elsewhere.
+    ///
+    /// # Panics
+    ///
+    /// If the widths differ.
     pub fn select(&self, party: &mut impl Party, choice: &Bit, other: &Self) -> Self {
         assert_eq!(self.width(), other.width());
         Self(
@@ -160,6 +183,10 @@ impl Number {
     }
 
     /// The larger of the two in each lane.
+    ///
+    /// # Panics
+    ///
+    /// If the widths differ.
     pub fn max(&self, party: &mut impl Party, other: &Self) -> Self {
         let greater = other.greater_than(party, self);
         self.select(party, &greater, other)
@@ -170,7 +197,7 @@ impl Number {
         // Each round appends to a winner the next bit of its index.
         let mut entries = self.clone();
         while entries.lanes() > 1 {
-            let paired = entries.lanes() & !1;
+            let paired = entries.lanes() / 2 * 2;
             let [left, right] = [0, 1].map(|side| entries.gather((side..paired).step_by(2)));
             let right_wins = right
                 .clone()
@@ -197,13 +224,11 @@ impl Number {
         let mut bundle = Bundle::zero(party, basis, self.lanes());
         for residue in bundle.residues_mut() {
             let prime = residue.prime();
-            for (place, bit) in self
-                .0
-                .iter()
-                .enumerate()
-                .filter(|&(place, _)| place == 0 || prime.get() > 2)
-            {
-                residue.add_multiple(&party.lift(bit, prime), 1 << place);
+            for (place, bit) in self.0.iter().enumerate() {
+                // Modulo 2, only the lowest bit counts.
+                if place == 0 || prime.get() > 2 {
+                    residue.add_multiple(&party.lift(bit, prime), 1 << place);
+                }
             }
         }
         bundle

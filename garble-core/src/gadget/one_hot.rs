@@ -86,9 +86,9 @@ pub(super) fn grow(party: &mut impl Party, hot: &mut Vec<Bit>, bit: &Bit, new: u
     } else {
         party.and_one_hot(&hot[..new], bit)
     };
-    hot.iter_mut()
-        .zip(&upper)
-        .for_each(|(lower, upper)| *lower ^= upper);
+    for (lower, upper) in hot.iter_mut().zip(&upper) {
+        *lower ^= upper;
+    }
     hot.extend(upper);
 }
 
@@ -96,12 +96,10 @@ pub(super) fn grow(party: &mut impl Party, hot: &mut Vec<Bit>, bit: &Bit, new: u
 pub(super) fn look_up(hot: &[Bit], width: usize, table: impl Fn(i64) -> i64) -> Number {
     let mut bits = vec![Bit::zero(hot[0].lanes()); width];
     for (wire, entry) in hot.iter().zip((0..).map(table)) {
-        for (_, bit) in bits
-            .iter_mut()
-            .enumerate()
-            .filter(|(place, _)| entry >> place & 1 == 1)
-        {
-            *bit ^= wire;
+        for (place, bit) in bits.iter_mut().enumerate() {
+            if (entry >> place) & 1 == 1 {
+                *bit ^= wire;
+            }
         }
     }
     Number::new(bits)

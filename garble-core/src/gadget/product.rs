@@ -16,6 +16,10 @@ impl Residue {
     /// Each lane's colour, as the evaluator has it, times its run of `others`.
     ///
     /// Costs `p − 1` for each product of a short run, and 1 for each of a long one beyond a [`OneHot`].
+    ///
+    /// # Panics
+    ///
+    /// Unless the lanes of `others` are a multiple of these.
     pub fn colours_times(&self, party: &mut impl Party, others: &Self) -> Self {
         let run = others.lanes() / self.lanes();
         assert_eq!(others.lanes(), run * self.lanes(), "runs differ in length");
@@ -45,11 +49,15 @@ impl Residue {
 
     /// `c·(base − m) + r·m`, which is `c·base − x·m`, for the garbler's `masks` `m`.
     fn unmasked_product(&self, party: &mut impl Party, mut base: Self, masks: &[u16]) -> Self {
-        let (reduce, run) = (self.prime().reducer(), masks.len() / self.lanes());
+        let reduce = self.prime().reducer();
+        let run = masks.len() / self.lanes();
         let negated = Vec::from_iter(masks.iter().map(|&mask| reduce(-i64::from(mask))));
         party.add_secret(&mut base, &negated);
         let mut products = self.colours_times(party, &base);
-        let own = (party.masks(self).into_iter()).flat_map(|mask| repeat_n(mask, run));
+        let own = party
+            .masks(self)
+            .into_iter()
+            .flat_map(|mask| repeat_n(mask, run));
         let both = own
             .zip(masks)
             .map(|(own, mask)| reduce((own * mask).into()));

@@ -30,15 +30,13 @@ impl Number {
         let mut hot = vec![party.one(lanes)];
         for (place, colour) in colours.iter().enumerate() {
             let (pad, pads) = party.half_hidden_table(&hot, colour, width);
-            result
-                .iter_mut()
-                .zip(&pad)
-                .for_each(|(bit, pad)| *bit ^= pad);
+            for (bit, pad) in result.iter_mut().zip(&pad) {
+                *bit ^= pad;
+            }
             for entries in entries.chunks_exact_mut(pads.len()) {
-                entries
-                    .iter_mut()
-                    .zip(&pads)
-                    .for_each(|(entry, pad)| *entry ^= pad);
+                for (entry, pad) in entries.iter_mut().zip(&pads) {
+                    *entry ^= pad;
+                }
             }
             one_hot::grow(party, &mut hot, colour, 1 << place);
         }

@@ -25,14 +25,8 @@ impl Clear {
     /// An input modulo `prime`.
     pub fn input_residue(prime: Prime, values: &[i64]) -> Residue {
         let mut wire = Residue::zero(prime, 1, values.len());
-        wire.add_offset(
-            &[1],
-            &values
-                .iter()
-                .copied()
-                .map(prime.reducer())
-                .collect::<Vec<_>>(),
-        );
+        let reduced: Vec<u16> = values.iter().copied().map(prime.reducer()).collect();
+        wire.add_offset(&[1], &reduced);
         wire
     }
 
@@ -132,7 +126,9 @@ impl Party for Clear {
     fn colour_bits(&mut self, wire: &Residue) -> Vec<Bit> {
         let bit = |place: usize| {
             let keys = usize::from(wire.prime().get()).div_ceil(1usize << place);
-            self.ciphertexts += (keys - 1 + if keys > 2 { keys / 2 } else { 0 }) * wire.lanes();
+            let parity_rows = keys - 1;
+            let pairing_rows = if keys > 2 { keys / 2 } else { 0 };
+            self.ciphertexts += (parity_rows + pairing_rows) * wire.lanes();
             Self::input_bit(
                 wire.colours()
                     .iter()

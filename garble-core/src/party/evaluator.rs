@@ -36,14 +36,22 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Checks that the gates read the tables exactly. If not, their results mean nothing.
+    ///
+    /// # Errors
+    ///
+    /// If the tables were too long or too short.
     pub fn finish(self) -> Result<(), WrongLength> {
-        self.tables
-            .filter(|rest| rest.is_empty())
-            .map(drop)
-            .ok_or(WrongLength)
+        match self.rest()? {
+            [] => Ok(()),
+            _ => Err(WrongLength),
+        }
     }
 
     /// What follows the tables, unless the gates ran past the end.
+    ///
+    /// # Errors
+    ///
+    /// If the tables were too short.
     pub fn rest(self) -> Result<&'a [u8], WrongLength> {
         self.tables.ok_or(WrongLength)
     }
@@ -55,10 +63,10 @@ impl<'a> Evaluator<'a> {
     }
 
     fn rows(&mut self, count: usize) -> Cow<'a, [Block]> {
-        self.bytes(count * size_of::<Block>()).map_or_else(
-            || vec![Block::ZERO; count].into(),
-            |bytes| bytemuck::cast_slice::<_, Block>(bytes).into(),
-        )
+        match self.bytes(count * size_of::<Block>()) {
+            Some(bytes) => Cow::Borrowed(bytemuck::cast_slice(bytes)),
+            None => Cow::Owned(vec![Block::ZERO; count]),
+        }
     }
 
     /// The hashes of `labels`, each of which is one of so many `choices`.
@@ -90,10 +98,8 @@ impl<'a> Evaluator<'a> {
         to: Prime,
     ) -> Residue {
         let gate = self.hasher.gate(modulus.into());
-        let (mut labels, mut rows) = (
-            self.hasher.pads(gate, keys, to),
-            vec![Block::ZERO; keys.len()],
-        );
+        let mut labels = self.hasher.pads(gate, keys, to);
+        let mut rows = vec![Block::ZERO; keys.len()];
         self.add_own_rows(&mut rows, colours, 1..modulus);
         labels += &Residue::unpack(to, &rows);
         labels
@@ -120,7 +126,8 @@ impl Party for Evaluator<'_> {
     }
 
     fn and_known(&mut self, known: &Bit, other: &Bit) -> Bit {
-        let (mut labels, rows) = (self.hashes(&known.labels, 2), self.rows(known.lanes()));
+        let mut labels = self.hashes(&known.labels, 2);
+        let rows = self.rows(known.lanes());
         if other.known {
             clear_colours(&mut labels);
         }
@@ -135,7 +142,8 @@ impl Party for Evaluator<'_> {
     }
 
     fn and_secret(&mut self, wire: &Bit, _: &[u64]) -> Bit {
-        let (mut labels, rows) = (self.hashes(&wire.labels, 2), self.rows(wire.lanes()));
+        let mut labels = self.hashes(&wire.labels, 2);
+        let rows = self.rows(wire.lanes());
         update(
             &mut labels,
             rows.iter().zip(&wire.labels),
@@ -192,8 +200,9 @@ impl Party for Evaluator<'_> {
     }
 
     fn colour_bits(&mut self, wire: &Residue) -> Vec<Bit> {
-        let (mut keys, mut own, mut count) =
-            (wire.pack(), wire.colours().to_vec(), wire.prime().get());
+        let mut keys = wire.pack();
+        let mut own = wire.colours().to_vec();
+        let mut count = wire.prime().get();
         let mut bits = Vec::new();
         loop {
             let mut labels = self.hashes(&keys, count.into());
@@ -205,22 +214,21 @@ impl Party for Evaluator<'_> {
             }
             keys = self.hashes(&keys, count.into());
             self.add_own_rows(&mut keys, &own, (1..count).step_by(2));
-            own.iter_mut().for_each(|index| *index /= 2);
+            for index in &mut own {
+                *index /= 2;
+            }
             count = count.div_ceil(2);
         }
     }
 
     fn times_secrets(&mut self, wire: &OneHot, lane: usize, weights: &[u16]) -> Residue {
-        let (prime, seeds, colour) = (wire.prime(), wire.labels(lane), wire.colour(lane));
-        let (mut products, mut sums) = (
-            self.zero(prime, weights.len()),
-            vec![PadSum::default(); prime.digits()],
-        );
-        for (rows, first) in self
-            .rows(weights.len())
-            .chunks(TILE)
-            .zip((0..).step_by(TILE))
-        {
+        let prime = wire.prime();
+        let seeds = wire.labels(lane);
+        let colour = wire.colour(lane);
+        let mut products = self.zero(prime, weights.len());
+        let mut sums = vec![PadSum::default(); prime.digits()];
+        let rows = self.rows(weights.len());
+        for (rows, first) in rows.chunks(TILE).zip((0..).step_by(TILE)) {
             self.hasher.sum_pads(&seeds, prime, &mut sums);
             // The label is c·row + Σ (j − c)·T_j, in which the one wrong pad counts zero times.
             with_field!(prime, field => field.unpack(rows, #[inline(always)] |digit, row| {

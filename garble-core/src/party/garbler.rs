@@ -55,7 +55,8 @@ impl<'a> Garbler<'a> {
 
     /// The packed labels of `wire`, in the order of their colours.
     fn labels_by_colour(&self, wire: &Residue) -> Vec<Vec<Block>> {
-        let (mut label, ones) = (wire.clone(), vec![1; wire.lanes()]);
+        let mut label = wire.clone();
+        let ones = vec![1; wire.lanes()];
         self.add_secret(&mut label, wire.colours());
         let next = |_| {
             let packed = label.pack();
@@ -86,10 +87,8 @@ impl<'a> Garbler<'a> {
         let mut zero = self.hasher.blocks(gate, keys[0].clone());
         clear_colours(&mut zero);
         for (index, keys) in keys.iter().enumerate().skip(1) {
-            let (mut row, offset) = (
-                self.hasher.blocks(gate, keys.clone()),
-                self.offsets.boolean().times(index as u64),
-            );
+            let mut row = self.hasher.blocks(gate, keys.clone());
+            let offset = self.offsets.boolean().times(index as u64);
             update(&mut row, &zero, |hash, &zero| {
                 hash.with_colour(0) ^ zero ^ offset
             });
@@ -161,7 +160,8 @@ impl Party for Garbler<'_> {
 
     fn and_secret(&mut self, wire: &Bit, secrets: &[u64]) -> Bit {
         assert_eq!(wire.lanes(), secrets.len());
-        let ([mut zero, mut row], offset) = (self.both_hashes(wire), self.offsets.boolean());
+        let [mut zero, mut row] = self.both_hashes(wire);
+        let offset = self.offsets.boolean();
         update(
             &mut row,
             zero.iter().zip(secrets),
@@ -181,12 +181,10 @@ impl Party for Garbler<'_> {
 
     fn and_one_hot(&mut self, hot: &[Bit], bit: &Bit) -> Vec<Bit> {
         let products = self.hasher.known_wires(hot);
-        self.send(
-            &products
-                .iter()
-                .fold(bit.clone(), |row, product| row ^ product)
-                .labels,
-        );
+        let row = products
+            .iter()
+            .fold(bit.clone(), |row, product| row ^ product);
+        self.send(&row.labels);
         products
     }
 
@@ -234,11 +232,11 @@ impl Party for Garbler<'_> {
             wire.prime().get().into(),
             "a table has one entry for each residue"
         );
-        let (reduce, entries) = (
-            wire.prime().reducer(),
-            table.iter().map(|&entry| to.reducer()(entry.into())),
-        );
-        let entries: Vec<u16> = entries.collect();
+        let reduce = wire.prime().reducer();
+        let entries: Vec<u16> = table
+            .iter()
+            .map(|&entry| to.reducer()(entry.into()))
+            .collect();
         let value = |colour: u16, mask: u16| {
             let input = reduce(i64::from(colour) - i64::from(mask));
             entries
@@ -265,7 +263,8 @@ impl Party for Garbler<'_> {
     }
 
     fn colour_bits(&mut self, wire: &Residue) -> Vec<Bit> {
-        let (mut keys, mut bits) = (self.labels_by_colour(wire), Vec::new());
+        let mut keys = self.labels_by_colour(wire);
+        let mut bits = Vec::new();
         loop {
             bits.push(self.parity_gate(&keys));
             if keys.len() == 2 {
@@ -276,9 +275,13 @@ impl Party for Garbler<'_> {
     }
 
     fn times_secrets(&mut self, wire: &OneHot, lane: usize, weights: &[u16]) -> Residue {
-        let (prime, seeds, mask) = (wire.prime(), wire.labels(lane), wire.colour(lane));
-        let (mut products, offset) = (self.zero(prime, weights.len()), self.offsets.of(prime));
-        let (mut sums, mut rows) = (vec![PadSum::default(); prime.digits()], [Block::ZERO; TILE]);
+        let prime = wire.prime();
+        let seeds = wire.labels(lane);
+        let mask = wire.colour(lane);
+        let mut products = self.zero(prime, weights.len());
+        let offset = self.offsets.of(prime);
+        let mut sums = vec![PadSum::default(); prime.digits()];
+        let mut rows = [Block::ZERO; TILE];
         for (first, tile) in tiles(weights) {
             self.hasher.sum_pads(&seeds, prime, &mut sums);
             with_field!(prime, field => {
@@ -286,7 +289,8 @@ impl Party for Garbler<'_> {
                 let masked = field.reduce(weights * field.splat(mask));
                 // The row is Σ T_j + w·Δ, and the label of 0 is Σ j·T_j + r·w·Δ.
                 field.pack(#[inline(always)] |digit| {
-                    let (PadSum { plain, weighted }, offset) = (&sums[digit], field.splat(offset[digit]));
+                    let PadSum { plain, weighted } = &sums[digit];
+                    let offset = field.splat(offset[digit]);
                     field.store(field.reduce(field.load(weighted) + masked * offset), products.at_mut(digit, first));
                     field.reduce(field.load(plain) + weights * offset)
                 }, &mut rows);
@@ -297,7 +301,8 @@ impl Party for Garbler<'_> {
     }
 
     fn colours_times(&mut self, wire: &Residue, other: &Residue) -> Residue {
-        let (keys, prime) = (self.labels_by_colour(wire), wire.prime());
+        let keys = self.labels_by_colour(wire);
+        let prime = wire.prime();
         let gate = self.hasher.gate(keys.len());
         let zero = self.hasher.pads(gate, &keys[0], prime);
         // Row `c` cancels the `c·K` that the evaluator gets with `c` times its label of `other`.
@@ -312,9 +317,11 @@ impl Party for Garbler<'_> {
     }
 
     fn hot_colour_times(&mut self, wire: &OneHot, lane: usize, others: &Residue) -> Residue {
-        let (prime, seeds) = (wire.prime(), wire.labels(lane));
+        let prime = wire.prime();
+        let seeds = wire.labels(lane);
         let mut products = self.zero(prime, others.lanes());
-        let (mut sums, mut rows) = (vec![PadSum::default(); prime.digits()], [Block::ZERO; TILE]);
+        let mut sums = vec![PadSum::default(); prime.digits()];
+        let mut rows = [Block::ZERO; TILE];
         for first in (0..others.lanes()).step_by(TILE) {
             self.hasher.sum_pads(&seeds, prime, &mut sums);
             // The row is Σ T_j − K, and the label of 0 is Σ j·T_j.

@@ -5,6 +5,8 @@
 use crate::digits::{PAD_LIMBS, PadSum, TILE, Tile, with_field};
 use crate::{Bit, Block, Hash, Prime, Residue};
 
+const BLOCK_WORDS: usize = size_of::<Block>() / size_of::<u16>();
+
 /// What sets one gate's hashes apart.
 #[derive(Clone, Copy)]
 pub(super) struct Gate {
@@ -60,11 +62,14 @@ impl Hasher {
 
     /// `count` words from each lane's label, word by word and then lane by lane.
     pub fn words(&self, gate: Gate, labels: &[Block], count: usize) -> Vec<u16> {
-        let blocks = self.blocks(gate, labels.repeat(count.div_ceil(8)));
-        let word = |index: usize, block: Block| (u128::from(block) >> (index % 8 * 16)) as u16;
+        let blocks = self.blocks(gate, labels.repeat(count.div_ceil(BLOCK_WORDS)));
+        let word = |index: usize, block: Block| {
+            let low_bit = index % BLOCK_WORDS * u16::BITS as usize;
+            (u128::from(block) >> low_bit) as u16
+        };
         (0..count)
             .flat_map(|index| {
-                blocks[index / 8 * labels.len()..][..labels.len()]
+                blocks[index / BLOCK_WORDS * labels.len()..][..labels.len()]
                     .iter()
                     .map(move |&block| word(index, block))
             })

@@ -108,7 +108,7 @@ fn equal(left: u16, right: u16) -> u64 {
 
 /// Clears the colours of hashes that become labels of a known wire.
 fn clear_colours(blocks: &mut [Block]) {
-    blocks
-        .iter_mut()
-        .for_each(|block| *block = block.with_colour(0));
+    for block in blocks {
+        *block = block.with_colour(0);
+    }
 }

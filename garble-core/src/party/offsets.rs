@@ -41,7 +41,8 @@ impl Offsets {
 
     /// The evaluator's side of `wire`, for the lowest bit of each of `values`.
     pub fn encode_bit(&self, wire: &Bit, values: impl IntoIterator<Item = u64>) -> Bit {
-        let (mut encoded, offset) = (wire.clone(), self.boolean);
+        let mut encoded = wire.clone();
+        let offset = self.boolean;
         encoded.update(values, |label, value| label ^ offset.times(value));
         encoded
     }

@@ -29,12 +29,14 @@ impl RoundKeys {
     #[inline(always)]
     pub fn new<W: Width>(width: W, keys: W::Quad) -> Self {
         const ROUND_CONSTANTS: [u32; 10] = [1, 2, 4, 8, 16, 32, 64, 128, 0x1b, 0x36];
+        /// The places of the bytes of a key's last word, rotated by one.
+        const ROTATED_LAST_WORD: u32 = u32::from_le_bytes([13, 14, 15, 12]);
         let every_word = |word: u32| bytemuck::cast([word; 4]);
         let mut key = keys;
         let mut rounds = [key.blocks(); 11];
         for (round, constant) in rounds[1..].iter_mut().zip(ROUND_CONSTANTS) {
             // With the rotated last word in every column, ShiftRows does nothing.
-            let rotated = key.shuffle_bytes(width.splat(every_word(0x0c0f_0e0d)));
+            let rotated = key.shuffle_bytes(width.splat(every_word(ROTATED_LAST_WORD)));
             let substituted = rotated.last_round(width.splat(every_word(constant)));
             key = key.xor(key.shift_up::<4>());
             key = key.xor(key.shift_up::<8>());

@@ -161,7 +161,8 @@ macro_rules! width {
 
             #[inline(always)]
             fn swap_halves(self) -> Self {
-                each_register!($shuffle_words::<0x4e>, self)
+                // Two bits for each 32-bit word, from the lowest: 2, 3, 0 and 1.
+                each_register!($shuffle_words::<0b01_00_11_10>, self)
             }
 
             #[inline(always)]

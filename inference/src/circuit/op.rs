@@ -1,6 +1,6 @@
 //! Each operation as a garbled gadget, beside the count of its cost.
 
-use garble_core::{Accuracy, Bundle, Clear, Number, Party};
+use garble_core::{Accuracy, Bundle, Clear, Number, Party, Relu};
 use onn_model::{Clamp, Gather, Max, Op, Parameters, Table};
 
 use super::cost::{Counted, Counter};
@@ -64,7 +64,12 @@ fn activate(party: &mut impl Party, sums: &Bundle, clamp: &Clamp, approximate: b
     } else {
         Accuracy::Exact
     };
-    sums.relu(party, clamp.sum.bits, clamp.shift, clamp.bits, accuracy)
+    let relu = Relu {
+        width: clamp.sum.bits,
+        shift: clamp.shift,
+        bits: clamp.bits,
+    };
+    sums.relu(party, relu, accuracy)
 }
 
 impl Gadget for Max {

@@ -57,7 +57,11 @@ fn run(
     let mut messages = vec![Vec::new()];
     for side in Side::BOTH.repeat(activation.round_trips() + 1) {
         let table = if side == Side::Server { table } else { &[] };
-        messages.push((tiles[side].take_turn(&messages[messages.len() - 1], table)).unwrap());
+        messages.push(
+            tiles[side]
+                .take_turn(&messages[messages.len() - 1], table)
+                .unwrap(),
+        );
     }
     assert!(messages[messages.len() - 1].is_empty());
     let [client, server] = tiles.0.map(Tile::finish);
@@ -71,7 +75,10 @@ fn check(function: Function, ring: usize, operands: &[&[i64]], table: &[u32], ex
         let activation = Arc::new(Activation::new(function, pieces));
         let (messages, sums) = run(&activation, operands, table);
         let reduce = |value: i64| value.rem_euclid(1 << ring);
-        let wrong = (sums.iter().zip(expected)).position(|(&a, &b)| reduce(a.into()) != reduce(b));
+        let wrong = sums
+            .iter()
+            .zip(expected)
+            .position(|(&a, &b)| reduce(a.into()) != reduce(b));
         assert_eq!(wrong, None, "{function:?} in {pieces} pieces");
         if pieces == 2 {
             assert!(messages == simd::portable(|| run(&activation, operands, table)).0);
@@ -253,7 +260,11 @@ fn a_message_of_the_wrong_length_is_refused() {
     let mut tiles = tiles(&activation, &[&[1], &[2]], &mut StdRng::seed_from_u64(4));
     let mut message = Vec::new();
     for side in Side::BOTH.repeat(2) {
-        assert!((tiles[side].take_turn(&[&message[..], &[0]].concat(), &[])).is_err());
+        assert!(
+            tiles[side]
+                .take_turn(&[&message[..], &[0]].concat(), &[])
+                .is_err()
+        );
         message = tiles[side].take_turn(&message, &[]).unwrap();
     }
 }

@@ -112,7 +112,9 @@ fn assert_uniform(function: Function, pieces: usize) {
             let view = view(&activation, viewer, first, seed);
             for lane in 0..LANES.min(1 << unknowns) {
                 let bit = |plane: &[u8]| usize::from(plane[lane / 8] >> (lane % 8) & 1);
-                counts[(view.chunks(LANES / 8)).fold(0, |bits, plane| bits << 1 | bit(plane))] += 1;
+                counts[view
+                    .chunks(LANES / 8)
+                    .fold(0, |bits, plane| bits << 1 | bit(plane))] += 1;
             }
         }
         assert!(
