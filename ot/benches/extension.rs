@@ -123,7 +123,8 @@ fn both_directions(criterion: &mut Criterion) {
 
 fn refill_and_draw([first, second]: &mut [Session; 2]) -> usize {
     let ots = first.refill() + second.refill();
-    let (mut server, mut client) = (Vec::new(), Vec::new());
+    let mut server = Vec::new();
+    let mut client = Vec::new();
     while first.sender.ready() > 0 {
         let count = first.sender.ready().min(CLAIM);
         server.extend([first.sender.claim(count), second.receiver.claim(count)]);

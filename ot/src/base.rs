@@ -17,11 +17,13 @@ use crate::session::{Purpose, Session};
 /// One base OT for each bit of `delta`.
 pub const COUNT: usize = 128;
 /// The offer is one point.
-pub const OFFER_BLOCKS: usize = 2;
+pub const OFFER_BLOCKS: usize = POINT_BLOCKS;
 /// The reply is a nonce, then two points per OT.
-pub const REPLY_BLOCKS: usize = 2 + 4 * COUNT;
+pub const REPLY_BLOCKS: usize = NONCE_BLOCKS + 2 * POINT_BLOCKS * COUNT;
+const NONCE_BLOCKS: usize = 2;
+const POINT_BLOCKS: usize = 2;
 
-type Encoded = [Block; 2];
+type Encoded = [Block; POINT_BLOCKS];
 
 /// The party that learns both keys of each OT.
 pub struct Offerer {
@@ -38,11 +40,12 @@ impl Offerer {
 
     /// The keys of side 0 and side 1 of each OT, in turn.
     pub fn keys(self, reply: &[Block]) -> Result<Secret, Error> {
-        let (nonce, points) = reply.split_at(2);
+        let (nonce, points) = reply.split_at(NONCE_BLOCKS);
         let session = Session::new(&self.offer).then(0, nonce);
-        let points = points.as_chunks::<2>().0;
+        let points = points.as_chunks::<POINT_BLOCKS>().0;
         let share = |slot: usize| {
-            let public = decode(points[slot])? + hash_to_point(&session, slot, points[slot ^ 1]);
+            let other_side = points[slot ^ 1];
+            let public = decode(points[slot])? + hash_to_point(&session, slot, other_side);
             Ok(public * *self.secret)
         };
         let shared = (0..2 * COUNT).into_par_iter().map(share);
@@ -64,12 +67,12 @@ impl Chooser {
     /// Chooses, in OT `i`, the side that bit `i` of `choices` names.
     pub fn new(offer: Encoded, choices: Block) -> Result<Self, Error> {
         let mut reply = vec![Block::ZERO; REPLY_BLOCKS];
-        let (nonce, pairs) = reply.split_at_mut(2);
-        nonce.copy_from_slice(&Secret::random(2));
+        let (nonce, pairs) = reply.split_at_mut(NONCE_BLOCKS);
+        nonce.copy_from_slice(&Secret::random(NONCE_BLOCKS));
         let session = Session::new(&offer).then(0, nonce);
         let offer = decode(offer)?;
         let secrets = pairs
-            .par_chunks_mut(4)
+            .par_chunks_mut(2 * POINT_BLOCKS)
             .enumerate()
             .map(|(index, pair)| {
                 let secret = random_scalar();

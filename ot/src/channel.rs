@@ -72,7 +72,10 @@ pub(crate) fn send_blocks(channel: &mut dyn Channel, blocks: &[Block]) -> Result
 
 /// Sends `blocks` in as few messages as they fit.
 pub(crate) fn send_parts(channel: &mut dyn Channel, blocks: &[Block]) -> Result<(), Closed> {
-    (blocks.chunks(MAX_BLOCKS)).try_for_each(|part| send_blocks(channel, part))
+    for part in blocks.chunks(MAX_BLOCKS) {
+        send_blocks(channel, part)?;
+    }
+    Ok(())
 }
 
 /// Receives what [`send_parts`] sent, and refuses any other lengths.

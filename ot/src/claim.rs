@@ -72,10 +72,13 @@ impl Claim {
     /// As [`Claim::draw`], on the thread pool.
     pub(crate) fn draw_in_parallel(&mut self, out: &mut [Block]) {
         const SLICE: usize = 1 << 16;
-        let slices: Vec<_> = (out.chunks_mut(SLICE))
+        let slices: Vec<_> = out
+            .chunks_mut(SLICE)
             .map(|slice| (self.split_first(slice.len()), slice))
             .collect();
-        (slices.into_par_iter()).for_each(|(mut claim, slice)| claim.draw(slice));
+        slices
+            .into_par_iter()
+            .for_each(|(mut claim, slice)| claim.draw(slice));
     }
 
     /// The outputs of `source` in `range`, which must be in no other claim.

@@ -83,7 +83,8 @@ impl Extension {
         match self {
             Self::SoftSpoken { k } => k.into(),
             Self::Silent => 0,
-            Self::SilentFast => 1 << 32,
+            // No `k` reaches this.
+            Self::SilentFast => 1 << u32::BITS,
         }
     }
 

@@ -48,7 +48,8 @@ impl Receiver {
         channel: &mut dyn Channel,
     ) -> Result<Sender, Error> {
         let delta = random_delta();
-        let extender = (self.supply)
+        let extender = self
+            .supply
             .with_extender(|first| reverse::to_sender(first, extension, *delta, channel))?;
         Ok(Sender::new(extension, delta, extender))
     }
@@ -208,7 +209,8 @@ impl Sender {
         extension: Extension,
         channel: &mut dyn Channel,
     ) -> Result<Receiver, Error> {
-        let extender = (self.supply)
+        let extender = self
+            .supply
             .with_extender(|first| reverse::to_receiver(first, extension, *self.delta, channel))?;
         Ok(Receiver::new(extension, extender))
     }

@@ -81,7 +81,10 @@ pub fn bit(block: Block, index: usize) -> u64 {
 
 /// The block whose bit `j` is the colour of OT `j`.
 pub fn colours(ots: &[Block]) -> Block {
-    let bits = (ots.iter().rev()).fold(0, |bits, ot| (bits << 1) | u128::from(ot.colour()));
+    let bits = ots
+        .iter()
+        .rev()
+        .fold(0, |bits, ot| (bits << 1) | u128::from(ot.colour()));
     Block::from(bits)
 }
 

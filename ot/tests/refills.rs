@@ -258,7 +258,8 @@ fn parties_that_disagree_on_the_second_extension_fail() {
             .receiver
             .reverse(SILENT, &mut Speaking(&mut wire))
             .unwrap(),
-        receiver: (first.sender)
+        receiver: first
+            .sender
             .reverse(SILENT.direct(), &mut Listening(&mut wire))
             .unwrap(),
     };

@@ -145,7 +145,8 @@ fn assert_correlated(extension: Extension, steps: &[usize]) {
             scope.spawn(|| sender.reserve(count, &mut left).unwrap());
             receiver.reserve(count, &mut right).unwrap();
         });
-        let (zeros, chosen) = (sender.take(count), receiver.take(count));
+        let zeros = sender.take(count);
+        let chosen = receiver.take(count);
         assert_eq!((zeros.len(), chosen.len()), (count, count));
         let correlated =
             |(&q, &t): (&Block, &Block)| q.colour() == 0 && t == q ^ delta.times(t.colour());

@@ -13,8 +13,11 @@ const WEIGHT: usize = 10;
 /// Rows drawn at a time. The entries of one run are fetched while the run before is added.
 const RUN: usize = 16;
 
-/// Two blocks of AES output, of which each index takes three bytes.
+/// Two blocks of AES output, of which each index takes [`INDEX_BYTES`].
 type Row = [Block; 2];
+const INDEX_BYTES: usize = 3;
+// The last index too is read as a whole word.
+const _: () = assert!(INDEX_BYTES * (WEIGHT - 1) + size_of::<u32>() <= size_of::<Row>());
 
 pub struct Code {
     parameters: Parameters,
@@ -41,9 +44,7 @@ impl Code {
         match (self.parameters.dimension.ilog2(), self.parameters.instances) {
             (16, 1) => self.add_sized::<{ 1 << 16 }, 1>(secret, first, outputs),
             (16, 4) => self.add_sized::<{ 1 << 16 }, 4>(secret, first, outputs),
-
             (17, 2) => self.add_sized::<{ 1 << 17 }, 2>(secret, first, outputs),
-
             _ => unreachable!("no ladder has such a rung"),
         }
     }
@@ -54,8 +55,11 @@ impl Code {
         first: usize,
         outputs: &mut [Block],
     ) {
-        let secret: &[[Block; INSTANCES]; DIMENSION] =
-            (secret.as_chunks().0.try_into()).expect("the secret has the rung's size");
+        let secret: &[[Block; INSTANCES]; DIMENSION] = secret
+            .as_chunks()
+            .0
+            .try_into()
+            .expect("the secret has the rung's size");
         let runs = outputs.as_chunks_mut().0.as_chunks_mut::<RUN>().0;
         let draw = |run: usize, rows: &mut [Row; RUN]| {
             let row = first / INSTANCES + run * RUN;
@@ -89,7 +93,9 @@ impl Code {
 /// Index `i` of `row`. It is uniform, since `DIMENSION` is a power of two and at most 2^20.
 #[inline(always)]
 fn index<const DIMENSION: usize>(row: &Row, i: usize) -> usize {
-    let word: u32 = bytemuck::pod_read_unaligned(&bytemuck::bytes_of(row)[3 * i..3 * i + 4]);
+    const { assert!(DIMENSION.is_power_of_two() && DIMENSION <= 1 << 20) };
+    let start = INDEX_BYTES * i;
+    let word: u32 = bytemuck::pod_read_unaligned(&bytemuck::bytes_of(row)[start..start + 4]);
     // Skipping four bits makes the masked word a byte offset.
     (word >> 4) as usize % DIMENSION
 }
@@ -102,7 +108,8 @@ mod tests {
 
     #[test]
     fn each_output_adds_the_ten_entries_of_its_instance_that_its_row_names() {
-        let (key, first) = (Block::new(1, 2), 6400);
+        let key = Block::new(1, 2);
+        let first = 6400;
         let entry = |index: usize| Block::from((index as u128 + 1).wrapping_pow(7));
         for parameters in [LEAN, FAST].concat() {
             let Parameters {
@@ -116,10 +123,14 @@ mod tests {
                 let mut outputs = vec![Block::new(7, 9); 3 * code.run()];
                 code.add(&secret, first, &mut outputs);
                 for (output, number) in outputs.into_iter().zip(first..) {
-                    let (row, instance) = (number / instances, number % instances);
+                    let row = number / instances;
+                    let instance = number % instances;
                     let blocks = [2 * row, 2 * row + 1].map(|i| Cipher::new(key).block_at(i));
                     let bytes: [u8; 32] = bytemuck::cast(blocks);
-                    let indices = (bytes.as_chunks().0.iter())
+                    let indices = bytes
+                        .as_chunks()
+                        .0
+                        .iter()
                         .map(|&[a, b, c]| u32::from_le_bytes([a, b, c, 0]) as usize / 16);
                     let entries = indices.map(|i| secret[i % dimension * instances + instance]);
                     assert_eq!(output, entries.fold(Block::new(7, 9), |a, b| a ^ b));

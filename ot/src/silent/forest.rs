@@ -49,7 +49,9 @@ impl Forest {
             },
         };
         let mut message = ots.to_vec();
-        (message.as_chunks_mut().0)
+        message
+            .as_chunks_mut()
+            .0
             .par_chunks_mut(parameters.depth)
             .enumerate()
             .for_each_init(
@@ -68,12 +70,16 @@ impl Forest {
         let mut left_sums = Secret::copy_of(ots);
         xor_if(1, &mut left_sums, message);
         // A choice of 1 puts `delta` on the left, which is the lower half of the level.
-        let positions = (ots.as_chunks().0.chunks(parameters.depth)).map(|levels: &[Nodes]| {
-            std::array::from_fn(|tree| {
-                let turns = levels.iter().map(|ots| 1 ^ ots[tree].colour() as usize);
-                turns.rev().fold(0, |position, turn| position << 1 | turn)
-            })
-        });
+        let positions = ots
+            .as_chunks()
+            .0
+            .chunks(parameters.depth)
+            .map(|levels: &[Nodes]| {
+                std::array::from_fn(|tree| {
+                    let turns = levels.iter().map(|ots| 1 ^ ots[tree].colour() as usize);
+                    turns.rev().fold(0, |position, turn| (position << 1) | turn)
+                })
+            });
         Self {
             parameters,
             keys: Cipher::new(key),
@@ -116,7 +122,8 @@ impl Forest {
         }
         visit(0, nodes[0]);
         for level in 1..depth {
-            let (left, right) = nodes[..2 << level].split_at_mut(1 << level);
+            let half = 1 << level;
+            let (left, right) = nodes[..2 * half].split_at_mut(half);
             let sums = cipher.split_nodes(left, right);
             visit(level, sums);
             if let Trees::Punctured {

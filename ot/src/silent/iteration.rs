@@ -76,7 +76,8 @@ impl Iteration {
         let width = self.parameters().grove_leaves();
         let run = self.code.run();
         while !outputs.is_empty() {
-            let (grove, start) = (first / width, first % width);
+            let grove = first / width;
+            let start = first % width;
             let end = width.min(start + outputs.len());
             if leaves.grove != Some(grove) {
                 self.grow_noise(grove, leaves);

@@ -20,8 +20,19 @@ pub struct Parameters {
 // The two smallest sets of emp-ot's "LPN security parameters", which put every attack that it
 // counts at 141 bits or more. More trees or deeper ones would make an instance weaker. Its larger
 // sets would halve the bytes, but read twice as many cache lines.
-const SMALL: Parameters = Parameters::new(2400, 9, 1 << 16);
-const MEDIUM: Parameters = Parameters::new(2800, 10, 1 << 17);
+const SMALL: Parameters = Parameters {
+    trees: 2400,
+    depth: 9,
+    dimension: 1 << 16,
+    instances: 1,
+};
+const MEDIUM: Parameters = Parameters {
+    trees: 2800,
+    depth: 10,
+    dimension: 1 << 17,
+    instances: 1,
+};
+const _: () = assert!(SMALL.trees.is_multiple_of(GROVE) && MEDIUM.trees.is_multiple_of(GROVE));
 
 /// Every session starts on this.
 pub const FIRST: Parameters = SMALL;
@@ -81,16 +92,6 @@ impl Ladder {
 }
 
 impl Parameters {
-    const fn new(trees: usize, depth: usize, dimension: usize) -> Self {
-        assert!(trees.is_multiple_of(GROVE));
-        Self {
-            trees,
-            depth,
-            dimension,
-            instances: 1,
-        }
-    }
-
     const fn times(self, instances: usize) -> Self {
         assert!(GROVE.is_multiple_of(instances));
         Self { instances, ..self }

@@ -74,7 +74,8 @@ impl Steps {
             }
             Step::ReceiveChallenge(delta, inputs, forest) => {
                 let message = Message::receive(channel, 2, "noise challenge")?;
-                let (seed, masked_phi) = (message.blocks()[0], message.blocks()[1]);
+                let seed = message.blocks()[0];
+                let masked_phi = message.blocks()[1];
                 Step::SendResponse(Job::spawn(move || {
                     let challenge = Challenge::new(session, seed, forest.parameters);
                     let digest = challenge.response(&forest, inputs.mask(), masked_phi, *delta);
