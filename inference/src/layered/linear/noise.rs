@@ -125,7 +125,7 @@ fn rounding_variance(bits: u32) -> f64 {
 }
 
 pub fn power_of_two(bits: u32) -> f64 {
-    (1u64 << bits) as f64
+    (1u128 << bits) as f64
 }
 
 fn square(value: f64) -> f64 {
