@@ -164,6 +164,21 @@ mod tests {
     }
 
     #[test]
+    fn an_offer_of_the_identity_repeats_no_key() {
+        let chooser = Chooser::new([Block::ZERO; POINT_BLOCKS], Block::ONE).unwrap();
+        assert_eq!(chooser.keys().iter().collect::<HashSet<_>>().len(), COUNT);
+    }
+
+    #[test]
+    fn the_identity_spoils_no_other_key_of_its_batch() {
+        let session = Session::new(&[]);
+        let point = RistrettoPoint::mul_base(&random_scalar());
+        let alone = derive_keys(&session, 1.., &[point]);
+        let together = derive_keys(&session, 0.., &[RistrettoPoint::default(), point]);
+        assert_eq!(alone[0], together[1]);
+    }
+
+    #[test]
     fn repeating_a_point_repeats_no_key() {
         let offerer = Offerer::new();
         let reply = offerer.offer.repeat(REPLY_BLOCKS / 2);
