@@ -1,6 +1,7 @@
 //! What a client is told, as a function of the logits.
 
 use std::cmp::Reverse;
+use std::ops::RangeInclusive;
 
 use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
@@ -8,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::confidence::SIXTEENTHS;
 use crate::validate::{Checked, Checker, Quantity, Rule, require, within};
 use crate::{Head, Reveal, Sum, Task};
+
+/// What [`Output::fraction_bits`] may be.
+pub(crate) const FRACTION_BITS: RangeInclusive<i32> = -16..=40;
 
 /// The last linear stage, and the meaning of its values.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -104,17 +108,19 @@ impl Output {
             answer.scores.as_ref().map(Vec::len),
             answer.values.as_ref().map(Vec::len),
         ];
-        (answer.classes.iter()).all(|&class| class < self.task.labels.len())
-            && lengths
-                .into_iter()
-                .flatten()
-                .all(|length| length == self.sum.shape.size())
+        let labels = self.task.labels.len();
+        let logits = self.sum.shape.size();
+        answer.classes.iter().all(|&class| class < labels)
+            && lengths.into_iter().flatten().all(|length| length == logits)
     }
 
     pub(crate) fn check(&self, checker: &mut Checker) -> Checked {
         self.sum.check(checker)?;
         within(Quantity::Classes, self.sum.shape.size())?;
-        require((-16..=40).contains(&self.fraction_bits), Rule::OutputScale)?;
+        require(
+            FRACTION_BITS.contains(&self.fraction_bits),
+            Rule::OutputScale,
+        )?;
         self.task.check(self.sum.shape.size())
     }
 }

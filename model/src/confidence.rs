@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use crate::{Output, Scores};
+use crate::answer::FRACTION_BITS;
+use crate::{Output, Scores, limits};
 
 /// A confidence is a count of these.
 pub const SIXTEENTHS: usize = 16;
@@ -12,6 +13,15 @@ pub const GAP_FRACTION_BITS: i32 = 3;
 pub const GAP_BITS: u32 = 7;
 /// The odds of the best class against itself are `2^ODDS_BITS`.
 pub const ODDS_BITS: u32 = 14;
+
+/// Gaps are first measured in half units, so that adding one and halving rounds to the nearest unit.
+const HALF_UNIT_BITS: i32 = GAP_FRACTION_BITS + 1;
+/// A gap is shifted left by this first, so that rescaling it is a shift to the right at any scale.
+const HEADROOM_BITS: i32 = 32;
+
+const _: () = assert!(HEADROOM_BITS + *FRACTION_BITS.start() >= HALF_UNIT_BITS);
+// The odds of all classes add up within a `u32`.
+const _: () = assert!((limits::CLASSES as u64) << ODDS_BITS <= u32::MAX as u64);
 
 /// The odds of a class against the best, for each gap.
 pub static ODDS: LazyLock<[u32; 1 << GAP_BITS]> = LazyLock::new(|| {
@@ -23,7 +33,12 @@ pub static ODDS: LazyLock<[u32; 1 << GAP_BITS]> = LazyLock::new(|| {
 
 /// For `k` from 1 to 16, the largest total of odds at which the probability rounds to `k/16` or more.
 pub fn odds_thresholds() -> [u32; SIXTEENTHS] {
-    std::array::from_fn(|below| (32 << ODDS_BITS) / (2 * below as u32 + 1))
+    // The probability is `best_odds / total`, and rounds to `k/16` from `(2k − 1)/32` on.
+    let best_odds = 1 << ODDS_BITS;
+    std::array::from_fn(|index| {
+        let k = index as u32 + 1;
+        2 * SIXTEENTHS as u32 * best_odds / (2 * k - 1)
+    })
 }
 
 impl Output {
@@ -36,9 +51,10 @@ impl Output {
         let best = i64::from(best);
         let odds = |&logit: &i32| {
             let gap = i128::from(best - i64::from(logit));
-            // Half units, so that adding one and halving rounds to the nearest unit.
-            let halves = gap << 32 >> (32 + self.fraction_bits - GAP_FRACTION_BITS - 1);
-            ODDS[((halves + 1) >> 1).min(ODDS.len() as i128 - 1) as usize]
+            let widened = gap << HEADROOM_BITS;
+            let half_units = widened >> (HEADROOM_BITS + self.fraction_bits - HALF_UNIT_BITS);
+            let units = (half_units + 1) >> 1;
+            ODDS[units.min(ODDS.len() as i128 - 1) as usize]
         };
         let total: u32 = logits.iter().map(odds).sum();
         let reached = odds_thresholds()

@@ -13,8 +13,8 @@ pub const MAX_VALUES: usize = 1 << 20;
 const PRECISION: u64 = 256;
 /// A tail ends where its weights fall below 2^-this.
 const TAIL_BITS: u64 = 100;
-/// Above all that is lost with the tails and by the arithmetic on the weights.
-const LOST: f64 = 1e-24;
+/// A bound on the probability that is lost with the tails and by the arithmetic on the weights.
+const LOST_PROBABILITY: f64 = 1e-24;
 
 /// A distribution whose probabilities are multiples of 2^-64.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,10 +77,8 @@ impl Distribution {
         let (_, top_exponent, _) = greatest.integer_decode();
         Self::from_weights(weights.iter().map(|&(value, weight)| {
             let (mantissa, exponent, _) = weight.integer_decode();
-            (
-                value,
-                (BigUint::from(mantissa) << PRECISION) >> top_exponent.abs_diff(exponent),
-            )
+            let scaled = BigUint::from(mantissa) << PRECISION;
+            (value, scaled >> top_exponent.abs_diff(exponent))
         }))
     }
 
@@ -90,8 +88,9 @@ impl Distribution {
     ///
     /// If the `deviation` is below 0.001, or above about 44,000.
     pub fn gaussian(deviation: f64) -> Result<Self> {
-        let deviation = fixed(deviation)?;
-        let base = exp_of_minus(reciprocal(&(times(&deviation, &deviation) << 1u8)));
+        let deviation = fixed_point(deviation)?;
+        let twice_variance = times(&deviation, &deviation) << 1u8;
+        let base = exp_of_minus(reciprocal(&twice_variance));
         let square = times(&base, &base);
         // From x to x + 1, the square grows by 2x + 1.
         Self::symmetric(std::iter::successors(Some(base), |ratio| {
@@ -105,7 +104,8 @@ impl Distribution {
     ///
     /// If the `scale` is below 0.001, or above about 7,500.
     pub fn laplace(scale: f64) -> Result<Self> {
-        Self::symmetric(std::iter::repeat(exp_of_minus(reciprocal(&fixed(scale)?))))
+        let ratio = exp_of_minus(reciprocal(&fixed_point(scale)?));
+        Self::symmetric(std::iter::repeat(ratio))
     }
 
     /// The value whose interval holds a uniform `word`.
@@ -167,7 +167,8 @@ impl Distribution {
         for (value, weight) in weights {
             let exact = weight << u64::BITS;
             below += &exact;
-            let end = ((&below + (&total >> 1u8)) / &total)
+            let half_total = &total >> 1u8;
+            let end = ((&below + half_total) / &total)
                 .to_u128()
                 .expect("it is at most 2^64");
             let given = &total * (end - first);
@@ -191,13 +192,13 @@ impl Distribution {
             + 1.0;
         Ok(Self {
             intervals,
-            distance: units / 2.0 / 2f64.powi(64) + LOST,
+            distance: units / 2.0 / 2f64.powi(64) + LOST_PROBABILITY,
         })
     }
 }
 
 /// A deviation or a scale in fixed point, exactly.
-fn fixed(width: f64) -> Result<BigUint> {
+fn fixed_point(width: f64) -> Result<BigUint> {
     if !(0.001..=f64::MAX).contains(&width) {
         return Err(InvalidDistribution::Width);
     }

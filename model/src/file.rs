@@ -27,9 +27,9 @@ struct Body {
     tokenizer: Option<ByteVec>,
 }
 
-/// A [`Body`] that is written.
+/// A [`Body`] for writing, which copies no weights.
 #[derive(Encode)]
-struct BodyOf<'a> {
+struct BorrowedBody<'a> {
     #[n(0)]
     plan: &'a Plan,
     #[n(1)]
@@ -70,6 +70,10 @@ pub enum FileError {
 
 impl Model {
     /// Reads a model file.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read, is over [`limits::FILE_BYTES`], or fails as in [`Model::from_bytes`].
     pub fn load(path: &Path) -> Result<Self, FileError> {
         let mut file = File::open(path)?;
         if file.metadata()?.len() > limits::FILE_BYTES {
@@ -81,6 +85,10 @@ impl Model {
     }
 
     /// Replaces `path` atomically, with a file that only its owner can read.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be written. What was at `path` then stays.
     pub fn save(&self, path: &Path) -> Result<(), FileError> {
         let folder = path
             .parent()
@@ -93,6 +101,11 @@ impl Model {
     }
 
     /// Decodes the contents of a model file.
+    ///
+    /// # Errors
+    ///
+    /// If they are no model, are damaged, come from a later release, or hold a model that is not
+    /// valid.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, FileError> {
         let rest = bytes.strip_prefix(MAGIC).ok_or(FileError::NotAModel)?;
         let (version, rest) = rest.split_first_chunk().ok_or(FileError::Damaged)?;
@@ -116,9 +129,12 @@ impl Model {
                     tokenizer: None,
                 }
             }
-            _ => minicbor::decode(body).map_err(|error| match error.is_unknown_variant() {
-                true => FileError::Newer,
-                false => FileError::Damaged,
+            _ => minicbor::decode(body).map_err(|error| {
+                if error.is_unknown_variant() {
+                    FileError::Newer
+                } else {
+                    FileError::Damaged
+                }
             })?,
         };
         let mut model = Self::new(body.plan, body.weights)?;
@@ -132,9 +148,10 @@ impl Model {
     }
 
     /// The contents of a model file.
+    #[expect(clippy::missing_panics_doc, reason = "writing to a vector cannot fail")]
     pub fn to_bytes(&self) -> Zeroizing<Vec<u8>> {
         let mut bytes = Zeroizing::new([MAGIC.as_slice(), &VERSION.to_le_bytes()].concat());
-        let body = BodyOf {
+        let body = BorrowedBody {
             plan: self.plan(),
             weights: self.weights(),
             report: self.report(),

@@ -36,6 +36,8 @@ pub const TABLE_BITS: u32 = 10;
 pub const SUM_BITS: u32 = 31;
 /// `Sum::bits + max(Sum::norm_bits, 10)`, which keeps the noise of `layered` within its modulus.
 pub const NOISE_BITS: u32 = 44;
+/// The least that [`NOISE_BITS`] counts for a sum's `norm_bits`.
+pub(crate) const LEAST_NORM_BITS: u32 = 10;
 /// Classes of a model, or tokens that it chooses among.
 pub const CLASSES: usize = 1 << 16;
 /// From so many classes on, `layered` finds the best of them on shares.

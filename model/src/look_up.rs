@@ -24,7 +24,7 @@ impl Term {
     ) -> Vec<Option<usize>> {
         let entry = |position: usize| {
             let bytes = values[position..].iter().step_by(input.area()).rev();
-            let index = bytes.fold(0, |index, &byte| index << 8 | usize::from(as_byte(byte)));
+            let index = bytes.fold(0, |index, &byte| (index << 8) | usize::from(as_byte(byte)));
             self.channels.contains(&index).then_some(index)
         };
         (0..input.area()).map(entry).collect()
@@ -34,7 +34,8 @@ impl Term {
     pub(crate) fn one_hot(&self, input: Shape, values: &[u32]) -> Vec<u32> {
         let entries = self.entries(input, values, |value| value as u8);
         // Every place is written, so no address depends on a token.
-        let named: Vec<u32> = (entries.into_iter())
+        let named: Vec<u32> = entries
+            .into_iter()
             .map(|entry| entry.map_or(u32::MAX, |entry| entry as u32))
             .collect();
         let mut planes = Vec::with_capacity(self.channels.len() * named.len());
@@ -51,7 +52,8 @@ impl Term {
         entries: &[Option<usize>],
         totals: &mut [T],
     ) {
-        for (row, totals) in (kernel.chunks(self.fan_in())).zip(totals.chunks_mut(entries.len())) {
+        let rows = kernel.chunks(self.fan_in());
+        for (row, totals) in rows.zip(totals.chunks_mut(entries.len())) {
             for (total, entry) in totals.iter_mut().zip(entries) {
                 if let Some(entry) = *entry {
                     *total += row[entry].into();

@@ -32,11 +32,13 @@ impl Model {
                 .map_err(at(stage))?;
         }
         let sum = &plan.output.sum;
-        (weights.stages[last]
+        let coefficients = weights.stages[last]
             .coefficients()
-            .ok_or(Rule::WeightsShape))
-        .and_then(|coefficients| coefficients.check(sum, sum.range(), &tensors))
-        .map_err(at(last))?;
+            .ok_or(Rule::WeightsShape)
+            .map_err(at(last))?;
+        coefficients
+            .check(sum, sum.range(), &tensors)
+            .map_err(at(last))?;
         Ok(Self {
             plan,
             weights,

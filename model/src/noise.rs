@@ -6,20 +6,32 @@ use std::ops::{Range, RangeInclusive};
 use minicbor::{Decode, Encode};
 use rand::Rng;
 
+use crate::sum::signed_bits;
 use crate::{Distribution, Head, Model, Output, Plan};
 
 /// A deviation of more steps than this is split, so that no table is long.
-const WIDEST: f64 = 256.0;
+const MAX_DEVIATION: f64 = 256.0;
 /// It is split into a fine part of this deviation, and a coarse one in multiples of [`COARSE_STEP`].
 ///
 /// The fine part spans two coarse steps, and the coarse part at least three. Their sum is then a discrete
 /// Gaussian to within 2^-70 (Micciancio and Walter, 2017), so it hides a sum's lowest bits too.
-const FINE: f64 = 128.0;
+const FINE_DEVIATION: f64 = 128.0;
 const COARSE_STEP: i64 = 64;
 /// The most runs of values that differ in their step. Each has tables of its own.
-const RUNS: usize = 64;
+const MAX_RUNS: usize = 64;
 /// A bound that is moved inwards by this factor still holds once it is rounded to two digits.
-const ROUNDING: f64 = 1.051;
+const ROUNDING_MARGIN: f64 = 1.051;
+
+/// Noise that is too large is cut by this factor until it fits, to tell the owner how much would.
+const SEARCH_FACTOR: f64 = 0.9;
+
+// The fine part spans two coarse steps, and the coarse part of a split deviation at least three.
+const _: () = {
+    let step = COARSE_STEP as f64;
+    let least_coarse_variance = MAX_DEVIATION * MAX_DEVIATION - FINE_DEVIATION * FINE_DEVIATION;
+    assert!(FINE_DEVIATION >= 2.0 * step);
+    assert!(least_coarse_variance >= (3.0 * step) * (3.0 * step));
+};
 
 /// The public terms of a server's noise.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
@@ -38,17 +50,17 @@ pub struct Noise {
 pub enum UnfitNoise {
     #[error(
         "that noise is finer than the model's scores, and would hide nothing; give at least {:.1e}",
-        .0 * ROUNDING
+        .0 * ROUNDING_MARGIN
     )]
     TooFine(f64),
     #[error("that much noise does not fit the model's last sums; give less")]
     TooLarge,
     #[error(
         "that much noise does not fit the model's last sums; give at most {:.1e}",
-        .0 / ROUNDING
+        .0 / ROUNDING_MARGIN
     )]
     Above(f64),
-    #[error("noise suits at most {RUNS} values that differ in their step")]
+    #[error("noise suits at most {MAX_RUNS} values that differ in their step")]
     ManySteps,
 }
 
@@ -78,6 +90,7 @@ impl Noise {
     /// # Errors
     ///
     /// If it is too fine or too large for the model.
+    #[expect(clippy::missing_panics_doc, reason = "a model's last stage is a sum")]
     pub fn new(model: &Model, deviation: f64) -> Result<Self, UnfitNoise> {
         let plan = model.plan();
         let coefficients = model.weights().stages[plan.ops.len()].coefficients();
@@ -87,8 +100,9 @@ impl Noise {
         let attempt = |deviation| Self::around(plan, &bounds, deviation);
         match attempt(deviation) {
             Err(UnfitNoise::TooLarge) => {
-                let smaller =
-                    iter::successors(Some(deviation.min(f64::MAX)), |one| Some(one * 0.9));
+                let smaller = iter::successors(Some(deviation.min(f64::MAX)), |one| {
+                    Some(one * SEARCH_FACTOR)
+                });
                 let mut attempts = smaller.map(attempt);
                 let first = attempts.find(|result| *result != Err(UnfitNoise::TooLarge));
                 Err(match first {
@@ -108,7 +122,7 @@ impl Noise {
     ) -> Result<Self, UnfitNoise> {
         let reach = i128::from(Addends::new(&plan.output, deviation)?.reach());
         let half_range = (reach - bounds.start()).max(bounds.end() + reach + 1);
-        let needed = half_range.unsigned_abs().next_power_of_two().ilog2() + 1;
+        let needed = signed_bits(half_range.unsigned_abs());
         let sum_bits = plan.output.sum.bits.max(needed);
         let noise = Self {
             deviation,
@@ -138,6 +152,10 @@ impl Addends {
     /// # Errors
     ///
     /// If it does not suit that.
+    #[expect(
+        clippy::missing_panics_doc,
+        reason = "every part's deviation is within a table's range"
+    )]
     pub fn new(output: &Output, deviation: f64) -> Result<Self, UnfitNoise> {
         let mut all = Vec::new();
         for (logits, mut steps) in deviations_in_steps(output, deviation)? {
@@ -151,9 +169,10 @@ impl Addends {
                 });
             };
             let mut factor = 1;
-            while steps > WIDEST {
-                add(FINE, factor);
-                steps = (steps * steps - FINE * FINE).sqrt() / COARSE_STEP as f64;
+            while steps > MAX_DEVIATION {
+                add(FINE_DEVIATION, factor);
+                steps =
+                    (steps * steps - FINE_DEVIATION * FINE_DEVIATION).sqrt() / COARSE_STEP as f64;
                 factor *= COARSE_STEP;
             }
             add(steps, factor);
@@ -200,8 +219,9 @@ fn deviations_in_steps(
     for run in units.chunk_by(|one, next| one == next) {
         let step = run[0] * f64::from(-output.fraction_bits).exp2();
         let start = runs.last().map_or(0, |(logits, _)| logits.end);
+        // A deviation that is not a number falls to the last arm.
         match deviation / step {
-            _ if runs.len() == RUNS => return Err(UnfitNoise::ManySteps),
+            _ if runs.len() == MAX_RUNS => return Err(UnfitNoise::ManySteps),
             steps if steps > f64::from(i32::MAX) => return Err(UnfitNoise::TooLarge),
             steps @ 1.0.. => runs.push((start..start + run.len(), steps)),
             _ => return Err(UnfitNoise::TooFine(step)),

@@ -93,14 +93,19 @@ impl Plan {
 
     /// Every linear stage, with its index.
     pub fn sums(&self) -> impl Iterator<Item = (usize, &Sum)> {
-        let inner =
-            (self.ops.iter().enumerate()).filter_map(|(stage, op)| Some((stage, op.sum()?)));
+        let inner = self
+            .ops
+            .iter()
+            .enumerate()
+            .filter_map(|(stage, op)| Some((stage, op.sum()?)));
         inner.chain([(self.ops.len(), &self.output.sum)])
     }
 
     /// Whether any term is a look-up.
     pub fn has_look_ups(&self) -> bool {
-        (self.sums().flat_map(|(_, sum)| &sum.terms)).any(|term| term.is_look_up)
+        self.sums()
+            .flat_map(|(_, sum)| &sum.terms)
+            .any(|term| term.is_look_up)
     }
 
     /// For each tensor, the last stage that reads it.
@@ -132,9 +137,9 @@ impl Plan {
             checker.tensors.push(op.tensor(&checker.tensors));
         }
         let follows_text = !self.output.task.is_next_token || self.text().is_some();
-        (self.output.check(&mut checker))
-            .and(require(follows_text, Rule::NextToken))
-            .map_err(at(self.ops.len()))
+        let last = self.ops.len();
+        self.output.check(&mut checker).map_err(at(last))?;
+        require(follows_text, Rule::NextToken).map_err(at(last))
     }
 
     fn check_inputs(&self, checker: &mut Checker) -> Result<(), Rule> {

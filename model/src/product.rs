@@ -117,7 +117,9 @@ impl Factor {
     pub fn matrices(&self, shape: Shape, values: &[u32], zeros: &[u32]) -> Vec<u32> {
         let mut signed = values.to_vec();
         for (plane, &zero) in signed.chunks_mut(shape.area()).zip(zeros) {
-            (plane.iter_mut()).for_each(|value| *value = value.wrapping_sub(zero));
+            for value in plane {
+                *value = value.wrapping_sub(zero);
+            }
         }
         self.view.apply(&signed)
     }
@@ -131,18 +133,20 @@ impl Product {
 
     /// Bounds on its values, over all that the `tensors` could hold. They include 0.
     pub fn bounds(&self, zeros: &Zeros, tensors: &[Tensor]) -> RangeInclusive<i128> {
-        let [left, right] = [0, 1].map(|side| {
+        // The least and the greatest value of each factor.
+        let [[left_low, left_high], [right_low, right_high]] = [0, 1].map(|side| {
             let largest = i128::from(tensors[self.factors[side].input].largest);
             let zeros = zeros[side].iter().copied().map(i128::from);
             let (least, most) = (zeros.clone().min(), zeros.max());
             [-most.unwrap_or(0), largest - least.unwrap_or(0)]
         });
         let depth = self.sizes.depth as i128;
-        let least = match self.is_square() {
-            true => 0,
-            false => (left[0] * right[1]).min(left[1] * right[0]),
+        let least = if self.is_square() {
+            0
+        } else {
+            (left_low * right_high).min(left_high * right_low)
         };
-        let most = (left[0] * right[0]).max(left[1] * right[1]);
+        let most = (left_low * right_low).max(left_high * right_high);
         depth * least..=depth * most
     }
 
@@ -152,11 +156,8 @@ impl Product {
             let factor = &self.factors[side];
             let shape = tensors[factor.input].shape;
             let signed = factor.matrices(shape, &values[factor.input], &zeros[side]);
-            Vec::from_iter(
-                signed
-                    .into_iter()
-                    .map(|value| f64::from(value.cast_signed())),
-            )
+            let as_float = |value: u32| f64::from(value.cast_signed());
+            signed.into_iter().map(as_float).collect::<Vec<_>>()
         });
         self.result.apply(&self.sizes.multiply(&left, &right))
     }
@@ -182,7 +183,7 @@ impl Product {
     }
 
     /// Whether there is a zero for each channel, within its values, and the same for both factors of a square.
-    pub(crate) fn takes(&self, zeros: &Zeros, tensors: &[Tensor]) -> bool {
+    pub(crate) fn accepts_zeros(&self, zeros: &Zeros, tensors: &[Tensor]) -> bool {
         let fits = |(factor, zeros): (&Factor, &Vec<u32>)| {
             let Tensor { shape, largest } = tensors[factor.input];
             zeros.len() == shape.channels && zeros.iter().all(|&zero| zero <= largest)

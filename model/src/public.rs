@@ -60,7 +60,9 @@ impl Map {
             Self::Paths(nodes) => nodes,
         };
         along_paths(nodes, 0u32, |total, inputs| {
-            let own = (values[inputs].iter()).fold(0u32, |sum, &value| sum.wrapping_add(value));
+            let own = values[inputs]
+                .iter()
+                .fold(0u32, |sum, &value| sum.wrapping_add(value));
             [total.wrapping_sub(own), total.wrapping_add(own)]
         })
     }
@@ -84,7 +86,7 @@ impl Map {
             return Some(outputs);
         };
         // The subtrees that the last tree still lacks. A new tree lacks one.
-        let lacking = (nodes.iter()).fold(0usize, |lacking, &inputs| match inputs {
+        let lacking = nodes.iter().fold(0usize, |lacking, &inputs| match inputs {
             0 => lacking.max(1) - 1,
             _ => lacking.max(1) + 1,
         });

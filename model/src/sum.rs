@@ -47,7 +47,8 @@ impl Sum {
 
     /// The values that [`Sum::bits`] can hold.
     pub fn range(&self) -> Range<i64> {
-        -(1 << (self.bits - 1))..1 << (self.bits - 1)
+        let half = 1 << (self.bits - 1);
+        -half..half
     }
 
     /// Multiplications by a weight in one query, those on padding included.
@@ -62,7 +63,10 @@ impl Sum {
 
     fn check_widths(&self) -> Checked {
         require((2..=limits::SUM_BITS).contains(&self.bits), Rule::WideSum)?;
-        let noise_bits = self.norm_bits.max(10).saturating_add(self.bits);
+        let noise_bits = self
+            .norm_bits
+            .max(limits::LEAST_NORM_BITS)
+            .saturating_add(self.bits);
         require(noise_bits <= limits::NOISE_BITS, Rule::LargeWeights)
     }
 
@@ -70,7 +74,9 @@ impl Sum {
     pub fn inputs(&self) -> Vec<usize> {
         let public = self.public_terms.iter().map(|term| term.input);
         let factors = self.products.iter().flat_map(|product| &product.factors);
-        (self.terms.iter().map(|term| term.input))
+        self.terms
+            .iter()
+            .map(|term| term.input)
             .chain(public)
             .chain(factors.map(|factor| factor.input))
             .collect()
@@ -82,9 +88,16 @@ impl Sum {
         let terms = self.terms.len() + self.public_terms.len() + self.products.len();
         require(terms > 0, Rule::NoTerms)?;
         within(Quantity::Terms, terms)?;
-        (self.public_terms.iter()).try_for_each(|term| term.check(self.shape, checker))?;
-        (self.products.iter()).try_for_each(|product| product.check(self.shape, checker))?;
-        (self.terms.iter()).try_for_each(|term| term.check(self.shape, checker))
+        for term in &self.public_terms {
+            term.check(self.shape, checker)?;
+        }
+        for product in &self.products {
+            product.check(self.shape, checker)?;
+        }
+        for term in &self.terms {
+            term.check(self.shape, checker)?;
+        }
+        Ok(())
     }
 }
 
@@ -114,6 +127,7 @@ impl Coefficients {
 
     /// Bounds on the sum over all values that the `tensors` could hold.
     pub fn bounds(&self, sum: &Sum, tensors: &[Tensor]) -> RangeInclusive<i128> {
+        // The least and the most that the terms with weights add to each channel.
         let mut reach = vec![(0i128, 0i128); sum.shape.channels];
         for (term, kernel) in sum.terms.iter().zip(&self.kernels) {
             let gain = i128::from(term.pool.as_ref().map_or(1, Pool::gain));
@@ -134,7 +148,9 @@ impl Coefficients {
                 *high += total(|w| w.max(0)) * largest;
             }
         }
-        let public: Vec<_> = (sum.public_terms.iter())
+        let public: Vec<_> = sum
+            .public_terms
+            .iter()
             .map(|term| {
                 (
                     term.map.counts(sum.shape.size()),
@@ -175,13 +191,9 @@ impl Coefficients {
                     .sum::<u128>();
             }
         }
-        squares
-            .into_iter()
-            .max()
-            .unwrap_or(0)
-            .next_power_of_two()
-            .ilog2()
-            .div_ceil(2)
+        let largest_square = squares.into_iter().max().unwrap_or(0);
+        let square_bits = largest_square.next_power_of_two().ilog2();
+        square_bits.div_ceil(2)
     }
 
     /// Sets the widths of `sum` to the least that hold for these weights.
@@ -189,9 +201,10 @@ impl Coefficients {
     /// `clamped_bits` is `shift + bits` of the clamp that follows, if one does.
     pub fn fit(&self, sum: &mut Sum, tensors: &[Tensor], clamped_bits: Option<u32>) {
         let (least, most) = self.bounds(sum, tensors).into_inner();
-        let (margin, floor) = clamped_bits.map_or((0, 2), |bits| (1 << bits, bits + 2));
+        // A clamp needs room below the least sum, and two bits above its own: see `Clamp::sum_range`.
+        let (margin, least_bits) = clamped_bits.map_or((0, 2), |bits| (1 << bits, bits + 2));
         let half_range = (margin - least).max(most + 1).max(1).unsigned_abs();
-        sum.bits = floor.max(half_range.next_power_of_two().ilog2() + 1);
+        sum.bits = least_bits.max(signed_bits(half_range));
         sum.norm_bits = self.norm_bits(sum);
     }
 
@@ -199,6 +212,7 @@ impl Coefficients {
     pub fn apply(&self, sum: &Sum, tensors: &[Tensor], values: &[Vec<u32>]) -> Vec<i32> {
         let area = sum.shape.area();
         // A sum's range bounds every partial sum by 2^32, so floats hold them exactly.
+        const { assert!(limits::SUM_BITS < 32) };
         let mut totals = floats(&self.bias);
         for (term, kernel) in sum.terms.iter().zip(&self.kernels) {
             let input = tensors[term.input].shape;
@@ -236,10 +250,17 @@ impl Coefficients {
 
     /// Checks that these fit `sum`, and keep it within `allowed`.
     pub(crate) fn check(&self, sum: &Sum, allowed: Range<i64>, tensors: &[Tensor]) -> Checked {
-        let kernels_fit =
-            (self.kernels.iter().map(Vec::len)).eq(sum.terms.iter().map(Term::weights));
+        let kernels_fit = self
+            .kernels
+            .iter()
+            .map(Vec::len)
+            .eq(sum.terms.iter().map(Term::weights));
         let zeros_fit = self.zeros.len() == sum.products.len()
-            && (sum.products.iter().zip(&self.zeros)).all(|(one, zeros)| one.takes(zeros, tensors));
+            && sum
+                .products
+                .iter()
+                .zip(&self.zeros)
+                .all(|(one, zeros)| one.accepts_zeros(zeros, tensors));
         require(
             kernels_fit && zeros_fit && self.bias.len() == sum.shape.size(),
             Rule::WeightsShape,
@@ -251,6 +272,11 @@ impl Coefficients {
         )?;
         require(self.norm_bits(sum) <= sum.norm_bits, Rule::Norm)
     }
+}
+
+/// The narrowest two's-complement width that holds `-half_range..half_range`.
+pub(crate) fn signed_bits(half_range: u128) -> u32 {
+    half_range.next_power_of_two().ilog2() + 1
 }
 
 fn floats<T: Copy + Into<f64>>(integers: &[T]) -> Vec<f64> {

@@ -7,6 +7,9 @@ use minicbor::{Decode, Encode};
 use crate::validate::{Checked, Rule, require};
 use crate::{is_false, limits};
 
+/// The decimal places that a value keeps beyond those of its step.
+const EXTRA_PLACES: usize = 4;
+
 /// What a model answers.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Task {
@@ -131,7 +134,9 @@ impl Head {
             }
             Self::YesNo(_) => vec![sigmoid(-logits[0]), sigmoid(logits[0])],
             Self::Findings(_) => logits.into_iter().map(sigmoid).collect(),
-            Self::Values(scales) => (scales.iter().zip(logits))
+            Self::Values(scales) => scales
+                .iter()
+                .zip(logits)
                 .map(|(scale, logit)| scale.value(logit))
                 .collect(),
         }
@@ -140,8 +145,12 @@ impl Head {
 
 impl Scale {
     /// The value of a logit, to a few decimal places beyond those of a step.
+    #[expect(
+        clippy::missing_panics_doc,
+        reason = "a float that was printed can be parsed"
+    )]
     pub fn value(&self, logit: f64) -> f64 {
-        let places = self.decimal_places() + 4;
+        let places = self.decimal_places() + EXTRA_PLACES;
         let rounded = format!("{:.places$}", self.offset + self.step * logit);
         // Adding zero turns -0 into 0.
         rounded.parse::<f64>().expect("it is a number") + 0.0
@@ -149,7 +158,7 @@ impl Scale {
 
     /// `e` to the power of a logit's value, to as many significant digits as that has decimal places.
     fn power(&self, logit: f64) -> f64 {
-        let digits = self.decimal_places() + 4;
+        let digits = self.decimal_places() + EXTRA_PLACES;
         let power = self.value(logit).exp().min(f32::MAX.into());
         format!("{power:.digits$e}")
             .parse()

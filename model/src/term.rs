@@ -9,7 +9,7 @@ use crate::validate::{Checked, Checker, Quantity, Rule, check_window, require, w
 use crate::{Axis, Pool, Shape, Window, is_false, matrix};
 
 /// About so many output positions are unrolled at a time.
-const TILE: usize = 512;
+const TILE_POSITIONS: usize = 512;
 
 /// One convolution within a [`Sum`](crate::Sum). Its weights lie as `[output][input of its group][row][column]`.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -121,7 +121,7 @@ impl Term {
 
     /// The runs of an `output`'s rows that are unrolled together.
     pub fn tiles(output: Shape) -> impl Iterator<Item = Range<usize>> {
-        let rows = TILE.div_ceil(output.width);
+        let rows = TILE_POSITIONS.div_ceil(output.width);
         (0..output.height)
             .step_by(rows)
             .map(move |first| first..output.height.min(first + rows))

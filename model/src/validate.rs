@@ -175,6 +175,7 @@ pub(crate) struct Checker {
     pub(crate) tensors: Vec<Tensor>,
     /// So many of the first tensors are inputs.
     pub(crate) inputs: usize,
+    /// One for each [`Quantity`], of which `Classes` is the last.
     totals: [usize; Quantity::Classes as usize + 1],
 }
 

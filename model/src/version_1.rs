@@ -157,7 +157,8 @@ impl Plan {
         let image = plan.image().filter(|image| image.display == Display::Own)?;
         let output = &plan.output;
         let has_other_terms = plan.has_look_ups()
-            || (plan.sums())
+            || plan
+                .sums()
                 .any(|(_, sum)| !(sum.public_terms.is_empty() && sum.products.is_empty()));
         if has_other_terms || output.task.scores != now::Scores::Logits {
             return None;

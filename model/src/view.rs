@@ -7,7 +7,7 @@ use crate::validate::{Checked, Checker, Quantity, Rule, require};
 /// An offset that leaves every tensor.
 const OUTSIDE: i32 = i32::MIN;
 /// Each axis but one at least doubles a view, so no tensor needs more.
-const AXES: usize = 32;
+const MAX_AXES: usize = 32;
 
 /// For each value of a result, the index that it is read from: the sum of one offset from each axis,
 /// with the last axis changing fastest. An index outside the source reads zero.
@@ -33,8 +33,9 @@ impl View {
         let mut axes = Vec::new();
         while starts.len() > 1 {
             let mut lengths = (2..=starts.len()).filter(|&run| starts.len().is_multiple_of(run));
-            let (axis, outer) =
-                (lengths.find_map(|run| repeating(&starts, run))).expect("the whole is one run");
+            let (axis, outer) = lengths
+                .find_map(|run| repeating(&starts, run))
+                .expect("the whole is one run");
             axes.push(axis);
             starts = outer;
         }
@@ -62,8 +63,9 @@ impl View {
     fn map<T>(&self, read: impl Fn(usize) -> T) -> Vec<T> {
         // Each half's sums are listed, so the halves are made as even as they can be.
         let halves = (0..self.axes.len()).map(|split| self.axes.split_at(split));
-        let (outer, inner) =
-            (halves.min_by_key(|(outer, inner)| size(outer).max(size(inner)))).unwrap_or_default();
+        let (outer, inner) = halves
+            .min_by_key(|(outer, inner)| size(outer).max(size(inner)))
+            .unwrap_or_default();
         let inner = sums(inner);
         let mut values = Vec::with_capacity(self.size());
         for start in sums(outer) {
@@ -74,7 +76,7 @@ impl View {
 
     /// Checks that it gives so many values, and counts them.
     pub(crate) fn check(&self, size: usize, checker: &mut Checker) -> Checked {
-        let is_whole = self.axes.len() <= AXES && self.size() == size && size > 0;
+        let is_whole = self.axes.len() <= MAX_AXES && self.size() == size && size > 0;
         require(is_whole, Rule::View)?;
         checker.count(Quantity::AxisTaps, self.axes.iter().map(Vec::len).sum())?;
         checker.count(Quantity::Reads, size)
@@ -82,7 +84,8 @@ impl View {
 }
 
 fn size(axes: &[Vec<i32>]) -> usize {
-    (axes.iter()).fold(1, |size, axis| size.saturating_mul(axis.len()))
+    axes.iter()
+        .fold(1, |size, axis| size.saturating_mul(axis.len()))
 }
 
 /// Every sum of one offset from each of the `axes`, in order.
@@ -101,16 +104,16 @@ fn repeating(sources: &[Option<u32>], length: usize) -> Option<(Vec<i32>, Vec<Op
         (Some(source), Some(start)) => source.wrapping_sub(start).cast_signed(),
         _ => OUTSIDE,
     };
-    let model = &sources[first - anchor..][..length];
+    let template = &sources[first - anchor..][..length];
     let start = |run: &[Option<u32>]| {
         let follows = match run[anchor] {
-            Some(_) => (0..length).all(|place| offset(run, place) == offset(model, place)),
+            Some(_) => (0..length).all(|place| offset(run, place) == offset(template, place)),
             None => run.iter().all(Option::is_none),
         };
         follows.then_some(run[anchor])
     };
     let starts = sources.chunks(length).map(start).collect::<Option<_>>()?;
-    let pattern = (0..length).map(|place| offset(model, place)).collect();
+    let pattern = (0..length).map(|place| offset(template, place)).collect();
     Some((pattern, starts))
 }
 

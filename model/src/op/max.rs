@@ -114,7 +114,9 @@ impl Operation for Max {
         check_axis(self.axis)?;
         within(Quantity::MaximumTaps, self.axis.size)?;
         // Each tap is held as a tensor of its own.
-        (0..self.axis.size).try_for_each(|_| checker.shape(self.shape(input)))?;
+        for _ in 0..self.axis.size {
+            checker.shape(self.shape(input))?;
+        }
         let (extent, _) = self.extent_and_step(input);
         let reads_input =
             |output| (0..self.axis.size).any(|tap| self.axis.source(output, tap, extent).is_some());

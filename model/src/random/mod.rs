@@ -42,6 +42,10 @@ fn several_inputs(rng: &mut impl Rng) -> Vec<Input> {
 }
 
 /// A model of any `inputs`. One stage reads them all.
+///
+/// # Panics
+///
+/// If the `inputs` are not valid, or too large for one stage.
 pub fn model_reading(rng: &mut impl Rng, inputs: Vec<Input>) -> Model {
     let tensors: Vec<Tensor> = inputs.iter().flat_map(Input::tensors).collect();
     let classes = 3;
@@ -53,11 +57,7 @@ pub fn model_reading(rng: &mut impl Rng, inputs: Vec<Input>) -> Model {
         }
     };
     let terms: Vec<Term> = tensors.iter().enumerate().map(whole).collect();
-    let coefficients = Coefficients {
-        kernels: kernels(rng, &terms),
-        bias: vec![0; classes],
-        zeros: Vec::new(),
-    };
+    let coefficients = Coefficients::new(kernels(rng, &terms), vec![0; classes]);
     let mut sum = Sum::new(Shape::new(classes, 1, 1), terms);
     coefficients.fit(&mut sum, &tensors, None);
     let labels = (0..classes).map(|class| format!("class {class}")).collect();
@@ -66,14 +66,31 @@ pub fn model_reading(rng: &mut impl Rng, inputs: Vec<Input>) -> Model {
         sum,
         task: Task::new(Head::Classes, labels),
     };
+    assemble(
+        rng,
+        inputs,
+        Vec::new(),
+        output,
+        vec![Parameters::Sum(coefficients)],
+    )
+}
+
+/// An exact model of these parts, whose sums have been fitted, with a random seed.
+fn assemble(
+    rng: &mut impl Rng,
+    inputs: Vec<Input>,
+    ops: Vec<Op>,
+    output: Output,
+    stages: Vec<Parameters>,
+) -> Model {
     let plan = Plan {
         inputs,
-        ops: Vec::new(),
+        ops,
         output,
         approximate: false,
     };
     let weights = Weights {
-        stages: vec![Parameters::Sum(coefficients)],
+        stages,
         seed: rng.random(),
     };
     Model::new(plan, weights).expect("widths are fitted to the weights")
@@ -144,7 +161,8 @@ fn model_of<R: Rng>(
     sum: impl Fn(&mut R, &[Tensor], Shape) -> (Sum, Coefficients),
 ) -> Model {
     let mut tensors: Vec<Tensor> = inputs.iter().flat_map(Input::tensors).collect();
-    let (mut ops, mut stages) = (Vec::new(), Vec::new());
+    let mut ops = Vec::new();
+    let mut stages = Vec::new();
     for _ in 0..rng.random_range(0..5) {
         let (op, parameters) = operation(rng, &tensors);
         tensors.push(op.tensor(&tensors));
@@ -163,23 +181,15 @@ fn model_of<R: Rng>(
         sum,
         task: Task::new(head, labels),
     };
-    let plan = Plan {
-        inputs,
-        ops,
-        output,
-        approximate: false,
-    };
-    Model::new(
-        plan,
-        Weights {
-            stages,
-            seed: rng.random(),
-        },
-    )
-    .expect("widths are fitted to the weights")
+    assemble(rng, inputs, ops, output, stages)
 }
 
 /// One unpadded convolution of `side` by `side` taps, with weights up to `largest`, whose results are the logits.
+///
+/// # Panics
+///
+/// If the window is larger than the `shape`, or the model would be past the
+/// [limits](crate::limits).
 pub fn convolution(
     rng: &mut impl Rng,
     shape: Shape,
@@ -188,46 +198,29 @@ pub fn convolution(
     largest: i32,
 ) -> Model {
     let input = Input::Image(Image::new(shape));
-    let window = Window::dense(side, side);
     let term = Term {
-        input: 0,
-        channels: 0..shape.channels,
-        pool: None,
-        window,
-        groups: 1,
-        outputs: 0..outputs,
-        is_look_up: false,
+        window: Window::dense(side, side),
+        ..Term::dense(0, 0..shape.channels, outputs)
     };
     let kernel = (0..term.weights())
         .map(|_| rng.random_range(-largest..=largest))
         .collect();
     let shape = Shape::new(outputs, shape.height + 1 - side, shape.width + 1 - side);
     let mut sum = Sum::new(shape, vec![term]);
-    let coefficients = Coefficients {
-        kernels: vec![kernel],
-        bias: vec![-7; shape.size()],
-        zeros: Vec::new(),
-    };
+    let coefficients = Coefficients::new(vec![kernel], vec![-7; shape.size()]);
     coefficients.fit(&mut sum, &input.tensors(), None);
     let output = Output {
         task: Task::new(Head::Classes, vec![String::new(); shape.size()]),
         sum,
         fraction_bits: 0,
     };
-    let weights = Weights {
-        stages: vec![Parameters::Sum(coefficients)],
-        seed: rng.random(),
-    };
-    Model::new(
-        Plan {
-            inputs: vec![input],
-            ops: Vec::new(),
-            output,
-            approximate: false,
-        },
-        weights,
+    assemble(
+        rng,
+        vec![input],
+        Vec::new(),
+        output,
+        vec![Parameters::Sum(coefficients)],
     )
-    .expect("widths are fitted to the weights")
 }
 
 /// A head, and its number of logits.
@@ -329,34 +322,23 @@ fn max(rng: &mut impl Rng, tensors: &[Tensor]) -> Max {
         axis,
         length: 0,
     };
-    max.length = max
-        .extent_and_step(tensors[max.input].shape)
-        .0
-        .div_ceil(axis.stride);
+    let (extent, _) = max.extent_and_step(tensors[max.input].shape);
+    max.length = extent.div_ceil(axis.stride);
     max
 }
 
 fn sum(rng: &mut impl Rng, tensors: &[Tensor], shape: Shape) -> (Sum, Coefficients) {
     let mut terms = vec![term(rng, tensors, tensors.len() - 1, shape.channels, 0)];
     for _ in 0..rng.random_range(0..3) {
-        let (input, first_output) = (
-            rng.random_range(0..tensors.len()),
-            rng.random_range(0..shape.channels),
-        );
+        let input = rng.random_range(0..tensors.len());
+        let first_output = rng.random_range(0..shape.channels);
         terms.push(term(rng, tensors, input, shape.channels, first_output));
     }
     let kernels = kernels(rng, &terms);
     let bias = (0..shape.size())
         .map(|_| rng.random_range(-100..=100))
         .collect();
-    (
-        Sum::new(shape, terms),
-        Coefficients {
-            kernels,
-            bias,
-            zeros: Vec::new(),
-        },
-    )
+    (Sum::new(shape, terms), Coefficients::new(kernels, bias))
 }
 
 fn kernels(rng: &mut impl Rng, terms: &[Term]) -> Vec<Vec<i32>> {
@@ -375,12 +357,14 @@ fn term(
     channels: usize,
     first_output: usize,
 ) -> Term {
-    let (outputs, available) = (first_output..channels, tensors[input].shape.channels);
-    let channels = if rng.random() {
+    let outputs = first_output..channels;
+    let available = tensors[input].shape.channels;
+    let first_input = if rng.random() {
         0
     } else {
         rng.random_range(0..available)
-    }..available;
+    };
+    let channels = first_input..available;
     let divides = |groups: &usize| {
         channels.len().is_multiple_of(*groups) && outputs.len().is_multiple_of(*groups)
     };

@@ -31,9 +31,10 @@ fn operation(rng: &mut impl Rng, tensors: &[Tensor]) -> (Op, Parameters) {
 fn clamp(rng: &mut impl Rng, tensors: &[Tensor]) -> (Op, Parameters) {
     loop {
         // The shape of an earlier tensor lets the sum have a public term.
-        let shape = match rng.random() {
-            true => tensors[rng.random_range(0..tensors.len())].shape,
-            false => shape(rng),
+        let shape = if rng.random() {
+            tensors[rng.random_range(0..tensors.len())].shape
+        } else {
+            shape(rng)
         };
         let (mut sum, coefficients) = sum(rng, tensors, shape);
         let bits = match rng.random_range(0..5) {
@@ -112,7 +113,10 @@ fn product(rng: &mut impl Rng, tensors: &[Tensor], input: usize, shape: Shape) -
     if rows == columns && rng.random() {
         product.factors[1] = product.factors[0].clone();
     }
-    let mut zeros = (product.factors.each_ref()).map(|factor| zeros(rng, tensors[factor.input]));
+    let mut zeros = product
+        .factors
+        .each_ref()
+        .map(|factor| zeros(rng, tensors[factor.input]));
     if product.is_square() {
         zeros[1] = zeros[0].clone();
     }
@@ -133,7 +137,8 @@ fn zeros(rng: &mut impl Rng, Tensor { shape, largest }: Tensor) -> Vec<u32> {
 
 /// So many `values` from a source of that `size`: in strides or at random, with repeats and padding.
 fn view(rng: &mut impl Rng, size: usize, values: usize) -> View {
-    let (kind, stride) = (rng.random_range(0..4), rng.random_range(1..4));
+    let kind = rng.random_range(0..4);
+    let stride = rng.random_range(1..4);
     let source = |index: usize| match kind {
         0 => Some(index * stride % size),
         1 => (index / stride)

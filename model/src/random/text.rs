@@ -4,8 +4,8 @@ use onn_encoding::text::Padding;
 use rand::{Rng, RngExt};
 
 use crate::{
-    Clamp, Coefficients, Head, Input, Map, Model, Op, Output, Parameters, Plan, PublicTerm, Shape,
-    Sum, Task, Tensor, Term, Text, View, Weights, Window,
+    Clamp, Coefficients, Head, Input, Map, Model, Op, Output, Parameters, PublicTerm, Shape, Sum,
+    Task, Tensor, Term, Text, View, Window,
 };
 
 const CHANNELS: usize = 4;
@@ -25,11 +25,17 @@ pub fn text(rng: &mut impl Rng) -> Text {
 /// The ids of a text of any length that `text` takes.
 pub fn tokens(rng: &mut impl Rng, text: &Text) -> Vec<u32> {
     let places = 0..rng.random_range(1..=text.tokens);
-    (places.map(|_| rng.random_range(0..text.vocabulary as u32))).collect()
+    places
+        .map(|_| rng.random_range(0..text.vocabulary as u32))
+        .collect()
 }
 
 /// Embeddings of the tokens and their ranks, which are masked and then give so many `classes`.
 /// With no `classes`, it gives the next token.
+///
+/// # Panics
+///
+/// If the `text` is not valid, or the model would be past the [limits](crate::limits).
 pub fn model_of_text(rng: &mut impl Rng, text: Text, classes: Option<usize>) -> Model {
     let mut tensors = text.tensors().to_vec();
     let (embedding, embeddings) = embedding(rng, &text, &tensors);
@@ -53,21 +59,19 @@ pub fn model_of_text(rng: &mut impl Rng, text: Text, classes: Option<usize>) -> 
             ..Task::new(Head::Classes, (0..logits).map(label).collect())
         },
     };
-    let plan = Plan {
-        inputs: vec![Input::Text(text)],
-        ops: vec![embedding],
+    let stages = vec![Parameters::Sum(embeddings), Parameters::Sum(coefficients)];
+    super::assemble(
+        rng,
+        vec![Input::Text(text)],
+        vec![embedding],
         output,
-        approximate: false,
-    };
-    let weights = Weights {
-        stages: vec![Parameters::Sum(embeddings), Parameters::Sum(coefficients)],
-        seed: rng.random(),
-    };
-    Model::new(plan, weights).expect("widths are fitted to the weights")
+        stages,
+    )
 }
 
 fn embedding(rng: &mut impl Rng, text: &Text, tensors: &[Tensor]) -> (Clamp, Coefficients) {
-    let (shift, bits) = (2, 6);
+    let shift = 2;
+    let bits = 6;
     let terms = vec![
         Term::look_up(Text::IDS, text.vocabulary, CHANNELS),
         // The last rank has no entry, and so adds nothing.
