@@ -12,12 +12,11 @@ use onn_model::{Model, Plan};
 use onn_proof::Prover;
 use onn_proto::{MAX_PAYLOAD, ModelInfo, Table};
 
-use crate::limits::Limits;
+use crate::limits::{Limits, MEBIBYTE};
 use crate::lock;
 use crate::refusal::Refusal;
 
-const MB: u64 = 1 << 20;
-const DEFAULT_MEMORY_LIMIT: u64 = 512 * MB;
+const DEFAULT_MEMORY_LIMIT: u64 = 512 * MEBIBYTE;
 /// The bytes that one model's columns may take in the list of models.
 const LISTED_TABLE_BYTES: usize = 8 << 10;
 
@@ -48,7 +47,7 @@ impl Catalog {
             retired: Mutex::default(),
             memory_limit: limits.memory_limit.map_or_else(
                 || DEFAULT_MEMORY_LIMIT.max(2 * largest.unwrap_or_default()),
-                |megabytes| megabytes as u64 * MB,
+                |megabytes| megabytes as u64 * MEBIBYTE,
             ),
             max_batch: limits.max_batch,
         };
@@ -72,7 +71,7 @@ impl Catalog {
             fits(&1),
             "{}: its queries need a --memory-limit of {} or more",
             printable(&entry.info.name),
-            (2 * entry.memory(1)).div_ceil(MB)
+            (2 * entry.memory(1)).div_ceil(MEBIBYTE)
         );
         let most = entry.service.offer().batch_limit().min(self.max_batch);
         entry.info.batch_limit = (1..=most).take_while(fits).count() as u32;
@@ -130,14 +129,22 @@ impl Catalog {
 
     pub(crate) fn hint(&self, digest: &[u8]) -> Option<Bytes> {
         let has_it = |entry: &Arc<Entry>| {
-            (entry.service.offer().hint_digest()).is_some_and(|own| own == digest)
+            entry
+                .service
+                .offer()
+                .hint_digest()
+                .is_some_and(|own| own == digest)
         };
         self.in_use().find(has_it)?.service.hint()
     }
 
     pub(crate) fn tokenizer(&self, digest: &[u8]) -> Option<Bytes> {
         let has_it = |entry: &Arc<Entry>| {
-            (entry.service.offer().plan().text())
+            entry
+                .service
+                .offer()
+                .plan()
+                .text()
                 .is_some_and(|text| text.tokenizer_digest == digest)
         };
         self.in_use().find(has_it)?.tokenizer.clone()
@@ -202,7 +209,9 @@ impl Entry {
     pub(crate) fn safe_budget(&self) -> Option<u64> {
         let offer = self.service.offer();
         let bits = offer.reveal().bits(&offer.plan().output);
-        (offer.hint_digest()).map(|_| (onn_inference::HINT_SAFE_BITS / bits) as u64)
+        offer
+            .hint_digest()
+            .map(|_| (onn_inference::HINT_SAFE_BITS / bits) as u64)
     }
 
     pub(crate) fn is_replaced(&self) -> bool {

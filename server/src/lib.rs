@@ -26,6 +26,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::watch;
 
+/// How fast lines about refusals may be logged.
+const LOG_LINES: limits::Rate = limits::Rate {
+    burst: 200.0,
+    per_second: 5.0,
+};
+
 /// What every connection and session of a server shares.
 struct Shared {
     catalog: catalog::Catalog,
@@ -45,13 +51,14 @@ struct Shared {
 
 impl Shared {
     fn new(catalog: catalog::Catalog, gate: access::Gate, limits: limits::Limits) -> Self {
+        let mebibytes = (catalog.memory_limit() / limits::MEBIBYTE) as usize;
         Self {
             memory: memory::Memory::new(catalog.memory_limit()),
-            prepared: limits::Slots::new((catalog.memory_limit() >> 20) as usize / 2),
+            prepared: limits::Slots::new(mebibytes / 2),
             sessions: limits::Slots::new(limits.max_sessions),
             connections: limits::Slots::new(limits.max_sessions * limits::CONNECTIONS_PER_SESSION),
             metrics: metrics::Metrics::new(),
-            log_lines: limits::Allowance::new(200.0, 5.0),
+            log_lines: limits::Allowance::new(LOG_LINES),
             draining: watch::Sender::new(false),
             catalog,
             gate,

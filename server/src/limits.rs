@@ -8,6 +8,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::lock;
 
+/// The unit of `--memory-limit`, and of the memory for prepared queries.
+pub(crate) const MEBIBYTE: u64 = 1 << 20;
+
 /// Room for connections that only list models, or that are just ending.
 pub(crate) const CONNECTIONS_PER_SESSION: usize = 4;
 
@@ -81,19 +84,25 @@ impl Slots {
     }
 }
 
+/// The tokens that an [`Allowance`] holds at most, and how fast they come back.
+#[derive(Clone, Copy)]
+pub(crate) struct Rate {
+    pub(crate) burst: f64,
+    pub(crate) per_second: f64,
+}
+
 /// A token bucket for work that no budget has paid for.
 pub(crate) struct Allowance {
-    burst: f64,
-    per_second: f64,
+    rate: Rate,
+    /// The tokens in hand, and when they were counted.
     level: Mutex<(f64, Instant)>,
 }
 
 impl Allowance {
-    pub(crate) fn new(burst: f64, per_second: f64) -> Self {
+    pub(crate) fn new(rate: Rate) -> Self {
         Self {
-            burst,
-            per_second,
-            level: Mutex::new((burst, Instant::now())),
+            rate,
+            level: Mutex::new((rate.burst, Instant::now())),
         }
     }
 
@@ -109,8 +118,8 @@ impl Allowance {
     fn change(&self, tokens: f64) -> bool {
         let mut level = lock(&self.level);
         let (before, since) = *level;
-        let refilled = before + since.elapsed().as_secs_f64() * self.per_second;
-        let after = refilled.min(self.burst) + tokens;
+        let refilled = before + since.elapsed().as_secs_f64() * self.rate.per_second;
+        let after = refilled.min(self.rate.burst) + tokens;
         if after >= 0.0 {
             *level = (after, Instant::now());
         }
@@ -120,11 +129,14 @@ impl Allowance {
 
 #[cfg(test)]
 mod tests {
-    use super::Allowance;
+    use super::{Allowance, Rate};
 
     #[test]
     fn refunds_never_raise_an_allowance_above_its_burst() {
-        let allowance = Allowance::new(3.0, 0.0);
+        let allowance = Allowance::new(Rate {
+            burst: 3.0,
+            per_second: 0.0,
+        });
         let drain = || (0..10).filter(|_| allowance.take()).count();
         assert_eq!(drain(), 3);
         allowance.refund(2);

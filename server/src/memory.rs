@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::lock;
 
 pub(crate) struct Memory {
-    books: Mutex<Books>,
+    queue: Mutex<Queue>,
     changed: Condvar,
 }
 
@@ -25,7 +25,7 @@ pub(crate) struct Ticket<'a> {
 }
 
 #[derive(Default)]
-struct Books {
+struct Queue {
     limit: u64,
     issued: u64,
     waiting: Vec<Claim>,
@@ -37,15 +37,16 @@ struct Claim {
     number: u64,
     client: usize,
     bytes: u64,
+    /// Whether it was granted before an earlier claim that did not fit.
     has_passed: bool,
 }
 
 impl Memory {
     pub(crate) fn new(limit: u64) -> Self {
         Self {
-            books: Mutex::new(Books {
+            queue: Mutex::new(Queue {
                 limit,
-                ..Books::default()
+                ..Queue::default()
             }),
             changed: Condvar::new(),
         }
@@ -53,17 +54,17 @@ impl Memory {
 
     /// Joins the queue for `bytes`, which are at most half of the limit.
     pub(crate) fn ask(&self, client: usize, bytes: u64) -> Ticket<'_> {
-        let mut books = lock(&self.books);
-        books.issued += 1;
-        let number = books.issued;
-        books.waiting.push(Claim {
+        let mut queue = lock(&self.queue);
+        queue.issued += 1;
+        let number = queue.issued;
+        queue.waiting.push(Claim {
             number,
             client,
             bytes,
             has_passed: false,
         });
         // Only the newcomer can have become eligible, so there is no one to wake.
-        books.grant();
+        queue.grant();
         Ticket {
             memory: self,
             number,
@@ -71,10 +72,10 @@ impl Memory {
     }
 
     pub(crate) fn usage(&self) -> Usage {
-        let books = lock(&self.books);
+        let queue = lock(&self.queue);
         Usage {
-            held: books.held(|_| true),
-            queued: books.waiting.len(),
+            held: queue.held(|_| true),
+            queued: queue.waiting.len(),
         }
     }
 }
@@ -82,36 +83,34 @@ impl Memory {
 impl Ticket<'_> {
     /// Whether the memory is granted within `time`.
     pub(crate) fn wait(&self, time: Duration) -> bool {
-        let waits = |books: &mut Books| {
-            books
+        let waits = |queue: &mut Queue| {
+            queue
                 .waiting
                 .iter()
                 .any(|claim| claim.number == self.number)
         };
-        let outcome = self
+        let (_queue, waited) = self
             .memory
             .changed
-            .wait_timeout_while(lock(&self.memory.books), time, waits);
-        !outcome
-            .unwrap_or_else(PoisonError::into_inner)
-            .1
-            .timed_out()
+            .wait_timeout_while(lock(&self.memory.queue), time, waits)
+            .unwrap_or_else(PoisonError::into_inner);
+        !waited.timed_out()
     }
 }
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        let mut books = lock(&self.memory.books);
-        books.waiting.retain(|claim| claim.number != self.number);
-        books.holding.retain(|claim| claim.number != self.number);
-        if !books.waiting.is_empty() {
-            books.grant();
+        let mut queue = lock(&self.memory.queue);
+        queue.waiting.retain(|claim| claim.number != self.number);
+        queue.holding.retain(|claim| claim.number != self.number);
+        if !queue.waiting.is_empty() {
+            queue.grant();
             self.memory.changed.notify_all();
         }
     }
 }
 
-impl Books {
+impl Queue {
     fn grant(&mut self) {
         while let Some((place, has_passed)) = self.next() {
             let claim = self.waiting.remove(place);
@@ -127,15 +126,17 @@ impl Books {
 
     /// The place of a claim that can be granted, and whether it passes another.
     fn next(&self) -> Option<(usize, bool)> {
-        let (held, passed) = (self.held(|_| true), self.held(|claim| claim.has_passed));
+        let held = self.held(|_| true);
+        let passed = self.held(|claim| claim.has_passed);
         let mut passes = false;
         for (place, claim) in self.waiting.iter().enumerate() {
-            if self.held(|own| own.client == claim.client) + claim.bytes > self.limit / 2 {
+            let of_client = self.held(|own| own.client == claim.client);
+            if of_client + claim.bytes > self.limit / 2 {
                 continue;
             }
-            if held + claim.bytes <= self.limit
-                && (!passes || passed + claim.bytes <= self.limit / 8)
-            {
+            let fits = held + claim.bytes <= self.limit;
+            let may_pass = passed + claim.bytes <= self.limit / 8;
+            if fits && (!passes || may_pass) {
                 return Some((place, passes));
             }
             passes = true;
@@ -161,7 +162,8 @@ mod tests {
     fn one_client_gets_half_and_then_the_others_have_their_turn() {
         let memory = Memory::new(80);
         let [first, second, third] = [(); 3].map(|()| memory.ask(1, 40));
-        let (other, late) = (memory.ask(2, 40), memory.ask(3, 40));
+        let other = memory.ask(2, 40);
+        let late = memory.ask(3, 40);
         assert_eq!(
             granted([&first, &second, &other, &late]),
             [true, false, true, false]
@@ -175,9 +177,11 @@ mod tests {
     #[test]
     fn small_requests_pass_a_large_one_but_cannot_keep_it_waiting() {
         let memory = Memory::new(80);
-        let (running, _stalled) = (memory.ask(1, 25), memory.ask(2, 25));
+        let running = memory.ask(1, 25);
+        let _stalled = memory.ask(2, 25);
         let large = memory.ask(3, 40);
-        let (small, another) = (memory.ask(4, 10), memory.ask(5, 10));
+        let small = memory.ask(4, 10);
+        let another = memory.ask(5, 10);
         assert_eq!(granted([&large, &small, &another]), [false, true, false]);
         drop(running);
         assert_eq!(granted([&large, &another]), [true, false]);

@@ -54,7 +54,8 @@ impl Metrics {
 
 /// The server's counters and its present state, as OpenMetrics text.
 pub(crate) fn encode(shared: &Shared) -> String {
-    let (metrics, memory) = (&shared.metrics, shared.memory.usage());
+    let metrics = &shared.metrics;
+    let memory = shared.memory.usage();
     let mut registry = Registry::with_prefix("onn");
     for (name, help, family) in [
         ("queries", "Images answered", &metrics.queries),

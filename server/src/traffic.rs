@@ -59,7 +59,8 @@ impl Patience {
 
     pub(crate) fn spend(&mut self, waited: Duration) {
         let total = self.traffic.load(Relaxed);
-        let bytes = total - std::mem::replace(&mut self.counted, total);
+        let bytes = total - self.counted;
+        self.counted = total;
         let earned = Duration::from_secs_f64(bytes as f64 / SLOWEST_BYTES_A_SECOND);
         self.left = (self.left + earned).saturating_sub(waited).min(self.limit);
     }

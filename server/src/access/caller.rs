@@ -3,8 +3,21 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::ledger::{self, Account, Ledger};
-use crate::limits::{Allowance, CONNECTIONS_PER_SESSION, Slots};
+use crate::limits::{Allowance, CONNECTIONS_PER_SESSION, Rate, Slots};
 use crate::refusal::Refusal;
+
+/// A client may open sessions and fetch files at this rate without making a query.
+const UNPAID_CALLS: Rate = Rate {
+    burst: 128.0,
+    per_second: 5.0,
+};
+/// It may have circuits garbled ahead at this rate without using them.
+const UNPAID_CIRCUITS: Rate = Rate {
+    burst: 32.0,
+    per_second: 0.1,
+};
+/// The calls that lead to a first answer: the session, and its hint.
+const CALLS_TO_OPEN: usize = 2;
 
 /// An invited client, or one connection to an open loopback server.
 pub(crate) struct Caller {
@@ -32,8 +45,8 @@ impl Caller {
             sessions: Slots::new(max_sessions),
             connections: Slots::new(max_sessions * CONNECTIONS_PER_SESSION),
             downloads: Slots::new(max_sessions),
-            unpaid_calls: Allowance::new(128.0, 5.0),
-            unpaid_circuits: Allowance::new(32.0, 0.1),
+            unpaid_calls: Allowance::new(UNPAID_CALLS),
+            unpaid_circuits: Allowance::new(UNPAID_CIRCUITS),
             invitation,
             dismissal: OnceLock::new(),
         }
@@ -41,6 +54,11 @@ impl Caller {
 
     pub(crate) fn is_invited(&self) -> bool {
         self.invitation.is_some()
+    }
+
+    /// Gives back the unpaid calls that opened a session, once that has been charged.
+    pub(crate) fn refund_opening(&self) {
+        self.unpaid_calls.refund(CALLS_TO_OPEN);
     }
 
     /// Fails once the client is known to have lost its invitation. It does not ask the ledger.
@@ -53,10 +71,12 @@ impl Caller {
         let Some((certificate, ledger)) = &self.invitation else {
             return Ok(None);
         };
-        let account = standing(ledger.account(certificate)?);
-        account
-            .map(Some)
-            .inspect_err(|refusal| _ = self.dismissal.set(refusal.clone()))
+        let account = admitted(ledger.account(certificate)?);
+        if let Err(refusal) = &account {
+            // The first reason stands.
+            _ = self.dismissal.set(refusal.clone());
+        }
+        account.map(Some)
     }
 
     /// Checks that the budget could pay for `images`, and spends nothing.
@@ -73,18 +93,20 @@ impl Caller {
 
     /// Once this returns `Ok`, the charge survives any crash.
     pub(crate) fn charge(&self, images: usize) -> Result<(), Refusal> {
-        match &self.invitation {
-            Some((certificate, ledger)) if !ledger.charge(certificate, images as u64)? => {
-                self.afford(images)?;
-                Err(Refusal::Busy("the budget is being changed"))
-            }
-            _ => Ok(()),
+        let Some((certificate, ledger)) = &self.invitation else {
+            return Ok(());
+        };
+        if ledger.charge(certificate, images as u64)? {
+            return Ok(());
         }
+        // The account says why the charge was refused, unless it has changed since.
+        self.afford(images)?;
+        Err(Refusal::Busy("the budget is being changed"))
     }
 }
 
 /// The account, if it admits its client.
-pub(super) fn standing(account: Option<Account>) -> Result<Account, Refusal> {
+pub(super) fn admitted(account: Option<Account>) -> Result<Account, Refusal> {
     match account {
         None => Err(Refusal::Unknown),
         Some(account) if account.revoked => Err(Refusal::Revoked),

@@ -19,7 +19,8 @@ use super::Authority;
 /// `chain` is not empty.
 pub(super) fn check_server_chain(chain: &[CertificateDer<'_>]) -> Result<()> {
     let verifier =
-        WebPkiServerVerifier::builder_with_provider(unrelated()?, crypto_provider()).build()?;
+        WebPkiServerVerifier::builder_with_provider(unrelated_issuer()?, crypto_provider())
+            .build()?;
     let no_host = ServerName::try_from("name.invalid")?;
     check(chain, |issuer| {
         verifier.verify_server_cert(&chain[0], issuer, &no_host, &[], UnixTime::now())
@@ -40,7 +41,8 @@ pub(super) fn check_server_chain(chain: &[CertificateDer<'_>]) -> Result<()> {
 /// `chain` is not empty.
 pub(crate) fn check_client_chain(chain: &[CertificateDer<'_>]) -> Result<()> {
     let verifier =
-        WebPkiClientVerifier::builder_with_provider(unrelated()?, crypto_provider()).build()?;
+        WebPkiClientVerifier::builder_with_provider(unrelated_issuer()?, crypto_provider())
+            .build()?;
     check(chain, |issuer| {
         verifier.verify_client_cert(&chain[0], issuer, UnixTime::now())
     })
@@ -64,7 +66,7 @@ fn check<T>(
     }
 }
 
-fn unrelated() -> Result<Arc<RootCertStore>> {
+fn unrelated_issuer() -> Result<Arc<RootCertStore>> {
     let mut issuers = RootCertStore::empty();
     issuers.add(Authority::generate()?.certificate()?.into())?;
     Ok(issuers.into())

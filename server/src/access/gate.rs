@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use tokio_rustls::TlsAcceptor;
 
-use super::caller::standing;
+use super::caller::admitted;
 use super::{Caller, State, TlsOptions, fingerprint};
 use crate::ledger::{self, Ledger};
 use crate::lock;
@@ -139,7 +139,7 @@ impl Gate {
     pub(crate) fn admit(&self, certificate: &[u8]) -> Result<Arc<Caller>, Refusal> {
         let ledger = lock(&self.keys).clone().ok_or(Refusal::Unknown)?.ledger;
         let certificate = fingerprint(certificate);
-        let account = standing(ledger.account(&certificate)?)?;
+        let account = admitted(ledger.account(&certificate)?)?;
         let mut callers = lock(&self.callers);
         // The same certificate can be revoked and then invited again.
         if let Some(caller) = callers

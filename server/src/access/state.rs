@@ -65,13 +65,14 @@ impl State {
         let create = || -> Result<()> {
             private_folder(&folder)?;
             let file = secret_file(&folder, &Authority::generate()?.to_pem())?;
-            match file.persist_noclobber(folder.join(KEY)) {
-                Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => {
-                    Err(failure.error.into())
-                }
-                // Not every system can flush a folder.
-                _ => Ok(_ = File::open(&folder).and_then(|folder| folder.sync_all())),
+            if let Err(failure) = file.persist_noclobber(folder.join(KEY))
+                && failure.error.kind() != ErrorKind::AlreadyExists
+            {
+                return Err(failure.error.into());
             }
+            // Not every system can flush a folder.
+            _ = File::open(&folder).and_then(|folder| folder.sync_all());
+            Ok(())
         };
         if !self.has_authority() {
             create().with_context(|| {
@@ -105,19 +106,15 @@ impl State {
 
     /// A convenience, which a read-only folder does without.
     pub(crate) fn remember_address(&self, address: &str) {
-        _ = self
-            .folder()
-            .map(|folder| fs::write(folder.join(ADDRESS), address));
+        if let Ok(folder) = self.folder() {
+            _ = fs::write(folder.join(ADDRESS), address);
+        }
     }
 
     pub(crate) fn folder(&self) -> Result<PathBuf> {
         let default = || {
-            Some(
-                etcetera::choose_base_strategy()
-                    .ok()?
-                    .state_dir()?
-                    .join("onn"),
-            )
+            let user = etcetera::choose_base_strategy().ok()?;
+            Some(user.state_dir()?.join("onn"))
         };
         let folder = self.state_dir.clone().or_else(default);
         folder.context("there is no home folder; pass --state-dir DIR")

@@ -74,12 +74,15 @@ impl Budget {
 
 impl List {
     pub(super) fn run(&self) -> Result<()> {
-        let accounts = existing(&self.state)?.map(|ledger| ledger.accounts());
+        let accounts = existing_ledger(&self.state)?.map(|ledger| ledger.accounts());
         let mut accounts = accounts.transpose()?.unwrap_or_default();
         accounts.sort_by(|a, b| a.name.cmp(&b.name));
-        let mut rows = accounts.iter().map(Row::of);
+        let rows = accounts.iter().map(Row::of);
         if self.json {
-            return rows.try_for_each(|row| print(serde_json::to_string(&row)?));
+            for row in rows {
+                print(serde_json::to_string(&row)?)?;
+            }
+            return Ok(());
         }
         let Some(longest) = accounts
             .iter()
@@ -96,11 +99,12 @@ impl List {
             ))
         };
         line(["client", "status", "used", "budget", "last query"])?;
-        rows.try_for_each(|row| {
+        for row in rows {
             let (used, budget) = (row.used.to_string(), row.budget.to_string());
             let last = row.last_query.as_deref().unwrap_or("never");
-            line([&printable(row.name), row.status, &used, &budget, last])
-        })
+            line([&printable(row.name), row.status, &used, &budget, last])?;
+        }
+        Ok(())
     }
 }
 
@@ -130,7 +134,7 @@ fn change(
     name: &str,
     change: impl FnOnce(&dyn Ledger) -> crate::ledger::Result<bool>,
 ) -> Result<()> {
-    let is_found = existing(state)?
+    let is_found = existing_ledger(state)?
         .map(|ledger| change(&*ledger))
         .transpose()?;
     ensure!(
@@ -141,8 +145,8 @@ fn change(
     Ok(())
 }
 
-/// Looking makes no state.
-fn existing(state: &State) -> Result<Option<Arc<dyn Ledger>>> {
+/// The ledger, if there is one. Looking makes no state.
+fn existing_ledger(state: &State) -> Result<Option<Arc<dyn Ledger>>> {
     let exists = state.is_shared() || state.has_authority();
     exists.then(|| state.ledger(None)).transpose()
 }

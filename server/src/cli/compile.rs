@@ -39,22 +39,23 @@ pub(super) struct Compile {
 impl Compile {
     pub(super) fn run(&self) -> Result<()> {
         let output = printable(self.output.display());
-        self.spare(std::slice::from_ref(&self.onnx))?;
-        self.spare(self.options.get().tokenizer.as_slice())?;
+        self.refuse_to_overwrite(std::slice::from_ref(&self.onnx))?;
+        self.refuse_to_overwrite(self.options.get().tokenizer.as_slice())?;
         let folder = self.output.with_file_name(".");
         ensure!(folder.is_dir(), "{output}: its folder does not exist");
         let truth = self.truth.as_deref().map(Table::read).transpose()?;
-        let (onnx, options) = (&self.onnx, self.options.get());
+        let onnx = &self.onnx;
+        let options = self.options.get();
         let Compiled { model, files } = with_progress(|progress| {
             compile(onnx, &self.calibration, truth.as_ref(), &options, progress)
         })?;
-        self.spare(&files)?;
-        self.spare(self.truth.as_slice())?;
+        self.refuse_to_overwrite(&files)?;
+        self.refuse_to_overwrite(self.truth.as_slice())?;
         model.save(&self.output).with_context(|| output.clone())?;
         print(format_args!("{}\nwrote {output}", Report(&model)))
     }
 
-    fn spare(&self, inputs: &[PathBuf]) -> Result<()> {
+    fn refuse_to_overwrite(&self, inputs: &[PathBuf]) -> Result<()> {
         let input = inputs
             .iter()
             .find(|input| is_same_file(input, &self.output));
@@ -68,6 +69,11 @@ impl Compile {
 }
 
 /// Compiles the file `onnx`, and measures its quality on the `calibration` samples if their truth is known.
+///
+/// # Errors
+///
+/// If the compiler refuses the graph, the options or the samples, or the `truth` does not suit
+/// them.
 pub fn compile(
     onnx: &Path,
     calibration: &Path,
@@ -77,7 +83,8 @@ pub fn compile(
 ) -> Result<Compiled> {
     let Compiled { model, files } =
         onn_compiler::compile(onnx, samples(calibration), options, progress)?;
-    let samples: Vec<_> = (files.iter())
+    let samples: Vec<_> = files
+        .iter()
         .filter(|file| file.starts_with(calibration))
         .filter(|&file| Some(file) != options.tokenizer.as_ref())
         .cloned()
@@ -106,7 +113,9 @@ pub(super) fn with_progress<E>(
         bar.set_position(done);
     };
     let describe = || {
-        let (step, done, total) = (bar.message(), bar.position(), bar.length().unwrap_or(0));
+        let step = bar.message();
+        let done = bar.position();
+        let total = bar.length().unwrap_or(0);
         note(format_args!("compiling: {step}, {done} of {total}"));
     };
     thread::scope(|scope| {

@@ -201,8 +201,10 @@ fn parse_range(text: &str) -> Result<(String, [f64; 2]), &'static str> {
 
 fn parse_share(text: &str) -> Result<f64, &'static str> {
     let digits = text.strip_suffix('%');
-    let number: f64 =
-        (digits.unwrap_or(text).parse()).map_err(|_| "expected a share such as 0.995 or 99.5%")?;
+    let number: f64 = digits
+        .unwrap_or(text)
+        .parse()
+        .map_err(|_| "expected a share such as 0.995 or 99.5%")?;
     Ok(if digits.is_some() || number > 1.0 {
         number / 100.0
     } else {

@@ -81,7 +81,8 @@ impl Invite {
     pub(super) fn run(&self) -> Result<()> {
         let default = PathBuf::from(format!("{}.credentials", self.name));
         let path = self.output.as_ref().unwrap_or(&default);
-        let (shown, is_printed) = (printable(path.display()), path == Path::new("-"));
+        let shown = printable(path.display());
+        let is_printed = path == Path::new("-");
         ensure!(
             is_printed || !path.exists(),
             "{shown} exists; remove it, or choose another file with --output"
@@ -121,7 +122,9 @@ impl Invite {
         }
         opened?;
 
-        let (name, budget, address) = (&self.name, self.budget, &credentials.address);
+        let name = &self.name;
+        let budget = self.budget;
+        let address = &credentials.address;
         let summary = format!("invited {name} to {address}, with a budget of {budget} queries");
         if is_printed {
             note(summary);

@@ -112,11 +112,17 @@ fn with_environment(option: Arg) -> Arg {
 }
 
 /// A compiled model's file, or else the embedded model of that name.
+///
+/// # Errors
+///
+/// If the file cannot be read as a model, or a model of text lacks its tokenizer.
 pub fn load(path: &Path) -> Result<Model> {
     let name = || printable(path.display());
-    let model = (embedded::named(path)
-        .map_or_else(|| Model::load(path), embedded::Embedded::model))
-    .with_context(name)?;
+    let model = match embedded::named(path) {
+        Some(embedded) => embedded.model(),
+        None => Model::load(path),
+    };
+    let model = model.with_context(name)?;
     anyhow::ensure!(
         model.plan().text().is_none() || model.tokenizer().is_some(),
         "{}: the model reads text, and the file lacks its tokenizer; compile it again with --tokenizer",
@@ -125,7 +131,11 @@ pub fn load(path: &Path) -> Result<Model> {
     Ok(model)
 }
 
-/// That of a model of texts.
+/// The tokenizer of a model that reads text.
+///
+/// # Errors
+///
+/// If the model's tokenizer is refused.
 pub fn tokenizer_of(model: &Model) -> Result<Option<Arc<Tokenizer>>> {
     let tokenizer = model.tokenizer().map(Tokenizer::new).transpose();
     Ok(tokenizer.context("its tokenizer")?.map(Arc::new))

@@ -121,7 +121,11 @@ impl<T: Copy> Choice<T> {
     }
 
     fn of_model(choices: &[Self], name: &str) -> Option<T> {
-        let choice_for = |model| (choices.iter()).find(|choice| choice.model.as_deref() == model);
+        let choice_for = |model| {
+            choices
+                .iter()
+                .find(|choice| choice.model.as_deref() == model)
+        };
         Some(choice_for(Some(name)).or(choice_for(None))?.value)
     }
 }
@@ -145,7 +149,9 @@ impl Source {
     /// True once a changed file has stayed the same between two calls, and so is probably whole.
     pub(super) fn has_changed(&mut self) -> bool {
         let now = self.stamp();
-        std::mem::replace(&mut self.seen, now) == now && now.is_some() && now != self.read
+        let is_steady = self.seen == now;
+        self.seen = now;
+        is_steady && now.is_some() && now != self.read
     }
 
     fn stamp(&self) -> Option<Stamp> {
@@ -234,10 +240,13 @@ impl Models {
     }
 
     fn model(&self, path: &Path, state: &State) -> Result<Model> {
+        if !is_onnx(path) {
+            return super::load(path);
+        }
         match &self.calibration {
-            _ if !is_onnx(path) => super::load(path),
             Some(calibration) => {
-                let (state, cache) = (state.folder().ok(), self.cache.folder());
+                let state = state.folder().ok();
+                let cache = self.cache.folder();
                 start_up::compile(path, calibration, &self.compiler.get(), state, cache)
             }
             None => bail!(
@@ -280,7 +289,8 @@ fn is_onnx(path: &Path) -> bool {
 }
 
 pub(super) fn describe(entry: &Entry) -> String {
-    let (info, service) = (&entry.info, &entry.service);
+    let info = &entry.info;
+    let service = &entry.service;
     let offer = service.offer();
     let answerer = Answerer {
         name: &info.name,

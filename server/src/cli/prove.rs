@@ -54,9 +54,10 @@ impl Commit {
 
 impl Prove {
     pub(super) fn run(&self) -> Result<()> {
-        let question = match self.accuracy {
-            true => Question::Accuracy,
-            false => Question::Answers(self.reveal.unwrap_or_default()),
+        let question = if self.accuracy {
+            Question::Accuracy
+        } else {
+            Question::Answers(self.reveal.unwrap_or_default())
         };
         let file = ProofFile::create(&self.output)?;
         let model = super::load(&self.model)?;
@@ -65,7 +66,8 @@ impl Prove {
             super::tokenizer_of(&model)?,
             self.samples.get(),
         );
-        let (sources, truth) = (Source::files(&self.input), self.truth.read()?);
+        let sources = Source::files(&self.input);
+        let truth = self.truth.read()?;
         let evidence = Evidence::read(model.plan(), question, sources, options, &truth)?;
         let prover = Prover::with_cache(model, self.cache.folder().as_deref())?;
         let bar = progress_bar("{pos}/{len}").with_message("proving");

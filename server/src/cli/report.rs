@@ -23,7 +23,8 @@ const COLUMNS: [&str; 9] = [
 ];
 /// The first columns hold names, and are aligned to the left.
 const NAME_COLUMNS: usize = 4;
-/// If none of so many answers changes, fewer than 3 in so many do, at 95% confidence. Below it that says little.
+/// With fewer held-out samples, agreement says little: if none of `n` answers changes, that shows
+/// only that fewer than 3 in `n` do, at 95% confidence.
 const ENOUGH_HELD_OUT: usize = 30;
 const NODE_WIDTH: usize = 40;
 const PROTOCOLS: [Protocol; 2] = [Protocol::Circuit, Protocol::Layered];
@@ -138,8 +139,10 @@ fn write_tokenizer(f: &mut fmt::Formatter<'_>, text: &Text) -> fmt::Result {
 }
 
 fn write_columns(f: &mut fmt::Formatter<'_>, row: &Row) -> fmt::Result {
-    (row.columns.iter())
-        .try_for_each(|column| writeln!(f, "  {}: {}", printable(&column.name), column.kind))
+    for column in &row.columns {
+        writeln!(f, "  {}: {}", printable(&column.name), column.kind)?;
+    }
+    Ok(())
 }
 
 fn write_normalisation(f: &mut fmt::Formatter<'_>, normalisation: &Normalisation) -> fmt::Result {

@@ -71,7 +71,9 @@ impl Serve {
             self.network.certificates.clone(),
             self.limits.max_client_sessions,
         )?;
-        let entries = (sources.iter_mut()).map(|source| self.models.load(source, &self.state));
+        let entries = sources
+            .iter_mut()
+            .map(|source| self.models.load(source, &self.state));
         let catalog = Catalog::new(entries.collect::<Result<_>>()?, &self.limits)?;
         let shared = Arc::new(Shared::new(catalog, gate, self.limits));
 
@@ -87,11 +89,17 @@ impl Serve {
         let banner = banner(&shared, &server)?;
         warn_of_large_budgets(&shared, &sources);
         sources.retain(|source| !source.is_embedded());
-        let (hangups, orders) = mpsc::channel();
+        let (reload_sender, reloads) = mpsc::channel();
         let watched = shared.clone();
-        thread::spawn(move || watch_files(&self.models, &self.state, sources, &watched, &orders));
-        // A server has no need of a reader.
-        server.run(shared, || _ = print(banner), || _ = hangups.send(()))
+        thread::spawn(move || watch_files(&self.models, &self.state, sources, &watched, &reloads));
+        let announce = || {
+            // A server goes on whether or not anyone reads this.
+            _ = print(banner);
+        };
+        let reload = || {
+            _ = reload_sender.send(());
+        };
+        server.run(shared, announce, reload)
     }
 
     fn anonymous(&self, address: SocketAddr, sources: &[Source]) -> Result<Anonymous> {
@@ -175,25 +183,25 @@ fn banner(shared: &Shared, server: &Server) -> Result<String> {
     Ok(lines.join("\n"))
 }
 
-/// Replaces a model when its file changes. An order replaces them all, and the certificates.
+/// Replaces a model when its file changes. A reload replaces them all, and the certificates.
 fn watch_files(
     models: &Models,
     state: &State,
     mut sources: Vec<Source>,
     shared: &Shared,
-    orders: &Receiver<()>,
+    reloads: &Receiver<()>,
 ) {
     loop {
-        let is_ordered = match orders.recv_timeout(LOOK_AT_FILES_EVERY) {
+        let must_reload = match reloads.recv_timeout(LOOK_AT_FILES_EVERY) {
             Ok(()) => true,
             Err(RecvTimeoutError::Timeout) => false,
             Err(RecvTimeoutError::Disconnected) => return,
         };
-        if is_ordered && let Err(error) = shared.gate.renew() {
+        if must_reload && let Err(error) = shared.gate.renew() {
             tracing::error!(reason = format!("{error:#}"), "kept the old certificates");
         }
         for source in &mut sources {
-            if source.has_changed() || is_ordered {
+            if source.has_changed() || must_reload {
                 models.replace(source, state, &shared.catalog);
             }
         }

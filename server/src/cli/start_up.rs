@@ -41,7 +41,9 @@ pub(super) fn compile(
         let name = contents
             .as_ref()
             .map(|contents| format!("models/{}.onn", contents.digest(options)));
-        (state.iter().chain(&cache))
+        state
+            .iter()
+            .chain(&cache)
             .filter_map(|folder| Some(folder.join(name.as_ref()?)))
             .collect()
     };
@@ -65,12 +67,12 @@ pub(super) fn compile(
         head: None,
         ..options.clone()
     });
-    let earlier = own
+    let mut earlier = own
         .iter()
         .chain(&without_head)
         .filter_map(|place| Model::load(place).ok());
-    let mut earlier = earlier.filter(|earlier| answers_alike(earlier, &fresh, &scans));
-    let model = earlier.next().unwrap_or(fresh);
+    let alike = earlier.find(|earlier| answers_alike(earlier, &fresh, &scans));
+    let model = alike.unwrap_or(fresh);
     _ = print(Report(&model));
     let kept_at = own.iter().position(|place| keep(&model, place).is_ok());
     if state.is_none() || kept_at != Some(0) {
@@ -250,7 +252,8 @@ mod tests {
     /// `digits` as a regression, with `shift` steps added to each value.
     fn regression(shift: i32, short_side: Option<usize>) -> Model {
         let digits = crate::cli::load("digits".as_ref()).unwrap();
-        let (mut plan, mut weights) = (digits.plan().clone(), digits.weights().clone());
+        let mut plan = digits.plan().clone();
+        let mut weights = digits.weights().clone();
         let scale = Scale {
             offset: 0.0,
             step: 1.0,

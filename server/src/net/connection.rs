@@ -91,12 +91,8 @@ async fn greet(
                 return Err(error.into());
             }
         };
-        let certificate = tls
-            .get_ref()
-            .1
-            .peer_certificates()
-            .and_then(<[_]>::first)
-            .cloned();
+        let (_, session) = tls.get_ref();
+        let certificate = session.peer_certificates().and_then(<[_]>::first).cloned();
         (Box::new(tls), certificate)
     } else {
         (Box::new(socket), None)
@@ -123,9 +119,12 @@ async fn serve_peer(io: Io, routes: Routes, peer: Arc<Peer>) {
         // A session that queues reads nothing, and must not hold up the others of its connection.
         .initial_connection_window_size(STREAMS * WINDOW_BYTES)
         .serve_connection(io, routes.service(Ok(peer.clone())));
-    let (mut connection, mut ticks) = (pin!(connection), ticks());
-    let (mut patience, mut last_session) = (peer.patience(), Instant::now());
-    let (mut is_closing, mut last_welcome) = (false, Instant::now());
+    let mut connection = pin!(connection);
+    let mut ticks = ticks();
+    let mut patience = peer.patience();
+    let mut last_session = Instant::now();
+    let mut is_closing = false;
+    let mut last_welcome = Instant::now();
     loop {
         tokio::select! {
             _ = &mut connection => return,
@@ -142,7 +141,7 @@ async fn serve_peer(io: Io, routes: Routes, peer: Arc<Peer>) {
             last_welcome = Instant::now();
         }
         let has_overstayed = last_welcome.elapsed() > 2 * peer.shared.limits.stall_timeout;
-        if is_closing && patience.is_spent() || has_overstayed {
+        if (is_closing && patience.is_spent()) || has_overstayed {
             return;
         }
         let is_idle = last_session.elapsed() > peer.shared.limits.idle_timeout;

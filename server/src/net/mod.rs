@@ -52,15 +52,17 @@ impl Server {
         ready: impl FnOnce(),
         reload: impl Fn(),
     ) -> Result<()> {
-        let (mut signals, health) = (Signals::listen()?, HealthReporter::new());
+        let mut signals = Signals::listen()?;
+        let health = HealthReporter::new();
         let routes = Routes::new(shared.clone(), health.clone())?;
         monitor::report_health(&shared, &health).await;
         tokio::spawn(monitor::watch_ledger(shared.clone(), health.clone()));
         if let Some(listener) = self.metrics {
             tokio::spawn(monitor::serve_metrics(adopt(listener)?, shared.clone()));
         }
-        let (listener, lobby, mut connections) =
-            (adopt(self.grpc)?, Lobby::default(), JoinSet::new());
+        let listener = adopt(self.grpc)?;
+        let lobby = Lobby::default();
+        let mut connections = JoinSet::new();
         ready();
         loop {
             tokio::select! {

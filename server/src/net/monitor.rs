@@ -20,6 +20,9 @@ use crate::{Shared, metrics};
 /// How soon a revocation stops a request in flight, and health shows that the ledger is gone.
 const REVIEW_EVERY: Duration = Duration::from_millis(500);
 
+/// The most that a request for metrics can make the server buffer.
+const REQUEST_BYTES: usize = 1 << 14;
+
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 impl Shared {
@@ -47,7 +50,8 @@ pub(super) async fn report_health(shared: &Shared, health: &HealthReporter) {
 pub(super) async fn watch_ledger(shared: Arc<Shared>, health: HealthReporter) {
     loop {
         tokio::time::sleep(REVIEW_EVERY).await;
-        let (was_ready, reviewer) = (shared.is_ready(), shared.clone());
+        let was_ready = shared.is_ready();
+        let reviewer = shared.clone();
         _ = tokio::task::spawn_blocking(move || reviewer.gate.review()).await;
         if shared.is_ready() != was_ready {
             report_health(&shared, &health).await;
@@ -59,13 +63,14 @@ pub(super) async fn serve_metrics(listener: TcpListener, shared: Arc<Shared>) {
     let lobby = Lobby::default();
     loop {
         let stream = accept(&listener).await;
-        let (shared, displaced) = (shared.clone(), lobby.enter());
+        let shared = shared.clone();
+        let displaced = lobby.enter();
         let pages = service_fn(move |request| {
             std::future::ready(Ok::<_, Infallible>(page(&shared, request.uri().path())))
         });
         let connection = http1::Builder::new()
             .keep_alive(false)
-            .max_buf_size(1 << 14)
+            .max_buf_size(REQUEST_BYTES)
             .serve_connection(TokioIo::new(stream), pages);
         tokio::spawn(async {
             tokio::select! {

@@ -51,7 +51,8 @@ impl Routes {
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
         let health = HealthServer::new(HealthService::from_health_reporter(health));
-        let (v1, v1alpha) = (reflection().build_v1()?, reflection().build_v1alpha()?);
+        let v1 = reflection().build_v1()?;
+        let v1alpha = reflection().build_v1alpha()?;
         let public = Arc::new([
             Route::new(health.max_decoding_message_size(SMALL_CALL_BYTES)),
             Route::new(v1.max_decoding_message_size(SMALL_CALL_BYTES)),

@@ -61,7 +61,8 @@ impl Rpc {
         &self,
         mut incoming: Streaming<Frame>,
     ) -> Result<<Self as Inference>::SessionStream, Refusal> {
-        let (shared, mut framer) = (&self.0.shared, Framer::server());
+        let shared = &self.0.shared;
+        let mut framer = Framer::server();
         // Before anything is read, so that the limit on sessions also bounds what is buffered.
         let seat = self.0.seat_session()?;
         let greeting = tokio::time::timeout(shared.limits.stall_timeout, incoming.message())

@@ -26,7 +26,7 @@ pub(super) struct GrpcChannel {
     incoming: Streaming<Frame>,
     outgoing: mpsc::Sender<Item>,
     /// A place for the status, so that ending a session never waits for its client.
-    last_word: mpsc::OwnedPermit<Item>,
+    status_permit: mpsc::OwnedPermit<Item>,
     framer: Framer,
     waiter: Waiter,
     ending: Option<Ending>,
@@ -49,7 +49,7 @@ impl GrpcChannel {
         let (outgoing, queue) = mpsc::channel(QUEUED_FRAMES + 1);
         let channel = Self {
             incoming,
-            last_word: outgoing
+            status_permit: outgoing
                 .clone()
                 .try_reserve_owned()
                 .expect("the queue is empty"),
@@ -91,7 +91,7 @@ impl GrpcChannel {
     }
 
     pub(super) fn end_with(self, status: Status) {
-        self.last_word.send(Err(status));
+        self.status_permit.send(Err(status));
     }
 
     fn next_payload(&mut self) -> Result<Bytes, Ending> {
@@ -128,7 +128,8 @@ impl Channel for GrpcChannel {
 impl Waiter {
     /// Waits for the client, for as long as the supervisor allows.
     fn wait<T>(&mut self, event: impl Future<Output = T>) -> Result<T, Ending> {
-        let (mut event, mut since) = (pin!(event), Instant::now());
+        let mut event = pin!(event);
+        let mut since = Instant::now();
         let mut lap = || std::mem::replace(&mut since, Instant::now()).elapsed();
         self.runtime.block_on(async {
             loop {

@@ -20,7 +20,7 @@ use tonic::codegen::BoxStream;
 use self::channel::GrpcChannel;
 use self::supervisor::{Ending, Phase, Supervisor};
 use crate::catalog::Entry;
-use crate::limits::Slot;
+use crate::limits::{MEBIBYTE, Slot};
 use crate::memory::Ticket;
 use crate::peer::Peer;
 use crate::refusal::Refusal;
@@ -71,7 +71,8 @@ struct Session<'a> {
 impl<'a> Session<'a> {
     fn run(mut self, purpose: Purpose, mut channel: GrpcChannel) {
         let outcome = self.serve(purpose, &mut channel);
-        let (client, model) = (&self.peer.caller.name, &self.entry.info.name);
+        let client = &self.peer.caller.name;
+        let model = &self.entry.info.name;
         tracing::info!(client, model, queries = self.answered, "a session ended");
         // The protocols know only that their channel closed, and the channel knows why.
         if let Some(Ending::Refused(refusal)) = channel.take_ending().or(outcome.err()) {
@@ -111,12 +112,16 @@ impl<'a> Session<'a> {
         protocol: &mut ServerSession<&mut GrpcChannel>,
         request: Request,
     ) -> Result<(), Ending> {
-        let (images, start) = (request.images(), Instant::now());
-        let (caller, metrics) = (&self.peer.caller, &self.peer.shared.metrics);
+        let images = request.images();
+        let start = Instant::now();
+        let caller = &self.peer.caller;
+        let metrics = &self.peer.shared.metrics;
         self.check(images)?;
         let _memory = self.queue(images, self.entry.memory(images), protocol.channel_mut())?;
         if images == 0 {
-            let mebibytes = (self.entry.service.offer().cost().memory_ahead).div_ceil(1 << 20);
+            // A request without images asks for one query to be prepared ahead.
+            let bytes = self.entry.service.offer().cost().memory_ahead;
+            let mebibytes = bytes.div_ceil(MEBIBYTE);
             let Some(memory) = self.peer.shared.prepared.take_many(mebibytes as u32) else {
                 return Ok(protocol.decline(request)?);
             };
@@ -128,8 +133,7 @@ impl<'a> Session<'a> {
         caller.charge(images)?;
 
         if self.answered == 0 {
-            // The session, and its hint.
-            caller.unpaid_calls.refund(2);
+            caller.refund_opening();
         }
         protocol.serve(request)?;
         let used = self.prepared.split_off(protocol.circuits_ahead());
@@ -142,7 +146,8 @@ impl<'a> Session<'a> {
 
     fn check(&self, images: usize) -> Result<(), Refusal> {
         self.peer.check()?;
-        let (caller, limit) = (&self.peer.caller, self.entry.info.batch_limit);
+        let caller = &self.peer.caller;
+        let limit = self.entry.info.batch_limit;
         if images > limit as usize {
             return Err(Refusal::Batch { images, limit });
         }
@@ -163,8 +168,11 @@ impl<'a> Session<'a> {
         bytes: u64,
         channel: &GrpcChannel,
     ) -> Result<Ticket<'a>, Ending> {
-        let (shared, caller) = (&self.peer.shared, &self.peer.caller);
-        let ticket = shared.memory.ask(Arc::as_ptr(caller).addr(), bytes);
+        let shared = &self.peer.shared;
+        let caller = &self.peer.caller;
+        // All sessions of a client share one `Caller`, so its address names the client.
+        let client = Arc::as_ptr(caller).addr();
+        let ticket = shared.memory.ask(client, bytes);
         if ticket.wait(Duration::ZERO) {
             return Ok(ticket);
         }

@@ -21,9 +21,11 @@ impl Session<'_> {
     pub(super) fn prove_disclosed(&mut self, channel: &mut GrpcChannel) -> Result<(), Ending> {
         let start = Instant::now();
         let offer = self.entry.service.offer();
-        let (caller, shared) = (&self.peer.caller, &self.peer.shared);
-        let count =
-            <[u8; 4]>::try_from(&channel.receive()?[..]).map_or(0, u32::from_le_bytes) as usize;
+        let caller = &self.peer.caller;
+        let shared = &self.peer.shared;
+        let count = <[u8; 4]>::try_from(&channel.receive()?[..]);
+        // A count of the wrong size is taken as 0, which is refused.
+        let count = count.map_or(0, u32::from_le_bytes) as usize;
         let limit = limits::disclosed_samples(offer.plan(), offer.noise().is_some());
         if !(1..=limit).contains(&count) {
             return Err(
@@ -43,11 +45,12 @@ impl Session<'_> {
         let prover = self.entry.prover()?;
         self.peer.check()?;
         caller.charge(count)?;
-        caller.unpaid_calls.refund(2);
+        caller.refund_opening();
         let proof = match offer.noise() {
             None => prover.prove(question, &samples),
             Some(noise) => {
-                let pledged = (prover.pledge(offer.reveal(), noise, &samples))
+                let pledged = prover
+                    .pledge(offer.reveal(), noise, &samples)
                     .map_err(Refusal::Unprovable)?;
                 send_file(channel, pledged.message())?;
                 let coin = channel.receive()?[..].try_into();
@@ -67,7 +70,10 @@ fn send_file(channel: &mut GrpcChannel, file: &[u8]) -> Result<(), Closed> {
     let bytes = file.len() as u64;
     channel.enter(Phase::Working { bytes });
     channel.send((bytes as u32).to_le_bytes().into())?;
-    (file.chunks(MAX_PAYLOAD)).try_for_each(|chunk| channel.send(chunk.into()))
+    for chunk in file.chunks(MAX_PAYLOAD) {
+        channel.send(chunk.into())?;
+    }
+    Ok(())
 }
 
 fn receive_samples(
@@ -92,5 +98,6 @@ fn receive_samples(
             values.iter().copied().map(u16::from_le_bytes),
         ))
     };
-    Ok(bytes.as_chunks().0.chunks(size).map(sample).collect())
+    let (values, _) = bytes.as_chunks();
+    Ok(values.chunks(size).map(sample).collect())
 }

@@ -57,7 +57,8 @@ impl Supervisor {
     }
 
     pub(super) fn enter(&mut self, phase: Phase) {
-        (self.phase, self.waited) = (phase, Duration::ZERO);
+        self.phase = phase;
+        self.waited = Duration::ZERO;
         self.patience.renew();
     }
 
@@ -81,7 +82,7 @@ impl Supervisor {
             }
             Phase::Working { .. } => return Ok(()),
         };
-        let has_paused = self.patience.is_spent() || has_answered && self.waited > END_OF_RUN;
+        let has_paused = self.patience.is_spent() || (has_answered && self.waited > END_OF_RUN);
         if shared.is_draining() {
             Err(Refusal::Draining)
         } else if self.entry.is_replaced() && has_paused {

@@ -74,7 +74,11 @@ impl Comparison {
         Ok(comparison)
     }
 
-    /// Fails if the two differ by more than rounding and chance explain.
+    /// Checks that the model gives the table's answers.
+    ///
+    /// # Errors
+    ///
+    /// If the two differ by more than rounding and chance explain.
     pub fn check(&self) -> Result<()> {
         let allowed = (1.0 - self.target) * self.samples as f64;
         let changed = (self.samples - self.agreed) as f64;
@@ -82,7 +86,9 @@ impl Comparison {
         let is_close = if self.has_values {
             mean <= TOLERATED_STEPS && self.worst.0 <= TOLERATED_WORST_STEPS
         } else {
-            changed <= allowed + 2.0 * allowed.sqrt() + 1.0 && mean <= TOLERATED_PROBABILITY
+            // The count of changed answers is about Poisson: allow two standard deviations, and one more.
+            let most_changed = allowed + 2.0 * allowed.sqrt() + 1.0;
+            changed <= most_changed && mean <= TOLERATED_PROBABILITY
         };
         let (settings, counted) = if self.has_scans {
             ("--mean, --std, --resize, --bgr, --window", "frames")

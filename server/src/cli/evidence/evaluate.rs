@@ -73,7 +73,9 @@ impl Evaluate {
     /// Beside JSON, a summary goes to standard error.
     fn summarise(&self, summary: impl Display) -> Result<()> {
         if self.json {
-            summary.to_string().lines().for_each(note);
+            for line in summary.to_string().lines() {
+                note(line);
+            }
             return Ok(());
         }
         print(summary)

@@ -47,11 +47,13 @@ impl Evaluation<'_> {
         sources: Vec<Source>,
         mut visit: impl FnMut(&Origin, Answerer<'_>, Result<Record<'_>, &Error>) -> Result<()>,
     ) -> Result<Summary> {
-        let (model, plan) = (self.model, self.model.plan());
+        let model = self.model;
+        let plan = self.model.plan();
         let output = &plan.output;
-        let reveal = self.reveal.unwrap_or(match output.task.is_next_token {
-            true => Reveal::Label,
-            false => Reveal::Scores,
+        let reveal = self.reveal.unwrap_or(if output.task.is_next_token {
+            Reveal::Label
+        } else {
+            Reveal::Scores
         });
         reveal.check(output)?;
         let tokenizer = crate::cli::tokenizer_of(model)?;
@@ -75,7 +77,10 @@ impl Evaluation<'_> {
         let mut run = Run::new(&options);
         run_in_the_clear(model, sources, &options, |outcome| {
             let origin = &outcome.case.origin;
-            let answer = (outcome.sums.as_ref()).map(|sums| output.answer(sums, reveal));
+            let answer = outcome
+                .sums
+                .as_ref()
+                .map(|sums| output.answer(sums, reveal));
             let record = |answer| Record::new(origin, answerer, SystemTime::now(), answer);
             visit(
                 origin,

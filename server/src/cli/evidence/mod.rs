@@ -52,7 +52,10 @@ impl<'a> Run<'a> {
 
     fn quality(&self, model: &Model, table: Option<&Table>) -> Result<Option<Quality>> {
         let task = &model.plan().output.task;
-        let samples: Vec<_> = (self.logits.iter().zip(self.cases.truths(task, table)?))
+        let samples: Vec<_> = self
+            .logits
+            .iter()
+            .zip(self.cases.truths(task, table)?)
             .filter_map(|(logits, truth)| Some((logits.clone(), truth?)))
             .collect();
         Ok(Quality::measure(task, &samples))
@@ -71,10 +74,13 @@ fn run_in_the_clear(
             origin: sample.origin,
             target: sample.target,
         },
-        sums: (sample.content.map_err(Into::into)).and_then(|content| match content.misfit {
-            Some(misfit) => Err(misfit.into()),
-            None => Ok(model.evaluate(&content.values)),
-        }),
+        sums: match sample.content {
+            Err(error) => Err(error.into()),
+            Ok(content) => match content.misfit {
+                Some(misfit) => Err(misfit.into()),
+                None => Ok(model.evaluate(&content.values)),
+            },
+        },
     };
     for_each_sample(model.plan(), sources, options, evaluate, visit)
 }
