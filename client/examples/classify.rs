@@ -34,7 +34,8 @@ fn main() -> anyhow::Result<()> {
     let mut results = Vec::new();
     for image in scan::find(&arguments.images) {
         let scan = scan::load(&image, session.model().input())?;
-        let (started, before) = (Instant::now(), session.usage());
+        let started = Instant::now();
+        let before = session.usage();
         let reply = session.query(&[scan])?.remove(0);
         results.push((image, reply, started.elapsed(), session.usage() - before));
     }

@@ -55,11 +55,19 @@ impl Client {
     pub const DEFAULT_RETRIES: u32 = 6;
 
     /// The server that made a credentials file with `onn-server invite`, over mutual TLS.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or holds no valid credentials.
     pub fn invited(credentials: impl AsRef<Path>) -> Result<Self, Error> {
         Self::new(None, Some(credentials.as_ref()))
     }
 
     /// The server at `HOST:PORT` on this machine, without TLS.
+    ///
+    /// # Errors
+    ///
+    /// If the `address` is not of that form. Nothing is dialled yet.
     pub fn connect(address: &str) -> Result<Self, Error> {
         Self::new(Some(address), None)
     }
@@ -67,6 +75,11 @@ impl Client {
     /// The server at `address`, or else where the `credentials` say, or else at [`DEFAULT_ADDRESS`].
     ///
     /// Without credentials, only a loopback address is ever dialled.
+    ///
+    /// # Errors
+    ///
+    /// If the address is not `HOST:PORT`, or the credentials cannot be used. Nothing is dialled
+    /// yet.
     pub fn new(address: Option<&str>, credentials: Option<&Path>) -> Result<Self, Error> {
         let target = match credentials {
             Some(path) => Target::invited(path, address)?,
@@ -135,21 +148,39 @@ impl Client {
 
     /// The server's models, its default first. A large [`Table`](crate::Table) is cut short, and the
     /// names in one are as the server wrote them.
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached, or refuses.
     pub fn models(&self) -> Result<Vec<ModelInfo>, Error> {
         Retries::at_first_contact(self).run(|| Connection::open(self, Arc::default())?.models())
     }
 
     /// One of those, with the whole of its table.
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached, refuses, has no such model, or makes an offer that is not
+    /// valid.
     pub fn describe(&self, model: &str) -> Result<ModelInfo, Error> {
         Session::describe(self, model)
     }
 
     /// What a session would know of the named model, or else of the server's default. It gets no hint.
+    ///
+    /// # Errors
+    ///
+    /// As [`Client::open`], but for the hint.
     pub fn served_model(&self, model: Option<&str>) -> Result<ServedModel, Error> {
         Session::model_alone(self, model.unwrap_or_default())
     }
 
     /// Opens a session with the named model, or else the server's default, and gets its hint and tokenizer.
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached, refuses or breaks the protocol, if the model is not the
+    /// [expected](Client::expecting) one, or if its hint or tokenizer fails its check.
     pub fn open(&self, model: Option<&str>) -> Result<Session, Error> {
         Session::open(self.clone(), model.unwrap_or_default())
     }

@@ -21,7 +21,7 @@ use crate::model::made_printable;
 use crate::{CancellationToken, Client, Error};
 
 /// The longest wait for what a live server does at once: accepting, TLS, and answering a ping.
-const PROMPTLY: Duration = Duration::from_secs(20);
+const PROMPT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The silence after which the server is pinged. Pings also keep a firewall's mapping alive.
 const PING_AFTER: Duration = Duration::from_secs(15);
@@ -51,7 +51,8 @@ pub(crate) enum Fault {
 impl Connection {
     /// Takes TCP's round trip and that of TLS. HTTP/2 needs none.
     pub(crate) fn open(client: &Client, meter: Arc<Meter>) -> Result<Self, Error> {
-        let (target, promptly) = (&client.target, PROMPTLY.min(client.timeout));
+        let target = &client.target;
+        let patience = PROMPT_TIMEOUT.min(client.timeout);
         let addresses = target.resolve()?;
         let runtime = runtime::Builder::new_multi_thread()
             .worker_threads(1)
@@ -59,7 +60,7 @@ impl Connection {
             .enable_all()
             .build()
             .map_err(|error| target.unreachable(error))?;
-        let socket = runtime.block_on(target.dial(&addresses, promptly, meter.clone()))?;
+        let socket = runtime.block_on(target.dial(&addresses, patience, meter.clone()))?;
         meter.add_round_trips(target.is_encrypted().into());
 
         // The channel would reconnect by itself, and a session cannot move to another socket.
@@ -72,7 +73,7 @@ impl Connection {
         let endpoint = Endpoint::from_shared(format!("http://{}", target.authority))
             .map_err(|_| Error::Address(target.address.clone()))?
             .http2_keep_alive_interval(PING_AFTER)
-            .keep_alive_timeout(PROMPTLY)
+            .keep_alive_timeout(PROMPT_TIMEOUT)
             .initial_stream_window_size(onn_proto::WINDOW_BYTES)
             .initial_connection_window_size(onn_proto::WINDOW_BYTES)
             .max_frame_size(onn_proto::HTTP2_FRAME_BYTES);

@@ -55,10 +55,9 @@ impl HintCache {
             return None;
         }
         // A read-only cache still serves.
-        _ = File::options()
-            .append(true)
-            .open(&path)
-            .and_then(|file| file.set_modified(SystemTime::now()));
+        if let Ok(file) = File::options().append(true).open(&path) {
+            _ = file.set_modified(SystemTime::now());
+        }
         fs::read(path).ok()
     }
 

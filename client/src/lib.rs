@@ -85,10 +85,14 @@
 //! # let images: Vec<Vec<u8>> = Vec::new();
 //! let (sender, replies) = std::sync::mpsc::channel::<onn_client::Reply>();
 //! let reader = std::thread::spawn(move || {
-//!     replies.iter().for_each(|reply| println!("{:?}", reply.open()));
+//!     for reply in replies {
+//!         println!("{:?}", reply.open());
+//!     }
 //! });
 //! for batch in images.chunks(session.default_batch()) {
-//!     session.query(batch)?.into_iter().for_each(|reply| _ = sender.send(reply));
+//!     for reply in session.query(batch)? {
+//!         _ = sender.send(reply);
+//!     }
 //! }
 //! drop((session, sender));
 //! reader.join().unwrap();

@@ -107,15 +107,17 @@ impl ServedModel {
         let mut options = options.clone();
         options.tokenizer = self.tokenizer.clone().map(|tokenizer| tokenizer as _);
         let asked = options.fitting.new_tokens;
-        options.fitting.new_tokens = match self.plan.output.task.is_next_token {
-            true => asked.clamp(1, MAX_NEW_TOKENS),
-            false => 0,
+        options.fitting.new_tokens = if self.plan.output.task.is_next_token {
+            asked.clamp(1, MAX_NEW_TOKENS)
+        } else {
+            0
         };
         options
     }
 
     pub(crate) fn require_text(&self) -> Result<&Text, Error> {
-        (self.text()).ok_or_else(|| Error::NotForTexts(self.describe_inputs()))
+        self.text()
+            .ok_or_else(|| Error::NotForTexts(self.describe_inputs()))
     }
 
     /// Whether it can add so many tokens to a text of one.

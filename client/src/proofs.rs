@@ -15,7 +15,7 @@ use crate::retry::Retries;
 use crate::{Client, Error, ServedModel};
 
 /// A whole exchange may take so many of the timeouts for one message, so that no proof can drip for ever.
-const TIMEOUTS: u32 = 10;
+const TIMEOUTS_PER_EXCHANGE: u32 = 10;
 
 /// A proof that has been checked, and what it shows.
 pub struct Disclosure {
@@ -53,7 +53,8 @@ impl Client {
             return Err(Error::LargeDisclosure(model.disclosure_limit()));
         }
         question.check_samples(model.plan(), samples)?;
-        // A valid input has at most 16 bits.
+        // Each value of a valid input fits the 16 bits that it is sent in.
+        const { assert!(onn_model::limits::INPUT_BITS <= u16::BITS) };
         let values = samples.iter().flat_map(|sample| &sample.values);
         let bytes: Vec<u8> = values
             .flat_map(|&value| (value as u16).to_le_bytes())
@@ -68,8 +69,9 @@ impl Client {
         if model.noise().is_none() {
             return self.check_proof(model, samples, Proof::from_bytes(&first_file)?);
         }
-        let proof = exchange.flip(&first_file);
-        (proof.and_then(|proof| self.check_proof(model, samples, proof)))
+        let proof = exchange.send_coin(&first_file);
+        proof
+            .and_then(|proof| self.check_proof(model, samples, proof))
             .map_err(|error| Error::WithheldDraw(error.into()))
     }
 
@@ -81,9 +83,10 @@ impl Client {
     ) -> Result<Disclosure, Error> {
         let question = Question::Answers(model.reveal());
         self.check_fingerprint(model, proof.commitment().fingerprint())?;
-        if (proof.commitment().plan(), proof.question(), proof.noise())
-            != (&model.committed_plan, question, model.noise())
-        {
+        let is_as_served = *proof.commitment().plan() == model.committed_plan
+            && proof.question() == question
+            && proof.noise() == model.noise();
+        if !is_as_served {
             return Err(Error::OtherProof);
         }
         match proof.verify_noisy(samples, model.noise().map(|noise| noise.deviation))? {
@@ -145,14 +148,17 @@ impl Exchange {
             channel: GrpcChannel::open(connection, model, purpose, failure.clone()),
             failure,
             started: Instant::now(),
-            longest: client.timeout.saturating_mul(TIMEOUTS),
+            longest: client.timeout.saturating_mul(TIMEOUTS_PER_EXCHANGE),
         })
     }
 
     fn send(&mut self, bytes: &[u8]) -> Result<(), Error> {
-        let sent =
-            (bytes.chunks(MAX_PAYLOAD)).try_for_each(|chunk| self.channel.send(chunk.into()));
-        sent.map_err(|closed| self.explain(closed))
+        for chunk in bytes.chunks(MAX_PAYLOAD) {
+            self.channel
+                .send(chunk.into())
+                .map_err(|closed| self.explain(closed))?;
+        }
+        Ok(())
     }
 
     fn receive(&mut self, length: usize) -> Result<Bytes, Error> {
@@ -163,11 +169,12 @@ impl Exchange {
         if self.started.elapsed() > self.longest {
             return Err(Error::Stalled(self.longest));
         }
-        match payload.len() == length {
-            true => Ok(payload),
-            false => Err(Error::Transport(
+        if payload.len() == length {
+            Ok(payload)
+        } else {
+            Err(Error::Transport(
                 "the server sent a message of the wrong size".into(),
-            )),
+            ))
         }
     }
 
@@ -191,7 +198,7 @@ impl Exchange {
 
     /// Answers the server's `pledge` with a coin. This is never tried again, or a server that dislikes
     /// its noise could hang up for a second draw.
-    fn flip(&mut self, pledge: &[u8]) -> Result<Proof, Error> {
+    fn send_coin(&mut self, pledge: &[u8]) -> Result<Proof, Error> {
         let coin: [u8; 32] = rand::random();
         self.send(&coin)?;
         let proof = Proof::from_bytes(&self.receive_file()?)?;

@@ -87,7 +87,12 @@ impl Reply {
         misfits.into_iter().enumerate().map(reply).collect()
     }
 
-    /// Decodes it. See [`NoAnswer`] before handling a failure.
+    /// Decodes it.
+    ///
+    /// # Errors
+    ///
+    /// If the model cannot take the sample, or the reply does not decode. See [`NoAnswer`] before
+    /// handling that.
     pub fn open(&self) -> Result<Answer, NoAnswer> {
         if let Some(misfit) = &self.misfit {
             return Err(misfit.clone());
@@ -97,6 +102,10 @@ impl Reply {
 
     /// Decodes what a next-token model added to the text. [`Reply::open`] gives only the first token.
     /// From any other model it is empty.
+    ///
+    /// # Errors
+    ///
+    /// As [`Reply::open`], or if a later token of the text does not decode.
     pub fn continuation(&self) -> Result<Continuation, NoAnswer> {
         self.open()?;
         let model = self.model();

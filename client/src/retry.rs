@@ -31,19 +31,20 @@ impl<'a> Retries<'a> {
     }
 
     pub(crate) fn run<T>(self, mut attempt: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
-        let (mut failures, mut has_stalled) = (0, false);
+        let mut failures = 0;
+        let mut has_stalled = false;
         loop {
             let error = match attempt() {
                 Ok(value) => return Ok(value),
                 Err(error) => error,
             };
-            let is_worth_it = match error {
+            let may_succeed = match error {
                 Error::Unreachable { .. } => self.server_was_there,
                 // Each stall costs a whole timeout.
                 Error::Stalled(_) => !std::mem::replace(&mut has_stalled, true),
                 _ => error.is_transient(),
             };
-            if !is_worth_it || failures == self.client.retries {
+            if !may_succeed || failures == self.client.retries {
                 return Err(error);
             }
             (self.client.observer)(Event::Reconnecting(&error));

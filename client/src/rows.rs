@@ -27,9 +27,14 @@ impl Session {
         rows: &[impl AsRef<[Value<'a>]>],
     ) -> Result<Vec<Reply>, Error> {
         let model = self.model().clone();
-        let row = (model.row().filter(|_| model.image().is_none()))
+        let row = model
+            .row()
+            .filter(|_| model.image().is_none())
             .ok_or_else(|| Error::NotForRows(model.describe_inputs()))?;
-        let places = (row.columns.iter().map(|own| place(&own.name, columns)))
+        let places = row
+            .columns
+            .iter()
+            .map(|own| place(&own.name, columns))
             .collect::<Result<Vec<_>, _>>()?;
         let rows = || rows.iter().map(AsRef::as_ref);
         if let Some(index) = rows().position(|values| values.len() != columns.len()) {
@@ -54,14 +59,16 @@ impl Session {
         path: impl AsRef<Path>,
         options: &sample::Options,
     ) -> impl Iterator<Item = (Origin, Result<Reply, Error>)> {
-        let (model, new_tokens) = (self.model().clone(), options.fitting.new_tokens);
+        let model = self.model().clone();
+        let new_tokens = options.fitting.new_tokens;
         let options = model.reading(options);
         let mut samples = Some(sample::open(path.as_ref(), model.inputs(), &options));
         let batches = iter::from_fn(move || {
             let size = within_budget(self.default_batch(), self.queries_left(), options.fitting);
             let batch: Vec<Sample> = samples.as_mut()?.take(size).collect();
             let first = batch.first()?.origin.clone();
-            let asked = (model.check_new_tokens(new_tokens))
+            let asked = model
+                .check_new_tokens(new_tokens)
                 .and_then(|()| self.query_readable(batch, options.fitting));
             Some(asked.unwrap_or_else(|error| {
                 samples = None;

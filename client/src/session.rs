@@ -88,7 +88,8 @@ impl Session {
     /// What opens another session with the same model, in one attempt, on any thread.
     #[cfg(feature = "cli")]
     pub(crate) fn another(&self) -> impl FnOnce() -> Result<Self, Error> + Send + use<> {
-        let (client, model) = (self.client.clone(), self.model.clone());
+        let client = self.client.clone();
+        let model = self.model.clone();
         let sessions = self.offer().sessions_that_fit();
         move || {
             let meter = Arc::default();
@@ -102,6 +103,10 @@ impl Session {
     }
 
     /// Reads one scan and classifies it, as [`Session::classify`] does.
+    ///
+    /// # Errors
+    ///
+    /// If the scan cannot be read, the query fails, or its reply holds [no answer](NoAnswer).
     pub fn classify_file(&mut self, path: impl AsRef<Path>) -> Result<Answer, Error> {
         let scan = scan::load(path.as_ref(), self.model.input())?;
         Ok(self.classify(&[scan])?.remove(0)?)
@@ -111,6 +116,10 @@ impl Session {
     ///
     /// Use it only with a server that you trust, or where nothing that it can see depends on an
     /// answer: [one that cheats](crate#a-server-that-cheats) can time what you do next.
+    ///
+    /// # Errors
+    ///
+    /// As [`Session::query`]. A reply that holds no answer fails by itself, in its place.
     pub fn classify(
         &mut self,
         images: &[impl Pixels],
@@ -121,6 +130,11 @@ impl Session {
     /// Asks about images as [`scan::load`] or [`scan::decode`] gives them for [`ServedModel::input`].
     ///
     /// They form one batch, of at most [`Session::batch_limit`] images.
+    ///
+    /// # Errors
+    ///
+    /// If the model reads more than scans, the batch does not suit it, the server refuses or breaks
+    /// the protocol, or the connection fails past its [retries](Client::with_retries).
     pub fn query(&mut self, images: &[impl Pixels]) -> Result<Vec<Reply>, Error> {
         if self.model.reads_tables() {
             return Err(Error::NotForScans(self.model.describe_inputs()));
@@ -132,6 +146,10 @@ impl Session {
 
     /// As [`Session::query`], for any samples that [`sample`](crate::sample) has read for
     /// [`ServedModel::inputs`].
+    ///
+    /// # Errors
+    ///
+    /// If the batch does not suit the model, or the session fails as in [`Session::query`].
     pub fn query_samples(&mut self, samples: &[impl Borrow<Content>]) -> Result<Vec<Reply>, Error> {
         self.ask_samples(samples, Fitting::default())
     }
@@ -144,7 +162,7 @@ impl Session {
         let samples = || samples.iter().map(Borrow::<Content>::borrow);
         let values: Vec<&[u16]> = samples().map(|sample| &sample.values[..]).collect();
         let misfits = samples().map(|sample| sample.misfit.clone().map(Into::into));
-        self.ask_on(&values, misfits, fitting)
+        self.ask_and_continue(&values, misfits, fitting)
     }
 
     /// Sends one batch. Each of `misfits` is kept for when its reply is opened.
@@ -162,14 +180,14 @@ impl Session {
         Ok(Reply::split(replies, misfits, self.model.clone()))
     }
 
-    /// As [`Session::ask_on`], for a caller that keeps the misfits itself.
+    /// As [`Session::ask_and_continue`], for a caller that keeps the misfits itself.
     #[cfg(feature = "cli")]
     pub(crate) fn ask_values(
         &mut self,
         samples: &[&[u16]],
         fitting: Fitting,
     ) -> Result<Vec<Reply>, Error> {
-        self.ask_on(samples, samples.iter().map(|_| None), fitting)
+        self.ask_and_continue(samples, samples.iter().map(|_| None), fitting)
     }
 
     /// Does as much of one later query as needs no image, and keeps it in memory: the garbled circuit
@@ -177,6 +195,10 @@ impl Session {
     ///
     /// It returns false, and does nothing, with [`Offer::room_ahead`] in hand, or if the server has no
     /// room. It is tried once only, since a query does without it.
+    ///
+    /// # Errors
+    ///
+    /// If the server refuses or breaks the protocol, or the connection fails.
     pub fn fetch_ahead(&mut self) -> Result<bool, Error> {
         self.attempt(ClientSession::fetch_ahead)
     }
@@ -258,9 +280,8 @@ pub(crate) fn queries_each(fitting: Fitting) -> usize {
 /// With nothing left it is `size`: the server then says why, or has raised the budget.
 pub(crate) fn within_budget(size: usize, left: Option<u64>, fitting: Fitting) -> usize {
     let left = left.filter(|&left| left > 0).unwrap_or(u64::MAX);
-    (left / queries_each(fitting) as u64)
-        .max(1)
-        .min(size as u64) as usize
+    let covered = left / queries_each(fitting) as u64;
+    covered.max(1).min(size as u64) as usize
 }
 
 impl fmt::Debug for Session {
@@ -273,7 +294,8 @@ impl fmt::Debug for Session {
 
 impl Stream {
     fn connect(client: &Client, model: &str, meter: &Arc<Meter>) -> Result<Self, Error> {
-        let (connection, failure) = (Connection::open(client, meter.clone())?, Failure::default());
+        let connection = Connection::open(client, meter.clone())?;
+        let failure = Failure::default();
         let channel = GrpcChannel::open(connection, model, Purpose::Queries, failure.clone());
         let mut protocol = ClientSession::open(channel).map_err(|error| failure.explain(error))?;
         let unread_limit = protocol.offer().unread_limit();
@@ -289,7 +311,10 @@ impl Stream {
     fn with_hint(mut self, client: &Client) -> Result<Self, Error> {
         if let Some(digest) = self.protocol.offer().hint_digest() {
             let loaded = || client.loaded_hint.lock().expect("no holder panics");
-            if !(loaded().as_ref()).is_some_and(|hint| self.protocol.share_hint(hint)) {
+            if !loaded()
+                .as_ref()
+                .is_some_and(|hint| self.protocol.share_hint(hint))
+            {
                 self.load_hint(client, &digest)?;
                 *loaded() = self.protocol.loaded_hint();
             }
@@ -319,8 +344,11 @@ impl Stream {
 
     /// With its tokenizer, if it is the model that the `client` expects.
     fn checked_model(&self, client: &Client, claim: Option<Claim>) -> Result<ServedModel, Error> {
-        let (mut model, connection) = (self.model()?, self.protocol.channel().connection());
-        claim.map_or(Ok(()), |claim| client.check_claim(&claim, &model))?;
+        let mut model = self.model()?;
+        let connection = self.protocol.channel().connection();
+        if let Some(claim) = claim {
+            client.check_claim(&claim, &model)?;
+        }
         if let Some(text) = model.text() {
             let size = model.info().tokenizer_bytes;
             model.tokenizer = Some(client.tokenizer(connection, &text.tokenizer_digest, size)?);

@@ -45,7 +45,7 @@ impl Session {
     }
 
     /// As [`Session::ask`]. A next-token model is then asked again, with each answer added to its text.
-    pub(crate) fn ask_on(
+    pub(crate) fn ask_and_continue(
         &mut self,
         samples: &[&[u16]],
         misfits: impl IntoIterator<Item = Option<NoAnswer>>,
@@ -72,7 +72,9 @@ impl Session {
             });
             let samples = Vec::from_iter(texts.iter().map(Vec::as_slice));
             let next = self.ask(&samples, samples.iter().map(|_| None))?;
-            zip(&mut replies, next).for_each(|(reply, next)| reply.follow_with(next));
+            for (reply, next) in zip(&mut replies, next) {
+                reply.follow_with(next);
+            }
         }
         Ok(replies)
     }
@@ -81,7 +83,8 @@ impl Session {
 /// Padding stands in for a `token` that did not come, so that the queries go on.
 fn extended(text: &Text, values: &[u16], token: Option<u32>) -> Vec<u16> {
     let mut ids = text.decode(values);
-    ids.push((token.filter(|&id| (id as usize) < text.vocabulary)).unwrap_or(text.pad_id));
+    let token = token.filter(|&id| (id as usize) < text.vocabulary);
+    ids.push(token.unwrap_or(text.pad_id));
     ids.truncate(text.tokens);
     text.encode(&ids).into_iter().map(u16::from).collect()
 }

@@ -41,7 +41,9 @@ impl Client {
             return Ok(file);
         }
         let file = connection.download(Download::Tokenizer, digest, size, |_| {})?;
-        let file = Some(file).filter(is_named).ok_or(Error::WrongTokenizer)?;
+        if !is_named(&file) {
+            return Err(Error::WrongTokenizer);
+        }
         if let Some(Err(error)) = cache.map(|cache| cache.write(digest, &file)) {
             (self.observer)(Event::TokenizerNotCached(&error));
         }

@@ -128,6 +128,10 @@ impl Arguments {
 
 impl ServerOptions {
     /// The client that they describe.
+    ///
+    /// # Errors
+    ///
+    /// As [`Client::new`].
     pub fn client(&self) -> Result<Client, Error> {
         let limit = self.cache_limit.saturating_mul(MEGABYTE);
         let cache = self.cache.folder().map(HintCache::new);

@@ -14,12 +14,12 @@ use onn_console::note;
 
 use super::interrupt::Interrupt;
 use super::lanes::{self, BilledSession};
-use super::loader::Loader;
+use super::loader::{Loader, send_all};
 use super::mixing;
 use super::output::{self, Output};
 use super::progress::Progress;
 use super::reader::Reader;
-use super::signs::Signs;
+use super::run_state::RunState;
 use super::spool::Spool;
 use crate::controls::{self, Spent, Verdict};
 use crate::results::{Cost, Format, Journal, Questions, StateFolder};
@@ -47,7 +47,7 @@ impl Run<'_> {
     ) -> Result<ExitCode> {
         let model = session.model().clone();
         let can_resume = journal.is_some();
-        let signs = Signs {
+        let run_state = RunState {
             interrupt: Interrupt::catch()?,
             has_failed: AtomicBool::new(false),
             samples: AtomicUsize::new(self.sources.len()),
@@ -61,7 +61,7 @@ impl Run<'_> {
                 None => Questions::new(self.client, &model, fitting),
             },
             known: journal.as_ref().map(Journal::answered).unwrap_or_default(),
-            signs: &signs,
+            run_state: &run_state,
         };
         let batch_size = self.batch.map_or(session.default_batch(), |size| {
             size.get().min(session.batch_limit())
@@ -80,29 +80,33 @@ impl Run<'_> {
         );
         let (loaded, to_ask) = mpsc::sync_channel(batch_size);
         let (asked, read, printed) = thread::scope(|scope| {
-            let mut samples = loader.samples(&self.sources, batch_size);
-            scope.spawn(move || samples.try_for_each(|one| loaded.send(one).ok()));
-            let reading = scope.spawn(|| reader.read_all(arrivals, &signs));
+            let samples = loader.samples(&self.sources, batch_size);
+            scope.spawn(move || send_all(samples, &loaded));
+            let reading = scope.spawn(|| reader.read_all(arrivals, &run_state));
             let printing =
-                scope.spawn(|| output::print_all(spool, to_print, self.progress, &signs));
+                scope.spawn(|| output::print_all(spool, to_print, self.progress, &run_state));
             let work = lanes::Work {
                 samples: to_ask,
                 batch_size,
                 fitting,
                 allows_two_lanes: self.batch.is_none(),
-                steps: Box::new(move |steps| _ = batches.send(steps)),
+                deliver: Box::new(move |steps| {
+                    _ = batches.send(steps);
+                }),
             };
             // This closes the connection, before anything waits for the reader.
-            let asked = self.ask(work, BilledSession::new(session, opening_time), &signs);
+            let asked = self.ask(work, BilledSession::new(session, opening_time), &run_state);
             (asked, joined(reading), joined(printing))
         });
         let tally = read?;
         printed?;
 
         let answered = tally.answered;
-        let samples = signs.samples.load(Relaxed);
-        if let (Some(status), Ok((_, verdict))) = (signs.interrupt.status(), &asked) {
-            verdict.iter().for_each(note);
+        let samples = run_state.samples.load(Relaxed);
+        if let (Some(status), Ok((_, verdict))) = (run_state.interrupt.status(), &asked) {
+            if let Some(verdict) = verdict {
+                note(verdict);
+            }
             note(format_args!("interrupted at {answered} of {samples}"));
             return Ok(ExitCode::from(status));
         }
@@ -140,10 +144,10 @@ impl Run<'_> {
         &self,
         work: lanes::Work<'_>,
         mut session: BilledSession,
-        signs: &Signs,
+        run_state: &RunState,
     ) -> Result<(Cost, Option<Verdict>)> {
         if self.controls.is_empty() {
-            return Ok((lanes::ask_all(work, &mut session, signs)?, None));
+            return Ok((lanes::ask_all(work, &mut session, run_state)?, None));
         }
         let model = session.model().clone();
         let spent = Spent::new(&self.state)?;
@@ -163,23 +167,27 @@ impl Run<'_> {
         }
 
         let (queue, samples) = mpsc::channel();
-        queries.into_iter().for_each(|query| _ = queue.send(query));
+        for query in queries {
+            _ = queue.send(query);
+        }
         drop(queue);
         let (steps, asked) = mpsc::channel();
-        let reader = work.steps;
+        let reader = work.deliver;
         let (cost, answered) = thread::scope(|scope| {
-            let sorting = scope.spawn(|| order.sort(asked, reader));
+            let unmixing = scope.spawn(|| order.unmix(asked, reader));
             let mixed = lanes::Work {
                 samples,
-                steps: Box::new(move |batch| _ = steps.send(batch)),
+                deliver: Box::new(move |batch| {
+                    _ = steps.send(batch);
+                }),
                 ..work
             };
-            let cost = lanes::ask_all(mixed, &mut session, signs);
+            let cost = lanes::ask_all(mixed, &mut session, run_state);
             drop(session);
-            (cost, joined(sorting))
+            (cost, joined(unmixing))
         });
         let cost = cost?;
-        if signs.must_stop() {
+        if run_state.must_stop() {
             return Ok((cost, None));
         }
         Ok((
@@ -201,8 +209,9 @@ impl Run<'_> {
             .into_iter()
             .filter(|&kind| kind != own)
         {
-            let others =
-                (models.iter()).filter(|other| kind_of(other.table.is_some(), other) == kind);
+            let others = models
+                .iter()
+                .filter(|other| kind_of(other.table.is_some(), other) == kind);
             let options = Vec::from_iter(others.map(|other| format!("--model {}", other.name)));
             if !options.is_empty() {
                 note(format_args!("for {kind}, pass {}", options.join(" or ")));
@@ -212,5 +221,7 @@ impl Run<'_> {
 }
 
 pub(super) fn joined<T>(thread: ScopedJoinHandle<'_, T>) -> T {
-    (thread.join()).unwrap_or_else(|payload| std::panic::resume_unwind(payload))
+    thread
+        .join()
+        .unwrap_or_else(|payload| std::panic::resume_unwind(payload))
 }

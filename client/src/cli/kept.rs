@@ -8,8 +8,8 @@ use std::time::Instant;
 use onn_console::{About, place_of};
 
 use super::lanes::{self, BilledSession};
-use super::loader::Loader;
-use super::signs::Signs;
+use super::loader::{Loader, send_all};
+use super::run_state::RunState;
 use crate::results::{Answered, Failure, Outcome, Questions, Step};
 use crate::sample::{self, Source};
 use crate::{Client, Error, ServedModel};
@@ -39,6 +39,10 @@ pub enum Line {
 }
 
 impl KeptSession {
+    /// Opens a session with the named model, or else the server's default.
+    ///
+    /// # Errors
+    ///
     /// As [`Client::open`].
     pub fn open(client: Client, model: Option<&str>) -> Result<Self, Error> {
         let started = Instant::now();
@@ -56,6 +60,10 @@ impl KeptSession {
     /// # Errors
     ///
     /// Before anything is sent, if the model cannot generate so many tokens.
+    ///
+    /// # Panics
+    ///
+    /// If `progress` does.
     pub fn ask(
         &mut self,
         sources: Vec<Source>,
@@ -66,33 +74,35 @@ impl KeptSession {
         model.check_new_tokens(reading.fitting.new_tokens)?;
         let reading = model.reading(reading);
         let sources = Source::find(sources, model.inputs());
-        let signs = Signs {
+        let run_state = RunState {
             samples: AtomicUsize::new(sources.len()),
-            ..Signs::default()
+            ..RunState::default()
         };
         let loader = Loader {
             inputs: model.inputs(),
             reading: &reading,
             questions: Questions::new(&self.client, &model, reading.fitting),
             known: Answered::default(),
-            signs: &signs,
+            run_state: &run_state,
         };
         let batch_size = self.session.default_batch();
         let mut samples = loader.samples(&sources, batch_size).peekable();
         let (loaded, to_ask) = mpsc::sync_channel(batch_size);
         // One batch is read here, so that a small run starts no thread.
-        (samples.by_ref().take(batch_size)).for_each(|one| _ = loaded.send(one));
-        progress(0, signs.samples.load(Relaxed));
+        for sample in samples.by_ref().take(batch_size) {
+            _ = loaded.send(sample);
+        }
+        progress(0, run_state.samples.load(Relaxed));
 
         let steps = Mutex::new(Vec::new());
         let keep = |batch: Vec<Step>| {
             let steps = &mut *steps.lock().expect("no holder panics");
             steps.extend(batch);
-            progress(steps.len(), signs.samples.load(Relaxed));
+            progress(steps.len(), run_state.samples.load(Relaxed));
         };
         let outcome = thread::scope(|scope| {
             if samples.peek().is_some() {
-                scope.spawn(move || samples.try_for_each(|one| loaded.send(one).ok()));
+                scope.spawn(move || send_all(samples, &loaded));
             } else {
                 drop(loaded);
             }
@@ -101,9 +111,9 @@ impl KeptSession {
                 batch_size,
                 fitting: reading.fitting,
                 allows_two_lanes: true,
-                steps: Box::new(keep),
+                deliver: Box::new(keep),
             };
-            lanes::ask_all(work, &mut self.session, &signs)
+            lanes::ask_all(work, &mut self.session, &run_state)
         });
         Ok(Asked {
             model: model.clone(),

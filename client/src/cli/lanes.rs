@@ -11,7 +11,7 @@ use std::{mem, thread};
 
 use super::classify::joined;
 use super::loader::Loaded;
-use super::signs::Signs;
+use super::run_state::RunState;
 use crate::results::{Cost, Share, Step};
 use crate::session::{queries_each, within_budget};
 use crate::{Error, Fitting, Protocol, Reply, ServedModel, Session, Usage};
@@ -25,17 +25,18 @@ pub(super) struct Work<'a> {
     pub(super) fitting: Fitting,
     pub(super) allows_two_lanes: bool,
     /// Takes what became of each batch, in order.
-    pub(super) steps: Box<dyn Fn(Vec<Step>) + Send + Sync + 'a>,
+    pub(super) deliver: Box<dyn Fn(Vec<Step>) + Send + Sync + 'a>,
 }
 
 /// Asks about every sample that is new.
 pub(super) fn ask_all(
     work: Work<'_>,
     billed: &mut BilledSession,
-    signs: &Signs,
+    run_state: &RunState,
 ) -> Result<Cost, Error> {
     let session = &billed.session;
-    let (batch_size, offer) = (work.batch_size, session.offer());
+    let batch_size = work.batch_size;
+    let offer = session.offer();
     let mut queue = Queue {
         samples: work.samples,
         loaded: VecDeque::new(),
@@ -49,8 +50,8 @@ pub(super) fn ask_all(
         && offer.sessions_that_fit() > 1
         && queue.fill(batch_size + 1) > batch_size;
     let lanes = Lanes {
-        signs,
-        steps: &*work.steps,
+        run_state,
+        deliver: &*work.deliver,
         batch_size,
         fitting: work.fitting,
         queue: Mutex::new(queue),
@@ -71,7 +72,8 @@ pub(super) fn ask_all(
         });
         (lanes.run(billed, Lane::First), joined(second))
     });
-    let (first, second) = (first?, second?);
+    let first = first?;
+    let second = second?;
     Ok(Cost {
         time: first.time.max(second.time),
         usage: Usage {
@@ -89,8 +91,8 @@ enum Lane {
 }
 
 struct Lanes<'a> {
-    signs: &'a Signs,
-    steps: &'a (dyn Fn(Vec<Step>) + Sync),
+    run_state: &'a RunState,
+    deliver: &'a (dyn Fn(Vec<Step>) + Sync),
     batch_size: usize,
     fitting: Fitting,
     queue: Mutex<Queue>,
@@ -142,8 +144,9 @@ impl Lanes<'_> {
                     Step::Asked(asking, reply, share)
                 }
             });
+            // Nothing is ever sent, so this waits until the batch before is done with.
             _ = batch.earlier.recv();
-            (self.steps)(steps.collect());
+            (self.deliver)(steps.collect());
         }
         Ok(billed.total)
     }
@@ -152,14 +155,16 @@ impl Lanes<'_> {
         let queue = &mut *self.queue.lock().expect("no holder panics");
         let each = queries_each(self.fitting) as u64;
         // The end of a budget is left to one lane, so that it goes to the first samples.
-        let is_short = (queue.budget).is_some_and(|left| left < 2 * each * self.batch_size as u64);
+        let is_short = queue
+            .budget
+            .is_some_and(|left| left < 2 * each * self.batch_size as u64);
         if queue.has_failed || (lane == Lane::Second && is_short) {
             return None;
         }
         let size = within_budget(self.batch_size, session.queries_left(), self.fitting);
         let size = within_budget(size, queue.budget, self.fitting);
         let size = queue.fill(size);
-        if size == 0 || self.signs.must_stop() {
+        if size == 0 || self.run_state.must_stop() {
             return None;
         }
         let samples: Vec<_> = queue.loaded.drain(..size).collect();
@@ -211,7 +216,8 @@ impl BilledSession {
             return Ok(Vec::new());
         }
         let session = &mut self.session;
-        let (started, before) = (Instant::now(), session.usage());
+        let started = Instant::now();
+        let before = session.usage();
         let replies = session.ask_values(samples, fitting)?;
         let after = session.usage();
         let batch = Cost {

@@ -5,10 +5,11 @@
 
 use std::iter;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::SyncSender;
 
 use rayon::prelude::*;
 
-use super::signs::Signs;
+use super::run_state::RunState;
 use crate::Input;
 use crate::results::{Answered, Asking, Questions, Step};
 use crate::sample::{self, Pending, Sample, Source};
@@ -18,7 +19,7 @@ pub(super) struct Loader<'a> {
     pub(super) reading: &'a sample::Options,
     pub(super) questions: Questions,
     pub(super) known: Answered,
-    pub(super) signs: &'a Signs,
+    pub(super) run_state: &'a RunState,
 }
 
 /// A sample that has been read, and waits for its batch.
@@ -43,7 +44,7 @@ impl Loader<'_> {
         // Scans go a few at a time, since each may hold many frames.
         let at_once = batch_size.min(2 * rayon::current_num_threads());
         let groups = iter::from_fn(move || {
-            let first = pending.next().filter(|_| !self.signs.must_stop())?;
+            let first = pending.next().filter(|_| !self.run_state.must_stop())?;
             if !first.has_image() {
                 return Some(self.load(first));
             }
@@ -58,15 +59,20 @@ impl Loader<'_> {
     fn load(&self, pending: Pending) -> Vec<Loaded> {
         let samples = pending.finish();
         self.count_parts(samples.len());
-        samples.into_iter().map(|one| self.sort(one)).collect()
+        samples
+            .into_iter()
+            .map(|one| self.settle_or_queue(one))
+            .collect()
     }
 
     /// What was counted as one sample has turned out to be so many.
     fn count_parts(&self, parts: usize) {
-        (self.signs.samples).fetch_add(parts.saturating_sub(1), Relaxed);
+        self.run_state
+            .samples
+            .fetch_add(parts.saturating_sub(1), Relaxed);
     }
 
-    fn sort(&self, sample: Sample) -> Loaded {
+    fn settle_or_queue(&self, sample: Sample) -> Loaded {
         let content = match sample.content {
             Ok(content) => content,
             Err(error) => return Loaded::Settled(Step::Unreadable(sample.origin, error)),
@@ -76,6 +82,15 @@ impl Loader<'_> {
             Loaded::Settled(Step::InJournal(asking))
         } else {
             Loaded::New(asking, content.values)
+        }
+    }
+}
+
+/// Passes on the `samples`, until they end or the asking does.
+pub(super) fn send_all(samples: impl Iterator<Item = Loaded>, queue: &SyncSender<Loaded>) {
+    for sample in samples {
+        if queue.send(sample).is_err() {
+            return;
         }
     }
 }

@@ -82,7 +82,7 @@ fn refuse_private_ones(
 
 impl Order {
     /// Passes the `asked` steps on to the `reader` as if there were no controls, and gives the controls' replies.
-    pub(super) fn sort(
+    pub(super) fn unmix(
         mut self,
         asked: Receiver<Vec<Step>>,
         reader: impl Fn(Vec<Step>),
@@ -95,7 +95,8 @@ impl Order {
             for step in batch {
                 match step {
                     Step::Asked(asking, reply, _) if self.controls.contains_key(&asking.digest) => {
-                        answered.extend(self.controls.remove(&asking.digest).zip(Some(reply)));
+                        let control = self.controls.remove(&asking.digest);
+                        answered.extend(control.map(|control| (control, reply)));
                     }
                     private => {
                         passed += 1;

@@ -13,7 +13,7 @@ mod preview;
 mod progress;
 mod proofs;
 mod reader;
-mod signs;
+mod run_state;
 mod spool;
 mod verified;
 
@@ -38,12 +38,15 @@ pub use self::kept::{Asked, KeptSession, Line};
 pub use self::models::to_json as model_to_json;
 pub use self::verified::{Expectations, Verified, read_proof, verify};
 
+/// The status with which clap exits when the options are wrong.
+const USAGE_ERROR: u8 = 2;
+
 /// Runs the program on these `words`, of which the first is its name.
 pub fn main(words: Vec<OsString>) -> ExitCode {
     // Options in the environment would keep clap from doing this itself.
     if words.len() == 1 {
         eprint!("{}", Arguments::command().render_help());
-        return ExitCode::from(2);
+        return ExitCode::from(USAGE_ERROR);
     }
     let arguments = Arguments::parse_from(words);
     let has_samples =
@@ -100,9 +103,11 @@ fn classify(arguments: &Arguments) -> Result<ExitCode> {
     let started = Instant::now();
     let session = client.open(arguments.server.model.as_deref());
     progress.end_download();
-    let (session, format) = (session?, arguments.results.format());
+    let session = session?;
+    let format = arguments.results.format();
     let opening_time = started.elapsed();
-    let (model, reading) = (session.model(), arguments.reading());
+    let model = session.model();
+    let reading = arguments.reading();
     if !arguments.text.is_empty() {
         model.require_text()?;
     }

@@ -44,7 +44,10 @@ fn print_text(model: &ModelInfo) -> Result<()> {
     if !model.notice.is_empty() {
         print(format_args!("  {}", model.notice))?;
     }
-    (model.table.iter()).try_for_each(|table| print_columns(&model.name, table))
+    if let Some(table) = &model.table {
+        print_columns(&model.name, table)?;
+    }
+    Ok(())
 }
 
 fn print_columns(model: &str, table: &Table) -> Result<()> {

@@ -1,6 +1,5 @@
 //! The thread that prints a run's lines and draws its bar. No other waits for it.
 
-use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
@@ -11,7 +10,7 @@ use onn_console::{note, print};
 use serde::{Deserialize, Serialize};
 
 use super::progress::Progress;
-use super::signs::Signs;
+use super::run_state::RunState;
 use super::spool::{Spool, Ticket};
 use crate::results::notes;
 
@@ -64,29 +63,28 @@ impl Lines {
     }
 }
 
-/// After a failure it says so in the `signs`, and goes on with what has already been paid for.
+/// After a failure it says so in the `run_state`, and goes on with what has already been paid for.
 pub(super) fn print_all(
     spool: &Spool,
     tickets: Receiver<Ticket>,
     progress: &Progress,
-    signs: &Signs,
+    run_state: &RunState,
 ) -> Result<()> {
-    let bar = progress.samples(signs.samples.load(Relaxed));
+    let bar = progress.samples(run_state.samples.load(Relaxed));
     let mut result = Ok(());
     let mut has_told_of_interrupt = false;
     loop {
         let ticket = tickets.recv_timeout(REDRAW);
-        bar.set_length(signs.samples.load(Relaxed) as u64);
+        bar.set_length(run_state.samples.load(Relaxed) as u64);
         match ticket {
             Ok(ticket) => {
                 result = result.and(print_lines(spool, ticket, &bar));
-                signs.has_failed.fetch_or(result.is_err(), Relaxed);
+                run_state.has_failed.fetch_or(result.is_err(), Relaxed);
             }
             Err(RecvTimeoutError::Timeout) => {
                 bar.set_message(progress.activity());
-                if signs.interrupt.status().is_some()
-                    && !mem::replace(&mut has_told_of_interrupt, true)
-                {
+                if run_state.interrupt.status().is_some() && !has_told_of_interrupt {
+                    has_told_of_interrupt = true;
                     bar.suspend(notes::say_finishing);
                 }
             }
@@ -98,7 +96,9 @@ pub(super) fn print_all(
 }
 
 fn print_lines(spool: &Spool, ticket: Ticket, bar: &ProgressBar) -> Result<()> {
-    let bytes = (spool.take(ticket)).context("cannot read back the lines that waited on disk")?;
+    let bytes = spool
+        .take(ticket)
+        .context("cannot read back the lines that waited on disk")?;
     let lines: Lines = postcard::from_bytes(&bytes)?;
     bar.suspend(|| {
         for part in &lines.parts {

@@ -28,7 +28,9 @@ impl Progress {
     /// Once answers are being printed this leaves the terminal alone, or it would wait for them.
     pub(super) fn observe(&self, event: Event<'_>) {
         match event {
-            Event::Reconnecting(_) => _ = self.reconnections.fetch_add(1, Relaxed),
+            Event::Reconnecting(_) => {
+                self.reconnections.fetch_add(1, Relaxed);
+            }
             _ if self.download.is_finished() => {}
             Event::HintProgress { received, size } => {
                 self.download.set_length(size);

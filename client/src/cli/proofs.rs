@@ -53,7 +53,9 @@ impl Verify {
             truth: self.truth.read()?,
         };
         let verified = verify(&proof, expected, is_json).with_context(name)?;
-        verified.lines.iter().try_for_each(print)?;
+        for line in &verified.lines {
+            print(line)?;
+        }
         if proof.question() == Question::Accuracy {
             note(
                 "a score means something only on samples that the owner first saw after publishing the fingerprint",
@@ -63,7 +65,9 @@ impl Verify {
             "the proof holds for the model {}",
             verified.fingerprint
         ));
-        verified.caveats.iter().for_each(note);
+        for caveat in &verified.caveats {
+            note(caveat);
+        }
         Ok(())
     }
 }
@@ -86,7 +90,8 @@ impl Disclose {
             return Err(Error::LargeDisclosure(model.disclosure_limit()).into());
         }
         Spent::new(&arguments.results.state())?.add(all.iter().map(|(_, content)| content))?;
-        let (origins, samples): (Vec<_>, Vec<_>) = (all.into_iter())
+        let (origins, samples): (Vec<_>, Vec<_>) = all
+            .into_iter()
             .map(|(case, content)| (case.origin, Sample::new(&content.values)))
             .unzip();
 
@@ -100,7 +105,10 @@ impl Disclose {
             fingerprint,
             is_json,
         );
-        lines.iter().try_for_each(print)
+        for line in &lines {
+            print(line)?;
+        }
+        Ok(())
     }
 }
 

@@ -9,7 +9,7 @@ use anyhow::Result;
 use onn_console::place_of;
 
 use super::output::{Lines, Output};
-use super::signs::Signs;
+use super::run_state::RunState;
 use crate::ServedModel;
 use crate::results::{Failure, Format, Journal, Outcome, Printer, Printout, Step};
 
@@ -50,17 +50,17 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// After a failure it says so in the `signs`, and goes on with what has already been paid for.
+    /// After a failure it says so in the `run_state`, and goes on with what has already been paid for.
     pub(super) fn read_all(
         mut self,
         arrivals: Receiver<Vec<Step>>,
-        signs: &Signs,
+        run_state: &RunState,
     ) -> Result<Tally> {
         let mut result = Ok(());
         while let Ok(first) = arrivals.recv() {
             let batches = iter::once(first).chain(arrivals.try_iter());
             result = result.and(self.read(batches.take(BATCHES_AT_ONCE).flatten()));
-            signs.has_failed.fetch_or(result.is_err(), Relaxed);
+            run_state.has_failed.fetch_or(result.is_err(), Relaxed);
         }
         result.map(|()| self.tally)
     }
@@ -71,9 +71,9 @@ impl<'a> Reader<'a> {
             .map(|step| Outcome::of(step, &self.model, self.journal.as_ref()))
             .collect();
         let recorded = self.journal.as_mut().map_or(Ok(()), |journal| {
-            outcomes
-                .iter()
-                .try_for_each(|outcome| journal.add(outcome, None))?;
+            for outcome in &outcomes {
+                journal.add(outcome, None)?;
+            }
             journal.sync()
         });
         let mut lines = Lines::about(outcomes.len());

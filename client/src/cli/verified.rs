@@ -42,9 +42,15 @@ pub struct Verified {
 }
 
 /// The proof in a file.
+///
+/// # Errors
+///
+/// If the file cannot be read, is too large, or is not a proof that this release reads.
 pub fn read_proof(path: &Path) -> Result<Proof> {
     let mut bytes = Vec::new();
-    (File::open(path)?.take(limits::FILE_BYTES as u64 + 1)).read_to_end(&mut bytes)?;
+    File::open(path)?
+        .take(limits::FILE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
     Ok(Proof::from_bytes(&bytes)?)
 }
 
@@ -54,7 +60,8 @@ pub fn read_proof(path: &Path) -> Result<Proof> {
 ///
 /// If a sample cannot be read, or the proof does not hold or is not the `expected` one.
 pub fn verify(proof: &Proof, expected: Expectations, is_json: bool) -> Result<Verified> {
-    let (plan, fingerprint) = (proof.commitment().plan(), proof.commitment().fingerprint());
+    let plan = proof.commitment().plan();
+    let fingerprint = proof.commitment().fingerprint();
     ensure!(
         expected.fingerprint.is_none_or(|own| own == fingerprint),
         Error::ProofOfOther(fingerprint)
@@ -139,9 +146,12 @@ fn accuracy_lines(
     is_json: bool,
 ) -> Vec<String> {
     let has_findings = matches!(task.head, Head::Findings(_));
-    let label = |tally: &Tally| match task.is_next_token {
-        true => format!("token {}", tally.label),
-        false => printable(&task.labels[tally.label]),
+    let label = |tally: &Tally| {
+        if task.is_next_token {
+            format!("token {}", tally.label)
+        } else {
+            printable(&task.labels[tally.label])
+        }
     };
     let score = |right: usize, samples: usize| {
         format!(
@@ -169,7 +179,8 @@ fn accuracy_lines(
     let mut lines: Vec<_> = tallies.iter().map(line).collect();
     if !is_json && !has_findings {
         let total = |part: fn(&Tally) -> usize| tallies.iter().map(part).sum();
-        let (right, samples) = (total(|one| one.right), total(|one| one.samples));
+        let right = total(|one| one.right);
+        let samples = total(|one| one.samples);
         lines.push(format!("accuracy: {}", score(right, samples)));
     }
     lines

@@ -73,7 +73,8 @@ pub(crate) fn read(
     let count = all.len();
     let disclosed = spent.all()?;
     let mut seen = HashSet::new();
-    let controls: Vec<_> = (all.into_iter())
+    let controls: Vec<_> = all
+        .into_iter()
         .filter(|(_, content)| !disclosed.has(content) && seen.insert(spent::of_values(content)))
         .map(|(case, content)| Control {
             origin: case.origin,

@@ -7,9 +7,9 @@ use onn_console::place_of;
 use crate::sample::Origin;
 
 /// The chance of passing that a stated share of altered answers would have had.
-const CHANCE: f64 = 0.05;
+const CHANCE_OF_PASSING: f64 = 0.05;
 /// Controls that a message names.
-const NAMED: usize = 5;
+const NAMED_CONTROLS: usize = 5;
 
 #[derive(Clone, Default)]
 pub(crate) struct Verdict {
@@ -65,7 +65,7 @@ impl Verdict {
         self.mismatched += other.mismatched;
         self.unproved += other.unproved;
         self.names.extend(other.names);
-        self.names.truncate(NAMED);
+        self.names.truncate(NAMED_CONTROLS);
         self.reason = other.reason.or(self.reason.take());
     }
 }
@@ -113,7 +113,8 @@ impl fmt::Display for Verdict {
             write!(f, "But {gap}. ")?;
         }
         let trials = all as f64 / self.largest_bare_group.max(1) as f64;
-        let share = 1.0 - CHANCE.powf(trials.recip());
+        // A server that alters this share of answers passes with probability `(1 − share)^trials`.
+        let share = 1.0 - CHANCE_OF_PASSING.powf(trials.recip());
         write!(
             f,
             "Had the server changed its answers to {}% or more of samples like these, it would have been caught 19 times in 20. \

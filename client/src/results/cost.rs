@@ -30,7 +30,8 @@ pub(crate) struct Share {
 impl Cost {
     /// The part of image `index` in a batch of `images`, plus `extra`. The parts add up to the whole.
     pub(crate) fn share(&self, index: usize, images: usize, extra: Cost) -> Share {
-        let (index, images) = (index as u64, images as u64);
+        let index = index as u64;
+        let images = images as u64;
         let part = |bytes: u64| bytes / images + u64::from(index < bytes % images);
         Share {
             seconds: (self.time / images as u32 + extra.time).as_secs_f64(),

@@ -16,7 +16,8 @@ const MONTHS: &str =
 pub(super) fn lines(outcome: &Outcome) -> (String, String) {
     let record = outcome.record().ok();
     let record = record.as_ref();
-    let (origin, model) = (&outcome.origin, &outcome.model);
+    let origin = &outcome.origin;
+    let model = &outcome.model;
     let has_scan = model.image().is_some();
     let mut cells = Vec::new();
     if model.reads_tables() {

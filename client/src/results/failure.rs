@@ -62,7 +62,9 @@ impl Failure {
 
 fn holds_tables(folder: &Origin) -> bool {
     let entries = folder.file.read_dir().into_iter().flatten();
-    (entries.flatten()).any(|entry| table::is_table(&entry.path()))
+    entries
+        .flatten()
+        .any(|entry| table::is_table(&entry.path()))
 }
 
 /// A folder with none is found as itself.

@@ -37,22 +37,23 @@ pub(crate) fn open_private(path: &Path) -> Result<File> {
 #[cfg(not(unix))]
 pub(crate) fn open_private(path: &Path) -> Result<File> {
     ensure!(!path.is_symlink(), "it is a symbolic link");
-    Ok((File::options()
+    Ok(File::options()
         .read(true)
         .write(true)
         .create(true)
-        .truncate(false))
-    .open(path)?)
+        .truncate(false)
+        .open(path)?)
 }
 
 #[cfg(unix)]
 fn ensure_private(owner: u32, mode: u32, user: u32) -> Result<()> {
+    const READ_OR_WRITE_BY_OTHERS: u32 = 0o066;
     ensure!(
         owner == user,
         "another user owns it, and could read or forge answers; give --resume a new file on a local disk"
     );
     ensure!(
-        mode & 0o066 == 0,
+        mode & READ_OR_WRITE_BY_OTHERS == 0,
         "other users can read or write it; give --resume a new file on a local disk, or chmod 600 this one if you trust it"
     );
     Ok(())

@@ -34,7 +34,9 @@ impl Secret {
 
     fn masked(&self, nonce: &[u8], bytes: &[u8]) -> Vec<u8> {
         let mut masked = vec![0; bytes.len()];
-        (self.hasher("seal", &[nonce]).finalize_xof()).fill(&mut masked);
+        self.hasher("seal", &[nonce])
+            .finalize_xof()
+            .fill(&mut masked);
         for (mask, byte) in masked.iter_mut().zip(bytes) {
             *mask ^= byte;
         }

@@ -21,9 +21,7 @@ impl StateFolder {
     /// Where the answers of a watched `folder` go, out of reach of those who bring samples.
     pub(crate) fn journal_of(&self, folder: &Path) -> Result<PathBuf> {
         let name = blake3::hash(folder.canonicalize()?.as_os_str().as_encoded_bytes());
-        let journals = self.path()?.join("journals");
-        make_private(&journals)?;
-        Ok(journals.join(format!("{name}.jsonl")))
+        Ok(self.folder("journals")?.join(format!("{name}.jsonl")))
     }
 
     /// The place of a file of that `name`.
@@ -42,12 +40,14 @@ impl StateFolder {
     /// Reads the secret, or makes it.
     pub(super) fn secret(&self) -> Result<Secret> {
         let path = self.secret_path()?;
-        (make_private(&self.path()?).and_then(|()| read_or_make(&path))).with_context(|| {
-            format!(
-                "cannot keep the secret for rows in {} (--state-dir DIR puts it elsewhere)",
-                printable(path.display())
-            )
-        })
+        make_private(&self.path()?)
+            .and_then(|()| read_or_make(&path))
+            .with_context(|| {
+                format!(
+                    "cannot keep the secret for rows in {} (--state-dir DIR puts it elsewhere)",
+                    printable(path.display())
+                )
+            })
     }
 
     pub(super) fn secret_path(&self) -> Result<PathBuf> {
@@ -59,7 +59,10 @@ impl StateFolder {
             return Ok(path.clone());
         }
         let user = etcetera::choose_base_strategy()?;
-        Ok((user.state_dir().unwrap_or_else(|| user.data_dir())).join("onn"))
+        Ok(user
+            .state_dir()
+            .unwrap_or_else(|| user.data_dir())
+            .join("onn"))
     }
 }
 
@@ -67,7 +70,10 @@ fn make_private(folder: &Path) -> Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    (builder.recursive(true).create(folder)).with_context(|| printable(folder.display()))
+    builder
+        .recursive(true)
+        .create(folder)
+        .with_context(|| printable(folder.display()))
 }
 
 fn read_or_make(path: &Path) -> Result<Secret> {

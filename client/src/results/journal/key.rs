@@ -78,7 +78,7 @@ impl Questions {
         state: &StateFolder,
     ) -> Result<Self> {
         Ok(Self {
-            secret: (model.reads_tables().then(|| state.secret())).transpose()?,
+            secret: model.reads_tables().then(|| state.secret()).transpose()?,
             ..Self::new(client, model, fitting)
         })
     }
@@ -98,7 +98,9 @@ impl Questions {
         let answers = (head, model.labels(), model.reveal().to_string());
         let named = encode(&(&info.name, &info.revision[..]));
         // These hold for every text, even one that fits, or a second run would show which were cut.
-        let of_texts = (model.text()).map(|_| encode(&(fitting.truncate, fitting.new_tokens)));
+        let of_texts = model
+            .text()
+            .map(|_| encode(&(fitting.truncate, fitting.new_tokens)));
         Self {
             server: client.target.identity,
             model: blake3::derive_key(
@@ -116,13 +118,15 @@ impl Questions {
             let mut hasher = blake3::Hasher::new_keyed(model);
             Key(hasher.update(&self.server).update(sample).finalize().into())
         };
-        let digest = (self.secret.as_ref()).map_or(content.digest, |secret| {
+        let digest = self.secret.as_ref().map_or(content.digest, |secret| {
             secret.digest("row", &[&content.digest])
         });
         let pixels = || Vec::from_iter(content.values.iter().map(|&value| value as u8));
         Question {
             key: key(&self.model, &digest),
-            pixel_keys: (self.model_in_version_1.iter())
+            pixel_keys: self
+                .model_in_version_1
+                .iter()
                 .map(|model| key(model, &pixels()))
                 .collect(),
             shows_detail: self.shows_detail,
@@ -149,7 +153,10 @@ fn in_version_1(client: &Client, model: &ServedModel, named: &[u8]) -> Vec<[u8; 
     let Some(terms) = version_1::terms(model.plan(), model.reveal()) else {
         return Vec::new();
     };
-    let hints = (client.hint_cache.iter()).flat_map(HintCache::digests_of_version_1);
+    let hints = client
+        .hint_cache
+        .iter()
+        .flat_map(HintCache::digests_of_version_1);
     let fingerprint = |hint: Option<[u8; 32]>| {
         let terms = [named, &terms, &encode(&hint)].concat();
         blake3::derive_key("onn client model fingerprint v1", &terms)
@@ -190,7 +197,10 @@ impl Answered {
     pub(crate) fn contains(&self, question: &Question, file: &Path) -> bool {
         let is_named = || {
             let entry = |key: &Key| (*key, file.display().to_string());
-            (question.pixel_keys.iter()).any(|key| self.pixel_keys.contains(&entry(key)))
+            question
+                .pixel_keys
+                .iter()
+                .any(|key| self.pixel_keys.contains(&entry(key)))
         };
         let is_untouched = || {
             let modified = file.metadata().and_then(|metadata| metadata.modified());

@@ -75,14 +75,18 @@ impl Journal {
 
     pub(crate) fn answered(&self) -> Answered {
         let mut answered = self.from_version_1.clone();
-        let old: HashSet<&Key> =
-            (self.from_version_1.pixel_keys.iter().map(|(key, _)| key)).collect();
-        answered.keys = (self
+        let old: HashSet<&Key> = self
+            .from_version_1
+            .pixel_keys
+            .iter()
+            .map(|(key, _)| key)
+            .collect();
+        answered.keys = self
             .answers
             .keys()
             .filter(|key| !old.contains(key))
-            .copied())
-        .collect();
+            .copied()
+            .collect();
         answered
     }
 
@@ -109,7 +113,12 @@ impl Journal {
 
     /// What was recorded for a question that is [`Answered`].
     pub(crate) fn recall(&self, question: &Question) -> Option<Recorded> {
-        let earlier = || (question.pixel_keys.iter()).find_map(|key| self.answers.get(key));
+        let earlier = || {
+            question
+                .pixel_keys
+                .iter()
+                .find_map(|key| self.answers.get(key))
+        };
         let &start = self.answers.get(&question.key).or_else(earlier)?;
         let mut reader = BufReader::with_capacity(USUAL_LINE_BYTES, &self.file);
         let mut line = Vec::new();
@@ -183,13 +192,16 @@ impl Journal {
     }
 
     pub(crate) fn sync(&self) -> Result<()> {
-        (self.file.sync_data()).with_context(|| printable(self.path.display()))
+        self.file
+            .sync_data()
+            .with_context(|| printable(self.path.display()))
     }
 
     /// Ties the journal to this user's secret.
     fn admit_rows(&mut self) -> Result<()> {
         let secret = name_of_secret(&self.state.secret()?);
-        (self.write_at(0, HEADER_WITH_ROWS)).with_context(|| printable(self.path.display()))?;
+        self.write_at(0, HEADER_WITH_ROWS)
+            .with_context(|| printable(self.path.display()))?;
         self.write(Line::Secret { secret })
     }
 
@@ -262,7 +274,9 @@ impl Journal {
             let Ok(line) = serde_json::from_slice(&text) else {
                 bail!("line {number} is damaged; delete it, and its sample is asked again");
             };
-            (journal.remember(line)).with_context(|| format!("line {number}"))?;
+            journal
+                .remember(line)
+                .with_context(|| format!("line {number}"))?;
             journal.length += text.len() as u64;
         }
         if is_version_1 {
@@ -319,13 +333,16 @@ impl Journal {
                 self.from_version_1.pixel_keys.insert((key, image));
                 self.answers.insert(key, self.length);
             }
-            Line::Upgraded { upgraded } => _ = self.from_version_1.upgraded.get_or_insert(upgraded),
+            Line::Upgraded { upgraded } => {
+                self.from_version_1.upgraded.get_or_insert(upgraded);
+            }
         }
         Ok(())
     }
 
     fn owe(&mut self, owed: Owed, place_of_scan: Place, key: Key) -> Result<()> {
-        let (place, printout) = (owed.open(self.secret.as_ref()))
+        let (place, printout) = owed
+            .open(self.secret.as_ref())
             .context("it is damaged; delete it, and its sample is asked again")?;
         self.owed.push_back(printout);
         self.latest.insert(place.unwrap_or(place_of_scan), key);

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use super::interrupt::Interrupt;
 
 #[derive(Default)]
-pub(super) struct Signs {
+pub(super) struct RunState {
     pub(super) interrupt: Interrupt,
     /// Whether answers can no longer be recorded or printed.
     pub(super) has_failed: AtomicBool,
@@ -13,7 +13,7 @@ pub(super) struct Signs {
     pub(super) samples: AtomicUsize,
 }
 
-impl Signs {
+impl RunState {
     pub(super) fn must_stop(&self) -> bool {
         self.interrupt.status().is_some() || self.has_failed.load(Relaxed)
     }
