@@ -173,11 +173,19 @@ fn is_code(text: &str) -> bool {
 impl Display {
     fn validate(&self) -> Result<(), InvalidImage> {
         match self {
-            Self::Own => Ok(()),
-            Self::Windows(windows) => windows.iter().try_for_each(Window::validate),
-            Self::Depth(depth) => Ok(Depth::new(depth.bits()).map(drop)?),
-            Self::Stretch(stretch) => stretch.validate(),
+            Self::Own => {}
+            Self::Windows(windows) => {
+                for window in windows {
+                    window.validate()?;
+                }
+            }
+            Self::Depth(depth) => {
+                // One that was decoded has not been through its constructor.
+                Depth::new(depth.bits())?;
+            }
+            Self::Stretch(stretch) => stretch.validate()?,
         }
+        Ok(())
     }
 }
 

@@ -68,7 +68,8 @@ impl Categories {
         let found = match value {
             Value::Number(number) if !number.is_nan() => place(Spelling::number(number)),
             Value::Missing | Value::Number(_) => Some(missing()),
-            Value::Text(text) => (Spelling::of_text(text.trim()).find_map(place))
+            Value::Text(text) => Spelling::of_text(text.trim())
+                .find_map(place)
                 .or_else(|| is_missing(text).then(missing)),
         };
         found.unwrap_or(Err(Unfit::UnknownCategory))
@@ -83,7 +84,8 @@ impl Categories {
         for (place, name) in self.names.iter().enumerate() {
             let missing = is_among(&MISSING[..ONLY_MISSING], name).then_some(Spelling::Missing);
             for spelling in Spelling::of_text(name.trim()).chain(missing) {
-                (places.entry(spelling))
+                places
+                    .entry(spelling)
                     .and_modify(|found| *found = Err(Unfit::AmbiguousCategory))
                     .or_insert(Ok(place));
             }

@@ -41,6 +41,7 @@ impl Precision {
             Self::Single => (number as f32).abs().to_bits().into(),
             Self::Double => number.abs().to_bits(),
         };
+        // 1 or −1, without a branch.
         let sign = 1 - 2 * i64::from(number.is_sign_negative());
         self.zero().wrapping_add_signed(sign * magnitude as i64)
     }
@@ -66,8 +67,10 @@ impl Precision {
         (key >> (WORD_BITS as usize * index)) as u16
     }
 
+    /// The key of zero, in the middle of all keys.
     fn zero(self) -> u64 {
-        1 << (WORD_BITS as usize * self.words() - 1)
+        let key_bits = WORD_BITS as usize * self.words();
+        1 << (key_bits - 1)
     }
 }
 

@@ -8,6 +8,9 @@ use crate::{Shape, Tensor};
 /// The evenly spaced numbers that a [`Kind::Bounded`] column is rounded to, both ends included.
 pub const LEVELS: u32 = 1 << 16;
 
+// A level is stored in two bytes.
+const _: () = assert!(LEVELS - 1 <= u16::MAX as u32);
+
 /// One of a row's tensors, each of which is a list. A row has those that are not empty, in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -58,10 +61,13 @@ impl Layout {
             (Part::Digits, self.digits, u8::MAX.into()),
             (Part::Flags, self.flags, 1),
         ];
-        (parts.into_iter().filter(|&(_, length, _)| length > 0)).map(|(part, length, largest)| {
-            let shape = Shape::new(length, 1, 1);
-            (part, Tensor { shape, largest })
-        })
+        parts
+            .into_iter()
+            .filter(|&(_, length, _)| length > 0)
+            .map(|(part, length, largest)| {
+                let shape = Shape::new(length, 1, 1);
+                (part, Tensor { shape, largest })
+            })
     }
 
     /// The place of a `part` among the tensors, if the row has it.
@@ -73,8 +79,15 @@ impl Layout {
 impl Row {
     /// Where its columns lie.
     pub fn layout(&self) -> Layout {
-        let (mut keys, mut digits, mut flags) = (0, 0, 0);
-        let take = |next: &mut usize, count: usize| std::mem::replace(next, *next + count);
+        let mut keys = 0;
+        let mut digits = 0;
+        let mut flags = 0;
+        // Gives the first of the next `count` places.
+        let take = |next: &mut usize, count: usize| {
+            let first = *next;
+            *next += count;
+            first
+        };
         let place = |kind: &Kind| match kind {
             Kind::Exact { .. } => Place::Key(take(&mut keys, 1)),
             Kind::Bounded { is_optional, .. } => Place::Level {
@@ -157,7 +170,7 @@ impl Row {
                 let own = (0..layout.words)
                     .rev()
                     .map(|word| words[word * layout.keys + index]);
-                let key = own.fold(0, |key, word| key << WORD_BITS | u64::from(word));
+                let key = own.fold(0, |key, word| (key << WORD_BITS) | u64::from(word));
                 match Precision::word(key, layout.words - 1) {
                     0 => Entry::Missing,
                     _ => Entry::Number(self.precision.number(key)),
@@ -171,7 +184,7 @@ impl Row {
                 _,
             ) if flags[flag] == 1 => Entry::Missing,
             (&Place::Level { digits: first, .. }, Kind::Bounded { low, high, .. }) => {
-                let level = f64::from(digits[first] << 8 | digits[first + 1]);
+                let level = f64::from((digits[first] << 8) | digits[first + 1]);
                 Entry::Number(low + (high - low) * level / f64::from(LEVELS - 1))
             }
             (Place::Level { .. }, _) => unreachable!("only a bounded number has levels"),

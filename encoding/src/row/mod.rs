@@ -151,7 +151,9 @@ pub fn is_missing(text: &str) -> bool {
 }
 
 fn is_among(spellings: &[&str], text: &str) -> bool {
-    (spellings.iter()).any(|spelling| text.trim().eq_ignore_ascii_case(spelling))
+    spellings
+        .iter()
+        .any(|spelling| text.trim().eq_ignore_ascii_case(spelling))
 }
 
 impl Kind {
@@ -197,34 +199,34 @@ impl Row {
     /// If the model cannot take it. A client must send the row all the same, since a server that
     /// saw it left out could choose its ranges and categories so as to learn the values.
     pub fn entry(&self, column: usize, value: Value) -> Result<Entry, Unfit> {
-        match (&self.columns[column].kind, number(value)) {
-            (Kind::Category(names), _) => names.find(value).map(Entry::Category),
-            (_, Err(unfit)) => Err(unfit),
-            (
-                Kind::Exact { is_whole: true }
-                | Kind::Bounded {
-                    is_optional: false, ..
-                },
-                Ok(None),
-            ) => Err(Unfit::Missing),
-            (_, Ok(None)) => Ok(Entry::Missing),
-            (
-                Kind::Exact { is_whole: true } | Kind::Bounded { is_whole: true, .. },
-                Ok(Some(number)),
-            ) if number.fract() != 0.0 => Err(Unfit::NotWhole),
-            (&Kind::Exact { is_whole }, Ok(Some(number)))
-                if !self.precision.holds(number)
-                    || (is_whole && number.abs() >= INEXACT_INTEGERS) =>
-            {
-                Err(Unfit::TooLarge)
-            }
-            (&Kind::Bounded { low, high, .. }, Ok(Some(number)))
-                if !(low..=high).contains(&number) =>
-            {
-                Err(Unfit::OutOfRange { low, high })
-            }
-            (_, Ok(Some(number))) => Ok(Entry::Number(number)),
+        let kind = &self.columns[column].kind;
+        let (is_whole, is_optional) = match *kind {
+            Kind::Category(ref names) => return names.find(value).map(Entry::Category),
+            Kind::Exact { is_whole } => (is_whole, !is_whole),
+            Kind::Bounded {
+                is_whole,
+                is_optional,
+                ..
+            } => (is_whole, is_optional),
+        };
+        let Some(number) = number(value)? else {
+            return if is_optional {
+                Ok(Entry::Missing)
+            } else {
+                Err(Unfit::Missing)
+            };
+        };
+        if is_whole && number.fract() != 0.0 {
+            return Err(Unfit::NotWhole);
         }
+        if let Kind::Bounded { low, high, .. } = *kind {
+            if !(low..=high).contains(&number) {
+                return Err(Unfit::OutOfRange { low, high });
+            }
+        } else if !self.precision.holds(number) || (is_whole && number.abs() >= INEXACT_INTEGERS) {
+            return Err(Unfit::TooLarge);
+        }
+        Ok(Entry::Number(number))
     }
 }
 

@@ -100,7 +100,10 @@ impl Columns {
         let mut cells = self.places.iter().map(|&place| record.text(place));
         let blank = (cells.len() > 1 && cells.all(str::is_empty)).then_some(Misfit::Blank);
         Content {
-            misfit: (record.check().err().map(Misfit::Ragged))
+            misfit: record
+                .check()
+                .err()
+                .map(Misfit::Ragged)
                 .or(blank)
                 .or(faulty.into_misfit())
                 .or(content.misfit),
@@ -120,9 +123,12 @@ impl Columns {
         Content {
             values: row.encode(&entries),
             digest: record.digest(),
-            likeness: (self.compared.as_ref()).map_or_else(Likeness::default, |columns| {
-                Likeness::of_row(record, columns)
-            }),
+            likeness: self
+                .compared
+                .as_ref()
+                .map_or_else(Likeness::default, |columns| {
+                    Likeness::of_row(record, columns)
+                }),
             misfit: None,
         }
     }
@@ -171,7 +177,8 @@ fn sharing_a_heading<'a>(
     for &place in places {
         *uses.entry(place).or_default() += 1;
     }
-    (names.zip(places))
+    names
+        .zip(places)
         .filter(|&(name, &place)| uses[&place] > 1 && *name != headings[place])
         .map(|(name, _)| name.clone())
         .collect()

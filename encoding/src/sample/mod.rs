@@ -53,6 +53,13 @@ pub struct Options {
     pub keeps_likeness: bool,
 }
 
+impl Options {
+    /// The heading of a table's column of texts.
+    fn text_heading(&self) -> &str {
+        self.file_column.as_deref().unwrap_or(TEXT_COLUMN)
+    }
+}
+
 /// One frame or one row, or the whole of a file that cannot be read.
 #[derive(Debug)]
 pub struct Sample {
@@ -135,7 +142,7 @@ pub fn typed(
 /// For a model of texts. A pipe has no extension, so there it is the options that tell.
 fn is_table_of_texts(name: &Path, bytes: Option<&[u8]>, options: &Options) -> bool {
     if text::is_text(name) {
-        let heading = options.file_column.as_deref().unwrap_or(TEXT_COLUMN);
+        let heading = options.text_heading();
         return match bytes {
             Some(bytes) => text::file::starts_as_table(bytes, heading),
             None => {

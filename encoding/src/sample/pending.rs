@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::columns::{Columns, Reads};
-use super::texts::{TEXT_COLUMN, Texts};
+use super::texts::Texts;
 use super::{Content, Error, Images, Options, Origin, Sample};
 use crate::table::{self, Record, Table};
 use crate::{Image, Input, Text, scan};
@@ -95,7 +95,7 @@ impl Reading {
         inputs: &[Input],
         options: &Options,
     ) -> Result<(Table, Self), Error> {
-        let heading = options.file_column.as_deref().unwrap_or(TEXT_COLUMN);
+        let heading = options.text_heading();
         let (reads, image) = match inputs {
             [Input::Row(row)] => (Reads::Row(row.clone()), None),
             [Input::Image(image), Input::Row(row)] => {
@@ -144,7 +144,11 @@ impl Reading {
                 ..origin
             },
             content,
-            target: (columns.target.iter().map(|&column| record.cell(column))).collect(),
+            target: columns
+                .target
+                .iter()
+                .map(|&column| record.cell(column))
+                .collect(),
         };
         let mut origin = Origin::default();
         let row = columns.content(record, &mut origin);

@@ -32,14 +32,14 @@ impl Animation {
         let bytes = area * BYTES_PER_PIXEL;
         frames.claim.reserve(width, height, bytes)?;
         // The decoder is put back only while its canvas can be trusted.
-        let mut sound = Some(decoder.into_frames());
+        let mut trusted = Some(decoder.into_frames());
         for _ in 0..self.count {
             frames.add(|_| {
-                let unsound = || Error::damaged("it is drawn over a damaged frame");
-                let mut canvases = sound.take().ok_or_else(unsound)?;
+                let untrusted = || Error::damaged("it is drawn over a damaged frame");
+                let mut canvases = trusted.take().ok_or_else(untrusted)?;
                 let missing = || Error::damaged("the frame is missing");
                 let canvas = canvases.next().ok_or_else(missing)??;
-                sound = Some(canvases);
+                trusted = Some(canvases);
                 raster::decoded(canvas.into_buffer().into(), self.orientation)
             });
         }

@@ -12,7 +12,9 @@ pub(super) fn interleave<T: Copy>(planes: &[T], count: usize) -> Vec<T> {
 /// ITU-R 601 luma, in PIL's 16-bit fixed point.
 pub(super) fn luma(colour: &[u8; 3]) -> u8 {
     let [red, green, blue] = colour.map(u32::from);
-    ((19595 * red + 38470 * green + 7471 * blue + (1 << 15)) >> 16) as u8
+    let weighted = 19595 * red + 38470 * green + 7471 * blue;
+    let half = 1 << 15;
+    ((weighted + half) >> 16) as u8
 }
 
 /// How luma and chroma are coded (TIFF 6.0 sections 20 and 21).

@@ -8,6 +8,9 @@ use super::colour::Ybr;
 use super::display::{Modality, Scale, Table, View};
 use super::samples::{Number, Samples};
 
+/// The DICOM tag whose [claim](Span::Claimed) also says how narrow the samples are.
+pub(super) const BITS_STORED: &str = "Bits Stored";
+
 pub(super) struct Decoded {
     pub width: usize,
     pub height: usize,
@@ -77,7 +80,7 @@ impl Declared {
     pub fn is_deep(&self) -> bool {
         // A compressed stream may have fewer bits than the tags around it.
         let is_narrow = self.number.bits() <= 8
-            || matches!(self.span, Span::Stated(scale) | Span::Claimed(scale, "Bits Stored") if scale.width() <= 255.0);
+            || matches!(self.span, Span::Stated(scale) | Span::Claimed(scale, BITS_STORED) if scale.width() <= 255.0);
         matches!(self.colour, Colour::Grey | Colour::Rgb)
             && !(is_narrow && self.modality.is_identity())
     }

@@ -12,6 +12,9 @@ const EXTENSIONS: &[&str] = &[
     "jpeg", "jpg", "jxl", "pgm", "png", "ppm", "tif", "tiff", "webp",
 ];
 
+/// Enough to know any format by. DICOM's magic number ends latest, at byte 132.
+const OPENING_BYTES: u64 = 256;
+
 /// Files as they are given, and the scans under each folder, sorted by name.
 ///
 /// A folder is searched once, under the first name that leads to it. Whatever is missing or
@@ -33,6 +36,8 @@ fn is_scan(path: &Path) -> bool {
 
 fn opening(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(256).read_to_end(&mut bytes)?;
+    File::open(path)?
+        .take(OPENING_BYTES)
+        .read_to_end(&mut bytes)?;
     Ok(bytes)
 }

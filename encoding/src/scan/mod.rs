@@ -145,7 +145,11 @@ pub fn preview(pixels: &(impl Pixels + ?Sized), input: &Image) -> Vec<u8> {
     })
 }
 
-/// The bytes of a file, unless there are more than [`MAX_FILE_BYTES`].
+/// The bytes of a file.
+///
+/// # Errors
+///
+/// If it is a folder, cannot be read, or has more than [`MAX_FILE_BYTES`].
 pub fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
     if path.is_dir() {
         path.read_dir()?;
@@ -168,7 +172,8 @@ fn read_frames(bytes: &[u8], frames: &mut Frames) -> Result<(), Error> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(Error::FileTooLarge);
     }
-    reader(bytes).ok_or(Error::UnknownFormat)?(bytes, frames)
+    let read = reader(bytes).ok_or(Error::UnknownFormat)?;
+    read(bytes, frames)
 }
 
 /// A reader adds one frame, or as many as it has announced. Its error refuses the whole file.

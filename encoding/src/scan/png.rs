@@ -11,7 +11,7 @@ use super::decoded::Span;
 use super::display::Picture;
 use super::frames::Frames;
 use super::orientation::orientation;
-use super::samples::{Number, integer};
+use super::samples::{Number, big_endian};
 use super::{Error, raster};
 
 const SIGNATURE_BYTES: usize = 8;
@@ -105,7 +105,7 @@ impl<'a> Chunks<'a> {
         let mut rest = bytes.get(SIGNATURE_BYTES..).unwrap_or_default();
         while let Some(length) = rest.split_off(..4)
             && let Some(kind) = rest.split_off(..4)
-            && let Some(data) = rest.split_off(..integer(length, true) as usize)
+            && let Some(data) = rest.split_off(..big_endian(length) as usize)
         {
             match kind {
                 b"IEND" => {
@@ -113,7 +113,7 @@ impl<'a> Chunks<'a> {
                     chunks.xmp = xmp_text.and_then(text);
                     return Ok(chunks);
                 }
-                b"acTL" => chunks.stated_frames = data.get(..4).map(|count| integer(count, true)),
+                b"acTL" => chunks.stated_frames = data.get(..4).map(big_endian),
                 b"fcTL" => chunks.disposals.extend(data.get(DISPOSAL)),
                 b"fdAT" => chunks.has_later_frame = true,
                 b"sBIT" => chunks.significant_bits = data,

@@ -10,27 +10,32 @@ use super::Error;
 use super::budget::Claim;
 use super::decoded::{Colour, Declared, Decoded};
 use super::frames::Frames;
-use super::samples::{Extra, Number, Samples, integer};
+use super::samples::{Extra, Number, Samples, little_endian};
 
 const BMP_FILE_HEADER_BYTES: u64 = 14;
 /// The oldest header, whose width and height are shorter.
 const BMP_CORE_HEADER_BYTES: u64 = 12;
 
+/// Where the file states the offset of its pixels, and the size of its second header.
+const BMP_PIXEL_OFFSET: usize = 10;
+const BMP_HEADER_SIZE: usize = 14;
+/// Where it states the bits of a pixel: after the oldest header, and after any other.
+const BMP_CORE_BIT_COUNT: usize = 24;
+const BMP_BIT_COUNT: usize = 28;
+
 pub(super) fn read_bmp(bytes: &[u8], frames: &mut Frames) -> Result<(), Error> {
     let field = |start: usize, length: usize| {
-        integer(bytes.get(start..start + length).unwrap_or_default(), false)
+        little_endian(bytes.get(start..start + length).unwrap_or_default())
     };
-    let header_bytes = field(14, 4);
-    let bits = field(
-        if header_bytes == BMP_CORE_HEADER_BYTES {
-            24
-        } else {
-            28
-        },
-        2,
-    );
+    let header_bytes = field(BMP_HEADER_SIZE, 4);
+    let bits = if header_bytes == BMP_CORE_HEADER_BYTES {
+        field(BMP_CORE_BIT_COUNT, 2)
+    } else {
+        field(BMP_BIT_COUNT, 2)
+    };
     // The decoder would show the palette as the first pixels.
-    if (1..=8).contains(&bits) && field(10, 4) <= BMP_FILE_HEADER_BYTES + header_bytes {
+    if (1..=8).contains(&bits) && field(BMP_PIXEL_OFFSET, 4) <= BMP_FILE_HEADER_BYTES + header_bytes
+    {
         return Err(Error::damaged("its pixels start where its palette should"));
     }
     let decoder = BmpDecoder::new(Cursor::new(bytes))?;

@@ -7,6 +7,8 @@ use std::ops::Range;
 use crate::Filter;
 
 const WEIGHT_BITS: u32 = 22;
+/// Added before the weights' fraction is dropped, to round to the nearest level.
+const HALF_LEVEL: i32 = 1 << (WEIGHT_BITS - 1);
 
 /// The taps of each output position along one axis.
 pub(super) struct Kernel {
@@ -105,13 +107,15 @@ pub(super) fn resample(plane: &[u8], width: usize, across: &Kernel, down: &Kerne
 impl Taps {
     fn apply<'a>(&self, samples: impl Iterator<Item = &'a u8>) -> u8 {
         // The magnitudes of the weights sum to less than 2, so the total fits in 31 bits.
+        const { assert!(((2 * 255_i64) << WEIGHT_BITS) + HALF_LEVEL as i64 <= i32::MAX as i64) };
         let total: i32 = self
             .weights
             .iter()
             .zip(samples)
             .map(|(weight, &sample)| weight * i32::from(sample))
             .sum();
-        ((total + (1 << (WEIGHT_BITS - 1))) >> WEIGHT_BITS).clamp(0, 255) as u8
+        let level = (total + HALF_LEVEL) >> WEIGHT_BITS;
+        level.clamp(0, 255) as u8
     }
 }
 

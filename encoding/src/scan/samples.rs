@@ -131,12 +131,25 @@ impl Samples {
     }
 }
 
-/// The whole number in up to eight `bytes`.
-pub(super) fn integer(bytes: &[u8], big_endian: bool) -> u64 {
-    let append = |number: u64, &byte: &u8| number << 8 | u64::from(byte);
-    if big_endian {
-        bytes.iter().fold(0, append)
+/// The whole number in up to eight `bytes`, in the byte order that a file states.
+pub(super) fn integer(bytes: &[u8], is_big_endian: bool) -> u64 {
+    if is_big_endian {
+        big_endian(bytes)
     } else {
-        bytes.iter().rev().fold(0, append)
+        little_endian(bytes)
     }
+}
+
+/// The whole number in up to eight `bytes`, the highest first.
+pub(super) fn big_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0, append_byte)
+}
+
+/// The whole number in up to eight `bytes`, the lowest first.
+pub(super) fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, append_byte)
+}
+
+fn append_byte(number: u64, &byte: &u8) -> u64 {
+    (number << 8) | u64::from(byte)
 }

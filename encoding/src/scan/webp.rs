@@ -8,7 +8,7 @@ use image::codecs::webp::WebPDecoder;
 use super::animation::Animation;
 use super::frames::Frames;
 use super::orientation::orientation;
-use super::samples::integer;
+use super::samples::little_endian;
 use super::{Error, raster};
 
 /// Where a frame is drawn and how, in front of its own chunks (RFC 9649 section 2.7.1.1).
@@ -34,14 +34,14 @@ pub(super) fn read(bytes: &[u8], frames: &mut Frames) -> Result<(), Error> {
 }
 
 fn count_frames(bytes: &[u8], (width, height): (u32, u32)) -> Result<usize, Error> {
-    let length = integer(bytes.get(4..8).ok_or_else(cut_short)?, false) as usize;
+    let length = little_endian(bytes.get(4..8).ok_or_else(cut_short)?) as usize;
     let mut rest = bytes.get(12..8 + length).ok_or_else(cut_short)?;
     let mut count = 0;
     let mut clears_part = false;
     while let Some(kind) = rest.split_off(..4)
         && let Some(length) = rest.split_off(..4)
     {
-        let length = integer(length, false) as usize;
+        let length = little_endian(length) as usize;
         let body = rest.split_off(..length).ok_or_else(cut_short)?;
         rest = rest.get(length % 2..).unwrap_or_default();
         if kind != b"ANMF" {
@@ -50,7 +50,7 @@ fn count_frames(bytes: &[u8], (width, height): (u32, u32)) -> Result<usize, Erro
         let (header, image) = body
             .split_at_checked(FRAME_HEADER_BYTES)
             .ok_or_else(cut_short)?;
-        let size = [&header[6..9], &header[9..12]].map(|side| integer(side, false) as u32 + 1);
+        let size = [&header[6..9], &header[9..12]].map(|side| little_endian(side) as u32 + 1);
         let fills_canvas = size == [width, height];
         let flags = header[FRAME_HEADER_BYTES - 1];
         let shows_through = flags & NOT_BLENDED == 0 && !image.starts_with(b"VP8 ");

@@ -17,7 +17,9 @@ pub(super) fn check(source: &Source) -> Result<(), Error> {
     let mut bytes = source.bytes()?;
     let packed = bytes.seek(SeekFrom::End(0))?;
     let mut archive = ZipArchive::new(BufReader::new(bytes)).map_err(Error::damaged)?;
-    let mut left = (packed.saturating_mul(MAX_EXPANSION)).clamp(FREE_BYTES, MAX_WORKBOOK_BYTES);
+    let mut left = packed
+        .saturating_mul(MAX_EXPANSION)
+        .clamp(FREE_BYTES, MAX_WORKBOOK_BYTES);
     let mut has_sheet = false;
     for index in 0..archive.len() {
         let part = archive.by_index(index).map_err(Error::damaged)?;

@@ -17,7 +17,9 @@ const OPENING_BYTES: u64 = 512;
 /// none if the first line is just the heading of the table's `prose`.
 pub(super) fn find(source: &Source, prose: Option<&str>) -> Result<u8, Error> {
     let mut start = Vec::new();
-    (text::decode(source)?.take(OPENING_BYTES)).read_to_end(&mut start)?;
+    text::decode(source)?
+        .take(OPENING_BYTES)
+        .read_to_end(&mut start)?;
     // A database may leave one zero byte in a text. Images, and UTF-16 with no mark, have many.
     if start.iter().filter(|&&byte| byte == 0).count() > 1 {
         return Err(Error::UnknownFormat);
@@ -62,7 +64,12 @@ fn declared(start: &[u8]) -> Option<u8> {
 
 /// The most lines that have the same number of cells, and more than one.
 fn parted_alike(lines: &[Line]) -> usize {
-    let alike = |line: &Line| (lines.iter().filter(|other| other.len() == line.len())).count();
+    let alike = |line: &Line| {
+        lines
+            .iter()
+            .filter(|other| other.len() == line.len())
+            .count()
+    };
     let parted = lines.iter().filter(|line| line.len() > 1);
     parted.map(alike).max().unwrap_or(0)
 }

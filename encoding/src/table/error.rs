@@ -108,7 +108,10 @@ pub struct Ragged {
 }
 
 fn encoding_advice(header: &[String]) -> String {
-    if (header.iter()).any(|name| name.contains(char::REPLACEMENT_CHARACTER)) {
+    if header
+        .iter()
+        .any(|name| name.contains(char::REPLACEMENT_CHARACTER))
+    {
         return format!("; the header {}", Fault::NotText);
     }
     String::new()

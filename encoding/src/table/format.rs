@@ -18,7 +18,10 @@ pub(super) enum Format {
 impl Format {
     pub fn of(source: &Source, sheet: Option<&str>, prose: Option<&str>) -> Result<Self, Error> {
         let mut signature = Vec::new();
-        (source.bytes()?.take(ZIP.len() as u64)).read_to_end(&mut signature)?;
+        source
+            .bytes()?
+            .take(ZIP.len() as u64)
+            .read_to_end(&mut signature)?;
         match &signature[..] {
             ZIP => {
                 archive::check(source)?;

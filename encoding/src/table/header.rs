@@ -37,7 +37,10 @@ impl Header {
     fn new(line: &Line) -> Result<Self, Error> {
         // A data frame without names numbers its columns.
         let is_numbered = line.len() > 1
-            && (line.filled().zip(0..)).all(|(name, index)| name == index.to_string());
+            && line
+                .filled()
+                .zip(0..)
+                .all(|(name, index)| name == index.to_string());
         if line.filled().all(number::is_number) && !is_numbered {
             return Err(Error::NoHeader(line.number));
         }
@@ -51,12 +54,15 @@ impl Header {
     }
 
     /// Whether `line` is a row: below the header, and neither a rule nor the header again.
-    pub fn heads(&self, line: &Line) -> bool {
-        let is_repeated =
-            (self.names.iter().zip(0..)).all(|(name, column)| name == line.text(column));
+    pub fn is_row(&self, line: &Line) -> bool {
+        let is_repeated = self
+            .names
+            .iter()
+            .zip(0..)
+            .all(|(name, column)| name == line.text(column));
         // A tree would answer a rule of dashes as a row of missing values. One dash alone is such a value.
         let is_rule =
-            self.names.len() > 1 && (line.filled().flat_map(str::bytes)).all(|byte| byte == b'-');
+            self.names.len() > 1 && line.filled().flat_map(str::bytes).all(|byte| byte == b'-');
         line.number > self.line && !is_rule && (self.could_be_row || !is_repeated)
     }
 
@@ -103,7 +109,8 @@ fn below_titles(lines: &[Line], usual: usize) -> usize {
 /// The first line, unless it is a title: an empty line and a heading follow it, and then numbers.
 fn in_one_column(lines: &[Line]) -> usize {
     let is_value = |line: &Line| {
-        (line.filled()).all(|text| number::is_number(text) || crate::row::is_missing(text))
+        line.filled()
+            .all(|text| number::is_number(text) || crate::row::is_missing(text))
     };
     match lines.iter().position(is_value) {
         Some(first @ 2..) if lines[first - 1].number > lines[first - 2].number + 1 => first - 1,

@@ -167,10 +167,14 @@ impl Table {
     /// Unless there is exactly one of that name.
     pub fn file_column(&self, given: Option<&str>) -> Result<usize, Error> {
         if let Some(name) = given {
-            return (self.column(name)?).ok_or_else(|| self.lacks(vec![name.into()]));
+            return self
+                .column(name)?
+                .ok_or_else(|| self.lacks(vec![name.into()]));
         }
         let mut found = FILE_COLUMNS.iter().map(|name| self.column(name));
-        (found.find_map(Result::transpose)).unwrap_or(Err(Error::NoFileColumn))
+        found
+            .find_map(Result::transpose)
+            .unwrap_or(Err(Error::NoFileColumn))
     }
 
     /// The error that says that it has no columns of these `names`.
@@ -189,8 +193,9 @@ impl Iterator for Table {
 
     fn next(&mut self) -> Option<Self::Item> {
         let header = &self.survey.header;
-        let line =
-            (self.lines).find(|line| line.as_ref().map_or(true, |line| header.heads(line)))?;
+        let line = self
+            .lines
+            .find(|line| line.as_ref().map_or(true, |line| header.is_row(line)))?;
         self.rows_read += 1;
         Some(line.map(|line| Record::new(self.rows_read, line, self.survey.clone())))
     }

@@ -62,7 +62,7 @@ fn parse(text: &str, mark: Mark) -> Option<f64> {
         }
         Some(_) => return None,
         None if digits.is_ascii() && mark == Mark::Point => digits.parse(),
-        None => (digits.replacen(decimal, ".", 1).replace(MINUS, "-")).parse(),
+        None => digits.replacen(decimal, ".", 1).replace(MINUS, "-").parse(),
     }
     .ok()?;
     number.is_finite().then_some(sign * number)

@@ -52,7 +52,7 @@ impl Survey {
         };
         for line in lines {
             let line = line?;
-            if survey.header.heads(&line) {
+            if survey.header.is_row(&line) {
                 survey.add(&line);
             }
         }
@@ -106,7 +106,8 @@ impl Survey {
 
     /// A workbook places each cell. In text, one delimiter too many or too few shifts the rest.
     pub fn check(&self, row: &Line) -> Result<(), Ragged> {
-        let (cells, headings) = (row.len(), self.columns.len());
+        let cells = row.len();
+        let headings = self.columns.len();
         let is_long = row.extent() > headings;
         let is_short = cells < headings && (self.keeps_empty_ends || cells == 1);
         if self.delimiter.is_some() && (is_long || is_short) {

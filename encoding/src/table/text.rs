@@ -38,7 +38,10 @@ pub(super) fn lines(source: &Source, delimiter: u8, quotes: Quotes) -> Result<Li
     };
     let mut has_failed = false;
     let lines = std::iter::from_fn(move || {
-        let line = (!has_failed).then(|| parser.next().transpose())??;
+        if has_failed {
+            return None;
+        }
+        let line = parser.next().transpose()?;
         has_failed = line.is_err();
         Some(line)
     });
@@ -71,17 +74,23 @@ impl Parser {
     fn next(&mut self) -> Result<Option<Line>, Error> {
         self.raw.clear();
         let number = self.lines_read + 1;
-        let (mut written, mut count) = (0, 0);
+        let mut written = 0;
+        let mut count = 0;
         loop {
             let start = self.raw.len();
             let has_more = self.read_line()?;
             let is_too_long = self.raw.len() > MAX_ROW_BYTES;
-            match (start, has_more, is_too_long) {
-                (0, false, _) => return Ok(None),
-                (0, _, true) => return Err(Error::RowTooLong(number)),
-                (0, ..) if self.raw == b"\n" => return Ok(Some(Line::new(number))),
-                (_, false, _) | (.., true) => return Err(Error::OpenQuote(number)),
-                _ => {}
+            if start > 0 {
+                // Only an open quote carries a row on to another line.
+                if !has_more || is_too_long {
+                    return Err(Error::OpenQuote(number));
+                }
+            } else if !has_more {
+                return Ok(None);
+            } else if is_too_long {
+                return Err(Error::RowTooLong(number));
+            } else if self.raw == b"\n" {
+                return Ok(Some(Line::new(number)));
             }
             // No byte gives more than one byte or one cell.
             self.cells.resize(self.raw.len() + 1, 0);
@@ -133,7 +142,11 @@ impl Parser {
     /// Whether a row of several lines comes from a stray quote, and not from a cell with line breaks:
     /// the quote that ends it lies within a cell, or each line has as many `cells` as the whole.
     fn hides_rows(&self, cells: usize) -> bool {
-        let lines = || (self.raw.split(|&byte| byte == b'\n')).filter(|line| !line.is_empty());
+        let lines = || {
+            self.raw
+                .split(|&byte| byte == b'\n')
+                .filter(|line| !line.is_empty())
+        };
         let ends_within_cell =
             |line| after_closing_quote(line).is_some_and(|next| next != self.delimiter);
         let mut counts =

@@ -48,7 +48,8 @@ pub(super) fn choose_sheet(source: &Source, wanted: Option<&str>) -> Result<Stri
 /// The reader of cells borrows its workbook, so both live on a thread, which ends with the lines.
 pub(super) fn lines(source: &Source, sheet: &str) -> Result<Lines, Error> {
     let (sender, receiver) = mpsc::sync_channel(ROWS_AHEAD);
-    let (source, sheet) = (source.clone(), sheet.to_owned());
+    let source = source.clone();
+    let sheet = sheet.to_owned();
     thread::Builder::new().spawn(move || {
         if let Err(error) = caught(|| send_lines(&source, &sheet, &sender)) {
             _ = sender.send(Err(error));
@@ -68,7 +69,9 @@ fn caught<T>(read: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
 }
 
 fn has_data(workbook: &mut Workbook, sheet: &str) -> Result<bool, Error> {
-    let mut cells = (workbook.worksheet_cells_reader(sheet)).map_err(Error::damaged)?;
+    let mut cells = workbook
+        .worksheet_cells_reader(sheet)
+        .map_err(Error::damaged)?;
     while let Some(cell) = cells.next_cell().map_err(Error::damaged)? {
         if !content(cell.get_value(), None).0.trim().is_empty() {
             return Ok(true);
@@ -83,11 +86,17 @@ fn send_lines(
     sender: &SyncSender<Result<Line, Error>>,
 ) -> Result<(), Error> {
     let mut workbook = open(source)?;
-    let mut cells = (workbook.worksheet_cells_reader(sheet)).map_err(Error::damaged)?;
-    let is_unwanted = |line: Line| !line.is_blank() && sender.send(Ok(line)).is_err();
+    let mut cells = workbook
+        .worksheet_cells_reader(sheet)
+        .map_err(Error::damaged)?;
+    // False once no one reads the lines.
+    let send = |line: Line| line.is_blank() || sender.send(Ok(line)).is_ok();
     let mut line = Line::new(1);
     let mut cells_sent = 0;
-    while let Some(cell) = (cells.next_cell_with_formula_metadata()).map_err(Error::damaged)? {
+    while let Some(cell) = cells
+        .next_cell_with_formula_metadata()
+        .map_err(Error::damaged)?
+    {
         let (text, form) = content(&cell.value, cell.formula.as_ref());
         if text.is_empty() {
             continue;
@@ -102,7 +111,8 @@ fn send_lines(
             if cells_sent > MAX_SHEET_CELLS {
                 return Err(Error::WorkbookTooLarge);
             }
-            if is_unwanted(std::mem::replace(&mut line, Line::new(number))) {
+            let finished = std::mem::replace(&mut line, Line::new(number));
+            if !send(finished) {
                 return Ok(());
             }
         }
@@ -114,7 +124,7 @@ fn send_lines(
         }
         line.push(&text, form);
     }
-    is_unwanted(line);
+    send(line);
     Ok(())
 }
 

@@ -51,7 +51,9 @@ pub(crate) fn open(path: &Path) -> Result<String, Unreadable> {
         return Err(Unreadable::EmptyFolder);
     }
     let mut bytes = Vec::new();
-    (File::open(path)?.take(MAX_TEXT_BYTES as u64 + 1)).read_to_end(&mut bytes)?;
+    File::open(path)?
+        .take(MAX_TEXT_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
     read(&bytes)
 }
 
@@ -72,5 +74,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<String, Unreadable> {
 
 /// Without what depends on how it was saved: the blanks around it, and its kind of line ending.
 pub(crate) fn tidied(text: &str) -> String {
-    (unicode::trimmed(text).replace("\r\n", "\n")).replace('\r', "\n")
+    unicode::trimmed(text)
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
 }

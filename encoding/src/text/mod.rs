@@ -88,7 +88,7 @@ impl Text {
     ///
     /// # Errors
     ///
-    /// With the first that it passes.
+    /// With the first limit that it breaks.
     pub fn validate(&self) -> Result<(), InvalidText> {
         if !(2..=MAX_TOKENS).contains(&self.tokens) {
             Err(InvalidText::Tokens)
@@ -126,7 +126,9 @@ impl Text {
     /// The rank at each place, for a text of that `length`.
     pub fn ranks(&self, length: usize) -> Vec<u32> {
         let mut ranks = vec![0; self.tokens];
-        (ranks[self.places(length)].iter_mut().zip(1..)).for_each(|(slot, rank)| *slot = rank);
+        for (slot, rank) in ranks[self.places(length)].iter_mut().zip(1..) {
+            *slot = rank;
+        }
         ranks
     }
 
@@ -159,7 +161,7 @@ impl Text {
         let mask = &values[ids + ranks..][..self.tokens];
         let id = |place: usize| {
             let bytes = values[place..ids].iter().step_by(self.tokens).rev();
-            bytes.fold(0, |id, &byte| id << 8 | byte.into())
+            bytes.fold(0, |id, &byte| (id << 8) | byte.into())
         };
         let places = (0..self.tokens).filter(|&place| mask[place].into() == 1);
         places.map(id).collect()

@@ -27,7 +27,9 @@ impl Tokenizer {
             let whole = decode(&[before, tokens].concat())?;
             Some(whole.strip_prefix(&decode(before)?)?.into())
         };
-        (added().or_else(|| decode(tokens))).unwrap_or_else(|| char::REPLACEMENT_CHARACTER.into())
+        added()
+            .or_else(|| decode(tokens))
+            .unwrap_or_else(|| char::REPLACEMENT_CHARACTER.into())
     }
 
     /// Drops whatever follows the end of the text.

@@ -5,7 +5,7 @@ use onn_encoding::text::{Fitting, Text, Tokenize, Tokens, Unfit};
 use crate::Tokenizer;
 
 /// The tokenizer sees so many bytes of a text for each place. English has about 4 in a token.
-const BYTES_A_PLACE: usize = 16;
+const BYTES_PER_PLACE: usize = 16;
 /// And at least so many in all.
 const LEAST_WINDOW_BYTES: usize = 4 << 10;
 
@@ -18,7 +18,9 @@ impl Tokenize for Tokenizer {
         let Some(pacer) = &self.pacer else {
             return self.fit_at_once(text, input, fitting);
         };
-        let (tokenizer, text, input) = (self.clone(), text.to_owned(), input.clone());
+        let tokenizer = self.clone();
+        let text = text.to_owned();
+        let input = input.clone();
         let work = move || tokenizer.fit_at_once(&text, &input, fitting);
         pacer.run(work).unwrap_or(Err(Unfit::OutOfTime))
     }
@@ -32,14 +34,17 @@ impl Tokenizer {
         let keeps_end = fitting.new_tokens > 0;
         let (before, after) = self.frame();
         let framing = before.len() + after.len();
-        let room = (input.tokens).saturating_sub(fitting.new_tokens.saturating_sub(1));
+        let room = input
+            .tokens
+            .saturating_sub(fitting.new_tokens.saturating_sub(1));
         let room_for_words = room.saturating_sub(framing);
         if room_for_words == 0 {
             return Err(Unfit::NoRoom);
         }
-        let window = (BYTES_A_PLACE * input.tokens).max(LEAST_WINDOW_BYTES);
+        let window = (BYTES_PER_PLACE * input.tokens).max(LEAST_WINDOW_BYTES);
         if text.len() > window && !fitting.truncate {
-            let (bytes, room) = (text.len(), window);
+            let bytes = text.len();
+            let room = window;
             return Err(Unfit::TooLarge { bytes, room });
         }
         let words = self.loaded.words(cut(text, window, keeps_end))?;

@@ -26,14 +26,18 @@ pub(super) fn check(json: &Value) -> Result<(), InvalidTokenizer> {
             at_most(longest, MAX_PIECE_BYTES, "bytes in a replacement")?;
         }
     }
-    let added = items(&json["added_tokens"]).iter();
-    let mut added = added.filter_map(|token| token["content"].as_str());
-    (added.try_for_each(|token| check_text(&alone, token))).map_err(InvalidTokenizer::unreadable)
+    for token in items(&json["added_tokens"]) {
+        if let Some(text) = token["content"].as_str() {
+            check_text(&alone, text).map_err(InvalidTokenizer::unreadable)?;
+        }
+    }
+    Ok(())
 }
 
 /// SentencePiece's map is the size of a trie, the trie, and texts that each end in a zero.
 fn longest_replacement(map: &[u8]) -> usize {
-    let texts = (map.split_first_chunk())
+    let texts = map
+        .split_first_chunk()
         .and_then(|(size, rest)| rest.get(u32::from_le_bytes(*size) as usize / 4 * 4..));
     let lengths = texts.map(|texts| texts.split(|&byte| byte == 0).map(<[u8]>::len));
     lengths.and_then(Iterator::max).unwrap_or(usize::MAX)
@@ -46,7 +50,8 @@ pub(super) fn check_text(pipeline: &tokenizers::Tokenizer, text: &str) -> tokeni
         let Segment::Text { text, .. } = segment else {
             continue;
         };
-        let (mut part, mut largest) = (text.to_owned(), 0);
+        let mut part = text.to_owned();
+        let mut largest = 0;
         for step in pipeline.get_normalizers() {
             part = step.normalize(&part)?.into_owned();
             largest = part.len().max(largest);

@@ -82,7 +82,8 @@ impl InvalidTokenizer {
 
 /// For a message that repeats a part of the file.
 fn shortened(text: &str) -> String {
-    text.chars().take(200).collect()
+    const SHOWN_CHARACTERS: usize = 200;
+    text.chars().take(SHOWN_CHARACTERS).collect()
 }
 
 impl Tokenizer {
@@ -95,12 +96,17 @@ impl Tokenizer {
         limits::at_most(file.as_ref().len(), MAX_TOKENIZER_BYTES, "bytes")?;
         let file = file.as_ref().to_vec();
         let (sender, loaded) = mpsc::channel();
-        let loading = thread::Builder::new().spawn(move || _ = sender.send(Loaded::new(&file)));
+        let loading = thread::Builder::new().spawn(move || {
+            // No one waits for a tokenizer that is late.
+            _ = sender.send(Loaded::new(&file));
+        });
         loading.map_err(InvalidTokenizer::unreadable)?;
-        let loaded = (loaded.recv_timeout(LOADING_TIME)).map_err(|error| match error {
-            mpsc::RecvTimeoutError::Timeout => InvalidTokenizer::DoesNotLoad,
-            _ => InvalidTokenizer::unreadable("its parts do not go together"),
-        })?;
+        let loaded = loaded
+            .recv_timeout(LOADING_TIME)
+            .map_err(|error| match error {
+                mpsc::RecvTimeoutError::Timeout => InvalidTokenizer::DoesNotLoad,
+                _ => InvalidTokenizer::unreadable("its parts do not go together"),
+            })?;
         Ok(Self {
             loaded: Arc::new(loaded?),
             pacer: None,
@@ -179,7 +185,8 @@ impl Loaded {
         let pipeline = load(&json)?;
 
         let model = &json["model"];
-        let unknown = (model["unk_token"].as_str())
+        let unknown = model["unk_token"]
+            .as_str()
             .and_then(|token| pipeline.token_to_id(token))
             .or_else(|| model["unk_id"].as_u64()?.try_into().ok());
         let added = pipeline.get_added_vocabulary().get_added_tokens_decoder();
@@ -201,19 +208,17 @@ impl Loaded {
 
     /// The tokens of `text`, with no frame.
     fn words(&self, text: &str) -> Result<Vec<u32>, Unfit> {
-        let options = (EncodeOptions::no_specials().with_encode_special_tokens(true))
+        let options = EncodeOptions::no_specials()
+            .with_encode_special_tokens(true)
             .without_padding()
             .without_truncation();
         let encodings = guarded(|| {
             growth::check_text(&self.pipeline, text)?;
             self.pipeline.encode(text, &options).wait()
         });
+        let encodings = encodings.ok_or(Unfit::Failed)?;
         let mut ids = Vec::new();
-        for &id in encodings
-            .ok_or(Unfit::Failed)?
-            .iter()
-            .flat_map(|one| one.ids())
-        {
+        for &id in encodings.iter().flat_map(|one| one.ids()) {
             if self.special.contains(&id) {
                 ids.extend(self.spelled_out(id).ok_or(Unfit::Failed)?);
             } else {

@@ -43,16 +43,22 @@ type Checked = Result<(), InvalidTokenizer>;
 /// This comes before the file is parsed.
 pub(super) fn check_marks(file: &[u8]) -> Checked {
     let mut counts = [0; 256];
-    let (mut bytes, mut is_quoted) = (file.iter(), false);
+    let mut bytes = file.iter();
+    let mut is_quoted = false;
     while let Some(&byte) = bytes.next() {
         match byte {
             b'"' => is_quoted = !is_quoted,
-            b'\\' => _ = bytes.next(),
+            b'\\' => {
+                // The escaped byte is no mark, and ends no string.
+                bytes.next();
+            }
             _ => counts[usize::from(byte)] += usize::from(!is_quoted),
         }
     }
-    (MAX_MARKS.iter())
-        .try_for_each(|&(mark, limit, what)| at_most(counts[usize::from(mark)], limit, what))
+    for (mark, limit, what) in MAX_MARKS {
+        at_most(counts[usize::from(mark)], limit, what)?;
+    }
+    Ok(())
 }
 
 /// This comes before the file is made canonical, which writes merges and a template out in full.
@@ -123,7 +129,10 @@ fn check_steps(part: &Value, limit: usize, more_patterns: &[&str]) -> Checked {
     for step in steps {
         check_pieces(step)?;
         for (kind, pattern) in step["pattern"].as_object().into_iter().flatten() {
-            let text = (pattern.as_str().or(pattern["pattern"].as_str())).unwrap_or_default();
+            let text = pattern
+                .as_str()
+                .or(pattern["pattern"].as_str())
+                .unwrap_or_default();
             if kind == "String" {
                 at_most(text.len(), MAX_PIECE_BYTES, "bytes in a pattern")?;
             } else if !QUICK_PATTERNS.contains(&text) && !more_patterns.contains(&text) {
@@ -135,9 +144,12 @@ fn check_steps(part: &Value, limit: usize, more_patterns: &[&str]) -> Checked {
 }
 
 fn check_pieces(part: &Value) -> Checked {
-    let fields = part.as_object().into_iter().flatten();
-    let mut pieces = fields.filter(|(name, _)| *name != "precompiled_charsmap");
-    pieces.try_for_each(|(_, piece)| at_most(bytes(piece), MAX_PIECE_BYTES, "bytes in a setting"))
+    for (name, piece) in part.as_object().into_iter().flatten() {
+        if name != "precompiled_charsmap" {
+            at_most(bytes(piece), MAX_PIECE_BYTES, "bytes in a setting")?;
+        }
+    }
+    Ok(())
 }
 
 fn check_model(model: &Value) -> Checked {
@@ -149,9 +161,15 @@ fn check_model(model: &Value) -> Checked {
         Some("Unigram") => MAX_UNIGRAM_TOKEN_BYTES,
         _ => MAX_TOKEN_BYTES,
     };
-    let by_name = (model["vocab"].as_object().into_iter().flatten())
+    let by_name = model["vocab"]
+        .as_object()
+        .into_iter()
+        .flatten()
         .map(|(token, id)| (token.len(), number(id)));
-    let in_order = (items(&model["vocab"]).iter().map(|entry| bytes(&entry[0]))).zip(0..);
+    let in_order = items(&model["vocab"])
+        .iter()
+        .map(|entry| bytes(&entry[0]))
+        .zip(0..);
     let mut total = 0;
     for (length, id) in by_name.chain(in_order) {
         at_most(length, longest, "bytes in a token")?;

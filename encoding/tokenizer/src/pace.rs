@@ -42,10 +42,14 @@ impl Pacer {
             }
         });
         let priority = announced.recv();
-        (0..TICKS).for_each(|_| thread::sleep(SLOT / TICKS));
+        for _ in 0..TICKS {
+            thread::sleep(SLOT / TICKS);
+        }
         let result = result.try_recv().ok();
         if is_free && result.is_none() {
-            priority.iter().for_each(Priority::lower);
+            if let Ok(priority) = priority {
+                priority.lower();
+            }
             *late = worker.ok();
         }
         drop(slot);

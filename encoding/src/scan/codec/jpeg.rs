@@ -65,8 +65,12 @@ fn has_uneven_inks(header: &Header) -> bool {
     let &[[_, first, _], [_, second, _], [_, third, _], [_, black, _]] = header.components else {
         return false;
     };
-    let divides = |shift: u8| (first >> shift & 0xF).is_multiple_of(second >> shift & 0xF);
-    !(black == first && third == second && divides(0) && divides(4))
+    // A byte holds the horizontal factor and then the vertical one, in four bits each.
+    let horizontal = |factors: u8| factors >> 4;
+    let vertical = |factors: u8| factors & 0xF;
+    let divides = horizontal(first).is_multiple_of(horizontal(second))
+        && vertical(first).is_multiple_of(vertical(second));
+    !(black == first && third == second && divides)
 }
 
 /// The decoder reads the markers for itself, and in a damaged stream may find another frame header.

@@ -2,10 +2,14 @@
 
 use super::Size;
 use crate::scan::Error;
-use crate::scan::samples::integer;
+use crate::scan::samples::big_endian;
 
 pub const BASELINE: u8 = 0xC0;
 pub const EXTENDED: u8 = 0xC1;
+const PROGRESSIVE: u8 = 0xC2;
+const LOSSLESS: u8 = 0xC3;
+const ARITHMETIC_EXTENDED: u8 = 0xC9;
+const ARITHMETIC_PROGRESSIVE: u8 = 0xCA;
 pub const START_OF_IMAGE: u8 = 0xD8;
 pub const END_OF_IMAGE: u8 = 0xD9;
 pub const START_OF_SCAN: u8 = 0xDA;
@@ -14,6 +18,7 @@ pub const APP0: u8 = 0xE0;
 pub const APP1: u8 = 0xE1;
 pub const APP8: u8 = 0xE8;
 pub const APP14: u8 = 0xEE;
+const JPEG_LS: u8 = 0xF7;
 pub const PRESETS: u8 = 0xF8;
 
 pub struct Segment<'a> {
@@ -48,7 +53,7 @@ pub fn segments(stream: &[u8]) -> impl Iterator<Item = Segment<'_>> {
         let body = match marker {
             START_OF_IMAGE | END_OF_IMAGE => &[],
             _ => {
-                let length = integer(rest.split_off(..2)?, true) as usize;
+                let length = big_endian(rest.split_off(..2)?) as usize;
                 rest.split_off(..length.saturating_sub(2))?
             }
         };
@@ -78,9 +83,13 @@ impl<'a> Header<'a> {
         let mut header = None;
         for segment in segments(stream) {
             let process = match segment.marker {
-                BASELINE | EXTENDED | 0xC2 | 0xC9 | 0xCA => Process::Lossy,
-                0xC3 => Process::Lossless,
-                0xF7 => Process::JpegLs,
+                BASELINE
+                | EXTENDED
+                | PROGRESSIVE
+                | ARITHMETIC_EXTENDED
+                | ARITHMETIC_PROGRESSIVE => Process::Lossy,
+                LOSSLESS => Process::Lossless,
+                JPEG_LS => Process::JpegLs,
                 0xCB => return Err(Error::unsupported("arithmetic lossless JPEG, marker SOF11")),
                 0xC5..=0xC7 | 0xCD..=0xCF | 0xDE => {
                     return Err(Error::unsupported("hierarchical JPEG, marker DHP"));
@@ -115,8 +124,8 @@ impl<'a> Header<'a> {
             return Err(Error::damaged("the JPEG's frame header is invalid"));
         };
         let size = Size {
-            height: integer(&body[1..3], true) as usize,
-            width: integer(&body[3..5], true) as usize,
+            height: big_endian(&body[1..3]) as usize,
+            width: big_endian(&body[3..5]) as usize,
             channels: count.into(),
         };
         if size.height == 0 {

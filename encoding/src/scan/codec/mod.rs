@@ -56,6 +56,7 @@ impl Size {
 impl Frame {
     /// `precision` is from 1 to 16.
     fn new(samples: Samples, precision: u32, is_ybr: bool) -> Self {
+        debug_assert!((1..=16).contains(&precision));
         Self {
             samples,
             precision,
@@ -69,6 +70,7 @@ impl Frame {
 pub fn unpack_bits(mut packed: &[u8], length: usize) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
     while bytes.len() < length {
+        // A code below 128 copies one byte more than it says, and one above repeats the next byte.
         match usize::from(*packed.split_off_first()?) {
             128 => {}
             code @ ..128 => bytes.extend(packed.split_off(..=code)?),

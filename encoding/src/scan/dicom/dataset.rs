@@ -190,8 +190,9 @@ impl<'a> Element<'a> {
 
     fn take(bytes: &mut &'a [u8], mut encoding: Encoding, nesting: usize) -> Result<Self, Error> {
         let group = encoding.word(take(bytes)?);
-        let tag = Tag::from(group) << 16 | Tag::from(encoding.word(take(bytes)?));
-        let typed = encoding.explicit && group != 0xFFFE;
+        let element = encoding.word(take(bytes)?);
+        let tag = tag::of(group, element);
+        let typed = encoding.explicit && group != tag::ITEM_GROUP;
         let representation = if typed { take(bytes)? } else { [0; 2] };
         let length = match &representation {
             _ if !typed => encoding.length(take(bytes)?),

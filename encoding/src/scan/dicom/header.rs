@@ -31,7 +31,6 @@ impl<'a> Header<'a> {
 
     /// The value of a tag as it is stored, unless it is absent or empty.
     pub fn value(&self, group: u16, element: u16) -> Option<&'a [u8]> {
-        let tag = u32::from(group) << 16 | u32::from(element);
-        Some(self.0.get(tag)?.value)
+        Some(self.0.get(tag::of(group, element))?.value)
     }
 }

@@ -132,14 +132,14 @@ fn colour(dataset: &Dataset, layout: &Layout) -> Result<Colour, Error> {
 /// With too few or too many groups, nothing says which rescale or window is which frame's.
 fn check_frame_groups(dataset: &Dataset, frames: usize) -> Result<(), Error> {
     let mut count = 0;
-    let mut matter = false;
+    let mut has_own_display = false;
     for groups in dataset.items(tag::FRAME_GROUPS) {
         let groups = groups?;
         count += 1;
-        matter |=
+        has_own_display |=
             groups.get(tag::FRAME_RESCALE).is_some() || groups.get(tag::FRAME_WINDOW).is_some();
     }
-    if matter && count != frames {
+    if has_own_display && count != frames {
         return Err(Error::damaged(
             "its Per-Frame Functional Groups do not match its Number of Frames",
         ));
@@ -185,7 +185,8 @@ fn window(holder: &Dataset) -> Result<Option<Window>, Error> {
     let Some(width) = width else {
         return Ok(None);
     };
-    let (Some(centre), true) = (holder.number(tag::WINDOW_CENTRE)?, width > 0.0) else {
+    let centre = holder.number(tag::WINDOW_CENTRE)?;
+    let Some(centre) = centre.filter(|_| width > 0.0) else {
         return Err(Error::damaged(
             "its Window Width is negative or has no Window Center",
         ));

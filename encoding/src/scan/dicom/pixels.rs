@@ -5,7 +5,7 @@ use super::layout::Layout;
 use super::native::Native;
 use crate::scan::Error;
 use crate::scan::codec::{self, Frame, Hint};
-use crate::scan::decoded::Span;
+use crate::scan::decoded::{BITS_STORED, Span};
 use crate::scan::display::Scale;
 use crate::scan::samples::{Number, Samples};
 
@@ -13,6 +13,9 @@ use crate::scan::samples::{Number, Samples};
 pub const IMPLICIT: &str = "1.2.840.10008.1.2";
 pub const DEFLATED: &str = "1.2.840.10008.1.2.1.99";
 pub const BIG_ENDIAN: &str = "1.2.840.10008.1.2.2";
+
+/// The count of segments and the offsets of up to 15, in four bytes each.
+const RUN_LENGTH_HEADER_BYTES: usize = 64;
 
 /// The frames of a file, found but not yet decoded.
 pub struct Pixels<'a> {
@@ -128,7 +131,7 @@ fn coding(syntax: &str) -> Result<Option<Coding>, Error> {
 
 /// Annex G: one PackBits segment for each byte of each channel, the high byte first.
 fn run_lengths(layout: &Layout, stream: &[u8]) -> Option<Samples> {
-    let (header, _) = stream.get(..64)?.as_chunks();
+    let (header, _) = stream.get(..RUN_LENGTH_HEADER_BYTES)?.as_chunks();
     let field = |index: usize| Some(u32::from_le_bytes(*header.get(index)?) as usize);
     let bytes = layout.allocated as usize / 8;
     let count = field(0).filter(|&count| count > 0 && count == layout.size.channels * bytes)?;
@@ -143,7 +146,7 @@ fn run_lengths(layout: &Layout, stream: &[u8]) -> Option<Samples> {
     let segments = (1..=count).map(segment).collect::<Option<Vec<_>>>()?;
     let samples = layout.gather(layout.number, |pixel, channel| {
         let of_channel = segments[channel * bytes..][..bytes].iter();
-        of_channel.fold(0, |raw, segment| raw << 8 | u64::from(segment[pixel]))
+        of_channel.fold(0, |raw, segment| (raw << 8) | u64::from(segment[pixel]))
     });
     Some(samples)
 }
@@ -179,7 +182,7 @@ fn from_frame(layout: &Layout, frame: &Frame, coding: Coding) -> Result<(Samples
             if frame.precision > tagged + layout.low_bits && coding != Coding::LosslessJpeg =>
         {
             stored.number = Number::Unsigned(frame.precision);
-            stored.span = Span::Claimed(Scale::of(layout.number), "Bits Stored");
+            stored.span = Span::Claimed(Scale::of(layout.number), BITS_STORED);
         }
         _ => {}
     }

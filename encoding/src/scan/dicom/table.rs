@@ -121,7 +121,7 @@ impl Descriptor {
             let unit_bytes = if in_bytes { 1 } else { 2 };
             let parts = rest.split_off(..2 + 4 / unit_bytes)?[2..].iter().rev();
             let offset = parts.fold(0, |offset, &part| {
-                offset << (8 * unit_bytes) | usize::from(part)
+                (offset << (8 * unit_bytes)) | usize::from(part)
             });
             let mut copied = all.get(offset / unit_bytes..)?;
             for _ in 0..copies {

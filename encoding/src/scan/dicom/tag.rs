@@ -2,6 +2,13 @@
 
 pub type Tag = u32;
 
+pub fn of(group: u16, element: u16) -> Tag {
+    (Tag::from(group) << 16) | Tag::from(element)
+}
+
+/// The group of items and their delimiters, which never state a type.
+pub const ITEM_GROUP: u16 = 0xFFFE;
+
 pub const TRANSFER_SYNTAX: Tag = 0x0002_0010;
 pub const CHARACTER_SET: Tag = 0x0008_0005;
 pub const IMAGE_TYPE: Tag = 0x0008_0008;

@@ -10,7 +10,7 @@ pub fn is_flat(picture: &Picture, decoded: &Decoded, pace: Pace) -> bool {
     let channels = picture.channels;
     is_uniform(decoded, pace, |pixel| {
         let samples = picture.samples[pixel * channels..][..channels].iter();
-        samples.fold(0, |packed, &sample| packed << 8 | u32::from(sample))
+        samples.fold(0, |packed, &sample| (packed << 8) | u32::from(sample))
     })
 }
 

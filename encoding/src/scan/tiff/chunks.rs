@@ -8,12 +8,18 @@ use super::meaning::YCBCR;
 use super::tag::{self, Tag};
 use crate::scan::budget::check_size;
 use crate::scan::codec::{Hint, Size};
-use crate::scan::samples::{Number, Samples, integer};
+use crate::scan::samples::{Number, Samples, big_endian, integer};
 use crate::scan::{Error, MAX_PIXELS};
 
 /// Four inks and as many extra samples.
 const MAX_CHANNELS: u32 = 8;
 const MAX_SAMPLE_BYTES: u64 = 1 << 31;
+
+/// Values of SampleFormat.
+const UNSIGNED: u32 = 1;
+const SIGNED: u32 = 2;
+const FLOAT: u32 = 3;
+const UNDEFINED: u32 = 4;
 
 pub struct Layout {
     pub width: usize,
@@ -61,7 +67,7 @@ impl Layout {
             compression,
             predictor: predictor(directory, number, compression)?,
             subsampling: [1, 1],
-            reversed_bits: is_second(directory, tag::FILL_ORDER)?,
+            reversed_bits: is_two(directory, tag::FILL_ORDER)?,
             big_endian: directory.big_endian,
         };
         if layout.photometric == YCBCR && !layout.decodes_to_rgb() {
@@ -223,14 +229,15 @@ impl Layout {
         for position in 0..count {
             let mut raw = if self.predictor == Predictor::FloatingPoint {
                 let spread = bytes[position..].iter().step_by(count);
-                spread.fold(0, |raw, &byte| raw << 8 | u64::from(byte))
+                spread.fold(0, |raw, &byte| (raw << 8) | u64::from(byte))
             } else if bits.is_multiple_of(8) {
                 integer(&bytes[position * bits / 8..][..bits / 8], self.big_endian)
             } else {
                 // Packed from the high bit down, whatever the byte order. `Number` drops the bits above.
                 let end = (position + 1) * bits;
-                integer(&bytes[position * bits / 8..end.div_ceil(8)], true)
-                    >> (end.next_multiple_of(8) - end)
+                let covering = big_endian(&bytes[position * bits / 8..end.div_ceil(8)]);
+                let bits_after = end.next_multiple_of(8) - end;
+                covering >> bits_after
             };
             if self.predictor == Predictor::Horizontal {
                 raw = raw.wrapping_add(left[position % channels]);
@@ -268,17 +275,13 @@ fn number(directory: &Directory, channels: usize) -> Result<Number, Error> {
     let bits = directory
         .uniform(tag::BITS_PER_SAMPLE, channels)?
         .unwrap_or(1);
-    match (
-        directory
-            .uniform(tag::SAMPLE_FORMAT, channels)?
-            .unwrap_or(1),
-        bits,
-    ) {
-        // A reader is to take the undefined format, 4, as unsigned.
-        (1 | 4, 1..=32 | 64) => Ok(Number::Unsigned(bits)),
-        (2, 2..=32 | 64) => Ok(Number::Signed(bits)),
-        (3, 32 | 64) => Ok(Number::Float(bits)),
-        (1..=4, _) => Err(tag::BITS_PER_SAMPLE.unsupported(bits)),
+    let format = directory.uniform(tag::SAMPLE_FORMAT, channels)?;
+    match (format.unwrap_or(UNSIGNED), bits) {
+        // A reader is to take the undefined format as unsigned.
+        (UNSIGNED | UNDEFINED, 1..=32 | 64) => Ok(Number::Unsigned(bits)),
+        (SIGNED, 2..=32 | 64) => Ok(Number::Signed(bits)),
+        (FLOAT, 32 | 64) => Ok(Number::Float(bits)),
+        (UNSIGNED | SIGNED | FLOAT | UNDEFINED, _) => Err(tag::BITS_PER_SAMPLE.unsupported(bits)),
         (format, _) => Err(tag::SAMPLE_FORMAT.unsupported(format)),
     }
 }
@@ -305,7 +308,7 @@ fn chunk_size(
     if covered(width, columns) * covered(height, rows) > 2 * MAX_PIXELS {
         return Err(tag::TILE_WIDTH.invalid());
     }
-    let planar = is_second(directory, tag::PLANAR_CONFIGURATION)?;
+    let planar = is_two(directory, tag::PLANAR_CONFIGURATION)?;
     Ok(Size {
         width: columns as usize,
         height: rows as usize,
@@ -332,7 +335,7 @@ fn predictor(
 }
 
 /// For a tag that is 1 by default, or else 2.
-fn is_second(directory: &Directory, tag: Tag) -> Result<bool, Error> {
+fn is_two(directory: &Directory, tag: Tag) -> Result<bool, Error> {
     match directory.whole(tag)? {
         None | Some(1) => Ok(false),
         Some(2) => Ok(true),

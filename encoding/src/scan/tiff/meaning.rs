@@ -20,6 +20,10 @@ const PALETTE: u32 = 3;
 const INKS: u32 = 5;
 pub const YCBCR: u32 = 6;
 
+/// Values of ExtraSamples.
+const ASSOCIATED_ALPHA: u32 = 1;
+const UNASSOCIATED_ALPHA: u32 = 2;
+
 pub fn declared(directory: &Directory, layout: &Layout) -> Result<Declared, Error> {
     for tag in [tag::GRAY_RESPONSE_CURVE, tag::DECODE] {
         if directory.has(tag) {
@@ -58,13 +62,15 @@ pub fn extra(directory: &Directory, layout: &Layout, declared: &Declared) -> Res
         number => number.highest(),
     };
     let extra = match directory.whole(tag::EXTRA_SAMPLES)? {
-        Some(1) if !matches!(declared.colour, Colour::Palette(_)) => Extra::Premultiplied(opaque),
-        None | Some(1 | 2) => Extra::Alpha,
+        Some(ASSOCIATED_ALPHA) if !matches!(declared.colour, Colour::Palette(_)) => {
+            Extra::Premultiplied(opaque)
+        }
+        None | Some(ASSOCIATED_ALPHA | UNASSOCIATED_ALPHA) => Extra::Alpha,
         Some(_) => Extra::Other,
     };
     // Bands of equal standing are stored as grey with extras. Showing the first would be a guess.
     let has_bands = matches!(declared.colour, Colour::Grey)
-        && (layout.channels > 2 || layout.channels == 2 && extra == Extra::Other);
+        && (layout.channels > 2 || (layout.channels == 2 && extra == Extra::Other));
     if has_bands || layout.channels < declared.colour.channels() {
         return Err(tag::SAMPLES_PER_PIXEL.unsupported(layout.channels));
     }

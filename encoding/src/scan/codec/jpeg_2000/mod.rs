@@ -5,13 +5,32 @@ mod steps;
 use super::{Frame, Hint, Size};
 use crate::scan::Error;
 use crate::scan::colour::interleave;
-use crate::scan::samples::{Samples, integer};
+use crate::scan::samples::{Samples, big_endian, little_endian};
 
 const START_AND_SIZE_MARKERS: &[u8] = b"\xFF\x4F\xFF\x51";
 const CODING_STYLE: u8 = 0x52;
 const START_OF_TILE: u8 = 0x90;
 /// Tiles are numbered in 16 bits.
 const MAX_TILES: u64 = 65_535;
+
+/// Where the fields of SIZ start, from its length on. Each pair has four bytes for x, then for y.
+mod siz {
+    pub const LENGTH: usize = 0;
+    pub const CAPABILITIES: usize = 2;
+    pub const GRID_SIZE: usize = 4;
+    pub const IMAGE_OFFSET: usize = 12;
+    pub const TILE_SIZE: usize = 20;
+    pub const TILE_OFFSET: usize = 28;
+    pub const COMPONENT_COUNT: usize = 36;
+    /// Three bytes each, of which the first is the depth.
+    pub const COMPONENTS: usize = 38;
+}
+/// The bit of the capabilities that marks T.814.
+const HIGH_THROUGHPUT: u64 = 0x4000;
+/// The top bit of a depth. The others are the precision less one.
+const SIGNED: u8 = 0x80;
+/// Where COD says whether colours were transformed, from its marker on.
+const COLOUR_TRANSFORM: usize = 8;
 
 /// The SIZ and COD segments (T.800 A.5.1 and A.6.1).
 struct Header {
@@ -88,28 +107,29 @@ fn high_throughput(stream: &[u8]) -> Result<Vec<u16>, dicom_toolkit_jpeg2000::De
     };
     let bitmap = Image::new(stream, &settings)?.decode_native()?;
     let samples = bitmap.data.chunks_exact(bitmap.bytes_per_sample.into());
-    Ok(samples.map(|bytes| integer(bytes, false) as u16).collect())
+    Ok(samples.map(|bytes| little_endian(bytes) as u16).collect())
 }
 
 impl Header {
     fn of(stream: &[u8]) -> Option<Self> {
         let stream = stream.strip_prefix(START_AND_SIZE_MARKERS)?;
         let field =
-            |start: usize, length: usize| Some(integer(stream.get(start..start + length)?, true));
-        // The fields of the two axes alternate.
-        let extent = |axis: usize| field(4 + 4 * axis, 4)?.checked_sub(field(12 + 4 * axis, 4)?);
-        let tiles = |axis: usize| {
-            let tiled = field(4 + 4 * axis, 4)?.checked_sub(field(28 + 4 * axis, 4)?)?;
-            Some(tiled.div_ceil(field(20 + 4 * axis, 4)?.max(1)))
+            |start: usize, length: usize| Some(big_endian(stream.get(start..start + length)?));
+        let along = |axis: usize, pair: usize| field(pair + 4 * axis, 4);
+        let extent =
+            |axis| along(axis, siz::GRID_SIZE)?.checked_sub(along(axis, siz::IMAGE_OFFSET)?);
+        let tiles = |axis| {
+            let tiled = along(axis, siz::GRID_SIZE)?.checked_sub(along(axis, siz::TILE_OFFSET)?)?;
+            Some(tiled.div_ceil(along(axis, siz::TILE_SIZE)?.max(1)))
         };
-        let channels = field(36, 2)? as usize;
-        let components = stream.get(38..38 + 3 * channels)?;
+        let channels = field(siz::COMPONENT_COUNT, 2)? as usize;
+        let components = stream.get(siz::COMPONENTS..siz::COMPONENTS + 3 * channels)?;
         let depth = *components.first()?;
         let same_depths = components.iter().step_by(3).all(|&other| other == depth);
         if !same_depths || tiles(0)? * tiles(1)? > MAX_TILES {
             return None;
         }
-        let mut segment = field(0, 2)? as usize;
+        let mut segment = field(siz::LENGTH, 2)? as usize;
         while !matches!(*stream.get(segment + 1)?, CODING_STYLE | START_OF_TILE) {
             segment += 2 + field(segment + 2, 2)? as usize;
         }
@@ -119,10 +139,10 @@ impl Header {
                 height: extent(1)? as usize,
                 channels,
             },
-            precision: u32::from(depth & 0x7F) + 1,
-            signed: depth >= 0x80,
-            high_throughput: field(2, 2)? & 0x4000 != 0,
-            transformed: field(segment + 8, 1)? != 0,
+            precision: u32::from(depth & !SIGNED) + 1,
+            signed: depth & SIGNED != 0,
+            high_throughput: field(siz::CAPABILITIES, 2)? & HIGH_THROUGHPUT != 0,
+            transformed: field(segment + COLOUR_TRANSFORM, 1)? != 0,
         })
     }
 }

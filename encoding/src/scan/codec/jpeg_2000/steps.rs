@@ -5,11 +5,11 @@
 //! exponent halves its step (E-3) and gives it one more bit-plane (E-2). The coded bits count from
 //! the top plane, so they keep their weight, and the half now lies in a plane that is kept.
 
-use crate::scan::samples::integer;
+use super::START_OF_TILE;
+use crate::scan::samples::big_endian;
 
 const DEFAULT_QUANTISATION: u8 = 0x5C;
 const COMPONENT_QUANTISATION: u8 = 0x5D;
-const START_OF_TILE: u8 = 0x90;
 const START_OF_DATA: u8 = 0x93;
 const END_OF_CODESTREAM: u8 = 0xD9;
 /// The low bits of Sqcd, which are zero if nothing is quantised.
@@ -25,19 +25,19 @@ pub fn halved(stream: &[u8]) -> Option<Vec<u8>> {
     let mut tile_end = 0;
     while let Some(&[0xFF, marker]) = stream.get(start..start + 2) {
         // The last part of a tile may leave its length at zero.
-        if marker == END_OF_CODESTREAM || marker == START_OF_DATA && tile_end <= start {
+        if marker == END_OF_CODESTREAM || (marker == START_OF_DATA && tile_end <= start) {
             break;
         }
         if marker == START_OF_DATA {
             start = tile_end;
             continue;
         }
-        let end = start + 2 + integer(stream.get(start + 2..start + 4)?, true) as usize;
+        let end = start + 2 + big_endian(stream.get(start + 2..start + 4)?) as usize;
         let body = stream.get_mut(start + 4..end)?;
         match marker {
             DEFAULT_QUANTISATION => halve(body)?,
             COMPONENT_QUANTISATION => halve(body.get_mut(1..)?)?,
-            START_OF_TILE => tile_end = start + integer(body.get(2..6)?, true) as usize,
+            START_OF_TILE => tile_end = start + big_endian(body.get(2..6)?) as usize,
             _ => {}
         }
         start = end;

@@ -23,11 +23,11 @@ impl<'a> Bits<'a> {
             self.byte = *self.rest.split_off_first()?;
         }
         self.unread -= 1;
-        Some(self.byte >> self.unread & 1 == 1)
+        Some((self.byte >> self.unread) & 1 == 1)
     }
 
     pub fn number(&mut self, bits: u32) -> Option<i64> {
-        (0..bits).try_fold(0, |number, _| Some(number << 1 | i64::from(self.bit()?)))
+        (0..bits).try_fold(0, |number, _| Some((number << 1) | i64::from(self.bit()?)))
     }
 
     /// Whether only padding is left. More means that the data was read out of step.

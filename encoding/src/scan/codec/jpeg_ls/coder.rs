@@ -5,7 +5,12 @@
 
 use super::bits::Bits;
 
+/// Three gradients of nine levels each, where a context and its negative are one (A.3.4).
 const REGULAR_CONTEXTS: usize = 365;
+const DEFAULT_RESET: i64 = 64;
+/// MIN_C and MAX_C.
+const MIN_CORRECTION: i64 = -128;
+const MAX_CORRECTION: i64 = 127;
 
 #[derive(Clone, Copy)]
 pub struct Parameters {
@@ -73,7 +78,7 @@ impl Parameters {
             largest,
             near,
             thresholds,
-            reset: preset(4).unwrap_or(64),
+            reset: preset(4).unwrap_or(DEFAULT_RESET),
             range,
             error_bits: (range - 1).ilog2() + 1,
             limit: 2 * (sample_bits + sample_bits.max(8)),
@@ -195,7 +200,8 @@ impl<'a> Coder<'a> {
             zeros += 1;
         }
         let mapped = if zeros < escape {
-            i64::from(zeros) << order | self.bits.number(order)?
+            let high_bits = i64::from(zeros) << order;
+            high_bits | self.bits.number(order)?
         } else {
             self.bits.number(self.parameters.error_bits)? + 1
         };
@@ -207,7 +213,7 @@ impl Context {
     /// k: the order of the Golomb code for errors whose magnitudes sum to `magnitude`.
     fn order(&self, magnitude: i64) -> u32 {
         let mut order = 0;
-        while self.count << order < magnitude {
+        while (self.count << order) < magnitude {
             order += 1;
         }
         order
@@ -220,10 +226,10 @@ impl Context {
         self.advance(parameters.reset);
         if self.bias <= -self.count {
             self.bias = (self.bias + self.count).max(1 - self.count);
-            self.correction = (self.correction - 1).max(-128);
+            self.correction = (self.correction - 1).max(MIN_CORRECTION);
         } else if self.bias > 0 {
             self.bias = (self.bias - self.count).min(0);
-            self.correction = (self.correction + 1).min(127);
+            self.correction = (self.correction + 1).min(MAX_CORRECTION);
         }
     }
 

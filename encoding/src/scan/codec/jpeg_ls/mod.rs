@@ -11,9 +11,11 @@ use self::lines::Lines;
 use super::Frame;
 use super::markers::{APP8, Header, PRESETS, RESTART_INTERVAL, START_OF_SCAN, Segment, segments};
 use crate::scan::Error;
-use crate::scan::samples::{Samples, integer};
+use crate::scan::samples::{Samples, big_endian};
 
 const INTERLEAVED_BY_SAMPLE: u8 = 2;
+const FIRST_RESTART: u8 = 0xD0;
+const LAST_RESTART: u8 = 0xD7;
 
 /// What the segments so far have set for the next scan. Zero stands for the default.
 #[derive(Default)]
@@ -32,12 +34,12 @@ pub fn decode(stream: &[u8], header: &Header, is_ybr: bool) -> Result<Frame, Err
         match (segment.marker, segment.body) {
             (PRESETS, [1, presets @ ..]) if presets.len() == 10 => {
                 settings.presets =
-                    std::array::from_fn(|index| integer(&presets[2 * index..][..2], true) as i64);
+                    std::array::from_fn(|index| big_endian(&presets[2 * index..][..2]) as i64);
             }
             // Mapping tables matter only if a scan names one.
             (PRESETS, [2 | 3, ..]) => {}
             (PRESETS, _) => return Err(Error::unsupported("JPEG-LS with this kind of LSE marker")),
-            (RESTART_INTERVAL, lines) => settings.restart_lines = integer(lines, true) as usize,
+            (RESTART_INTERVAL, lines) => settings.restart_lines = big_endian(lines) as usize,
             (APP8, [b'm', b'r', b'f', b'x', 1..=u8::MAX]) => {
                 return Err(Error::unsupported(
                     "JPEG-LS with HP's colour transform, marker APP8",
@@ -127,11 +129,13 @@ impl<'a> Scan<'a> {
             .enumerate()
         {
             if index > 0 {
-                rest = rest.strip_prefix(&[0xFF, 0xD0 + ((index - 1) % 8) as u8])?;
+                // The eight restart markers come in turn.
+                let marker = FIRST_RESTART + ((index - 1) % 8) as u8;
+                rest = rest.strip_prefix(&[0xFF, marker])?;
             }
             let restart = rest
                 .windows(2)
-                .position(|pair| matches!(pair, [0xFF, 0xD0..=0xD7]));
+                .position(|pair| matches!(pair, [0xFF, FIRST_RESTART..=LAST_RESTART]));
             let coded = rest.split_off(..restart.unwrap_or(rest.len()))?;
             let mut coder = Coder::new(self.parameters, coded);
             let mut lines: Vec<_> = self
