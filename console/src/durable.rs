@@ -41,6 +41,7 @@ pub fn deliver(text: &str) -> anyhow::Result<()> {
         .write_all(text.as_bytes())
         .and_then(|()| file.sync_data());
     if written.is_err() {
+        // The first error is the one to report, even if taking the part back fails too.
         _ = file
             .set_len(length)
             .and_then(|()| file.seek(SeekFrom::End(0)));

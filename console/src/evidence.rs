@@ -96,38 +96,43 @@ pub fn read_all(
 ) -> Result<Vec<(Case, Content)>> {
     let most = (HELD_VALUES / plan.sample_size()).min(onn_proof::limits::SAMPLES);
     let mut all = Vec::new();
-    for_each_sample(
-        plan,
-        sources,
-        options,
-        |sample| sample,
-        |sample| {
-            let content = (sample.content.map_err(anyhow::Error::from)).and_then(|content| {
-                match content.misfit {
-                    Some(misfit) => Err(misfit.into()),
-                    None => Ok(content),
-                }
-            });
-            let content = content.with_context(|| crate::printable(place_of(&sample.origin)))?;
-            ensure!(
-                all.len() < most,
-                "at most {most} samples of this model can be held at a time; split them"
-            );
-            all.push((
-                Case {
-                    origin: sample.origin,
-                    target: sample.target,
-                },
-                content,
-            ));
-            Ok(())
-        },
-    )?;
+    let keep = |sample: sample::Sample| {
+        let sample::Sample {
+            origin,
+            content,
+            target,
+        } = sample;
+        let content = usable(content).with_context(|| crate::printable(place_of(&origin)))?;
+        ensure!(
+            all.len() < most,
+            "at most {most} samples of this model can be held at a time; split them"
+        );
+        all.push((Case { origin, target }, content));
+        Ok(())
+    };
+    for_each_sample(plan, sources, options, |sample| sample, keep)?;
     Ok(all)
+}
+
+/// A sample's content, for work in the clear, where a misfit need not be hidden.
+///
+/// # Errors
+///
+/// If it could not be read, or the model cannot take it.
+pub fn usable(content: Result<Content, sample::Error>) -> Result<Content> {
+    let content = content?;
+    match content.misfit {
+        Some(misfit) => Err(misfit.into()),
+        None => Ok(content),
+    }
 }
 
 /// Reads the samples of the `sources` and does some `work` on each, on all cores, and visits the results
 /// in order. It holds only a few at a time.
+///
+/// # Errors
+///
+/// The first of `visit`. A sample that cannot be read is visited like any other.
 pub fn for_each_sample<T: Send>(
     plan: &Plan,
     sources: Vec<Source>,
@@ -136,7 +141,8 @@ pub fn for_each_sample<T: Send>(
     mut visit: impl FnMut(T) -> Result<()>,
 ) -> Result<()> {
     let inputs = &plan.inputs;
-    let mut pending = (Source::find(sources, inputs).into_iter())
+    let mut pending = Source::find(sources, inputs)
+        .into_iter()
         .flat_map(|source| source.open(inputs, options).pending())
         .peekable();
     let is_only_row = inputs.len() == 1 && sample::reads_tables(inputs);
@@ -146,10 +152,15 @@ pub fn for_each_sample<T: Send>(
         SCANS_AT_ONCE
     };
     while pending.peek().is_some() {
-        let batch: Vec<_> = (pending.by_ref().take(each * rayon::current_num_threads())).collect();
+        let batch: Vec<_> = pending
+            .by_ref()
+            .take(each * rayon::current_num_threads())
+            .collect();
         let samples = batch.into_par_iter().flat_map(Pending::finish);
         let results: Vec<_> = samples.map(&work).collect();
-        results.into_iter().try_for_each(&mut visit)?;
+        for result in results {
+            visit(result)?;
+        }
     }
     Ok(())
 }

@@ -20,6 +20,10 @@ impl Display for ReaderLeft {
 }
 
 /// Prints a line of results. Unlike `println!`, it does not panic on a closed pipe.
+///
+/// # Errors
+///
+/// If standard output is closed, or cannot be written.
 pub fn print(line: impl Display) -> anyhow::Result<()> {
     writeln!(io::stdout(), "{line}").map_err(output_error)
 }
@@ -63,13 +67,19 @@ pub fn note(line: impl Display) {
 pub fn exit(outcome: anyhow::Result<ExitCode>) -> ExitCode {
     outcome.unwrap_or_else(|error| {
         if !error.is::<ReaderLeft>() {
-            format!("error: {error:#}").lines().for_each(note);
+            for line in format!("error: {error:#}").lines() {
+                note(line);
+            }
         }
         ExitCode::FAILURE
     })
 }
 
 /// A progress bar that shows only on a terminal. `counter` is an `indicatif` template.
+///
+/// # Panics
+///
+/// If `counter` is not a valid template.
 pub fn progress_bar(counter: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(&format!("{{msg}} [{{wide_bar}}] {counter}"))
         .expect("a valid template");

@@ -6,85 +6,16 @@ use std::time::SystemTime;
 
 use onn_encoding::scan::{Identifiers, Inferred, Origin};
 use onn_model::confidence::SIXTEENTHS;
-use onn_model::{Answer, Head, Output, Reveal, Scores};
-use onn_tokenizer::Tokenizer;
+use onn_model::{Answer, Head, Reveal};
 use serde::Serialize;
 
 use crate::output::place_of;
 use crate::text::steers_a_terminal;
-use crate::{name_of, printable};
+use crate::{Answerer, name_of, printable};
 
 /// Classes whose probabilities are drawn.
 const BARS: usize = 3;
 const BAR_WIDTH: usize = 20;
-
-/// The model that gives an answer.
-#[derive(Clone, Copy, Debug)]
-pub struct Answerer<'a> {
-    /// Its name on its server. That of a proof has no name and no revision.
-    pub name: &'a str,
-    /// Its revision.
-    pub revision: &'a [u8],
-    /// What its logits mean.
-    pub output: &'a Output,
-    /// The form of its answers.
-    pub reveal: Reveal,
-    /// The standard deviation of any noise on its scores.
-    pub noise: Option<f64>,
-    /// Its tokenizer, if it reads text.
-    pub tokenizer: Option<&'a Tokenizer>,
-}
-
-impl<'a> Answerer<'a> {
-    /// The name of a class, or the text of a token.
-    fn label(&self, class: usize) -> Cow<'a, str> {
-        match self.namer_of_tokens() {
-            Some(tokenizer) => tokenizer.text_of(&[class as u32]).into(),
-            None => self.output.task.labels[class].as_str().into(),
-        }
-    }
-
-    fn namer_of_tokens(&self) -> Option<&'a Tokenizer> {
-        self.tokenizer.filter(|_| self.output.task.is_next_token)
-    }
-
-    /// The revision in hex digits.
-    pub fn revision_in_hex(&self) -> String {
-        // A server could send any number of bytes.
-        self.revision
-            .iter()
-            .take(32)
-            .map(|byte| format!("{byte:02x}"))
-            .collect()
-    }
-
-    fn noisy_unit(&self) -> &'static str {
-        match (self.output.task.scores, &self.output.task.head) {
-            (Scores::Logarithms, _) => "each value's logarithm",
-            (_, Head::Values(_)) => "each value",
-            (Scores::Probabilities, _) => "each probability",
-            _ => "each logit",
-        }
-    }
-
-    /// Such as "reveals label (3.3 bits an answer)".
-    pub fn describe_reveal(&self) -> String {
-        let form = match (self.reveal, &self.output.task.head) {
-            (Reveal::Label, Head::Values(_)) => "values in steps".into(),
-            (_, Head::Values(_)) if self.noise.is_some() => "values".into(),
-            (_, Head::Values(_)) => "exact values".into(),
-            (reveal, _) => reveal.to_string(),
-        };
-        let noise = self
-            .noise
-            .map(|deviation| format!(" with noise of {deviation} on {}", self.noisy_unit()))
-            .unwrap_or_default();
-        format!(
-            "reveals {form}{noise} ({:.1} bits an answer)",
-            self.reveal.bits(self.output)
-        )
-    }
-}
 
 /// What goes with an answer or a failure: which sample, which model, and when.
 #[derive(Debug)]
@@ -236,8 +167,10 @@ impl<'a> Record<'a> {
     ) -> Self {
         let task = &model.output.task;
         let share = |&sixteenths: &u8| f64::from(sixteenths) / SIXTEENTHS as f64;
-        let confidences: Option<Vec<f64>> =
-            (answer.finding_sixteenths.as_ref()).map(|each| each.iter().map(share).collect());
+        let confidences: Option<Vec<f64>> = answer
+            .finding_sixteenths
+            .as_ref()
+            .map(|each| each.iter().map(share).collect());
         let name = |&class: &usize| Class {
             class,
             label: model.label(class),
@@ -275,17 +208,17 @@ impl<'a> Record<'a> {
     /// Adds the tokens that a next-token model gave after its first.
     #[must_use]
     pub fn followed_by(self, later: &[u32]) -> Self {
-        let generated = self
-            .model
-            .namer_of_tokens()
-            .zip(self.class)
-            .map(|(tokenizer, first)| {
-                let whole = tokenizer.continuation(&[&[first as u32], later].concat());
-                Generated {
-                    tokens: whole.tokens,
-                    continuation: whole.text,
-                }
-            });
+        let generated =
+            self.model
+                .next_token_tokenizer()
+                .zip(self.class)
+                .map(|(tokenizer, first)| {
+                    let whole = tokenizer.continuation(&[&[first as u32], later].concat());
+                    Generated {
+                        tokens: whole.tokens,
+                        continuation: whole.text,
+                    }
+                });
         Self { generated, ..self }
     }
 
@@ -296,6 +229,10 @@ impl<'a> Record<'a> {
     }
 
     /// The record as one line of JSON, followed by the fields of `extra`.
+    ///
+    /// # Panics
+    ///
+    /// If `extra` does not serialise as a struct, a map or `()`.
     pub fn to_json(&self, extra: impl Serialize) -> String {
         #[derive(Serialize)]
         struct Joined<A, B> {
@@ -310,9 +247,10 @@ impl<'a> Record<'a> {
         // JSON has to escape only some control characters, and a token may be any.
         let mut safe = String::with_capacity(json.len());
         for character in json.chars() {
-            match steers_a_terminal(character) {
-                true => safe += &format!("\\u{:04x}", character as u32),
-                false => safe.push(character),
+            if steers_a_terminal(character) {
+                safe += &format!("\\u{:04x}", character as u32);
+            } else {
+                safe.push(character);
             }
         }
         safe
@@ -369,7 +307,11 @@ impl<'a> Record<'a> {
 
     /// The likeliest few labels with their probabilities, if the answer has one for each.
     pub fn likeliest(&self) -> Vec<(String, f64)> {
-        let probabilities = (self.probabilities.as_ref().or(self.confidences.as_ref())).cloned();
+        let probabilities = self
+            .probabilities
+            .as_ref()
+            .or(self.confidences.as_ref())
+            .cloned();
         let mut likeliest =
             Vec::from_iter(probabilities.unwrap_or_default().into_iter().enumerate());
         likeliest.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -379,9 +321,10 @@ impl<'a> Record<'a> {
 
     /// A token is in quotes, since it may be no more than a space or a comma.
     fn shown(&self, label: &str) -> String {
-        match self.model.output.task.is_next_token {
-            true => format!("\"{}\"", printable(label)),
-            false => label.into(),
+        if self.model.output.task.is_next_token {
+            format!("\"{}\"", printable(label))
+        } else {
+            label.into()
         }
     }
 
@@ -448,7 +391,7 @@ impl fmt::Display for Values<'_> {
 
 #[cfg(test)]
 mod tests {
-    use onn_model::{Scale, Shape, Sum, Task};
+    use onn_model::{Output, Scale, Shape, Sum, Task};
 
     use super::*;
 

@@ -6,6 +6,8 @@ use crate::{Shape, Term, Window};
 /// The bytes of the greatest index.
 const INDEX_BYTES: usize = 3;
 
+const _: () = assert!(onn_encoding::text::MAX_VOCABULARY <= 1 << (8 * INDEX_BYTES));
+
 impl Term {
     /// For each position of an `input`, one of so many `entries` for each of so many `outputs`.
     pub fn look_up(input: usize, entries: usize, outputs: usize) -> Self {

@@ -50,6 +50,12 @@ impl Plan {
         }
     }
 
+    /// Such as "28x28 grey" or "12 columns".
+    pub fn inputs_in_words(&self) -> String {
+        let each: Vec<_> = self.inputs.iter().map(ToString::to_string).collect();
+        each.join(" and ")
+    }
+
     /// The values in one sample.
     pub fn sample_size(&self) -> usize {
         self.input_tensors().map(|tensor| tensor.shape.size()).sum()

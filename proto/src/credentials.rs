@@ -61,6 +61,10 @@ struct Header {
 
 impl Credentials {
     /// Reads and checks a credentials file.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or fails as in [`Credentials::from_bytes`].
     pub fn load(path: impl AsRef<Path>) -> Result<Self, CredentialsError> {
         // With all its room from the start, the buffer leaves no copy behind.
         let mut bytes = Zeroizing::new(Vec::with_capacity(MAX_FILE_BYTES + 1));
@@ -71,6 +75,11 @@ impl Credentials {
     }
 
     /// Checks the contents of a credentials file.
+    ///
+    /// # Errors
+    ///
+    /// If they are no whole credentials of this format, or a certificate, the key or the server's
+    /// name is damaged.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, CredentialsError> {
         let malformed = |_| CredentialsError::Malformed;
         let Header { format } = toml::from_slice(bytes).map_err(malformed)?;
@@ -83,6 +92,7 @@ impl Credentials {
     }
 
     /// The contents of the file.
+    #[expect(clippy::missing_panics_doc, reason = "strings always serialise")]
     pub fn to_text(&self) -> Zeroizing<String> {
         let fields = Zeroizing::new(toml::to_string(self).expect("every field is a string"));
         Zeroizing::new(format!(
@@ -96,6 +106,11 @@ impl Credentials {
     ///
     /// A client's certificate is not valid for a server, so one invited client cannot pose as the
     /// server to another.
+    ///
+    /// # Errors
+    ///
+    /// With the field that is damaged, or if the key is not the certificate's.
+    #[expect(clippy::missing_panics_doc, reason = "ring has TLS 1.3")]
     pub fn tls_config(&self) -> Result<(Arc<ClientConfig>, ServerName<'static>), CredentialsError> {
         use CredentialsError::Damaged;
         let mut roots = RootCertStore::empty();

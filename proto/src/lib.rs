@@ -19,7 +19,12 @@ pub use generated::{
 pub use local_user::LocalUser;
 pub use socket::{CountedSocket, Counter};
 
-#[allow(missing_docs, clippy::large_enum_variant, reason = "generated code")]
+#[allow(
+    missing_docs,
+    clippy::large_enum_variant,
+    clippy::missing_errors_doc,
+    reason = "generated code"
+)]
 mod generated {
     tonic::include_proto!("onn.v1");
 }
@@ -71,15 +76,20 @@ impl Framer {
 
     /// Numbers an outgoing frame.
     pub fn wrap(&mut self, body: Body) -> Frame {
+        let sequence = self.sent;
         self.sent += 1;
         Frame {
-            sequence: self.sent - 1,
+            sequence,
             round: self.round.saturating_add(self.lead),
             body: Some(body),
         }
     }
 
     /// Checks that an incoming frame is the next one.
+    ///
+    /// # Errors
+    ///
+    /// If it is out of order, or empty.
     pub fn open(&mut self, frame: Frame) -> Result<Body, Status> {
         if frame.sequence != self.received {
             return Err(Status::invalid_argument(format!(
@@ -95,6 +105,10 @@ impl Framer {
     }
 
     /// As [`Framer::open`], for any frame after the greeting.
+    ///
+    /// # Errors
+    ///
+    /// As [`Framer::open`], or if it is another greeting or is over [`MAX_PAYLOAD`].
     pub fn open_payload(&mut self, frame: Frame) -> Result<Bytes, Status> {
         match self.open(frame)? {
             Body::Payload(payload) if payload.len() <= MAX_PAYLOAD => Ok(payload),
@@ -119,7 +133,8 @@ mod tests {
 
     #[test]
     fn pipelined_frames_share_a_round_trip() {
-        let (mut client, mut server) = (Framer::client(), Framer::server());
+        let mut client = Framer::client();
+        let mut server = Framer::server();
         for round_trips in 1..4 {
             for request in [client.wrap(payload()), client.wrap(payload())] {
                 server.open(request).unwrap();
@@ -131,8 +146,10 @@ mod tests {
 
     #[test]
     fn frames_out_of_order_are_refused() {
-        let (mut client, mut server) = (Framer::client(), Framer::server());
-        let (first, second) = (client.wrap(payload()), client.wrap(payload()));
+        let mut client = Framer::client();
+        let mut server = Framer::server();
+        let first = client.wrap(payload());
+        let second = client.wrap(payload());
         assert!(server.open(second).is_err());
         assert!(server.open(first.clone()).is_ok());
         assert!(server.open(first).is_err());

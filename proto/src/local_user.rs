@@ -18,7 +18,7 @@ impl LocalUser {
     #[cfg(target_os = "linux")]
     pub fn at_far_end(stream: &TcpStream) -> Self {
         match linux::far_user(stream) {
-            Some(0) => Self::Root,
+            Some(linux::ROOT) => Self::Root,
             Some(user) if user == rustix::process::geteuid().as_raw() => Self::Own,
             _ => Self::Other,
         }
@@ -40,6 +40,7 @@ mod linux {
     use netlink_sys::{Socket, SocketAddr, protocols::NETLINK_SOCK_DIAG};
     use tokio::net::TcpStream;
 
+    pub(super) const ROOT: u32 = 0;
     /// `INET_DIAG_NOCOOKIE`: the socket is named by its addresses alone.
     const ANY_COOKIE: [u8; 8] = [0xFF; 8];
 

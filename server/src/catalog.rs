@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use bytes::Bytes;
 use onn_console::printable;
 use onn_inference::Service;
-use onn_model::{Model, Plan};
+use onn_model::Model;
 use onn_proof::Prover;
 use onn_proto::{MAX_PAYLOAD, ModelInfo, Table};
 
@@ -173,7 +173,7 @@ impl Entry {
             protocol: offer.protocol().to_string(),
             reveal: offer.reveal().to_string(),
             noise: offer.noise().map(|noise| noise.deviation),
-            input: describe_inputs(offer.plan()),
+            input: offer.plan().inputs_in_words(),
             classes: offer.plan().output.task.labels.len() as u32,
             task: offer.plan().output.task.to_string(),
             bytes_per_query: offer.cost().bytes,
@@ -217,10 +217,4 @@ impl Entry {
     pub(crate) fn is_replaced(&self) -> bool {
         self.replaced.load(Relaxed)
     }
-}
-
-/// Such as "28x28 grey".
-pub(crate) fn describe_inputs(plan: &Plan) -> String {
-    let each: Vec<_> = plan.inputs.iter().map(ToString::to_string).collect();
-    each.join(" and ")
 }

@@ -12,8 +12,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use onn_console::note;
 
+use super::billing::BilledSession;
 use super::interrupt::Interrupt;
-use super::lanes::{self, BilledSession};
+use super::lanes;
 use super::loader::{Loader, send_all};
 use super::mixing;
 use super::output::{self, Output};

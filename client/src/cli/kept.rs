@@ -7,7 +7,8 @@ use std::time::Instant;
 
 use onn_console::{About, place_of};
 
-use super::lanes::{self, BilledSession};
+use super::billing::BilledSession;
+use super::lanes;
 use super::loader::{Loader, send_all};
 use super::run_state::RunState;
 use crate::results::{Answered, Failure, Outcome, Questions, Step};

@@ -4,17 +4,18 @@
 //! on a session of its own, keeps the link busy meanwhile.
 
 use std::collections::VecDeque;
+use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{mem, thread};
 
+use super::billing::BilledSession;
 use super::classify::joined;
 use super::loader::Loaded;
 use super::run_state::RunState;
-use crate::results::{Cost, Share, Step};
+use crate::results::{Cost, Step};
 use crate::session::{queries_each, within_budget};
-use crate::{Error, Fitting, Protocol, Reply, ServedModel, Session, Usage};
+use crate::{Error, Fitting, Protocol, Session, Usage};
 
 /// A batch of so many bytes repays the set-up of a second session.
 const SECOND_LANE_BYTES: u64 = 8 << 20;
@@ -176,64 +177,5 @@ impl Lanes<'_> {
             earlier: mem::replace(&mut queue.last_batch, this_batch),
             _done,
         })
-    }
-}
-
-/// A session that shares its whole cost out among its samples.
-pub(super) struct BilledSession {
-    session: Session,
-    total: Cost,
-    unbilled_time: Duration,
-}
-
-impl BilledSession {
-    pub(super) fn new(session: Session, opening_time: Duration) -> Self {
-        Self {
-            session,
-            total: Cost::default(),
-            unbilled_time: opening_time,
-        }
-    }
-
-    pub(super) fn model(&self) -> &Arc<ServedModel> {
-        self.session.model()
-    }
-
-    pub(super) fn default_batch(&self) -> usize {
-        self.session.default_batch()
-    }
-
-    pub(super) fn queries_left(&self) -> Option<u64> {
-        self.session.queries_left()
-    }
-
-    fn query(
-        &mut self,
-        samples: &[&[u16]],
-        fitting: Fitting,
-    ) -> Result<Vec<(Reply, Share)>, Error> {
-        if samples.is_empty() {
-            return Ok(Vec::new());
-        }
-        let session = &mut self.session;
-        let started = Instant::now();
-        let before = session.usage();
-        let replies = session.ask_values(samples, fitting)?;
-        let after = session.usage();
-        let batch = Cost {
-            time: started.elapsed(),
-            usage: after - before,
-        };
-        // The set-up, or whatever crossed the socket between batches, falls to the first sample.
-        let mut earlier = Cost {
-            time: mem::take(&mut self.unbilled_time),
-            usage: before - self.total.usage,
-        };
-        self.total = Cost {
-            time: self.total.time + earlier.time + batch.time,
-            usage: after,
-        };
-        let shares = (0..).map(|index| batch.share(index, samples.len(), mem::take(&mut earlier)));
-        Ok(replies.into_iter().zip(shares).collect())
     }
 }

@@ -1,6 +1,7 @@
 //! The `onn-client` command line.
 
 mod arguments;
+mod billing;
 mod classify;
 mod interrupt;
 mod kept;

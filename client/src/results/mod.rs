@@ -189,7 +189,7 @@ impl Outcome {
 
 /// Such as "28x28 grey" or "12 columns".
 pub(crate) fn inputs_of(model: &ServedModel) -> String {
-    Vec::from_iter(model.inputs().iter().map(ToString::to_string)).join(" and ")
+    model.plan().inputs_in_words()
 }
 
 pub(crate) fn answerer(model: &ServedModel) -> Answerer<'_> {

@@ -1,12 +1,11 @@
 //! The user's own folder, with the journals of watched folders, the secret for rows and the spent controls.
 
-use std::fs::DirBuilder;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
-use onn_console::printable;
+use onn_console::{printable, private_folder};
 
 use super::Secret;
 use super::private::open_private;
@@ -67,13 +66,7 @@ impl StateFolder {
 }
 
 fn make_private(folder: &Path) -> Result<()> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder
-        .recursive(true)
-        .create(folder)
-        .with_context(|| printable(folder.display()))
+    private_folder(folder).with_context(|| printable(folder.display()))
 }
 
 fn read_or_make(path: &Path) -> Result<Secret> {

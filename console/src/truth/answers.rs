@@ -34,9 +34,9 @@ pub(super) fn read(
         (&Columns::One(column), Head::Values(_)) => by_label(table, purpose, task, rows, &[column]),
         (&Columns::One(column), Head::Findings(_)) => rows
             .iter()
-            .map(|row| listed(table, task, row, column))
+            .map(|row| from_list(table, task, row, column))
             .collect(),
-        (&Columns::One(column), _) => chosen(table, purpose, task, rows, column),
+        (&Columns::One(column), _) => from_classes(table, purpose, task, rows, column),
     }
 }
 
@@ -111,7 +111,7 @@ fn logit(probability: f64) -> f64 {
 }
 
 /// From a column of classes or, for a yes-or-no model, of the probability of a yes.
-fn chosen(
+fn from_classes(
     table: &Names,
     purpose: Purpose,
     task: &Task,
@@ -137,15 +137,16 @@ fn chosen(
     if matches!(task.head, Head::YesNo(_)) && rows.iter().all(is_probability) {
         return by_label(table, purpose, task, rows, &[column; 2]);
     }
-    let fault = match task.is_next_token {
-        true => "is not the number of a token",
-        false => "is not one of the model's labels, nor the index of one",
+    let fault = if task.is_next_token {
+        "is not the number of a token"
+    } else {
+        "is not one of the model's labels, nor the index of one"
     };
     Err(table.fault(rows[unknown], column, fault))
 }
 
 /// From a cell that lists findings.
-fn listed(table: &Names, task: &Task, row: &Row, column: usize) -> Result<Expected> {
+fn from_list(table: &Names, task: &Task, row: &Row, column: usize) -> Result<Expected> {
     let cell = row.text(column);
     let mut findings = Vec::new();
     if let Some(finding) = find_name(&task.labels, cell) {

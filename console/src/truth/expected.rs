@@ -58,6 +58,11 @@ pub fn in_folders<'a>(task: &Task, files: impl Iterator<Item = &'a Path>) -> Opt
 }
 
 /// What a `table` says of each of the `cases`.
+///
+/// # Errors
+///
+/// If its rows cannot be matched to the samples, it has no column of answers, or a cell is no
+/// answer of the `task`.
 pub fn in_table(table: &Table, purpose: Purpose, task: &Task, cases: &Cases) -> Result<Found> {
     let Matched { rows, keys } = matching::rows(table, cases)?;
     let names = &table.names;
@@ -112,7 +117,8 @@ fn columns(table: &Table, purpose: Purpose, task: &Task, others: &[usize]) -> Re
         // The client's own table has the token's text as its label.
         let class = table.column(&["class"])?.map(Columns::One);
         return own.or(class).or(common).or(only).with_context(|| {
-            let (file, name) = (&table.names.file, purpose.own_columns()[0]);
+            let file = &table.names.file;
+            let name = purpose.own_columns()[0];
             format!("{file}: it needs a column of tokens' numbers, named {name:?} or \"class\"")
         });
     }

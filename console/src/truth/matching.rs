@@ -62,7 +62,7 @@ fn by_key<'a>(
     let row_of = |sample: &&Origin| rows_by_key.get(key_of(sample)?.as_str()).copied();
     let rows = samples.iter().map(row_of).collect();
     let example = samples.first().and_then(|sample| key_of(sample));
-    unless_none(table, rows, vec![column], example)
+    require_a_match(table, rows, vec![column], example)
 }
 
 fn by_order<'a>(table: &'a Table, samples: &[&Origin], count: u64) -> Result<Matched<'a>> {
@@ -89,7 +89,10 @@ fn by_file<'a>(table: &'a Table, files: Option<usize>, samples: &[&Origin]) -> R
     // A data frame saves its index without a name, whether that holds the files or only counts the rows.
     let starts_with_counter = header.len() > 2
         && header[0].is_empty()
-        && (table.rows.iter()).all(|row| row.text(0).parse::<u64>().is_ok());
+        && table
+            .rows
+            .iter()
+            .all(|row| row.text(0).parse::<u64>().is_ok());
     let files = files.unwrap_or(starts_with_counter.into());
     let frames = table.column(&["frame"])?;
     let mut rows_by_name: HashMap<String, Vec<&Row>> = HashMap::new();
@@ -101,11 +104,11 @@ fn by_file<'a>(table: &'a Table, files: Option<usize>, samples: &[&Origin]) -> R
     let rows = samples.iter().map(row_of).collect::<Result<_>>()?;
     let keys = [files].into_iter().chain(frames).collect();
     let example = samples.first().and_then(|sample| own_file(sample));
-    unless_none(table, rows, keys, example.map(name_of))
+    require_a_match(table, rows, keys, example.map(name_of))
 }
 
 /// `example` is what the first of the `keys` could have held.
-fn unless_none<'a>(
+fn require_a_match<'a>(
     table: &Table,
     rows: Vec<Option<&'a Row>>,
     keys: Vec<usize>,

@@ -57,6 +57,10 @@ pub struct Case {
 
 impl TruthOptions {
     /// Reads the table of `--truth`.
+    ///
+    /// # Errors
+    ///
+    /// As [`Table::read`].
     pub fn read(&self) -> Result<RightAnswers> {
         Ok(RightAnswers {
             table: self.truth.as_deref().map(Table::read).transpose()?,
@@ -72,6 +76,10 @@ impl RightAnswers {
     }
 
     /// The `options`, with the columns of `--target`.
+    ///
+    /// # Errors
+    ///
+    /// If there are such columns, and the model reads no tables.
     pub fn reading(&self, plan: &Plan, options: sample::Options) -> Result<sample::Options> {
         ensure!(
             sample::reads_tables(&plan.inputs) || plan.text().is_some() || self.target.is_empty(),
@@ -106,10 +114,16 @@ impl<'a> Cases<'a> {
     }
 
     /// That of each sample: from a `table`, or the target columns, or folders that are named after classes.
+    ///
+    /// # Errors
+    ///
+    /// If the table or the target columns do not suit the samples or the `task`.
     pub fn truths(&self, task: &Task, table: Option<&Table>) -> Result<Vec<Option<Truth>>> {
         if let Some(table) = table {
             let found = in_table(table, Purpose::Truth, task, self)?;
-            found.source.iter().for_each(note);
+            if let Some(source) = &found.source {
+                note(source);
+            }
             Ok(found.rows.into_iter().map(|row| Some(row?.truth)).collect())
         } else if self.options.target.is_empty() {
             let files = self.samples.iter().map(|sample| &*sample.origin.file);

@@ -42,11 +42,19 @@ impl Table {
     }
 
     /// Reads all of a file.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read as a table, or a row's cells do not lie under their headings.
     pub fn read(path: &Path) -> Result<Self> {
         Self::load(table::Table::open(path).with_context(|| printable(name_of(path)))?)
     }
 
     /// From the `bytes` of a CSV file that a program has made, with a row for each sample.
+    ///
+    /// # Errors
+    ///
+    /// As [`Table::read`].
     pub fn made(name: &Path, bytes: &[u8]) -> Result<Self> {
         let reader = table::Table::read(name, bytes).with_context(|| printable(name_of(name)))?;
         Ok(Self {
@@ -64,7 +72,9 @@ impl Table {
         for record in &mut reader {
             let record = record.with_context(|| names.file.clone())?;
             let line = record.line;
-            (record.check()).with_context(|| format!("{}, line {line}", names.file))?;
+            record
+                .check()
+                .with_context(|| format!("{}, line {line}", names.file))?;
             let cells = (0..names.columns.len()).map(|column| record.cell(column));
             let cells = cells.collect();
             rows.push(Row { line, cells });
@@ -80,14 +90,18 @@ impl Table {
     /// The column with the first of `names` that any has.
     pub(super) fn column(&self, names: &[impl AsRef<str>]) -> Result<Option<usize>> {
         let mut found = names.iter().map(|name| self.reader.column(name.as_ref()));
-        (found.find_map(Result::transpose).transpose()).with_context(|| self.names.file.clone())
+        found
+            .find_map(Result::transpose)
+            .transpose()
+            .with_context(|| self.names.file.clone())
     }
 }
 
 impl Names {
     pub(super) fn number(&self, row: &Row, column: usize) -> Result<f64> {
         let number = row.cells[column].number;
-        (number.and_then(|number| number.ok_or(Fault::NotANumber)))
+        number
+            .and_then(|number| number.ok_or(Fault::NotANumber))
             .map_err(|fault| self.fault(row, column, &fault.to_string()))
     }
 

@@ -17,7 +17,10 @@ pub(super) fn truths(task: &Task, cases: &Cases) -> Result<Vec<Option<Truth>>> {
     let targets = &cases.options.target;
     let columns = columns(task, targets)?;
     let mut truths = Vec::new();
-    for samples in (cases.samples).chunk_by(|one, next| one.origin.file == next.origin.file) {
+    for samples in cases
+        .samples
+        .chunk_by(|one, next| one.origin.file == next.origin.file)
+    {
         let names = Names {
             file: printable(name_of(&samples[0].origin.file)),
             columns: targets.clone(),
@@ -33,7 +36,9 @@ pub(super) fn truths(task: &Task, cases: &Cases) -> Result<Vec<Option<Truth>>> {
             ));
         }
         let answers = answers::read(&names, Purpose::Truth, task, &known, &columns);
-        let mut answers = (answers.map_err(|error| advise(task, &columns, error))?).into_iter();
+        let mut answers = answers
+            .map_err(|error| advise(task, &columns, error))?
+            .into_iter();
         let truth_of = |row: &Option<Row>| row.as_ref().and_then(|_| answers.next());
         truths.extend(rows.iter().map(truth_of).map(|found| Some(found?.truth)));
     }
@@ -62,8 +67,10 @@ fn row(task: &Task, sample: &Case) -> Option<Row> {
     // "None" can be a label, and an empty list of findings is a truth.
     let is_list = matches!(task.head, Head::Findings(_)) && sample.target.len() < task.labels.len();
     let is_label = |text| !task.is_next_token && find_name(&task.labels, text).is_some();
-    let is_missing =
-        (sample.target.iter()).any(|cell| cell.number == Ok(None) && !is_label(&cell.text));
+    let is_missing = sample
+        .target
+        .iter()
+        .any(|cell| cell.number == Ok(None) && !is_label(&cell.text));
     let row = Row {
         line: sample.origin.line?,
         cells: sample.target.clone(),

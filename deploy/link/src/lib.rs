@@ -18,6 +18,9 @@ const QUEUE: Duration = Duration::from_millis(20);
 /// Chunks that may be under way or waiting for a slow reader, which bounds memory at 64 MiB.
 const CHUNKS_IN_FLIGHT: usize = 4096;
 
+/// Turns a count of bytes into the unit of a link's rate.
+pub const MEGABITS_PER_BYTE: f64 = 8e-6;
+
 /// A link, the same in both directions.
 #[derive(Clone, Copy, Debug)]
 pub struct Link {
@@ -39,12 +42,18 @@ impl Link {
         round_trip: Duration::from_millis(100),
     };
 
-    /// Carries every connection to `listener` over this link to `target`, until accepting fails.
+    /// Carries every connection to `listener` over this link to `target`.
+    ///
+    /// # Errors
+    ///
+    /// It returns only when accepting a connection fails.
     pub fn serve(self, listener: &TcpListener, target: &str) -> io::Result<()> {
         let [up, down] = [(); 2].map(|()| Arc::new(Direction::new(self, Instant::now())));
         loop {
             let (near, _) = listener.accept()?;
-            let (up, down, target) = (up.clone(), down.clone(), target.to_owned());
+            let up = up.clone();
+            let down = down.clone();
+            let target = target.to_owned();
             thread::spawn(move || {
                 thread::sleep(self.round_trip);
                 match TcpStream::connect(&target) {
@@ -52,7 +61,9 @@ impl Link {
                         scope.spawn(|| up.carry(&near, &far));
                         down.carry(&far, &near);
                     }),
-                    Err(error) => _ = writeln!(io::stderr(), "cannot reach {target}: {error}"),
+                    Err(error) => {
+                        _ = writeln!(io::stderr(), "cannot reach {target}: {error}");
+                    }
                 }
             });
         }
@@ -76,8 +87,8 @@ impl Direction {
     /// When `bytes` that are handed over `now` will have left, and when they will have arrived.
     fn schedule(&self, bytes: usize, now: Instant) -> (Instant, Instant) {
         let mut free_at = self.free_at.lock().unwrap_or_else(PoisonError::into_inner);
-        *free_at =
-            now.max(*free_at) + Duration::from_secs_f64(bytes as f64 * 8e-6 / self.link.megabits);
+        let seconds = bytes as f64 * MEGABITS_PER_BYTE / self.link.megabits;
+        *free_at = now.max(*free_at) + Duration::from_secs_f64(seconds);
         (*free_at, *free_at + self.link.round_trip / 2)
     }
 
@@ -101,10 +112,12 @@ impl Direction {
                 let length = from.read(&mut buffer).unwrap_or(0);
                 let (departure, arrival) = self.schedule(length, Instant::now());
                 if queue.send((arrival, buffer[..length].to_vec())).is_err() || length == 0 {
-                    break drop(queue);
+                    break;
                 }
                 thread::sleep(departure.saturating_duration_since(Instant::now() + QUEUE));
             }
+            // This ends the writer, which the scope waits for.
+            drop(queue);
         });
     }
 }
@@ -116,9 +129,8 @@ mod tests {
     #[test]
     fn bytes_queue_at_the_rate_and_arrive_half_a_round_trip_later() {
         let start = Instant::now();
-        let (direction, at) = (Direction::new(Link::WAN, start), |ms| {
-            start + Duration::from_millis(ms)
-        });
+        let direction = Direction::new(Link::WAN, start);
+        let at = |ms| start + Duration::from_millis(ms);
         assert_eq!(direction.schedule(125_000, start), (at(10), at(60)));
         assert_eq!(direction.schedule(250_000, at(5)), (at(30), at(80)));
         // An idle link saves nothing up.
@@ -128,16 +140,15 @@ mod tests {
     #[test]
     fn data_and_the_end_of_a_stream_cross_in_both_directions() {
         let [echo, proxy] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let (target, address) = (
-            echo.local_addr().unwrap().to_string(),
-            proxy.local_addr().unwrap(),
-        );
+        let target = echo.local_addr().unwrap().to_string();
+        let address = proxy.local_addr().unwrap();
         thread::spawn(move || Link::LAN.serve(&proxy, &target));
         thread::spawn(move || {
             echo.accept()
                 .and_then(|(stream, _)| io::copy(&mut &stream, &mut &stream))
         });
-        let (mut stream, mut echoed) = (TcpStream::connect(address).unwrap(), Vec::new());
+        let mut stream = TcpStream::connect(address).unwrap();
+        let mut echoed = Vec::new();
         let data: Vec<u8> = (0..1_000_000).map(|index| (index % 251) as u8).collect();
         stream.write_all(&data).unwrap();
         stream.shutdown(Shutdown::Write).unwrap();

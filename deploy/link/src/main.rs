@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Instant;
 
 use clap::{Parser, ValueEnum};
-use onn_link::Link;
+use onn_link::{Link, MEGABITS_PER_BYTE};
 
 /// Carries TCP connections over a simulated network link.
 #[derive(Parser)]
@@ -35,11 +35,12 @@ enum Kind {
 }
 
 fn main() -> ExitCode {
-    let outcome = run(&Arguments::parse()).inspect_err(|error| eprintln!("error: {error}"));
-    if outcome.is_ok() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
+    match run(&Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
     }
 }
 
@@ -59,27 +60,34 @@ fn run(arguments: &Arguments) -> io::Result<()> {
 /// Times single bytes to an echo and back, and then two seconds' worth of data one way.
 fn check(link: Link, listener: TcpListener) -> io::Result<()> {
     const PINGS: usize = 11;
+    /// What a rate of 1 Mbit/s carries in two seconds.
+    const BYTES_PER_MEGABIT_OF_RATE: f64 = 250_000.0;
     let far = TcpListener::bind("127.0.0.1:0")?;
-    let (address, target) = (listener.local_addr()?, far.local_addr()?.to_string());
+    let address = listener.local_addr()?;
+    let target = far.local_addr()?.to_string();
     thread::spawn(move || link.serve(&listener, &target));
     let mut near = TcpStream::connect(address)?;
-    let (mut far, mut times) = (far.accept()?.0, Vec::new());
+    let mut far = far.accept()?.0;
+    let mut times = Vec::new();
     for _ in 0..PINGS {
-        let (started, mut byte) = (Instant::now(), [0]);
-        near.write_all(&byte)
-            .and_then(|()| far.read_exact(&mut byte))?;
-        far.write_all(&byte)
-            .and_then(|()| near.read_exact(&mut byte))?;
+        let started = Instant::now();
+        let mut byte = [0];
+        near.write_all(&byte)?;
+        far.read_exact(&mut byte)?;
+        far.write_all(&byte)?;
+        near.read_exact(&mut byte)?;
         times.push(started.elapsed());
     }
     times.sort();
-    let (bytes, started) = ((link.megabits * 250_000.0) as u64, Instant::now());
+    let bytes = (link.megabits * BYTES_PER_MEGABIT_OF_RATE) as u64;
+    let started = Instant::now();
     thread::spawn(move || {
         io::copy(&mut io::repeat(0).take(bytes), &mut near)
             .and_then(|_| near.shutdown(Shutdown::Write))
     });
     let received = io::copy(&mut far, &mut io::sink())?;
-    let megabits = received as f64 * 8e-6 / (started.elapsed() - link.round_trip / 2).as_secs_f64();
+    let sending_time = started.elapsed() - link.round_trip / 2;
+    let megabits = received as f64 * MEGABITS_PER_BYTE / sending_time.as_secs_f64();
     writeln!(
         io::stdout(),
         "round trip {:.2?}, rate {megabits:.1} Mbit/s",

@@ -12,5 +12,5 @@ pub(crate) use authority::{Authority, SERVER_NAME, fingerprint};
 pub(crate) use caller::Caller;
 pub(crate) use fitness::check_client_chain;
 pub(crate) use gate::{Anonymous, Gate};
-pub(crate) use state::{State, private_folder, secret_file};
+pub(crate) use state::{State, secret_file};
 pub(crate) use tls::{TlsOptions, read_certificates, read_key};

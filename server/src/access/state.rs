@@ -1,14 +1,14 @@
 //! What a server keeps between runs: its authority's key, its ledger, its address and the models
 //! that it compiled as it started.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
-use onn_console::printable;
+use onn_console::{printable, private_folder};
 use tempfile::NamedTempFile;
 use zeroize::Zeroizing;
 
@@ -119,14 +119,6 @@ impl State {
         let folder = self.state_dir.clone().or_else(default);
         folder.context("there is no home folder; pass --state-dir DIR")
     }
-}
-
-/// Makes `folder`, and any that lead to it, for its owner alone.
-pub(crate) fn private_folder(folder: &Path) -> std::io::Result<()> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)
 }
 
 /// A whole file in `folder` that only its owner can read, ready to be given its name.

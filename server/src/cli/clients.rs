@@ -100,7 +100,8 @@ impl List {
         };
         line(["client", "status", "used", "budget", "last query"])?;
         for row in rows {
-            let (used, budget) = (row.used.to_string(), row.budget.to_string());
+            let used = row.used.to_string();
+            let budget = row.budget.to_string();
             let last = row.last_query.as_deref().unwrap_or("never");
             line([&printable(row.name), row.status, &used, &budget, last])?;
         }

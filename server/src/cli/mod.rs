@@ -1,5 +1,6 @@
 //! The `onn-server` command line.
 
+mod banner;
 mod clients;
 mod compile;
 mod compile_options;

@@ -6,8 +6,7 @@ use std::str::FromStr;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
-use indicatif::DecimalBytes;
-use onn_console::{Answerer, CacheOption, printable};
+use onn_console::{CacheOption, printable};
 use onn_inference::{Protocol, Service};
 use onn_model::{Model, Reveal};
 
@@ -286,47 +285,4 @@ fn name_and_path(argument: &Path) -> (String, &Path) {
 fn is_onnx(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
-}
-
-pub(super) fn describe(entry: &Entry) -> String {
-    let info = &entry.info;
-    let service = &entry.service;
-    let offer = service.offer();
-    let answerer = Answerer {
-        name: &info.name,
-        revision: &info.revision,
-        output: &offer.plan().output,
-        reveal: offer.reveal(),
-        noise: info.noise,
-        tokenizer: None,
-    };
-    let mut lines = vec![
-        format!(
-            "{}: {}, {}, {}, revision {:.8}",
-            printable(&info.name),
-            info.input,
-            info.task,
-            answerer.describe_reveal(),
-            answerer.revision_in_hex()
-        ),
-        format!("{} protocol: {}", info.protocol, service.reason()),
-    ];
-    if let Some((digest, budget)) = offer.hint_digest().zip(entry.safe_budget()) {
-        lines.push(format!(
-            "hint {:.16}: {}, once for each client; it hides the weights up to a budget of {budget}",
-            blake3::Hash::from(digest).to_hex(),
-            DecimalBytes(info.hint_bytes),
-        ));
-    }
-    if info.tokenizer_bytes > 0 {
-        let size = DecimalBytes(info.tokenizer_bytes);
-        lines.push(format!("tokenizer: {size}, public, once for each client"));
-    }
-    if offer.public_weights() {
-        lines.push("the weights are public: every client receives them".into());
-    }
-    if !info.notice.is_empty() {
-        lines.push(info.notice.clone());
-    }
-    lines.join("\n  ")
 }

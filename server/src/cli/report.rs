@@ -8,7 +8,6 @@ use onn_inference::{Cost, Protocol};
 use onn_model::{Head, Image, Input, Model, Normalisation, Plan, Reveal, Row, Scores, Task, Text};
 
 use super::evidence::Measures;
-use crate::catalog::describe_inputs;
 
 const COLUMNS: [&str; 9] = [
     "stage",
@@ -26,6 +25,8 @@ const NAME_COLUMNS: usize = 4;
 /// With fewer held-out samples, agreement says little: if none of `n` answers changes, that shows
 /// only that fewer than 3 in `n` do, at 95% confidence.
 const ENOUGH_HELD_OUT: usize = 30;
+/// The compiler holds out one sample in so many.
+const HELD_OUT_ONE_IN: usize = 5;
 const NODE_WIDTH: usize = 40;
 const PROTOCOLS: [Protocol; 2] = [Protocol::Circuit, Protocol::Layered];
 
@@ -62,7 +63,7 @@ impl Report<'_> {
 
     fn write_interface(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let plan = self.0.plan();
-        writeln!(f, "input: {}", describe_inputs(plan))?;
+        writeln!(f, "input: {}", plan.inputs_in_words())?;
         for input in &plan.inputs {
             match input {
                 Input::Image(image) => write_preprocessing(f, image)?,
@@ -311,7 +312,7 @@ fn write_calibration(
         write!(
             f,
             "\nwarning: {held_out} held-out {samples} are too few to show anything; give {} {samples} or more",
-            5 * ENOUGH_HELD_OUT
+            HELD_OUT_ONE_IN * ENOUGH_HELD_OUT
         )?;
     }
     Ok(())

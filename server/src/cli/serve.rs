@@ -9,8 +9,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use onn_console::{print, printable};
 
+use super::banner::{banner, warn_of_large_budgets};
 use super::logs::Logs;
-use super::models::{Models, Source, describe};
+use super::models::{Models, Source};
 use crate::Shared;
 use crate::access::{Anonymous, Gate, State, TlsOptions};
 use crate::catalog::Catalog;
@@ -145,42 +146,6 @@ fn public_form(address: SocketAddr) -> String {
     } else {
         address.to_string()
     }
-}
-
-fn warn_of_large_budgets(shared: &Shared, sources: &[Source]) {
-    let largest = shared.gate.largest_budget().unwrap_or(0);
-    for (entry, source) in shared.catalog.entries().iter().zip(sources) {
-        if let Some(safe) = entry
-            .safe_budget()
-            .filter(|&safe| safe < largest && !source.is_embedded())
-        {
-            onn_console::note(format_args!(
-                "warning: {}: a client has a budget of {largest}, and above {safe} one that cheats may unlock \
-                 weights from the hint; lower it with `onn-server budget`, or reveal less",
-                printable(&entry.info.name)
-            ));
-        }
-    }
-}
-
-fn banner(shared: &Shared, server: &Server) -> Result<String> {
-    let entries = shared.catalog.entries();
-    let mut lines: Vec<_> = entries.iter().map(|entry| describe(entry)).collect();
-    lines.push(if shared.gate.is_open_to_all() {
-        "open to every program on this machine, with no budget".into()
-    } else if shared.gate.is_open() {
-        "open to your own programs on this machine, with no budget".into()
-    } else {
-        "open to invited clients only, by mutual TLS; see `onn-server invite --help`".into()
-    });
-    if let Some(metrics) = &server.metrics {
-        lines.push(format!(
-            "metrics on http://{}/metrics",
-            metrics.local_addr()?
-        ));
-    }
-    lines.push(format!("listening on {}", server.grpc.local_addr()?));
-    Ok(lines.join("\n"))
 }
 
 /// Replaces a model when its file changes. A reload replaces them all, and the certificates.

@@ -10,14 +10,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use onn_compiler::{Compiled, FloatModel, Labels, Options, Samples};
-use onn_console::{note, print, printable};
+use onn_console::{note, print, printable, private_folder};
 use onn_encoding::{Display, scan};
 use onn_model::{Head, Image, Model};
 use rayon::prelude::*;
 
 use super::compile::{samples, with_progress};
 use super::report::Report;
-use crate::access::private_folder;
 
 /// Calibration files on which two compilations are compared, and the share on which they must agree.
 const COMPARED_FILES: usize = 100;

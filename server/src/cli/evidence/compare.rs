@@ -86,7 +86,7 @@ impl Comparison {
         let is_close = if self.has_values {
             mean <= TOLERATED_STEPS && self.worst.0 <= TOLERATED_WORST_STEPS
         } else {
-            // The count of changed answers is about Poisson: allow two standard deviations, and one more.
+            // Changed answers are about Poisson, so this allows two standard deviations and one more.
             let most_changed = allowed + 2.0 * allowed.sqrt() + 1.0;
             changed <= most_changed && mean <= TOLERATED_PROBABILITY
         };

@@ -8,7 +8,7 @@ mod quality;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use onn_console::evidence::{for_each_sample, reading};
+use onn_console::evidence::{for_each_sample, reading, usable};
 use onn_console::note;
 use onn_console::truth::{self, Case, Cases, Table};
 use onn_encoding::sample::{self, Sample, Source};
@@ -74,13 +74,7 @@ fn run_in_the_clear(
             origin: sample.origin,
             target: sample.target,
         },
-        sums: match sample.content {
-            Err(error) => Err(error.into()),
-            Ok(content) => match content.misfit {
-                Some(misfit) => Err(misfit.into()),
-                None => Ok(model.evaluate(&content.values)),
-            },
-        },
+        sums: usable(sample.content).map(|content| model.evaluate(&content.values)),
     };
     for_each_sample(model.plan(), sources, options, evaluate, visit)
 }
