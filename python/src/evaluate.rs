@@ -34,8 +34,10 @@ pub fn evaluate(
     reveal: Option<&str>,
     show: &Bound<'_, PyAny>,
 ) -> PyResult<Evaluated> {
-    let (model, name) = (named.0.0.clone(), named.1);
-    let (reading, reveal) = (reading.options(0)?, model::reveal(reveal)?);
+    let (model, name) = named;
+    let model = model.0.clone();
+    let reading = reading.options(0)?;
+    let reveal = model::reveal(reveal)?;
     job::run(show, move |job| {
         let evaluation = Evaluation {
             model: &model,
@@ -60,7 +62,8 @@ pub fn evaluate(
         })?;
 
         let task = &model.plan().output.task;
-        let (quality, comparison) = (summary.quality.as_ref(), summary.comparison.as_ref());
+        let quality = summary.quality.as_ref();
+        let comparison = summary.comparison.as_ref();
         let measured = quality.map(|quality| Measures { task, quality }.to_string());
         let compared = comparison.map(ToString::to_string);
         Ok(Evaluated {

@@ -70,7 +70,10 @@ impl Job {
         refuse_fork().map_err(|error| Interrupted(error, None))?;
         let (sender, mut result) = mpsc::sync_channel(1);
         let job = self.clone();
-        THREADS.spawn_blocking(move || _ = sender.send(work(&job)));
+        THREADS.spawn_blocking(move || {
+            // No one waits for a job that was interrupted.
+            _ = sender.send(work(&job));
+        });
         let py = show.py();
         loop {
             match wait(py, &mut result, TICK) {

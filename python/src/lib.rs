@@ -50,7 +50,8 @@ mod _native {
 /// Options from the `words` that a program would take, so that they are checked by the same rules.
 fn parse<T: clap::Args>(words: Vec<std::ffi::OsString>) -> PyResult<T> {
     let command = T::augment_args(clap::Command::new("onn").no_binary_name(true));
-    (command.try_get_matches_from(words))
+    command
+        .try_get_matches_from(words)
         .and_then(|matches| T::from_arg_matches(&matches))
         .map_err(errors::of_options)
 }

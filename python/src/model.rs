@@ -89,7 +89,8 @@ type Committed = Result<Prover<Arc<onn_model::Model>>, onn_proof::Error>;
 impl Model {
     /// What commits to it within a job, with the programs' own cache.
     pub fn commit(&self) -> PyResult<impl FnOnce(&Job) -> Committed + Send + use<>> {
-        let (model, cache) = (self.0.clone(), crate::parse::<CacheOption>(Vec::new())?);
+        let model = self.0.clone();
+        let cache = crate::parse::<CacheOption>(Vec::new())?;
         Ok(move |job: &Job| {
             job.report_or_stop("committing to the model", 0, 0);
             Prover::with_cache(model, cache.folder().as_deref())

@@ -31,10 +31,13 @@ impl Proof {
         show: &Bound<'_, PyAny>,
     ) -> PyResult<Self> {
         let question = model::reveal(reveal)?.map_or(Question::Accuracy, Question::Answers);
-        let (commit, model, options) = (model.commit()?, model.0.clone(), options.options(0)?);
+        let commit = model.commit()?;
+        let model = model.0.clone();
+        let options = options.options(0)?;
         job::run(show, move |job| {
             job.report("reading the samples", 0, 0);
-            let (plan, truth) = (model.plan(), truth.read()?);
+            let plan = model.plan();
+            let truth = truth.read()?;
             let options = reading(plan, tokenizer_of(&model)?, options);
             let samples = Evidence::read(plan, question, sources(given), options, &truth)?.samples;
             let prover = commit(job)?;
@@ -95,7 +98,8 @@ impl Proof {
     ) -> PyResult<(Vec<String>, Vec<String>)> {
         let unfit = |error| errors::named("InputError", format!("expect: {error}"));
         let fingerprint = expect.map(str::parse).transpose().map_err(unfit)?;
-        let (proof, reading) = (self.0.clone(), options.options(0)?);
+        let proof = self.0.clone();
+        let reading = options.options(0)?;
         job::run(show, move |job| {
             job.report("verifying", 0, 0);
             let expected = Expectations {

@@ -33,6 +33,7 @@ pub enum GivenTable {
     File(PathBuf),
 }
 
+/// A table of the right answers, and the input's own columns of them.
 #[derive(FromPyObject)]
 pub struct GivenTruth(Option<GivenTable>, Vec<String>);
 
@@ -67,7 +68,9 @@ impl From<GivenSource> for Source {
                 name: name.into(),
                 bytes: bytes.to_vec(),
                 images: images.map_or(Images::Folder(PathBuf::new()), |images| {
-                    let files = (images.into_iter()).map(|(name, bytes)| (name, bytes.to_vec()));
+                    let files = images
+                        .into_iter()
+                        .map(|(name, bytes)| (name, bytes.to_vec()));
                     Images::Memory(Arc::new(files.collect()))
                 }),
             },
@@ -88,9 +91,10 @@ impl GivenTable {
 
 impl GivenTruth {
     pub fn read(self) -> anyhow::Result<RightAnswers> {
+        let Self(table, target) = self;
         Ok(RightAnswers {
-            table: self.0.as_ref().map(GivenTable::read).transpose()?,
-            target: self.1,
+            table: table.as_ref().map(GivenTable::read).transpose()?,
+            target,
         })
     }
 }

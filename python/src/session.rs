@@ -60,10 +60,12 @@ impl Session {
     }
 
     fn open(&mut self, show: &Bound<'_, PyAny>) -> PyResult<Layout> {
-        let (client, model) = (self.client.clone(), self.model.clone());
+        let client = self.client.clone();
+        let model = self.model.clone();
         let open = job::run(show, move |job| {
             job.report("connecting", 0, 0);
-            let (observer, cancellation) = (job.clone(), job.cancellation.clone());
+            let observer = job.clone();
+            let cancellation = job.cancellation.clone();
             let client = client.with_observer(move |event| observe(event, &observer));
             let client = client.with_cancellation(cancellation.clone());
             Ok(Open {
@@ -83,9 +85,12 @@ impl Session {
         show: &Bound<'_, PyAny>,
     ) -> PyResult<(String, Option<Py<PyBaseException>>)> {
         job::refuse_fork()?;
-        let (sources, options) = (sources(given), reading.options(new_tokens)?);
-        let mut open =
-            (self.slot().take()).ok_or_else(|| errors::named("Error", "it is closed"))?;
+        let sources = sources(given);
+        let options = reading.options(new_tokens)?;
+        let mut open = self
+            .slot()
+            .take()
+            .ok_or_else(|| errors::named("Error", "it is closed"))?;
         let outcome = Job::new(open.cancellation.clone()).run(show, move |job| {
             let progress = |done, total| job.report("asking", done as u64, total as u64);
             match open.session.ask(sources, &options, &progress) {
