@@ -34,7 +34,8 @@ fn main() {
     site.write("model.onn", fs::read(model).unwrap());
     let scans = scan::find(&[images.into()]);
     for (query, scan) in scans.iter().cycle().take(queries).enumerate() {
-        let (client, run) = (query % CLIENTS, query / CLIENTS % RUNS);
+        let client = query % CLIENTS;
+        let run = query / CLIENTS % RUNS;
         site.write(
             &format!("scans/{client}/{run}/{query}"),
             fs::read(scan).unwrap(),
@@ -43,9 +44,11 @@ fn main() {
     (0..CLIENTS).for_each(|client| site.invite(&client.to_string(), queries as u64));
     let server = site.serve("--model model.onn --protocol layered --reveal scores");
 
-    let (start, mut resident) = (Instant::now(), Vec::new());
+    let start = Instant::now();
+    let mut resident = Vec::new();
     let answered: usize = thread::scope(|scope| {
-        let (site, server) = (&site, &server);
+        let site = &site;
+        let server = &server;
         let start = |client| scope.spawn(move || run_client(site, server, client));
         let clients: Vec<_> = (0..CLIENTS).map(start).collect();
         while !clients.iter().all(|client| client.is_finished()) {

@@ -19,7 +19,8 @@ static SERVICES: LazyLock<[Arc<Service>; 2]> = LazyLock::new(|| {
 
 libfuzzer_sys::fuzz_target!(init: seed_corpus(|seed| vec![seed as u8, seed as u8 / 4, 0, 0, 0, 1]), |input: &[u8]| {
     let &[choice, index, kind, low, high, ref patch @ ..] = input else { return };
-    let (service, to_server) = (&SERVICES[usize::from(choice & 1)], choice & 2 != 0);
+    let service = &SERVICES[usize::from(choice & 1)];
+    let to_server = choice & 2 != 0;
     // The offer has its own target, and a valid but different one would leave both parties waiting.
     let skip = usize::from(index % 32) + usize::from(!to_server);
     let change = Change { skip, kind, offset: u16::from_le_bytes([low, high]).into(), patch };

@@ -22,7 +22,8 @@ fn refusal(change: impl Fn(&mut Product, &mut Coefficients)) -> Rule {
 }
 
 fn refusal_of(model: &Model, change: impl Fn(&mut Product, &mut Coefficients)) -> Rule {
-    let (mut plan, mut weights) = (model.plan().clone(), model.weights().clone());
+    let mut plan = model.plan().clone();
+    let mut weights = model.weights().clone();
     let Some(Parameters::Sum(coefficients)) = weights.stages.last_mut() else {
         unreachable!("the output is a sum");
     };

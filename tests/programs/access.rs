@@ -100,10 +100,8 @@ fn any_address_but_loopback_is_closed() {
 fn loopback_keeps_no_state_and_closes_at_the_first_invitation() {
     let site = Site::new();
     site.random_model(0);
-    let (private, embedded) = (
-        site.serve("--model random.onn"),
-        site.serve("--model digits"),
-    );
+    let private = site.serve("--model random.onn");
+    let embedded = site.serve("--model digits");
     let mut earlier = Probe::anonymous(&private).open().unwrap();
     earlier.classify(1).unwrap();
     site.owner("clients").succeeds();
@@ -130,9 +128,11 @@ fn revocation_stops_new_idle_and_running_sessions() {
     site.invite("lab", 100);
     site.invite("other", 100);
     let probe = Probe::invited(&site, &server, "lab");
-    let (idle, mut running) = (probe.open().unwrap(), probe.open().unwrap());
+    let idle = probe.open().unwrap();
+    let mut running = probe.open().unwrap();
     let digest = idle.hint_digest().unwrap();
-    let (owner, watched) = (site.clone(), server.clone());
+    let owner = site.clone();
+    let watched = server.clone();
     let outcome = running.classify_with_pause(1, move || {
         owner.owner("revoke lab").succeeds();
         wait_until(|| watched.metric("onn_sessions") == 0);
@@ -154,11 +154,13 @@ fn revocation_stops_new_idle_and_running_sessions() {
 
 #[test]
 fn each_side_refuses_those_of_another_server() {
-    let (site, elsewhere) = (Site::new(), Site::new());
+    let site = Site::new();
+    let elsewhere = Site::new();
     let server = site.serve(CLOSED);
     site.invite("lab", 10);
     elsewhere.invite("lab", 10);
-    let (own, foreign) = (site.credentials("lab"), elsewhere.credentials("lab"));
+    let own = site.credentials("lab");
+    let foreign = elsewhere.credentials("lab");
     let trusting = Credentials {
         authority: own.authority.clone(),
         ..foreign.clone()

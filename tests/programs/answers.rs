@@ -162,7 +162,8 @@ fn the_library_runs_sessions_side_by_side() {
         .with_hint_cache(None);
     thread::scope(|scope| {
         for file in scan::find(&[site.path("noise")]) {
-            let (client, model) = (&client, &model);
+            let client = &client;
+            let model = &model;
             scope.spawn(move || {
                 let logits =
                     model.evaluate(&scan::load(&file, model.plan().image().unwrap()).unwrap());

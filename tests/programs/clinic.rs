@@ -77,7 +77,7 @@ impl Clinic {
 }
 
 pub fn row_of(kinds: impl IntoIterator<Item = (impl Into<String>, Kind)>) -> Row {
-    let columns = (kinds.into_iter()).map(|(name, kind)| Column {
+    let columns = kinds.into_iter().map(|(name, kind)| Column {
         name: name.into(),
         kind,
     });
@@ -129,7 +129,9 @@ pub fn table(patients: Range<u32>) -> String {
 
 /// Each of `patients` with the name of a scan.
 pub fn table_with_scans(patients: &[(u32, &str)]) -> String {
-    let lines = (patients.iter()).map(|(patient, scan)| format!("{scan},{}", line(*patient)));
+    let lines = patients
+        .iter()
+        .map(|(patient, scan)| format!("{scan},{}", line(*patient)));
     format!("scan,{HEADER}{}", String::from_iter(lines))
 }
 

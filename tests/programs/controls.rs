@@ -104,7 +104,8 @@ fn a_run_that_cannot_be_checked_sends_nothing() {
 #[test]
 fn a_server_that_changes_one_layer_and_claims_the_fingerprint_is_caught() {
     let (site, expect) = site(100);
-    let (honest, altered) = (site.serve(CLOSED), altered_server(&site));
+    let honest = site.serve(CLOSED);
+    let altered = altered_server(&site);
     let run = |address: &str, controls: &str| {
         Run::of(site.client_command(
             address,
@@ -126,7 +127,8 @@ fn a_server_that_changes_one_layer_and_claims_the_fingerprint_is_caught() {
 #[test]
 fn the_daemon_draws_controls_and_shows_the_verdict() {
     let (site, expect) = site(100);
-    let (honest, altered) = (site.serve(CLOSED), altered_server(&site));
+    let honest = site.serve(CLOSED);
+    let altered = altered_server(&site);
     let relay = Relay::new(&honest, site.credentials("lab"));
     relay.vouch_with(&honest, &honest);
     let options = format!("{expect} --controls controls --control-rate 100% --prove-every 0.1");

@@ -200,7 +200,8 @@ fn bad_requests_are_explained_and_cost_nothing() {
 #[test]
 fn the_daemon_outlives_its_server_and_follows_a_new_model() {
     let site = Site::new();
-    let (first, second) = (site.serve(LAYERED), site.serve("--model digits=chest-xray"));
+    let first = site.serve(LAYERED);
+    let second = site.serve("--model digits=chest-xray");
     let (open, opened) = mpsc::channel::<String>();
     // Until a server is named, the balancer has nowhere to go. Nothing can listen on port 0.
     let mut target = String::from("127.0.0.1:0");

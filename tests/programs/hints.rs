@@ -28,7 +28,8 @@ fn entries(site: &Site) -> Vec<PathBuf> {
 #[test]
 fn a_hint_is_fetched_once_for_all_replicas_and_again_if_damaged() {
     let site = Site::new();
-    let (server, replica) = (site.serve(LAYERED), site.serve(LAYERED));
+    let server = site.serve(LAYERED);
+    let replica = site.serve(LAYERED);
     let first = bytes_received(&site, &server);
     let [entry] = &entries(&site)[..] else {
         panic!("expected one hint")

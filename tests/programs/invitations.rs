@@ -36,9 +36,11 @@ fn the_file_is_all_that_a_client_needs() {
 
 #[test]
 fn each_refusal_names_its_fix() {
-    let (site, elsewhere) = (Site::new(), Site::new());
+    let site = Site::new();
+    let elsewhere = Site::new();
     site.owner("invite lab --budget 3").succeeds();
-    let (server, stranger) = (site.serve(LAYERED), elsewhere.serve(LAYERED));
+    let server = site.serve(LAYERED);
+    let stranger = elsewhere.serve(LAYERED);
     let invited = format!("{INVITED} digit.png");
     site.client(&stranger, &invited)
         .fails_with("is not the server that these credentials are for");

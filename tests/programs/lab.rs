@@ -144,7 +144,8 @@ impl Daemon {
     /// A `field` within another is written as `dicom/waiting`.
     #[track_caller]
     pub fn await_status(&self, field: &str, value: impl Into<Value>) {
-        let (value, started) = (value.into(), Instant::now());
+        let value = value.into();
+        let started = Instant::now();
         while let status = self.get("/status").json()
             && status.pointer(&format!("/{field}")) != Some(&value)
         {
@@ -207,7 +208,8 @@ impl Route {
 /// A TCP balancer that gives each connection the next route, and closes its port after the last.
 pub fn balance(routes: impl IntoIterator<Item = Route, IntoIter: Send + 'static>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (address, routes) = (listener.local_addr().unwrap(), routes.into_iter());
+    let address = listener.local_addr().unwrap();
+    let routes = routes.into_iter();
     thread::spawn(move || {
         for (route, lab) in routes.zip(listener.incoming()) {
             thread::spawn(move || carry(&lab?, route));

@@ -107,7 +107,8 @@ fn a_stalled_client_is_dropped_and_an_idle_one_is_told_to_reconnect() {
     let site = Site::new();
     let server = serve(&site, "--stall-timeout 2s --idle-timeout 4s");
     let open = |name| Probe::invited(&site, &server, name).open().unwrap();
-    let (idle, watched) = (open("b"), server.clone());
+    let idle = open("b");
+    let watched = server.clone();
     let stall = move || wait_until(|| watched.metric("onn_memory_reserved_bytes") == 0);
     assert_refused(
         open("a").classify_with_pause(1, stall),

@@ -46,7 +46,8 @@ fn a_drain_finishes_requests_in_flight_and_exits_with_0() {
     site.invite("lab", 10);
     let server = Arc::new(site.serve(&format!("{CLOSED} --metrics 127.0.0.1:0")));
     let probe = Probe::invited(&site, &server, "lab");
-    let (idle, mut running) = (probe.open().unwrap(), probe.open().unwrap());
+    let idle = probe.open().unwrap();
+    let mut running = probe.open().unwrap();
     let draining = server.clone();
     let answers = running.classify_with_pause(3, move || {
         draining.signal("TERM");
@@ -83,9 +84,11 @@ fn a_replaced_model_serves_its_sessions_to_their_end() {
     let old = reference(&site.random_model(0));
     let server = Arc::new(site.serve("--model random.onn --protocol layered --reveal scores"));
     let probe = Probe::anonymous(&server);
-    let (mut running, mut late) = (probe.open().unwrap(), probe.open_without_hint().unwrap());
+    let mut running = probe.open().unwrap();
+    let mut late = probe.open_without_hint().unwrap();
     let digest = late.hint_digest().unwrap();
-    let (owner, watched) = (site.clone(), server.clone());
+    let owner = site.clone();
+    let watched = server.clone();
     let answers = running.classify_with_pause(1, move || {
         owner.random_model(1);
         wait_until(|| watched.log().contains("replaced a model"));

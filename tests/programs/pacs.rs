@@ -331,7 +331,8 @@ fn reports_wait_while_the_pacs_is_away() {
     let site = Site::new();
     let orthanc = Orthanc::start(&site);
     let server = site.serve(DIGITS);
-    let (marker, target) = (site.path("back"), orthanc.address.clone());
+    let marker = site.path("back");
+    let target = orthanc.address.clone();
     let routes =
         iter::repeat_with(move || Route::to(if marker.exists() { &target } else { NOWHERE }));
     let (daemon, address) = start(

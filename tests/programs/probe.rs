@@ -127,7 +127,8 @@ fn download(
     call: impl Future<Output = Result<tonic::Response<Streaming<HintChunk>>, Status>>,
 ) -> Result<Vec<u8>, Status> {
     RUNTIME.block_on(async {
-        let (mut chunks, mut file) = (call.await?.into_inner(), Vec::new());
+        let mut chunks = call.await?.into_inner();
+        let mut file = Vec::new();
         while let Some(chunk) = chunks.message().await? {
             file.extend(chunk.data);
         }

@@ -45,7 +45,8 @@ fn killing_a_replica_in_mid_batch_loses_no_answer() {
 fn a_batch_does_not_go_on_with_another_model() {
     let site = Site::new();
     import_digits(&site, "scans", 0..10);
-    let (doomed, other) = (site.serve(LAYERED), site.serve("--model digits=chest-xray"));
+    let doomed = site.serve(LAYERED);
+    let other = site.serve("--model digits=chest-xray");
     let routes = [
         Route::to(&doomed.address).after(MID_BATCH, move || drop(doomed)),
         Route::to(&other.address),

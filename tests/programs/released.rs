@@ -78,7 +78,8 @@ fn a_journal_outlives_the_hint_that_its_keys_rest_on() {
 fn a_journal_gives_all_its_answers_for_nothing() {
     let site = site();
     site.write(CHEST_XRAY_HINT, b"onnhint\x01");
-    let (embedded, small) = (site.serve("--tls required"), site.serve(SMALL));
+    let embedded = site.serve("--tls required");
+    let small = site.serve(SMALL);
     for (server, model, file) in [
         (&small, "small", "small.onn"),
         (&embedded, "digits", "digits"),

@@ -19,7 +19,8 @@ struct Store(Child);
 
 impl Store {
     fn start(site: &Site, options: &str) -> Self {
-        let (folder, socket) = (site.path("store"), site.path("store.sock"));
+        let folder = site.path("store");
+        let socket = site.path("store.sock");
         fs::create_dir_all(&folder).unwrap();
         _ = fs::remove_file(&socket);
         let start = |program| {

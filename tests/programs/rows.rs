@@ -329,7 +329,8 @@ fn the_library_asks_about_rows_from_memory_and_from_a_file() {
         .query_rows(&["SEX", "marker", "note", "age"], &rows)
         .unwrap();
     assert_eq!([scores(&replies[0])], clinic.scores([7])[..]);
-    let (column, reason) = ("sex".into(), Unfit::UnknownCategory);
+    let column = "sex".into();
+    let reason = Unfit::UnknownCategory;
     assert_eq!(replies[1].open(), Err(NoAnswer::Value { column, reason }));
     let lacking = session.query_rows(&["sex", "mark", "note", "age"], &rows);
     assert!(matches!(lacking, Err(Error::Column(name)) if name == "marker"));

@@ -11,10 +11,8 @@ fn relayed(site: &Site, server: &Server, arguments: &str, limit: u64) -> (Run, V
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let command = site.client_command(&listener.local_addr().unwrap().to_string(), arguments);
     let client = thread::spawn(|| Run::of(command));
-    let (lab, owner) = (
-        listener.accept().unwrap().0,
-        TcpStream::connect(&server.address).unwrap(),
-    );
+    let lab = listener.accept().unwrap().0;
+    let owner = TcpStream::connect(&server.address).unwrap();
     // A client that connects again is refused.
     drop(listener);
     let (sent, received) = thread::scope(|scope| {
@@ -27,7 +25,9 @@ fn relayed(site: &Site, server: &Server, arguments: &str, limit: u64) -> (Run, V
 
 fn forward(from: &TcpStream, mut to: &TcpStream, limit: u64) -> Vec<u8> {
     to.set_nodelay(true).unwrap();
-    let (mut from, mut seen, mut buffer) = (from.take(limit), Vec::new(), vec![0; 1 << 16]);
+    let mut from = from.take(limit);
+    let mut seen = Vec::new();
+    let mut buffer = vec![0; 1 << 16];
     while let Ok(length @ 1..) = from.read(&mut buffer)
         && to.write_all(&buffer[..length]).is_ok()
     {

@@ -19,7 +19,7 @@ use super::guard::{Guard, keep_sites_out, keep_users_out};
 use super::pool::Pool;
 use super::refusal::{JSON, Refusal, respond};
 use super::{models, upload};
-use crate::results::{answerer, inputs_of, schema};
+use crate::results::{answerer, schema};
 use crate::session::queries_each;
 use crate::{ModelInfo, ServedModel, Table};
 
@@ -122,7 +122,8 @@ async fn status(
     spool: Option<Arc<Spool>>,
 ) -> Result<Response, Refusal> {
     let options = options.map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, error))?;
-    let (status, target) = (pool.status(), &pool.client.target);
+    let status = pool.status();
+    let target = &pool.client.target;
     let model = match options.0.model {
         Some(name) => Some(models::for_caller(&pool, Some(name)).await?),
         None => status.model,
@@ -132,7 +133,7 @@ async fn status(
         json!({
             "name": model.info().name,
             "notice": model.info().notice,
-            "input": inputs_of(&model),
+            "input": model.plan().inputs_in_words(),
             "table": Table::within(model.inputs(), TABLE_BYTES).as_ref().map(schema::to_json),
             "text": model.text().map(|text| json!({
                 "tokens": text.tokens,

@@ -41,7 +41,9 @@ pub(super) fn images(
         let path = paths.get(&*scan.name).cloned().flatten();
         (path.filter(|path| !uploaded.contains(&**path))).unwrap_or_else(|| scan.name.clone())
     };
-    let files = (scans.iter()).map(|scan| (name_in_table(scan), scan.bytes.to_vec()));
+    let files = scans
+        .iter()
+        .map(|scan| (name_in_table(scan), scan.bytes.to_vec()));
     Ok(Images::Memory(Arc::new(files.collect())))
 }
 

@@ -137,7 +137,8 @@ impl Controls {
     /// Adds controls to a group of private `jobs`, which keep their order, or plans a decoy for it.
     /// `budget` is what the samples that wait already will leave.
     pub(super) fn mix(self: &Arc<Self>, jobs: &mut Vec<Job>, budget: Option<u64>) {
-        (jobs.iter()).for_each(|job| self.withdraw(&job.model, &job.likeness, &job.values));
+        jobs.iter()
+            .for_each(|job| self.withdraw(&job.model, &job.likeness, &job.values));
         // Only a first token is proved, and a server can tell the later ones.
         let Some(first) = jobs
             .first()
@@ -145,7 +146,8 @@ impl Controls {
         else {
             return;
         };
-        let (model, fitting) = (first.model.clone(), first.fitting);
+        let model = first.model.clone();
+        let fitting = first.fitting;
         let state = &mut *self.lock();
         let pause = state.note_group();
         let unused = state.unused.get_or_insert_default();
@@ -225,7 +227,8 @@ impl Controls {
     pub(super) fn prove_answered(&self, pool: &Pool) {
         let _round = self.round.lock();
         while let Some(answered) = self.take_answered() {
-            let (model, count) = (answered[0].1.model().clone(), answered.len());
+            let model = answered[0].1.model().clone();
+            let count = answered.len();
             let checked = controls::check(&pool.client, &model, &self.spent, answered);
             pool.count_queries(count);
             let state = &mut *self.lock();

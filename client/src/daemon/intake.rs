@@ -187,7 +187,8 @@ impl Intake {
             return Sequel::ReadAgain;
         }
         self.under_way.insert(key, file.clone());
-        let (endings, first_error) = (self.endings.0.clone(), group.first_error.clone());
+        let endings = self.endings.0.clone();
+        let first_error = group.first_error.clone();
         let file = file.clone();
         let (job, pending) = Pending::ask(
             asking,

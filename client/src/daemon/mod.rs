@@ -126,7 +126,8 @@ pub(crate) fn run(
     if let Some(controls) = &pool.controls {
         controls.check()?;
         for task in [Controls::send_decoys, Controls::prove_in_rounds] {
-            let (controls, pool) = (controls.clone(), pool.clone());
+            let controls = controls.clone();
+            let pool = pool.clone();
             thread::spawn(move || task(&controls, &pool));
         }
     }
@@ -137,7 +138,9 @@ pub(crate) fn run(
 
     let router = api::router(pool.clone(), node.as_ref().map(Node::spool), guard);
     let unattended = recorder.map(|recorder| {
-        let (pool, folder, settle) = (pool.clone(), options.watch.clone(), options.settle);
+        let pool = pool.clone();
+        let folder = options.watch.clone();
+        let settle = options.settle;
         move || {
             let (reports, arrivals) = std::sync::mpsc::channel();
             let intake = |to| Intake::new(pool.clone(), state.clone(), recorder.answered(), to);

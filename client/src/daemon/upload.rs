@@ -91,7 +91,8 @@ pub(super) async fn read(
 }
 
 async fn inputs(mut form: Multipart, reading: &mut sample::Options) -> Result<Inputs, Refusal> {
-    let (mut typed, mut files) = (Vec::new(), Vec::new());
+    let mut typed = Vec::new();
+    let mut files = Vec::new();
     while let Some(field) = form.next_field().await.map_err(malformed)? {
         let option = match field.name() {
             Some("id") => &mut reading.id,

@@ -102,7 +102,8 @@ impl Worker {
             Choice::Default => self.pool.model_name.as_deref().unwrap_or_default(),
             Choice::Named(name) => name,
         };
-        let (client, earlier) = (self.pool.client.clone(), self.pool.status());
+        let client = self.pool.client.clone();
+        let earlier = self.pool.status();
         let Some(session) = Session::open_beside(client, name, earlier.sessions)? else {
             self.pool.make_room();
             self.rest();
@@ -145,7 +146,8 @@ impl Worker {
             return Ok(());
         };
         let samples: Vec<_> = jobs.iter().map(|job| &job.values[..]).collect();
-        let (started, before) = (Instant::now(), session.usage());
+        let started = Instant::now();
+        let before = session.usage();
         let had_circuit =
             session.model().protocol() == Protocol::Circuit && session.circuits_ahead() > 0;
         let replies = match session.ask_values(&samples, fitting) {

@@ -187,11 +187,6 @@ impl Outcome {
     }
 }
 
-/// Such as "28x28 grey" or "12 columns".
-pub(crate) fn inputs_of(model: &ServedModel) -> String {
-    model.plan().inputs_in_words()
-}
-
 pub(crate) fn answerer(model: &ServedModel) -> Answerer<'_> {
     Answerer {
         name: &model.info().name,

@@ -4,7 +4,7 @@ use std::io;
 
 use onn_console::note;
 
-use super::{answerer, inputs_of};
+use super::answerer;
 use crate::ServedModel;
 
 pub(crate) fn introduce(model: &ServedModel) {
@@ -12,7 +12,7 @@ pub(crate) fn introduce(model: &ServedModel) {
     note(format_args!(
         "{}: {}, {} protocol, {}, revision {:.8}",
         answerer.name,
-        inputs_of(model),
+        model.plan().inputs_in_words(),
         model.protocol(),
         answerer.describe_reveal(),
         answerer.revision_in_hex(),

@@ -41,7 +41,8 @@ impl Convolution {
             let totals = &mut totals[planes(&self.term.outputs, output)];
             return self.term.add_entries(&self.weights, &entries, totals);
         }
-        let (source, shape) = (self.source(input, values), self.term.source_shape(input));
+        let source = self.source(input, values);
+        let shape = self.term.source_shape(input);
         let totals = totals[planes(&self.term.outputs, output)]
             .chunks_mut(self.term.group_outputs() * output.area());
         let sources = source.chunks(self.term.group_inputs() * shape.area());
@@ -186,15 +187,15 @@ mod tests {
                 outputs: 1..5,
                 is_look_up: false,
             };
-            let (input, convolution) = (
-                Shape::new(6, 5, 7),
-                Convolution {
-                    weights: waves(term.weights(), 0.7),
-                    term,
-                },
-            );
-            let (x, y) = (waves(input.size(), 1.3), waves(output.size(), 2.9));
-            let (mut forwards, mut backwards) = (vec![0.0; y.len()], vec![0.0; x.len()]);
+            let input = Shape::new(6, 5, 7);
+            let convolution = Convolution {
+                weights: waves(term.weights(), 0.7),
+                term,
+            };
+            let x = waves(input.size(), 1.3);
+            let y = waves(output.size(), 2.9);
+            let mut forwards = vec![0.0; y.len()];
+            let mut backwards = vec![0.0; x.len()];
             convolution.add_to(input, &x, output, &mut forwards);
             convolution.propagate(output, &y, input, &mut backwards);
             assert!(dot(&forwards, &forwards) > 0.1);

@@ -78,7 +78,8 @@ impl Network {
         let [Convolution { term, weights }] = &linear.convolutions[..] else {
             return;
         };
-        let (input, bound) = (term.input, bounds[0]);
+        let input = term.input;
+        let bound = bounds[0];
         let is_bare = *shape == self.shape(input)
             && (term.groups, term.window, &term.pool)
                 == (shape.channels, Window::dense(1, 1), &None)
@@ -155,7 +156,8 @@ impl Network {
     /// Replaces the table at `index` by `line`: its argument's stage gets one block of channels for
     /// each ramp, and its readers sum the blocks. The table is left for [`Network::prune`].
     pub fn split(&mut self, index: usize, line: &Polyline) {
-        let (shape, ramps) = (self.layers[index].shape, line.ramps());
+        let shape = self.layers[index].shape;
+        let ramps = line.ramps();
         let argument = self.layers[index].step.inputs()[0];
         let moved = |range: &std::ops::Range<usize>, block| {
             range.start + block * shape.channels..range.end + block * shape.channels

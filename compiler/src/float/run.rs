@@ -110,7 +110,9 @@ impl Network {
                     if let Some(mask) = &linear.mask {
                         mask.fill(&trace.values[Mask::INPUT], &mut gradient, 0.0);
                     }
-                    for convolution in (linear.convolutions.iter())
+                    for convolution in linear
+                        .convolutions
+                        .iter()
                         .filter(|own| own.term.input > 0 && !own.term.is_look_up)
                     {
                         let input = convolution.term.input;

@@ -54,7 +54,8 @@ struct Rounded {
 }
 
 pub fn assemble(chooser: Chooser, sample: Sample, progress: Progress) -> Result<Candidate, Error> {
-    let (network, readers) = (chooser.network, chooser.network.readers());
+    let network = chooser.network;
+    let readers = chooser.network.readers();
     let inputs = network.inputs();
     let given = |input: usize| {
         let widen = |values: &Vec<u8>| {
@@ -71,8 +72,10 @@ pub fn assemble(chooser: Chooser, sample: Sample, progress: Progress) -> Result<
         tensors: inputs.clone(),
         gathered_means: vec![None; network.layers.len() + 1],
     };
-    let (mut ops, mut stages, mut saturation, mut variances) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut ops = Vec::new();
+    let mut stages = Vec::new();
+    let mut saturation = Vec::new();
+    let mut variances = Vec::new();
     for (index, layer) in network.layers.iter().enumerate() {
         let mut cut = 0;
         let (op, parameters, choice, values) = match &layer.step {
@@ -256,10 +259,8 @@ impl Assembly<'_> {
         real: &Linear,
         product: &Product,
     ) -> Result<Rounded, Error> {
-        let (shape, choice) = (
-            self.chooser.network.layers[index].shape,
-            self.chooser.choose(index, &self.grids, SLACK)?,
-        );
+        let shape = self.chooser.network.layers[index].shape;
+        let choice = self.chooser.choose(index, &self.grids, SLACK)?;
         let units = self.chooser.product_units(index, product, &self.grids);
         // The square of a rounded value is too large by the variance of its rounding.
         let excess = match product.is_square() {
@@ -326,11 +327,10 @@ impl Assembly<'_> {
         real: &Linear,
         slack: f32,
     ) -> Result<Rounded, Error> {
-        let (network, stage) = (self.chooser.network, &self.chooser.survey.stages[index]);
-        let (shape, choice) = (
-            network.layers[index].shape,
-            chooser.choose(index, &self.grids, slack)?,
-        );
+        let network = self.chooser.network;
+        let stage = &self.chooser.survey.stages[index];
+        let shape = network.layers[index].shape;
+        let choice = chooser.choose(index, &self.grids, slack)?;
         let step = (choice.shift as f32).exp2();
         let units: Vec<f32> = choice.grid.units().iter().map(|unit| unit / step).collect();
         let convolutions =
@@ -435,7 +435,8 @@ fn add_mask(real: &Linear, clamped_bits: u32, sum: &mut Sum, coefficients: &mut 
 
 /// The values of a clamp, and how many it cut off short of the float model's `bounds`.
 fn clamped(sums: &[f32], choice: &Choice, bounds: &[Interval]) -> (Held, usize) {
-    let (largest, mut cut) = (choice.grid.largest as f32, 0);
+    let largest = choice.grid.largest as f32;
+    let mut cut = 0;
     let step = (choice.shift as f32).exp2();
     let mut values = Vec::with_capacity(sums.len());
     for ((plane, range), bounds) in sums

@@ -134,7 +134,8 @@ impl<const N: usize> Histogram<N> {
     }
 
     pub fn add_weighted(&mut self, values: impl Iterator<Item = (f32, f64)>) {
-        let (reach, scale) = (self.reach, N as f32 / self.reach.width());
+        let reach = self.reach;
+        let scale = N as f32 / self.reach.width();
         for (value, weight) in values.filter(|&(value, _)| reach.surrounds(value)) {
             self.counts[(((value - reach.low) * scale) as usize).min(N - 1)] += weight;
         }
@@ -150,7 +151,8 @@ impl<const N: usize> Histogram<N> {
 
     /// Moves most of its weight to where that of `emphases` lies, which began as it did.
     pub fn emphasise(&mut self, emphases: &Self) {
-        let (mut weights, start) = (emphases.counts, Self::new(self.reach).counts);
+        let mut weights = emphases.counts;
+        let start = Self::new(self.reach).counts;
         (weights.iter_mut().zip(start)).for_each(|(weight, start)| *weight -= start);
         let scale = self.counts.iter().sum::<f64>() / weights.iter().sum::<f64>();
         if scale.is_finite() {

@@ -35,7 +35,8 @@ pub struct Rounder {
 
 impl Covariance {
     pub fn new(convolution: &Convolution) -> Self {
-        let (fan_in, groups) = (convolution.term.fan_in(), convolution.term.groups);
+        let fan_in = convolution.term.fan_in();
+        let groups = convolution.term.groups;
         let block = fan_in.div_ceil(fan_in.div_ceil((ENTRIES / (fan_in * groups)).clamp(1, BLOCK)));
         // A look-up reads one weight at a time, so no errors can cancel.
         let groups = if convolution.term.is_look_up {
@@ -68,13 +69,15 @@ impl Covariance {
         if term.is_look_up {
             return;
         }
-        let (source, shape) = (convolution.source(input, centred), term.source_shape(input));
+        let source = convolution.source(input, centred);
+        let shape = term.source_shape(input);
         let count = POSITIONS.div_ceil(output.width).min(output.height);
         // A large prime scatters the first row over the plane.
         let rows =
             (0..count).map(|index| (number * 7919 + index * output.height / count) % output.height);
-        let (columns, mut unrolled, mut blocks) =
-            (count * output.width, Vec::new(), self.blocks.iter_mut());
+        let columns = count * output.width;
+        let mut unrolled = Vec::new();
+        let mut blocks = self.blocks.iter_mut();
         for source in source.chunks(term.group_inputs() * shape.area()) {
             term.unroll(shape, source, output.width, rows.clone(), &mut unrolled);
             for (inputs, block) in unrolled.chunks(self.block * columns).zip(&mut blocks) {
@@ -94,10 +97,8 @@ impl Covariance {
                 variances: Vec::new(),
             };
         }
-        let (taps, pooled) = (
-            term.window.taps(),
-            term.pool.as_ref().map_or(1, |pool| pool.window.taps()),
-        );
+        let taps = term.window.taps();
+        let pooled = term.pool.as_ref().map_or(1, |pool| pool.window.taps());
         // The fewer samples there are for each weight, the less their correlations are believed.
         let damping = 1.01 + 0.1 * self.block as f32 / self.samples as f32;
         let mut variances = vec![0.0; term.channels.len()];
@@ -148,12 +149,14 @@ impl Rounder {
         let (term, Covariance { block, blocks, .. }) = (&convolution.term, &self.factors);
         if term.is_look_up {
             let rows = convolution.rows().flat_map(|(output, _, weights)| {
-                (weights.iter())
+                weights
+                    .iter()
                     .map(move |weight| (weight / output_units[output]).round_ties_even())
             });
             return rows.collect();
         }
-        let (taps, group_blocks) = (term.window.taps(), blocks.len() / term.groups);
+        let taps = term.window.taps();
+        let group_blocks = blocks.len() / term.groups;
         let mut rounded = vec![0.0; convolution.weights.len()];
         let rows: Vec<_> = convolution.rows().collect();
         rounded.par_chunks_mut(term.fan_in()).zip(rows).for_each(

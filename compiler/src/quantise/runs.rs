@@ -100,7 +100,10 @@ impl Runs {
     /// That of a factor has a step at zero.
     pub fn scale(&self, bits: u32, is_factor: bool) -> (Scale, f64) {
         let last = f64::from(self.length - 1);
-        let ends = (self.lines.iter()).flat_map(|line| [line.at(0.0) as f32, line.at(last) as f32]);
+        let ends = self
+            .lines
+            .iter()
+            .flat_map(|line| [line.at(0.0) as f32, line.at(last) as f32]);
         let hull = Interval::around(&Vec::from_iter(ends.chain(is_factor.then_some(0.0))));
         let hull = hull.widened(1e-3 * hull.high.abs().max(1e-6), Interval::ALL);
         let units = if self.length > 1 { UNITS } else { 1 };

@@ -51,7 +51,8 @@ pub struct Stage {
 
 impl Survey {
     pub fn new(network: &Network, sample: Sample, progress: Progress) -> Result<Self, Error> {
-        let (layers, readers) = (&network.layers, network.readers());
+        let layers = &network.layers;
+        let readers = network.readers();
         let reader = |index: usize| {
             readers[index + 1]
                 .first()
@@ -100,7 +101,8 @@ impl Survey {
         let mut means: Vec<_> = (0..=layers.len())
             .map(|tensor| vec![0.0; network.shape(tensor).size()])
             .collect();
-        let (mut logits, total) = (Vec::new(), sample.images.len());
+        let mut logits = Vec::new();
+        let total = sample.images.len();
         let share = |number: usize| {
             if number < sample.fitted {
                 1.0 / sample.fitted as f32
@@ -292,7 +294,9 @@ impl Sensitivity {
 impl Stage {
     /// The values of a layer that a table reads.
     pub fn arguments(&self) -> &FineHistogram {
-        (self.fine_histogram.as_ref()).expect("a table reads this layer")
+        self.fine_histogram
+            .as_ref()
+            .expect("a table reads this layer")
     }
 
     /// That of the table of `curve` that reads this layer.
@@ -345,7 +349,10 @@ fn widths(network: &Network, stages: &[Stage]) -> Vec<Vec<f32>> {
                 .collect(),
             Step::Input(largest) => vec![*largest as f32],
             Step::Max(max) => widths[max.input].clone(),
-            Step::Gather(gather) => (stage.ties.origins.iter())
+            Step::Gather(gather) => stage
+                .ties
+                .origins
+                .iter()
                 .map(|origin| widths[gather.input][origin[0]])
                 .collect(),
             Step::Table(input, curve) => {

@@ -41,7 +41,8 @@ from_both_exporters!(
 #[test]
 fn a_norm_reads_images_far_fainter_than_those_of_calibration() {
     let name = "norms-dynamo";
-    let (model, float) = (compiled(name), load(name, "--head classes").unwrap());
+    let model = compiled(name);
+    let float = load(name, "--head classes").unwrap();
     let images = test_images(float.input());
     for divisor in [10, 20] {
         let agrees = |image: &&Vec<u8>| {

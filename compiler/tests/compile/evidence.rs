@@ -200,7 +200,8 @@ fn values_of_unseen_images_are_within_a_hundredth_of_their_spread() {
         let reported = report(&model).score_error.unwrap().mean;
         assert!((0.0005..0.015).contains(&reported), "{name}: {reported}");
 
-        let (mut expected, mut found) = (Vec::new(), Vec::new());
+        let mut expected = Vec::new();
+        let mut found = Vec::new();
         for pixels in test_images(float.input()) {
             expected.extend(float.logits(&pixels).into_iter().map(f64::from));
             let in_steps = output.answer(&model.evaluate(&pixels), Default::default());
@@ -217,7 +218,8 @@ fn values_of_unseen_images_are_within_a_hundredth_of_their_spread() {
 
 #[test]
 fn values_that_cannot_be_kept_are_refused_with_the_figure() {
-    let (name, flags) = ("raw-value", "--head values");
+    let name = "raw-value";
+    let flags = "--head values";
     // The held-out images are drawings, and all the others are one drawing with a pixel changed.
     let mut pixels = pixels_for(name, flags, 50);
     for index in (1..50).filter(|index| index % 5 != 3) {

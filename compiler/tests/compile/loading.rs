@@ -30,7 +30,8 @@ fn every_file_that_was_read_is_listed_once() {
 #[test]
 fn a_graph_in_memory_reads_no_file() {
     let from_bytes = |file| FloatModel::from_bytes(&fs::read(export(file)).unwrap(), &options(""));
-    let (model, pixels) = (from_bytes("vgg-dynamo.onnx").unwrap(), [90; 3 * 16 * 16]);
+    let model = from_bytes("vgg-dynamo.onnx").unwrap();
+    let pixels = [90; 3 * 16 * 16];
     assert!(model.files().is_empty());
     assert_eq!(
         model.logits(&pixels),

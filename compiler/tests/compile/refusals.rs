@@ -82,7 +82,8 @@ fn calibration_folders_that_will_not_do() {
 
 #[test]
 fn external_weights_stay_within_the_models_folder() {
-    let (folder, name) = (TempDir::new().unwrap(), b"external.onnx.data");
+    let folder = TempDir::new().unwrap();
+    let name = b"external.onnx.data";
     let model = folder.path().join("model/model.onnx");
     fs::create_dir(folder.path().join("model")).unwrap();
     let mut bytes = fs::read(export("external.onnx")).unwrap();
@@ -111,12 +112,11 @@ fn external_weights_stay_within_the_models_folder() {
 
 #[test]
 fn damaged_files_never_panic() {
-    let (images, folder, mut rng) = (
-        folder_of(10),
-        TempDir::new().unwrap(),
-        ChaCha8Rng::seed_from_u64(0),
-    );
-    let (path, mut refused) = (folder.path().join("damaged.onnx"), 0);
+    let images = folder_of(10);
+    let folder = TempDir::new().unwrap();
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let path = folder.path().join("damaged.onnx");
+    let mut refused = 0;
     let names = [
         "geometry-script",
         "straight-dynamo",
@@ -133,10 +133,8 @@ fn damaged_files_never_panic() {
         let places: Vec<usize> = (0..original.len()).filter(|&at| original[at] < 8).collect();
         for _ in 0..40 {
             let mut bytes = original.clone();
-            let (place, byte) = (
-                *places.choose(&mut rng).unwrap(),
-                *[0, 1, 2, 3, 5, 127, 255].choose(&mut rng).unwrap(),
-            );
+            let place = *places.choose(&mut rng).unwrap();
+            let byte = *[0, 1, 2, 3, 5, 127, 255].choose(&mut rng).unwrap();
             bytes[place] = byte;
             fs::write(&path, bytes).unwrap();
             // A large byte can leave a sound network that is huge, and slow to calibrate.

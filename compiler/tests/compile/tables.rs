@@ -81,7 +81,9 @@ fn worst_error(model: &Model, table: &Path) -> f64 {
         target: vec!["scores".into()],
         ..Default::default()
     };
-    let (mut worst, mut largest, mut rows) = (0.0, 1.0, 0);
+    let mut worst = 0.0;
+    let mut largest = 1.0;
+    let mut rows = 0;
     for sample in sample::open(table, &model.plan().inputs, &options) {
         let content = sample.content.unwrap();
         assert_eq!(content.misfit, None);

@@ -50,7 +50,8 @@ fn compile(name: &str, options: &Options) -> Result<Model, Error> {
 /// Compiles it, and holds its answers and probabilities to onnxruntime's.
 fn check(name: &str, options: &Options) -> Model {
     let model = compile(name, options).unwrap_or_else(|error| panic!("{name}: {error}"));
-    let (plan, output) = (model.plan(), &model.plan().output);
+    let plan = model.plan();
+    let output = &model.plan().output;
     let reading = sample::Options {
         tokenizer: Some(Arc::new(
             Tokenizer::new(model.tokenizer().unwrap()).unwrap(),
@@ -64,7 +65,8 @@ fn check(name: &str, options: &Options) -> Model {
     ));
     let recorded = recorded(name);
     assert_eq!(recorded.len(), texts.len() * output.task.labels.len());
-    let (mut agreed, mut worst) = (0, 0f64);
+    let mut agreed = 0;
+    let mut worst = 0f64;
     for (text, expected) in texts.iter().zip(recorded.chunks(output.task.labels.len())) {
         let content = text.content.as_ref().unwrap();
         assert_eq!(content.misfit, None);

@@ -7,7 +7,8 @@ use crate::{compile, export, folder_of, load, options, recorded, test_images, wi
 
 /// The share of test images on which `answer` is onnxruntime's.
 fn agreement(name: &str, answer: impl Fn(&[u8]) -> Vec<usize>) -> f64 {
-    let (images, recorded) = (test_images(load(name, "").unwrap().input()), recorded(name));
+    let images = test_images(load(name, "").unwrap().input());
+    let recorded = recorded(name);
     let expected = recorded.chunks(recorded.len() / images.len());
     let pairs = images.iter().zip(expected);
     let agreed = pairs.filter(|(pixels, expected)| answer(pixels) == [winner(expected)]);

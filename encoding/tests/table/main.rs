@@ -58,7 +58,10 @@ fn samples(bytes: impl AsRef<[u8]>, row: &Row, options: &Options) -> Vec<Sample>
 /// Why a sample gets no answer. It is empty for one that does.
 fn complaint(sample: &Sample) -> String {
     match &sample.content {
-        Ok(content) => (content.misfit.as_ref()).map_or(String::new(), ToString::to_string),
+        Ok(content) => content
+            .misfit
+            .as_ref()
+            .map_or(String::new(), ToString::to_string),
         Err(error) => error.to_string(),
     }
 }

@@ -21,7 +21,9 @@ fn archive(parts: &[(String, String)]) -> Vec<u8> {
 
 /// From the name, the state and the rows of each sheet. Style 1 is a date.
 fn workbook(sheets: &[(&str, &str, &str)]) -> Vec<u8> {
-    let (mut list, mut relations, mut parts) = (String::new(), String::new(), Vec::new());
+    let mut list = String::new();
+    let mut relations = String::new();
+    let mut parts = Vec::new();
     for (id, (name, state, rows)) in sheets.iter().enumerate() {
         let path = format!("worksheets/sheet{id}.xml");
         list += &format!(r#"<sheet name="{name}" state="{state}" r:id="r{id}"/>"#);

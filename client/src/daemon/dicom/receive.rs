@@ -195,7 +195,7 @@ impl Receiver {
             .filter(|class| IMAGE_CLASSES.contains(class));
         let class =
             class.ok_or_else(|| Refused(CLASS_NOT_SUPPORTED, "it is not an image".into()))?;
-        let instance = (command.instance.as_deref()).ok_or_else(|| {
+        let instance = command.instance.as_deref().ok_or_else(|| {
             Refused(
                 CANNOT_UNDERSTAND,
                 "its SOP Instance UID is missing or malformed".into(),

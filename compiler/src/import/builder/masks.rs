@@ -59,7 +59,8 @@ impl Lines {
             width,
             limits::MAX_TAPS,
         )?;
-        let (mut rows, mut height) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut height = 0;
         for count in lines(width) {
             rows.push(height..height + count);
             height += count;
@@ -76,8 +77,11 @@ impl Lines {
     /// For each row of each plane, its lines among those of all planes.
     fn all_rows(&self) -> impl Iterator<Item = Range<usize>> {
         let firsts = (0..self.shape.channels).map(|plane| plane * self.shape.height);
-        firsts
-            .flat_map(|first| (self.rows.iter()).map(move |row| first + row.start..first + row.end))
+        firsts.flat_map(|first| {
+            self.rows
+                .iter()
+                .map(move |row| first + row.start..first + row.end)
+        })
     }
 }
 
@@ -97,7 +101,8 @@ impl Builder {
     /// for the other scores.
     pub fn masked_exponentials(&mut self, rows: &Rows, curve: &Curve) -> Outcome<Cells> {
         let packed = self.pack(rows)?;
-        let (shape, largest) = (packed.lines.shape, self.maxima(&packed)?);
+        let shape = packed.lines.shape;
+        let largest = self.maxima(&packed)?;
         let own = self.map(Affine::identity(packed.tensor, shape))?;
         let own = (0..shape.size() as u32).map(|index| Cell::at(own, Some(index)));
         let own: Vec<Cell> = own.map(|cell| cell.scaled(packed.scale, 0.0)).collect();
@@ -120,7 +125,8 @@ impl Builder {
     }
 
     fn pack(&mut self, rows: &Rows) -> Outcome<Packed> {
-        let (dims, gates) = (rows.scores.dims(), rows.gates.data());
+        let dims = rows.scores.dims();
+        let gates = rows.gates.data();
         let length = dims[dims.len() - 1];
         let open = |first: usize| {
             Vec::from_iter((first..first + length).filter(|&score| gates[score] != Gate::CLOSED))
@@ -155,7 +161,8 @@ impl Builder {
             let (map, index) = scores.data()[row[0]].place()?;
             Some((map, index / self.maps[map].shape.area()))
         };
-        let rows = (members.iter())
+        let rows = members
+            .iter()
             .take_while(|row| channel(row) == channel(&members[0]))
             .count();
         let repeats = |(row, own): (usize, &Vec<usize>)| own.len() == members[row % rows].len();
@@ -184,7 +191,8 @@ impl Builder {
 
     /// The greatest value of each row: that of each line, and so on until each row is one line.
     fn maxima(&mut self, packed: &Packed) -> Outcome<Vec<Cell>> {
-        let (mut tensor, mut later) = (packed.tensor, None);
+        let mut tensor = packed.tensor;
+        let mut later = None;
         loop {
             let lines = later.as_ref().unwrap_or(&packed.lines);
             let max = Max {

@@ -363,10 +363,8 @@ impl Builder {
         }
         let clamped = self.clamp(argument.clone(), Interval::ALL)?;
         let tensor = self.layer(layout.shape, Step::Table(clamped, curve.clone()))?;
-        let (argument, result) = (
-            self.map(argument)?,
-            self.map(Affine::identity(tensor, layout.shape))?,
-        );
+        let argument = self.map(argument)?;
+        let result = self.map(Affine::identity(tensor, layout.shape))?;
         self.tables.insert(result, (argument, curve.clone()));
         Ok(layout.cells(result))
     }

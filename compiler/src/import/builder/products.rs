@@ -184,7 +184,8 @@ impl Builder {
                 return None;
             }
         }
-        let (mut planes, mut places) = (Vec::new(), vec![0; whole.size()]);
+        let mut planes = Vec::new();
+        let mut places = vec![0; whole.size()];
         for (channel, scale) in scales.into_iter().enumerate() {
             let Some(scale) = scale else { continue };
             for index in channel * whole.area()..(channel + 1) * whole.area() {
@@ -267,7 +268,8 @@ fn by_channel(operands: &[Operand; 2], sizes: Sizes, order: &[u32]) -> Outcome<P
         };
         Vec::from_iter(operand.sources.chunks(sizes.depth).map(channel))
     });
-    let (mut numbers, mut members) = (HashMap::new(), Vec::<Vec<u32>>::new());
+    let mut numbers = HashMap::new();
+    let mut members = Vec::<Vec<u32>>::new();
     for &result in order {
         let [group, row, column] = coordinates(sizes, result);
         let pair = (

@@ -41,17 +41,13 @@ impl Builder {
         let Some(product) = product else {
             return Ok(None);
         };
-        let (sizes, results) = (
-            product.sizes,
-            product.result.sources(product.sizes.results()),
-        );
+        let sizes = product.sizes;
+        let results = product.result.sources(product.sizes.results());
         let mut factor = |side: usize| -> Outcome<Cells> {
             let Factor { input, view } = &product.factors[side];
             let shape = self.layers[input - 1].shape;
-            let (map, sources) = (
-                self.map(Affine::identity(*input, shape))?,
-                view.sources(shape.size()),
-            );
+            let map = self.map(Affine::identity(*input, shape))?;
+            let sources = view.sources(shape.size());
             Ok(cells.map(|cell| {
                 let source = cell.place().and_then(|(_, place)| {
                     let at = coordinates(sizes, results[place]?);
@@ -94,7 +90,8 @@ impl Builder {
         let mut of_softmaxes: HashMap<usize, Vec<f32>> = HashMap::new();
         for map in maps_under(cells.data()) {
             let affine = self.maps[map].clone();
-            let (shape, mut of_map) = (affine.shape, vec![0.0; affine.shape.size()]);
+            let shape = affine.shape;
+            let mut of_map = vec![0.0; affine.shape.size()];
             for cell in cells.data() {
                 if let Some((_, index)) = cell.place().filter(|&(from, _)| from == map) {
                     of_map[index] += cell.scale;
@@ -120,7 +117,8 @@ impl Builder {
             row.iter()
                 .all(|weight| (weight - row[0]).abs() <= TOLERANCE * row[0])
         };
-        (of_softmaxes.iter())
+        of_softmaxes
+            .iter()
             .all(|(&tensor, weights)| weights.chunks(shape_of(tensor).width).all(is_even))
     }
 

@@ -31,7 +31,8 @@ impl Builder {
 
     /// For each of so many `places`, the row of a `table` that an `input` names there.
     pub fn look_up(&mut self, input: usize, table: &Array<f32>, places: usize) -> Outcome<Cells> {
-        let (entries, width) = (table.dims()[0], table.dims()[1]);
+        let entries = table.dims()[0];
+        let width = table.dims()[1];
         let shape = checked_shape(width, 1, places)?;
         self.count_values(table.data().len())?;
         let look_up = Convolution {

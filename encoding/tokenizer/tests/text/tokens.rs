@@ -15,7 +15,9 @@ fn the_file_gives_the_frame_and_neither_pads_nor_cuts() {
         (tokenizer.vocabulary(), tokenizer.id_of("[SEP]")),
         (17, Some(3))
     );
-    let (side, id, length) = (Padding::Right, 0, Some(8));
+    let side = Padding::Right;
+    let id = 0;
+    let length = Some(8);
     assert_eq!(
         tokenizer.padding(),
         Some(StatedPadding { side, id, length })

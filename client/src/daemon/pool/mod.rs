@@ -8,13 +8,14 @@
 //!
 //! Nothing here decodes an answer, or waits for what does.
 
-use std::collections::{HashMap, VecDeque};
+mod state;
+
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use self::state::State;
 use super::controls::Controls;
 use crate::results::Share;
-use crate::session::{queries_each, within_budget};
 use crate::{Client, Error, Fitting, Reply, ServedModel, Session, sample};
 
 /// Samples that may wait, and their values in all, whose number the server chooses.
@@ -98,29 +99,6 @@ pub(super) struct Status {
     pub(super) waiting: usize,
     /// Batches that have been sent, and so may have been charged.
     pub(super) asking: usize,
-}
-
-#[derive(Default)]
-struct State {
-    jobs: VecDeque<Job>,
-    phases: Vec<Phase>,
-    /// For each session, the queries that it is making.
-    asked: Vec<usize>,
-    /// The default model, and the others by name, as each was last seen.
-    default: Option<Arc<ServedModel>>,
-    others: HashMap<String, Arc<ServedModel>>,
-    /// The model that the sessions are for.
-    in_turn: Choice,
-    /// From a change of that until a session opens, or fails to.
-    is_changing_model: bool,
-    problem: Option<Arc<Error>>,
-    /// The failure that was printed last, until the server serves a request.
-    announced: Option<String>,
-    folder_problem: Option<String>,
-    /// The sessions that fit in memory together.
-    sessions_wanted: usize,
-    queries_left: Option<u64>,
-    is_stopping: bool,
 }
 
 impl Pool {
@@ -212,7 +190,9 @@ impl Pool {
     /// Queues a part of a long file, once few others wait, so that it leaves room for an upload.
     /// False if the pool is stopping.
     pub(super) fn submit_in_turn(&self, jobs: Vec<Job>) -> bool {
-        let few = (jobs.first()).map_or(usize::MAX, |job| Self::group_for(&job.model));
+        let few = jobs
+            .first()
+            .map_or(usize::MAX, |job| Self::group_for(&job.model));
         let must_wait = |state: &mut State| {
             let is_busy = state.jobs.len() >= few || values_in(&state.jobs) > QUEUE_VALUES / 4;
             !state.is_stopping && !jobs.is_empty() && is_busy
@@ -356,9 +336,10 @@ impl Pool {
                 return;
             }
             for job in std::mem::take(&mut state.jobs) {
-                match state.choice_for(&job.model) == *choice {
-                    true => job.fail(error),
-                    false => state.jobs.push_back(job),
+                if state.choice_for(&job.model) == *choice {
+                    job.fail(error);
+                } else {
+                    state.jobs.push_back(job);
                 }
             }
             // The server may have withdrawn the model for good.
@@ -388,113 +369,6 @@ impl Pool {
 
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl State {
-    fn choose(
-        &mut self,
-        index: usize,
-        session: Option<&Session>,
-        ahead: usize,
-        is_rested: bool,
-    ) -> Option<(Phase, Task)> {
-        if self.is_stopping {
-            return Some((Phase::Disconnected, Task::Stop));
-        }
-        self.pass_turn();
-        let connect = || (Phase::Connecting, Task::Connect(self.in_turn.clone()));
-        let is_wanted = index == 0 || index < self.sessions_wanted;
-        // What a session will take is known only once it is open, so the further ones open in turn.
-        let may_connect = index == 0 || self.count(Phase::Connecting) == 0;
-        let Some(session) = session else {
-            let is_urgent = index == 0 && !self.jobs.is_empty() && self.connected() == 0;
-            let is_due = is_urgent || (is_wanted && is_rested && may_connect);
-            return is_due.then(connect);
-        };
-        if !is_wanted {
-            return Some((Phase::Disconnected, Task::Disconnect));
-        }
-        let is_current =
-            |model: &Arc<ServedModel>| model.fingerprint() == session.model().fingerprint();
-        if !self.model(&self.in_turn).is_some_and(is_current) {
-            return Some(if may_connect {
-                connect()
-            } else {
-                (Phase::Disconnected, Task::Disconnect)
-            });
-        }
-        // A sample is answered sooner by a circuit that is in hand, or half fetched, than by a new one.
-        let provided_for = self.count(Phase::Holding) + self.count(Phase::Fetching);
-        let asked = self.asked.iter().sum::<usize>() as u64;
-        let unspent = self.queries_left.map(|left| left.saturating_sub(asked));
-        // A batch goes on for as many tokens as its first sample does.
-        let fitting = self.jobs.front().map(|job| job.fitting).unwrap_or_default();
-        let in_turn =
-            (self.jobs.iter()).take_while(|job| self.choice_for(&job.model) == self.in_turn);
-        let samples = if asked > 0 && unspent == Some(0) {
-            // A batch past the budget could be charged first, in place of the one that fits.
-            0
-        } else if self.phases[index] == Phase::Holding {
-            in_turn.take(1).count()
-        } else {
-            let batch = within_budget(session.default_batch(), unspent, fitting);
-            let wanted = in_turn.clone().count().saturating_sub(provided_for);
-            let alike = in_turn.take_while(|job| job.fitting == fitting);
-            alike.take(wanted.min(batch)).count()
-        };
-        if samples > 0 {
-            self.asked[index] = samples * queries_each(fitting);
-            return Some((
-                Phase::Asking,
-                Task::Ask(self.jobs.drain(..samples).collect()),
-            ));
-        }
-        // A download would slow down whatever else is on the link.
-        let is_link_free = self.count(Phase::Fetching) + self.count(Phase::Asking) == 0;
-        let should_fetch = self.phases[index] == Phase::Idle
-            && ahead > 0
-            && self.jobs.is_empty()
-            && self
-                .queries_left
-                .is_none_or(|left| left > provided_for as u64)
-            && is_link_free
-            && is_rested;
-        should_fetch.then_some((Phase::Fetching, Task::Fetch))
-    }
-
-    /// Gives the sessions to the model of the oldest job, once none is busy and so all can close.
-    fn pass_turn(&mut self) {
-        let busy = [Phase::Connecting, Phase::Fetching, Phase::Asking];
-        if let Some(wanted) = self.jobs.front().map(|job| self.choice_for(&job.model))
-            && wanted != self.in_turn
-            && !self.phases.iter().any(|phase| busy.contains(phase))
-        {
-            self.is_changing_model = self.connected() > 0;
-            self.in_turn = wanted;
-        }
-    }
-
-    fn choice_for(&self, model: &ServedModel) -> Choice {
-        match &self.default {
-            Some(default) if default.name_on_server == model.name_on_server => Choice::Default,
-            _ => Choice::Named(model.name_on_server.clone()),
-        }
-    }
-
-    fn model(&self, choice: &Choice) -> Option<&Arc<ServedModel>> {
-        match choice {
-            Choice::Default => self.default.as_ref(),
-            Choice::Named(name) => self.others.get(name),
-        }
-    }
-
-    fn count(&self, phase: Phase) -> usize {
-        self.phases.iter().filter(|&&other| other == phase).count()
-    }
-
-    fn connected(&self) -> usize {
-        self.phases.len() - self.count(Phase::Disconnected) - self.count(Phase::Connecting)
     }
 }
 
