@@ -151,7 +151,7 @@ impl<'a> Correlation<'a> {
         let kernel = Kernel::best();
         let fan_in = taps.len();
         let blocks = (weights.len() / fan_in).div_ceil(ROWS);
-        // The limit on the noise keeps every weight below 2^30, which two digits hold.
+        // A sum's range and the limit on the noise keep every weight below 2^30, which two digits hold.
         let digit_shifts: &[u32] = if self.weight_bits < OPERAND_BITS - 1 {
             &[0]
         } else {
