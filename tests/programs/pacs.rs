@@ -51,7 +51,8 @@ fn checked_text(site: &Site, report: &str) -> String {
         verified.contains("BasicTextSR") && !verified.contains("Error"),
         "{verified}"
     );
-    let dumped = tool(site, &format!("dsrdump +U8 +Pl +Pu {report}")).succeeds();
+    // `-Ph` leaves out the patient's name, which Debian's build cannot convert from every character set.
+    let dumped = tool(site, &format!("dsrdump -Ph +Pl +Pu {report}")).succeeds();
     assert!(!dumped.stderr.contains("E:"), "{dumped:?}");
     dumped.stdout
 }
