@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,16 @@ from openapi_spec_validator import validate
 from programs import LANGUAGE_MODEL, SAMPLES, listening
 
 
-def call(url: str, *fields: str) -> tuple[str, Any]:
-    """Gives the status and the document."""
-    command = ["curl", "-sS", "--noproxy", "*", "-H", "Accept: application/json", "-w", "%{http_code}", url]
+JSON = "application/json"
+
+
+def call(url: str, accept: str, *fields: str) -> tuple[str, str, list[Any]]:
+    """Gives the status, the media type, and the document or each line."""
+    command = ["curl", "-sS", "--noproxy", "*", "-H", f"Accept: {accept}", "-w", "|%{http_code}|%{content_type}", url]
     command += [word for field in fields for word in ("-F", field)]
     reply = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, cwd=SAMPLES).stdout
-    return reply[-3:], json.loads(reply[:-3])
+    body, status, kind = reply.rsplit("|", 2)
+    return status, kind, [json.loads(part) for part in ([body] if kind == JSON else body.splitlines())]
 
 
 def forbid_other_fields(part: object) -> None:
@@ -37,15 +42,16 @@ def forbid_other_fields(part: object) -> None:
 
 
 def check(daemon: str, calls: list[tuple[str, list[str], str]]) -> None:
-    _, description = call(f"{daemon}/openapi.json")
+    _, _, (description,) = call(f"{daemon}/openapi.json", JSON)
     validate(description)
     forbid_other_fields(description)
-    for target, fields, expected in calls:
-        status, document = call(daemon + target, *fields)
-        assert status == expected, (target, status, document)
+    for (target, fields, expected), accept in product(calls, [JSON, "*/*"]):
+        status, kind, documents = call(daemon + target, accept, *fields)
+        assert status == expected, (target, status, documents)
         (operation,) = description["paths"][target.partition("?")[0]].values()
-        schema = operation["responses"][status]["content"]["application/json"]["schema"]
-        Draft202012Validator(schema | {"components": description["components"]}).validate(document)
+        schema = operation["responses"][status]["content"][kind]["schema"]
+        for document in documents:
+            Draft202012Validator(schema | {"components": description["components"]}).validate(document)
 
 
 def main(programs: Path) -> None:
@@ -66,6 +72,7 @@ def main(programs: Path) -> None:
                 ("/classify?model=chest-xray", ["input=@chest.dcm"], "200"),
                 ("/classify?model=breast-cancer&details", ["table=@patients.csv", "id=patient"], "200"),
                 ("/classify", ["input=@README.md"], "422"),
+                ("/classify", ["input=@README.md", "input=@patients.csv"], "422"),
                 ("/classify", ["other=field"], "400"),
             ]
             check(daemon, calls)

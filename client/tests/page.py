@@ -110,7 +110,7 @@ def picks_keeps_and_exports(page: Page, url: str, shots: Path) -> None:
     expect(page.locator("#model option")).to_contain_text(["digits", "<i>chest", TABLES])
     scans = [
         FilePayload(name="=1+1.png", mimeType="image/png", buffer=(SAMPLES / "digit.png").read_bytes()),
-        FilePayload(name="Größe, 2.png", mimeType="image/png", buffer=b"no scan"),
+        FilePayload(name='Größe, "2".png', mimeType="image/png", buffer=b"no scan"),
     ]
     page.set_input_files("#files", scans)
     expect(page.locator(".verdict")).to_contain_text(["7", "not a PNG"])
@@ -121,11 +121,13 @@ def picks_keeps_and_exports(page: Page, url: str, shots: Path) -> None:
     exported = [export(page, model) for model in ("digits", TABLES)]
     assert [(row["image"], row["label"], bool(row["error"])) for row in exported[0]] == [
         ("'=1+1.png", "7", False),
-        ("Größe, 2.png", "", True),
+        ('Größe, "2".png', "", True),
     ], exported
     assert [row["row"] for row in exported[1]] == list("12345"), exported
 
+    page.fill("#id", "patient")
     page.reload()
+    expect(page.locator("#id")).to_have_value("patient")
     expect(page.locator("#model")).to_have_value(TABLES)
     expect(page.locator("#facts")).to_contain_text(TABLES)
     assert page.locator("#results").text_content() == shown

@@ -10,7 +10,9 @@ use serde_json::Value;
 
 use crate::harness::{Run, Site, wait_until};
 use crate::lab::{Daemon, Route, balance};
-use crate::pacs_peers::{Cut, Orthanc, identify, link, make_scan, set_tag, tool, tool_command};
+use crate::pacs_peers::{
+    Cut, Orthanc, REFUSED_SCAN, identify, link, make_scan, set_tag, tool, tool_command,
+};
 
 const DIGITS: &str = "--model digits --protocol layered";
 const THREE_MODELS: &str =
@@ -85,6 +87,7 @@ fn options_that_cannot_work_stop_the_daemon_at_its_start() {
     refuses("--route CT=chest-xray", "is for CR, DX");
     refuses("--route CT=breast-cancer", "reads 30 columns");
     refuses("--route CT=digits,ct=digits", "CT twice");
+    refuses("--csv", "use --json");
     let _first = start(&site, &server.address, "");
     refuses("", "another daemon is using");
 }
@@ -242,6 +245,24 @@ fn a_scan_goes_to_the_model_of_its_modality_or_to_none() {
     let (daemon, _) = start(&site, &server.address, "--route other=digits");
     fs::rename(kept, site.path(&format!("{SPOOL}/incoming/{scan}"))).unwrap();
     assert_eq!(route(daemon.record()), "2.25.4 digits");
+    wait_until(|| files_in(&site, "failed").is_empty());
+}
+
+#[test]
+#[ignore = "needs DICOM peers"]
+fn the_scans_of_a_withdrawn_model_do_not_fall_to_another() {
+    let site = Site::new();
+    let server = site.serve(THREE_MODELS);
+    let (daemon, address) = start(&site, &server.address, "--route other=digits");
+    store(&site, &address, &make_scan(&site, 1, "DX"));
+    assert_eq!(daemon.record()["model"], "chest-xray");
+
+    let port = server.address.clone();
+    drop(server);
+    store(&site, &address, &make_scan(&site, 2, "DX"));
+    let _server = site.serve_on(&port, DIGITS);
+    daemon.line_with("the server no longer offers chest-xray for DX");
+    daemon.await_status("dicom/failed", 1);
 }
 
 #[test]
@@ -351,6 +372,30 @@ fn reports_wait_while_the_pacs_is_away() {
     daemon.line_with("no more reports wait");
     assert_eq!([orthanc.reports(1).len(), orthanc.reports(2).len()], [1, 1]);
     assert!(files_in(&site, "reports").is_empty());
+}
+
+#[test]
+#[ignore = "needs DICOM peers"]
+fn reports_pass_one_that_is_refused_and_a_corrected_name_gets_its_own() {
+    let site = Site::new();
+    let orthanc = Orthanc::start(&site);
+    let server = site.serve(DIGITS);
+    let options = format!("--send-to PACS@{}", orthanc.address);
+    let (daemon, address) = start(&site, &server.address, &options);
+    store(&site, &address, &make_scan(&site, REFUSED_SCAN, "CT"));
+    daemon.line_with("with status A700");
+
+    let scan = make_scan(&site, 1, "CT");
+    store(&site, &address, &scan);
+    orthanc.await_report(1);
+    set_tag(&site, &scan, "PatientName", "Right^Name");
+    store(&site, &address, &scan);
+    wait_until(|| orthanc.reports(1).len() == 2);
+
+    daemon.await_status("dicom/undelivered", 1);
+    let refused = files_in(&site, "reports").remove(0);
+    fs::remove_file(site.path(&format!("{SPOOL}/reports/{refused}"))).unwrap();
+    daemon.line_with("no more reports wait");
 }
 
 /// Dropping a daemon is a `kill -9`.

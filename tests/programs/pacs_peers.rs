@@ -63,6 +63,9 @@ pub fn set_tag(site: &Site, file: &str, tag: &str, value: impl AsRef<[u8]>) {
     Run::of(command).succeeds();
 }
 
+/// The scan whose patient [`Orthanc`] refuses.
+pub const REFUSED_SCAN: u32 = 13;
+
 /// A running Orthanc, whose AE title is `PACS`.
 pub struct Orthanc<'a> {
     site: &'a Site,
@@ -84,7 +87,14 @@ impl<'a> Orthanc<'a> {
             "HttpPort": http.port(),
             "RemoteAccessAllowed": false,
             "StorageDirectory": "orthanc",
+            "LuaScripts": ["filter.lua"],
         });
+        // Only an error makes it tell the sender. What a filter declines, it drops with a success.
+        let filter = format!("return assert(scan.PatientID ~= 'P{REFUSED_SCAN}')");
+        site.write(
+            "filter.lua",
+            format!("function ReceivedInstanceFilter(scan) {filter} end"),
+        );
         site.write("orthanc.json", settings.to_string());
         let mut command = tool_command(site, "/usr/sbin/Orthanc orthanc.json");
         let orthanc = Self {

@@ -102,7 +102,7 @@ pub(crate) fn run(
         let unwatchable = || format!("cannot watch {}", printable(folder.display()));
         folder.read_dir().with_context(unwatchable)?;
     }
-    let node = Node::new(&options.dicom, &state)?;
+    let node = Node::new(&options.dicom, &state, format)?;
     let recorder = (options.watch.clone())
         .or_else(|| node.as_ref().map(Node::folder))
         .map(|folder| Recorder::new(journal, &folder, &state, format))

@@ -113,7 +113,8 @@ async fn inputs(mut form: Multipart, reading: &mut sample::Options) -> Result<In
                 continue;
             }
             Some(kind @ ("image" | "input" | "table")) => {
-                let name = field.file_name().unwrap_or(kind).to_owned();
+                // Browsers and curl escape a quote so, as the HTML standard asks.
+                let name = field.file_name().unwrap_or(kind).replace("%22", "\"");
                 if files.len() == MAX_FILES || name.len() > MAX_NAME_BYTES {
                     return Err(too_large());
                 }

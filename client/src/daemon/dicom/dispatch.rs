@@ -8,11 +8,12 @@ use std::path::PathBuf;
 use std::slice;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use onn_console::name_of;
 
+use super::attempts::{Attempts, FIRST_PAUSE};
 use super::report::Subject;
 use super::route::Router;
 use super::spool::Spool;
@@ -26,7 +27,6 @@ use crate::retry::back_off;
 use crate::scan::{self, DicomHeader};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
-const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
 /// Scans that are sorted by model together, since a change of model costs new sessions.
@@ -54,25 +54,6 @@ struct Routed {
     model: Arc<ServedModel>,
     /// None if it gets no report.
     subject: Option<Subject>,
-}
-
-/// The attempts to have something done.
-#[derive(Default)]
-pub(super) struct Attempts {
-    failures: u32,
-    /// None while one is under way.
-    next: Option<Instant>,
-}
-
-impl Attempts {
-    fn is_due(&self) -> bool {
-        self.next.is_some_and(|time| time <= Instant::now())
-    }
-
-    fn fail(&mut self) {
-        self.next = Some(Instant::now() + back_off(self.failures, FIRST_PAUSE, LONGEST_PAUSE));
-        self.failures = self.failures.saturating_add(1);
-    }
 }
 
 impl Dispatcher {
@@ -123,8 +104,8 @@ impl Dispatcher {
     fn due(&mut self) -> Result<Vec<PathBuf>> {
         for file in self.intake.take_endings() {
             // The frames of one file fail together, and count once.
-            if let Some(attempts) = self.tried.get_mut(&*file).filter(|one| one.next.is_none()) {
-                attempts.fail();
+            if let Some(attempts) = self.tried.get_mut(&*file).filter(|one| one.is_under_way()) {
+                attempts.fail(LONGEST_PAUSE);
             }
             self.router.doubt_list();
         }
@@ -197,8 +178,8 @@ impl Dispatcher {
     fn note(&mut self, file: PathBuf, sequel: Sequel) {
         let attempts = self.tried.entry(file).or_default();
         match sequel {
-            Sequel::Nothing => attempts.next = None,
-            Sequel::ReadAgain | Sequel::TryLater => attempts.fail(),
+            Sequel::Nothing => attempts.begin(),
+            Sequel::ReadAgain | Sequel::TryLater => attempts.fail(LONGEST_PAUSE),
         }
     }
 }

@@ -4,6 +4,7 @@
 //! a sender learns nothing of an answer from its acknowledgement, and no query waits for the PACS.
 
 mod address;
+mod attempts;
 mod character_set;
 mod deadline;
 mod dispatch;
@@ -24,7 +25,7 @@ use std::sync::Arc;
 use std::sync::mpsc;
 use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use onn_console::note;
 
 use self::address::{Destination, Sender};
@@ -36,7 +37,7 @@ use self::warnings::Warnings;
 use super::intake::Intake;
 use super::pool::Pool;
 use super::recorder::Report;
-use crate::results::StateFolder;
+use crate::results::{Format, StateFolder};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "DICOM")]
@@ -89,10 +90,18 @@ pub(super) struct Node {
 
 impl Node {
     /// Takes its port and its spool, if there is to be a node.
-    pub(super) fn new(options: &DicomOptions, state: &StateFolder) -> Result<Option<Self>> {
+    pub(super) fn new(
+        options: &DicomOptions,
+        state: &StateFolder,
+        format: Format,
+    ) -> Result<Option<Self>> {
         let Some(address) = &options.dicom else {
             return Ok(None);
         };
+        ensure!(
+            format != Format::Csv,
+            "--dicom routes scans to several models, whose columns differ in CSV; use --json"
+        );
         let router = Router::new(&options.route)?;
         let listener = TcpListener::bind(address)
             .with_context(|| format!("cannot listen for DICOM on {address}"))?;

@@ -107,13 +107,15 @@ impl Subject {
             answerer.name.as_bytes(),
             answerer.revision,
         ]);
-        // A scan that comes again with other pixels must not be hidden behind its first report.
+        // A scan that comes again with other pixels, or a corrected name, must not be hidden behind its first report.
         let questions =
             Vec::from_iter(frames.iter().filter_map(Outcome::key).map(String::from)).concat();
+        let copied = InMemDicomObject::from_element_iter(self.copied.clone());
         let instance = derived_uid(&[
             series.as_bytes(),
             self.instance.as_bytes(),
             questions.as_bytes(),
+            &element::encode(&copied, uids::IMPLICIT_VR_LITTLE_ENDIAN)?,
         ]);
         let answered = frames.iter().filter(|frame| frame.failure().is_none());
         let time = DateTime::<Local>::from(
@@ -215,7 +217,7 @@ fn finding(outcome: &Outcome) -> String {
     let answer = match outcome.record() {
         Ok(record) => {
             let share = |(label, probability): &(String, f64)| {
-                format!("{label} {:.1}%", 100.0 * probability)
+                format!("{label} {}", percentage(*probability))
             };
             let mut shares = Vec::from_iter(record.likeliest().iter().map(share));
             shares.extend(
@@ -236,6 +238,15 @@ fn finding(outcome: &Outcome) -> String {
         .as_ref()
         .map(|inferred| format!(" (inferred: {inferred})"));
     frame.unwrap_or_default() + &answer + &inferred.unwrap_or_default()
+}
+
+/// Rounding must not put a certainty in a patient's record.
+fn percentage(probability: f64) -> String {
+    match 100.0 * probability {
+        ..0.1 => "<0.1%".into(),
+        99.9.. => ">99.9%".into(),
+        percent => format!("{percent:.1}%"),
+    }
 }
 
 fn item(kind: &str, name: Code, value: InMemElement) -> Vec<InMemElement> {
@@ -269,4 +280,15 @@ fn derived_uid(parts: &[&[u8]]) -> String {
     uuid[6] = uuid[6] & 0x0f | 0x80;
     uuid[8] = uuid[8] & 0x3f | 0x80;
     format!("2.25.{}", u128::from_be_bytes(uuid))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::percentage;
+
+    #[test]
+    fn no_probability_is_rounded_to_a_certainty() {
+        let shown = [0.0004, 0.001, 0.5, 0.9996].map(percentage);
+        assert_eq!(shown, ["<0.1%", "0.1%", "50.0%", ">99.9%"]);
+    }
 }

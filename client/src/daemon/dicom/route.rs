@@ -1,5 +1,6 @@
 //! Which model a scan goes to. That follows from its modality alone, and never from a pixel.
 
+use std::collections::HashMap;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -44,6 +45,8 @@ pub(super) struct Router {
     /// The server's models that read scans alone.
     models: Vec<Arc<ServedModel>>,
     listed: Option<Instant>,
+    /// The last model to name each modality. If it is withdrawn, its scans must not fall to another.
+    last_named_by: HashMap<String, String>,
 }
 
 impl Router {
@@ -58,6 +61,7 @@ impl Router {
             routes: routes.into(),
             models: Vec::new(),
             listed: None,
+            last_named_by: HashMap::new(),
         })
     }
 
@@ -102,6 +106,12 @@ impl Router {
             self.models = described.collect::<Result<_, _>>()?;
             self.models.retain(|model| !model.reads_tables());
             self.listed = Some(Instant::now());
+            for model in &self.models {
+                for modality in &model.input().modalities {
+                    let name = model.info().name.clone();
+                    self.last_named_by.insert(modality.clone(), name);
+                }
+            }
         }
         Ok(())
     }
@@ -135,6 +145,11 @@ impl Router {
                 return Err(format!(
                     "several models are for {modality} ({}); choose one with --route {modality}=MODEL",
                     names.join(", ")
+                ));
+            }
+            ([], Some(modality)) if let Some(former) = self.last_named_by.get(modality) => {
+                return Err(format!(
+                    "the server no longer offers {former} for {modality}; choose another model with --route {modality}=MODEL"
                 ));
             }
             _ => {}

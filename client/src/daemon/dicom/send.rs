@@ -1,5 +1,6 @@
 //! Sending the reports in the spool to the PACS, until it has taken each.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use dicom_ul::association::{ClientAssociation, ClientAssociationOptions};
 use onn_console::{name_of, note, printable};
 
 use super::address::Destination;
+use super::attempts::{Attempts, FIRST_PAUSE};
 use super::deadline::Deadline;
 use super::message::{Command, Messages, RESPONSE, STORE};
 use super::report;
@@ -20,7 +22,6 @@ use crate::daemon::pool::Pool;
 use crate::retry::back_off;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(200);
-const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
 const TIME_FOR_MESSAGE: Duration = Duration::from_secs(60);
@@ -30,64 +31,102 @@ const PREAMBLE: usize = 128;
 
 /// Runs until the pool stops. What is left then goes at the next start.
 pub(super) fn run(pacs: &Destination, own_title: &str, spool: &Spool, pool: &Pool) {
+    let mut courier = Courier {
+        pacs,
+        own_title,
+        spool,
+        last_tried: PathBuf::new(),
+        refused: BTreeMap::new(),
+        retries: Attempts::default(),
+    };
     let mut failures = 0;
     let mut pause = Duration::ZERO;
-    let mut last_tried = PathBuf::new();
     while pool.wait_until(pause, |_| false) {
-        let problem = send_all(pacs, own_title, spool, &mut last_tried).err();
-        let problem = problem.map(|error| {
-            printable(format_args!(
-                "reports wait for {pacs}: {}",
-                error.root_cause()
-            ))
-        });
+        let reason = match courier.send_due() {
+            Ok(()) => {
+                pause = LOOK_AGAIN;
+                failures = 0;
+                courier.first_refusal()
+            }
+            Err(error) => {
+                pause = back_off(failures, FIRST_PAUSE, LONGEST_PAUSE);
+                failures = failures.saturating_add(1);
+                Some(error.root_cause().to_string())
+            }
+        };
+        let problem =
+            reason.map(|reason| printable(format_args!("reports wait for {pacs}: {reason}")));
         if spool.set_sending_problem(problem.clone()) {
             match &problem {
                 Some(problem) => note(format_args!("warning: {problem}")),
                 None => note(format_args!("no more reports wait for {pacs}")),
             }
         }
-        if problem.is_some() {
-            pause = back_off(failures, FIRST_PAUSE, LONGEST_PAUSE);
-            failures = failures.saturating_add(1);
-        } else {
-            pause = LOOK_AGAIN;
-            failures = 0;
-        }
     }
 }
 
-/// Starts after the report that was `last_tried`, so that one on which the PACS hangs up cannot keep
-/// the others back.
-fn send_all(
-    pacs: &Destination,
-    own_title: &str,
-    spool: &Spool,
-    last_tried: &mut PathBuf,
-) -> Result<()> {
-    let mut reports = spool.reports()?;
-    if reports.is_empty() {
-        return Ok(());
+struct Courier<'a> {
+    pacs: &'a Destination,
+    own_title: &'a str,
+    spool: &'a Spool,
+    /// A round starts after this report, so that one on which the PACS hangs up cannot keep the others back.
+    last_tried: PathBuf,
+    /// The reports that the PACS has refused, each with its status.
+    refused: BTreeMap<PathBuf, u16>,
+    /// Those of the refused reports, which wait together while new ones go at once.
+    retries: Attempts,
+}
+
+impl Courier<'_> {
+    /// Fails if the PACS cannot be reached or hangs up, but not if it refuses a report.
+    fn send_due(&mut self) -> Result<()> {
+        let mut reports = self.spool.reports()?;
+        self.refused
+            .retain(|report, _| reports.binary_search(report).is_ok());
+        if self.refused.is_empty() {
+            self.retries = Attempts::default();
+        }
+        if self.retries.is_due() {
+            self.retries.begin();
+        }
+        if !self.retries.is_under_way() {
+            reports.retain(|report| !self.refused.contains_key(report));
+        }
+        if reports.is_empty() {
+            return Ok(());
+        }
+        let tried = reports.partition_point(|report| *report <= self.last_tried);
+        reports.rotate_left(tried);
+        self.send(reports)?;
+        if self.retries.is_under_way() {
+            self.retries.fail(LONGEST_PAUSE);
+        }
+        Ok(())
     }
-    let tried = reports.partition_point(|report| report <= last_tried);
-    reports.rotate_left(tried);
-    let mut messages = associate(pacs, own_title)?;
-    let mut refusal = None;
-    for report in reports {
-        last_tried.clone_from(&report);
-        match store(&mut messages, &report)? {
-            // After a warning the report is stored too (PS3.7 annex C).
-            0 | 0x0001 | 0x0107 | 0x0116 | 0xB000..=0xBFFF => spool.delivered(&report)?,
-            status => {
-                refusal.get_or_insert_with(|| {
-                    anyhow!("it refused {} with status {status:04X}", name_of(&report))
-                });
+
+    fn send(&mut self, reports: Vec<PathBuf>) -> Result<()> {
+        let mut messages = associate(self.pacs, self.own_title)?;
+        for report in reports {
+            self.last_tried.clone_from(&report);
+            match store(&mut messages, &report)? {
+                // After a warning the report is stored too (PS3.7 annex C).
+                0 | 0x0001 | 0x0107 | 0x0116 | 0xB000..=0xBFFF => {
+                    self.spool.delivered(&report)?;
+                    self.refused.remove(&report);
+                }
+                status => _ = self.refused.insert(report, status),
             }
         }
+        // Every report has had its response, whatever comes of this.
+        _ = messages.association.release();
+        Ok(())
     }
-    // Every report has had its response, whatever comes of this.
-    _ = messages.association.release();
-    refusal.map_or(Ok(()), Err)
+
+    fn first_refusal(&self) -> Option<String> {
+        let (report, status) = self.refused.first_key_value()?;
+        let report = name_of(report);
+        Some(format!("it refused {report} with status {status:04X}"))
+    }
 }
 
 fn associate(

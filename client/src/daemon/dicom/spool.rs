@@ -163,8 +163,13 @@ impl Spool {
             self.write(&self.place(scan, REPORTS), report)
                 .with_context(|| format!("cannot keep the report of {}", name_of(scan)))?;
         }
-        unless_gone(scan, fs::remove_file(scan))
-            .with_context(|| format!("cannot delete {}", name_of(scan)))
+        // A scan that was moved back has left its reason behind, or brought it along.
+        let reasons = [FAILED, INCOMING].map(|stage| self.place(scan, stage).with_extension("txt"));
+        for file in reasons.iter().map(PathBuf::as_path).chain([scan]) {
+            unless_gone(file, fs::remove_file(file))
+                .with_context(|| format!("cannot delete {}", name_of(file)))?;
+        }
+        Ok(())
     }
 
     /// Keeps a scan that will get no answer for a person to look at, and says so.

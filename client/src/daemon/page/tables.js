@@ -5,6 +5,12 @@ import { byId, element, formatCount, setText, showFacts } from "./text.js";
 // A browser slows down long before it has drawn the 100,000 rows that an upload can have.
 const ROWS_AT_ONCE = 500;
 
+// What names a table's parts survives a reload, like the answers.
+for (const name of ["id", "column", "sheet"]) {
+  byId(name).value = sessionStorage.getItem(name) ?? "";
+  byId(name).addEventListener("input", () => sessionStorage.setItem(name, byId(name).value));
+}
+
 // A model that reads scans alone has neither a table nor a text.
 export function showInputs({ model, id_column, truncate, generate }) {
   const { table, text } = model ?? {};
