@@ -18,6 +18,15 @@ pub(super) enum Samples {
     Floats(Vec<f32>),
 }
 
+/// How a sample is stored in whole bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Packing {
+    pub bytes: usize,
+    pub is_big_endian: bool,
+    /// Unused bits below the value.
+    pub low_bits: u32,
+}
+
 /// What the sample after a pixel's colours is.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Extra {
@@ -98,6 +107,39 @@ impl Samples {
         }
     }
 
+    /// Sets the samples from `start` on, each to the `number` in the low bits of the next of `raw`.
+    /// They must have been [made](Self::zeroed) for that `number`.
+    pub fn fill(&mut self, start: usize, number: Number, raw: impl Iterator<Item = u64>) {
+        let mask = u64::MAX >> (64 - number.bits());
+        match self {
+            Self::Bytes(samples) => {
+                overwrite(&mut samples[start..], raw.map(|raw| (raw & mask) as u8))
+            }
+            Self::Words(samples) => {
+                overwrite(&mut samples[start..], raw.map(|raw| (raw & mask) as u16))
+            }
+            Self::Floats(samples) => overwrite(
+                &mut samples[start..],
+                raw.map(|raw| number.value(raw) as f32),
+            ),
+        }
+    }
+
+    /// The same from `bytes` that hold one sample after another.
+    pub fn unpack(&mut self, start: usize, number: Number, packing: Packing, bytes: &[u8]) {
+        let value = |bytes: &[u8]| integer(bytes, packing.is_big_endian) >> packing.low_bits;
+        // With a constant width, the usual cases become vector code.
+        match packing.bytes {
+            1 => self.fill(start, number, bytes.chunks_exact(1).map(value)),
+            2 => self.fill(
+                start,
+                number,
+                bytes.as_chunks::<2>().0.iter().map(|pair| value(pair)),
+            ),
+            width => self.fill(start, number, bytes.chunks_exact(width).map(value)),
+        }
+    }
+
     /// Keeps the first `colours` of each pixel's `stride` samples, as PIL's `convert` does.
     pub fn drop_extra(&mut self, stride: usize, colours: usize, extra: Extra) -> Result<(), Error> {
         if stride == colours {
@@ -128,6 +170,12 @@ impl Samples {
             Self::Floats(samples) => samples.truncate(pixels * colours),
         }
         Ok(())
+    }
+}
+
+fn overwrite<T>(samples: &mut [T], values: impl Iterator<Item = T>) {
+    for (sample, value) in samples.iter_mut().zip(values) {
+        *sample = value;
     }
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::layout::Layout;
 use crate::scan::Error;
-use crate::scan::samples::{Samples, integer};
+use crate::scan::samples::{Packing, Samples, integer};
 
 pub struct Native<'a> {
     layout: &'a Layout<'a>,
@@ -46,6 +46,22 @@ impl<'a> Native<'a> {
         let size = layout.size;
         let bits = layout.allocated as usize;
         let bytes = &*self.bytes;
+        let is_in_order = !self.shares_chroma && (!layout.planar || size.channels == 1);
+        if is_in_order && bits >= 8 {
+            let packing = Packing {
+                bytes: bits / 8,
+                is_big_endian: self.big_endian,
+                low_bits: layout.low_bits,
+            };
+            let mut samples = Samples::zeroed(layout.number, size.samples());
+            samples.unpack(
+                0,
+                layout.number,
+                packing,
+                &bytes[frame * self.per_frame * packing.bytes..],
+            );
+            return samples;
+        }
         let place = |pixel: usize, channel: usize| match channel {
             0 if self.shares_chroma => pixel / 2 * 4 + pixel % 2,
             _ if self.shares_chroma => pixel / 2 * 4 + 1 + channel,

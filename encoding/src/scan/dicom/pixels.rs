@@ -186,9 +186,10 @@ fn from_frame(layout: &Layout, frame: &Frame, coding: Coding) -> Result<(Samples
         }
         _ => {}
     }
-    let samples = layout.gather(stored.number, |pixel, channel| {
-        frame.samples.get(pixel * layout.size.channels + channel) as u64
-    });
+    let count = layout.size.samples();
+    let raw = (0..count).map(|index| frame.samples.get(index) as u64 >> layout.low_bits);
+    let mut samples = Samples::zeroed(stored.number, count);
+    samples.fill(0, stored.number, raw);
     Ok((samples, stored))
 }
 

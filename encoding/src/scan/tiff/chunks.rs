@@ -8,7 +8,7 @@ use super::meaning::YCBCR;
 use super::tag::{self, Tag};
 use crate::scan::budget::check_size;
 use crate::scan::codec::{Hint, Size};
-use crate::scan::samples::{Number, Samples, big_endian, integer};
+use crate::scan::samples::{Number, Packing, Samples, big_endian, integer};
 use crate::scan::{Error, MAX_PIXELS};
 
 /// Four inks and as many extra samples.
@@ -130,16 +130,44 @@ impl Layout {
             let rows = self.chunk.height.min(self.height - top);
             let kept = self.chunk.width.min(self.width - left) * self.chunk.channels;
             let step = self.channels / self.chunk.channels;
+            let start_of =
+                |row| ((top + row) * self.width + left) * self.channels + index / per_plane;
+            if let Some((scheme, packing)) = self.whole_bytes() {
+                let row_bytes = self.chunk.width * self.chunk.channels * packing.bytes;
+                let bytes = self.chunk_bytes(scheme, data, rows, row_bytes)?;
+                for (row, bytes) in bytes.chunks_exact(row_bytes).take(rows).enumerate() {
+                    samples.unpack(
+                        start_of(row),
+                        self.number,
+                        packing,
+                        &bytes[..kept * packing.bytes],
+                    );
+                }
+                continue;
+            }
             let mut place = |row: usize, position: usize, raw: u64| {
                 if position < kept {
-                    let start =
-                        ((top + row) * self.width + left) * self.channels + index / per_plane;
-                    samples.set(start + position * step, self.number.value(raw));
+                    samples.set(start_of(row) + position * step, self.number.value(raw));
                 }
             };
             self.read_chunk(directory, data, rows, &mut place)?;
         }
         Ok(samples)
+    }
+
+    /// How a chunk is stored, if its rows are just their pixels' samples in order, each in whole bytes.
+    fn whole_bytes(&self) -> Option<(Scheme, Packing)> {
+        let Compression::Plain(scheme) = self.compression else {
+            return None;
+        };
+        let bits = self.number.bits() as usize;
+        let packing = Packing {
+            bytes: bits / 8,
+            is_big_endian: self.big_endian,
+            low_bits: 0,
+        };
+        let is_in_order = self.predictor == Predictor::None && self.chunk.channels == self.channels;
+        (is_in_order && bits.is_multiple_of(8)).then_some((scheme, packing))
     }
 
     /// Gives `place` each sample of the first `rows`, with its row and its position in that.
