@@ -78,6 +78,7 @@ impl Questions {
         state: &StateFolder,
     ) -> Result<Self> {
         Ok(Self {
+            model_in_version_1: in_version_1(client, model),
             secret: model.reads_tables().then(|| state.secret()).transpose()?,
             ..Self::new(client, model, fitting)
         })
@@ -85,7 +86,6 @@ impl Questions {
 
     /// Those whose answers are not recorded.
     pub(crate) fn new(client: &Client, model: &ServedModel, fitting: Fitting) -> Self {
-        let info = model.info();
         let output = &model.plan().output;
         // No protocol or release changes these. They fix the sizes of an answer, so that a server
         // cannot make a recorded one misfit.
@@ -96,7 +96,7 @@ impl Questions {
             Head::Values(_) => "values",
         };
         let answers = (head, model.labels(), model.reveal().to_string());
-        let named = encode(&(&info.name, &info.revision[..]));
+        let named = name_and_revision(model);
         // These hold for every text, even one that fits, or a second run would show which were cut.
         let of_texts = model
             .text()
@@ -107,7 +107,7 @@ impl Questions {
                 "onn client source of answers v2",
                 &[&named[..], &encode(&answers), &of_texts.unwrap_or_default()].concat(),
             ),
-            model_in_version_1: in_version_1(client, model, &named),
+            model_in_version_1: Vec::new(),
             shows_detail: model.image().is_some_and(shows_detail),
             secret: model.reads_tables().then(Secret::random),
         }
@@ -149,7 +149,7 @@ impl Questions {
 /// What version 1 may have known the model by. Under `layered` that took in the digest of its hint,
 /// which no server has any longer, so each one that the cache remembers is tried. The name, revision
 /// and terms must still match, and the server has no say in what is tried.
-fn in_version_1(client: &Client, model: &ServedModel, named: &[u8]) -> Vec<[u8; 32]> {
+fn in_version_1(client: &Client, model: &ServedModel) -> Vec<[u8; 32]> {
     let Some(terms) = version_1::terms(model.plan(), model.reveal()) else {
         return Vec::new();
     };
@@ -157,11 +157,16 @@ fn in_version_1(client: &Client, model: &ServedModel, named: &[u8]) -> Vec<[u8; 
         .hint_cache
         .iter()
         .flat_map(HintCache::digests_of_version_1);
+    let named = name_and_revision(model);
     let fingerprint = |hint: Option<[u8; 32]>| {
-        let terms = [named, &terms, &encode(&hint)].concat();
+        let terms = [&named[..], &terms, &encode(&hint)].concat();
         blake3::derive_key("onn client model fingerprint v1", &terms)
     };
     hints.map(Some).chain([None]).map(fingerprint).collect()
+}
+
+fn name_and_revision(model: &ServedModel) -> Vec<u8> {
+    encode(&(&model.info().name, &model.info().revision[..]))
 }
 
 fn encode(terms: &impl Serialize) -> Vec<u8> {
