@@ -182,6 +182,10 @@ impl<A: SyncAssociation<TcpStream>> Messages<A> {
 
     fn fragment(&mut self) -> Result<Option<PDataValue>> {
         while self.unread.is_empty() {
+            // Many peers write a PDU in two parts, and hold the second until the first is acknowledged.
+            // Linux would delay that by 40 ms, and forgets this setting whenever it has replied.
+            #[cfg(target_os = "linux")]
+            std::os::linux::net::TcpStreamExt::set_quickack(self.association.inner_stream(), true)?;
             match SyncAssociation::receive(&mut self.association)? {
                 Pdu::PData { data } => self.unread.extend(data),
                 Pdu::ReleaseRQ => {
