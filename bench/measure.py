@@ -16,6 +16,7 @@ from typing import Any
 import models
 import pacs
 import proofs
+import reading
 import report
 import shapes
 import solve
@@ -231,6 +232,7 @@ def main() -> None:
         "--ezkl", type=Path, metavar="RUNNER", help=f"a program that times EZKL's proof for {proofs.EZKL_MODEL}"
     )
     parser.add_argument("--solve", action="store_true", help="only count the queries that give a linear model away")
+    parser.add_argument("--reading", action="store_true", help="only time the reading of large scans and long tables")
     parser.add_argument("--sampling", action="store_true", help="only time verifiable sampling")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure to this file")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the comparison with SPU")
@@ -246,6 +248,9 @@ def main() -> None:
         if arguments.solve:
             rows = [[deviation, f"{count:,.0f}"] for deviation, count in solve.measure(arguments.programs, scratch).items()]
             print(report.table("Solving a linear model", ["`--noise`", "Queries"], rows))
+            return
+        if arguments.reading:
+            print(report.table_of_reading(reading.measure(arguments.programs, scratch)))
             return
         if arguments.shapes:
             shapes.write(scratch / "shapes")

@@ -20,18 +20,22 @@ Record = dict[str, Any]
 MODEL, COUNTS = "chest-xray", (100, 1000)
 
 
+def write_scan(pixels: Any, bits: int, file: Path) -> None:
+    scan = Dataset()
+    scan.file_meta = FileMetaDataset()
+    scan.SOPClassUID, scan.Modality = uid.ComputedRadiographyImageStorage, "CR"
+    scan.StudyInstanceUID, scan.SeriesInstanceUID = uid.generate_uid(), uid.generate_uid()
+    scan.set_pixel_data(pixels, "MONOCHROME2", bits)
+    scan.save_as(file, enforce_file_format=True)
+
+
 def write_scans(images: list[Path], count: int, folder: Path) -> None:
     """Each has other pixels, or the daemon would answer it from its journal."""
     folder.mkdir()
     for number, image in enumerate(islice(cycle(images), count)):
         pixels = np.array(Image.open(image).convert("L"))
         pixels[0, :2] = divmod(number, 256)
-        scan = Dataset()
-        scan.file_meta = FileMetaDataset()
-        scan.SOPClassUID, scan.Modality = uid.ComputedRadiographyImageStorage, "CR"
-        scan.StudyInstanceUID, scan.SeriesInstanceUID = uid.generate_uid(), uid.generate_uid()
-        scan.set_pixel_data(pixels, "MONOCHROME2", 8)
-        scan.save_as(folder / f"{number:05}.dcm", enforce_file_format=True)
+        write_scan(pixels, 8, folder / f"{number:05}.dcm")
 
 
 def measure(programs: Path, target: Words, images: list[Path], count: int, scratch: Path) -> Record:

@@ -264,6 +264,11 @@ def tables_of_proofs(results: dict[str, Record]) -> str:
     return "\n".join(part for part in parts if part)
 
 
+def table_of_reading(results: list[Record]) -> str:
+    rows = [[read["kind"], read["size"], duration(read), f"{read['memory']:.0f}"] for read in results]
+    return table("Reading", ["File", "Size", "Time", "Peak MB"], sorted(rows, key=lambda row: row[0]))
+
+
 def chart(results: dict[str, Record]) -> str:
     """Time per query beside SPU's, as dots on a logarithmic axis from 1 ms to 1000 s."""
     rows = against_spu(results)
