@@ -238,7 +238,8 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the comparison with SPU")
     arguments = parser.parse_args()
     if arguments.sampling:
-        os.execvp("cargo", ["cargo", "bench", "--manifest-path", f"{Path(__file__).parents[1]}/proof/Cargo.toml"])
+        os.chdir(Path(__file__).parents[1])
+        os.execvp("cargo", ["cargo", "bench", "--package", "onn-proof"])
     results: dict[str, Record] = {}
     on_rows: dict[str, Record] = {}
     on_text: dict[str, Record] = {}
