@@ -158,7 +158,7 @@ def tables_on_rows(results: dict[str, Record]) -> str:
             duration(batch),
             figure(batch["megabytes"]),
             f"{run['server_memory']:.0f} / {batch['memory']:.0f}",
-            with_overhead(run["python_frame"]) if batch is run["batch"] else "",
+            duration(run["python_frame"]) if batch is run["batch"] else "",
         ]
         for name, run in runs.items()
         for batch in [run["batch"], *run.get("long", [])]
