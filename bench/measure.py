@@ -120,7 +120,7 @@ class Bench:
                 return result
             count = self.queries(result["later"]["seconds"])
             result["new_process"] = {
-                "seconds": statistics.median(self.client(target, 1)[1]["seconds"] for _ in range(3))
+                "seconds": statistics.median(self.client(target, 1)[1]["seconds"] for _ in range(min(count, 15)))
             }
             result["batch"] = {"seconds": self.client(target, count)[1]["seconds"] / count}
             library = run([self.programs / "examples" / "classify", *target, *self.model.images[: count + 1]])

@@ -250,12 +250,13 @@ class Bench:
             count = min(max(int(SECONDS / second["seconds"]), 8), 200)
             later = summary(self.client(server, count + 1, "--batch", "1")[0][1:])
             in_a_table = max(int(2 * SECONDS / later["seconds"]), 8)
+            processes = sorted((self.client(server, 1)[1] for _ in range(5)), key=lambda process: process["seconds"])
             result: Record = {
                 "cold": summary([cold]),
                 "hint": sum(file.stat().st_size for file in (self.scratch / "cache").rglob("*") if file.is_file())
                 / 1e6,
                 "later": later,
-                "new_process": self.client(server, 1)[1],
+                "new_process": processes[len(processes) // 2],
                 "batch": self.client(server, in_a_table)[1],
                 "python_row": python_queries(server.address, "each-row", [self.table(count + 1)])[1],
                 "python_frame": python_queries(server.address, "frame", [self.table(in_a_table)])[1],
