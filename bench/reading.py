@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pacs
+import pandas
 from PIL import Image
 from programs import run
 
@@ -13,7 +14,7 @@ Record = dict[str, Any]
 # The second has ten times the pixels of the first, and is a large radiograph.
 SIZES = ((950, 790), (3000, 2500))
 COPIES = 10
-ROWS = (30_000, 300_000)
+ROWS = (10_000, 100_000)
 
 
 def radiograph(height: int, width: int) -> Any:
@@ -52,9 +53,12 @@ def measure(programs: Path, scratch: Path) -> list[Record]:
     for height, width in SIZES:
         for kind, file in write_scans(radiograph(height, width), scratch / f"scans-{height}").items():
             results.append(evaluate(kind, f"{width}×{height}", "digits", [file] * COPIES))
-    header, *rows = (Path(__file__).parents[1] / "samples" / "patients.csv").read_text().splitlines()
+    patients = pandas.read_csv(Path(__file__).parents[1] / "samples" / "patients.csv")
     for count in ROWS:
-        table = scratch / f"{count}.csv"
-        table.write_text("\n".join([header, *rows * (count // len(rows)), ""]))
-        results.append(evaluate("CSV, 30 columns", f"{count:,} rows", "breast-cancer", [table]))
+        rows = patients.sample(count, replace=True, random_state=0)
+        csv, workbook = scratch / "rows.csv", scratch / "rows.xlsx"
+        rows.to_csv(csv, index=False)
+        rows.to_excel(workbook, index=False)
+        for kind, table in (("CSV, 30 columns", csv), ("Workbook, 30 columns", workbook)):
+            results.append(evaluate(kind, f"{count:,} rows", "breast-cancer", [table]))
     return results
