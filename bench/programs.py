@@ -104,10 +104,10 @@ def listening(command: Words) -> Iterator[Listener]:
             process.kill()
 
 
-def ask_daemon(daemon: Listener, image: Path) -> dict[str, Any]:
-    """One answer, timed from outside, once the daemon has prepared its two queries."""
+def ask_daemon(daemon: Listener, image: Path, prepared: int = 2) -> dict[str, Any]:
+    """One answer, timed from outside, once the daemon has so many queries prepared."""
     web, deadline = build_opener(ProxyHandler({})), time.monotonic() + 120
-    while (status := json.load(web.open(f"{daemon.address}/status")))["circuits_ahead"] < 2:
+    while (status := json.load(web.open(f"{daemon.address}/status")))["circuits_ahead"] < prepared:
         if time.monotonic() > deadline:
             raise RuntimeError(f"the daemon is not ready: {status}")
         time.sleep(0.02)
