@@ -17,6 +17,9 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 Words = Sequence[str | Path]
 
+# The longest that a daemon takes to load a hint and prepare its queries.
+PREPARING_SECONDS = 30
+
 
 @dataclass
 class Run:
@@ -104,11 +107,13 @@ def listening(command: Words) -> Iterator[Listener]:
             process.kill()
 
 
-def ask_daemon(daemon: Listener, image: Path, prepared: int = 2) -> dict[str, Any]:
-    """One answer, timed from outside, once the daemon has so many queries prepared."""
-    web, deadline = build_opener(ProxyHandler({})), time.monotonic() + 120
-    while (status := json.load(web.open(f"{daemon.address}/status")))["circuits_ahead"] < prepared:
+def ask_daemon(daemon: Listener, image: Path) -> dict[str, Any]:
+    """One answer, timed from outside, once the daemon has prepared its two queries, or the one that it has room for."""
+    web, deadline = build_opener(ProxyHandler({})), time.monotonic() + PREPARING_SECONDS
+    while (status := json.load(web.open(f"{daemon.address}/status")))["circuits_ahead"] < 2:
         if time.monotonic() > deadline:
+            if status["circuits_ahead"] == 1:
+                break
             raise RuntimeError(f"the daemon is not ready: {status}")
         time.sleep(0.02)
     boundary = os.urandom(16).hex()

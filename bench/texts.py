@@ -92,10 +92,9 @@ def measure(programs: Path, folder: Path, scratch: Path) -> Record:
         done = run([programs / "onn-client", "--server", listener.address, "--json", "--batch", "1", "--input", asked])
         server_memory = listener.megabytes()
         from_python = python_queries(listener.address, "each-text", [asked])[1]
-        # A client has the memory for only one session with a model this large.
-        target = ["--server", listener.address, "--listen", "127.0.0.1:0", "--ahead", "1"]
+        target = ["--server", listener.address, "--listen", "127.0.0.1:0"]
         with listening([programs / "onn-client", "daemon", *target]) as daemon:
-            from_daemon = ask_daemon(daemon, tables.write(scratch / "one.csv", rows[:1]), prepared=1)
+            from_daemon = ask_daemon(daemon, tables.write(scratch / "one.csv", rows[:1]))
     if [record["class"] for record in done.records()] != classes[:QUERIES]:
         raise RuntimeError(f"{folder.name}: a private answer differs from the reference")
     report = run([server, "inspect", file]).output
