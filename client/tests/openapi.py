@@ -17,7 +17,6 @@ from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 from programs import LANGUAGE_MODEL, SAMPLES, listening
 
-
 JSON = "application/json"
 
 
