@@ -15,6 +15,14 @@ from conftest import EXPORTS, SAMPLES
 DIGIT = SAMPLES / "digit.png"
 
 
+@pytest.fixture(autouse=True)
+def ctrl_c_raises():
+    """A shell starts a background job with SIGINT ignored, and Python then leaves it so."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def test_ctrl_c_ends_a_wait_and_hangs_up_while_other_threads_run():
     def accept_and_interrupt(listener):
         connection, _ = listener.accept()
