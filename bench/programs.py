@@ -108,7 +108,7 @@ def listening(command: Words) -> Iterator[Listener]:
 
 
 def ask_daemon(daemon: Listener, image: Path) -> dict[str, Any]:
-    """One answer, timed from outside, once the daemon has prepared its two queries, or the one that it has room for."""
+    """One answer, timed from outside, once two queries are prepared, or the one that the server has room for."""
     web, deadline = build_opener(ProxyHandler({})), time.monotonic() + PREPARING_SECONDS
     while (status := json.load(web.open(f"{daemon.address}/status")))["circuits_ahead"] < 2:
         if time.monotonic() > deadline:
